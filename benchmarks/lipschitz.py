@@ -7,11 +7,11 @@ import numpy as np
 import surefloor as sf
 from benchmarks.common import DATA, NO_DATA, in_a_new_process, peak_bytes, read, timed
 from surefloor.api import certify_batches
-from surefloor.batches import Stream
 from surefloor.certificate import Settings
-from surefloor.evaluation.distributions import gaussians, ramp, sheet, wave
-from surefloor.kernels import thread_count
-from surefloor.rows import LabelledRows
+from surefloor.data.batches import Stream
+from surefloor.data.rows import LabelledRows
+from surefloor.research.distributions import gaussians, ramp, sheet, wave
+from surefloor.support.kernels import thread_count
 
 SEEDS, FRESH = 5, 20_000
 CELLS_AN_AXIS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 24, 32)

@@ -3,28 +3,34 @@
 from importlib import import_module
 from typing import Any, TypeVar
 
-from surefloor import storage
-from surefloor.arrays import as_features
-from surefloor.batches import Batches, in_memory
-from surefloor.certificate import Assumption, Certificate, Header, LabelCertificate, Settings
-from surefloor.decisions import TargetLike
+from surefloor.certificate import (
+    Assumption,
+    Certificate,
+    Header,
+    LabelCertificate,
+    Settings,
+    storage,
+)
+from surefloor.certificate.decisions import TargetLike
+from surefloor.curves.bins import ScoredRows
+from surefloor.curves.outputs import Outputs
+from surefloor.curves.reader import Reader, check_labels
+from surefloor.data.arrays import as_features
+from surefloor.data.batches import Batches, in_memory
+from surefloor.data.labels import complete_labels
+from surefloor.data.rows import LabelledRows, reference_rows
 from surefloor.errors import InputError, warn
-from surefloor.files import PathLike
-from surefloor.labels import complete_labels
-from surefloor.methods.monotone.bins import ScoredRows
-from surefloor.methods.monotone.outputs import Outputs
-from surefloor.methods.monotone.reader import Reader, check_labels
-from surefloor.methods.monotone.scores import ScoreCertificate, fit_scores
-from surefloor.rows import LabelledRows, reference_rows
+from surefloor.methods.scores.fit import ScoreCertificate, fit_scores
+from surefloor.support.files import PathLike
 
 Fitted = TypeVar("Fitted", bound=Certificate)
 
 # By name, so that loading one kind never imports another's dependencies.
 _KINDS = {
-    "scores": "surefloor.methods.monotone:ScoreCertificate",
-    "risk": "surefloor.methods.monotone:RiskCertificate",
-    "signals": "surefloor.signals.certificate:SignalCertificate",
-    "grid": "surefloor.methods.grid:GridCertificate",
+    "scores": "surefloor.methods.scores.fit:ScoreCertificate",
+    "risk": "surefloor.methods.risk.fit:RiskCertificate",
+    "signals": "surefloor.methods.scores.signals:SignalCertificate",
+    "grid": "surefloor.methods.grid.fit:GridCertificate",
     "lipschitz": "surefloor.methods.lipschitz:LipschitzCertificate",
     "margin": "surefloor.methods.margin:MarginCertificate",
     "realizable": "surefloor.methods.version_space:RealizableCertificate",
@@ -164,7 +170,7 @@ def certify_scored(
 ) -> ScoreCertificate:
     if reference is None:
         return _announced(fit_scores(rows, reader, settings))
-    from surefloor.signals.certificate import fit_signals  # loads numba and scikit-learn
+    from surefloor.methods.scores.signals import fit_signals  # loads numba and scikit-learn
 
     return _announced(fit_signals(rows, reader, settings, reference))
 

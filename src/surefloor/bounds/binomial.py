@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from surefloor.arrays import Floats
+from surefloor.data.arrays import Floats
 
 # Above this the Clopper-Pearson bound is not known to hold for trials of unequal probability.
 MAX_ALPHA = 0.25

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surefloor.arrays import Floats, Ints
+from surefloor.data.arrays import Floats, Ints
 
 
 def share_by_scale(sizes: Ints, delta: float, ratio: float = 2.0) -> Floats:

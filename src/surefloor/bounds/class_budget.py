@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from surefloor.arrays import Floats
 from surefloor.bounds.binomial import MAX_ALPHA, ROUND_DOWN
+from surefloor.data.arrays import Floats
 
 _MOST_STEPS = 20
 _CLOSE = 1e-4  # in log probability; the step that follows leaves about its square

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefloor.arrays import Bools, Floats, Ints
+from surefloor.data.arrays import Bools, Floats, Ints
 
 _ALTERNATIVES = 12
 _SLACK = 1e-6  # in log wealth; far above its rounding

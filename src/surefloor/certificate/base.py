@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from surefloor import storage
-from surefloor.arrays import Bools, Floats, one_row
+from surefloor.certificate import storage
+from surefloor.certificate.decisions import Assessment, Reason, Reasons, TargetLike, Targets
+from surefloor.certificate.guarantee import Guarantee, percent
 from surefloor.certificate.header import Header
-from surefloor.decisions import Assessment, Reason, Reasons, TargetLike, Targets
+from surefloor.data.arrays import Bools, Floats, one_row
+from surefloor.data.labels import Label, Labels
 from surefloor.errors import InputError, counted, warn
-from surefloor.files import PathLike
-from surefloor.guarantee import Guarantee, percent
-from surefloor.labels import Label, Labels
+from surefloor.support.files import PathLike
 
 if TYPE_CHECKING:
     import polars as pl

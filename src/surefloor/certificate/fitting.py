@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from surefloor.arrays import as_count, as_probability
-from surefloor.batches import Batches
+from surefloor.certificate.decisions import TargetLike, Targets
 from surefloor.certificate.labelled import LabelCertificate
-from surefloor.decisions import TargetLike, Targets
+from surefloor.data.arrays import as_count, as_probability
+from surefloor.data.batches import Batches
+from surefloor.data.rows import LabelledRows
 from surefloor.errors import InputError
-from surefloor.rows import LabelledRows
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from surefloor.arrays import Bools, Features, Floats, Ints, query_features
 from surefloor.certificate.base import Certificate, Explanation, Query, warn_of_bad_values
-from surefloor.decisions import Assessment, Reason, Reasons, Targets
-from surefloor.hashing import digest
-from surefloor.labels import Label, Labels, as_labels, label_array
-from surefloor.rows import Census
-from surefloor.storage import Contents
+from surefloor.certificate.decisions import Assessment, Reason, Reasons, Targets
+from surefloor.certificate.storage import Contents
+from surefloor.data.arrays import Bools, Features, Floats, Ints, query_features
+from surefloor.data.hashing import digest
+from surefloor.data.labels import Label, Labels, as_labels, label_array
+from surefloor.data.rows import Census
 
 _TABLE_CELLS = 2**23  # rows × classes held at once, when only one floor a row is wanted
 

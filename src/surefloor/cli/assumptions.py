@@ -7,14 +7,14 @@ from typing import Annotated, Literal
 from cyclopts import Group, Parameter
 
 import surefloor as sf
-from surefloor.arrays import Features
+from surefloor.binding.layout import Layout
 from surefloor.certificate import Assumption
 from surefloor.cli.flags import Reading, parse_named_numbers, parse_number
-from surefloor.cli.layout import Layout
 from surefloor.cli.sources import open_source
+from surefloor.data.arrays import Features
+from surefloor.data.labels import as_labels
+from surefloor.data.rows import LabelledRows, gather
 from surefloor.errors import InputError
-from surefloor.labels import as_labels
-from surefloor.rows import LabelledRows, gather
 from surefloor.tables import Batch, Table
 
 _METHODS = ("lipschitz", "grid", "margin", "realizable")

@@ -3,9 +3,12 @@
 from dataclasses import asdict
 from functools import partial
 
-from surefloor.arrays import as_probability
-from surefloor.batches import Batches
+from surefloor.binding.matching import match
+from surefloor.binding.vocabulary import settle
 from surefloor.certificate import Certificate
+from surefloor.checking.audit import judge
+from surefloor.checking.evidence import Evidence
+from surefloor.checking.outcomes import Outcomes
 from surefloor.cli.console import FAILED, TOO_FEW_ROWS, guarantee_json, say, say_json
 from surefloor.cli.flags import (
     AsJson,
@@ -18,12 +21,9 @@ from surefloor.cli.flags import (
     TargetOverride,
     parse_target,
 )
-from surefloor.cli.matching import match
 from surefloor.cli.sources import Source, open_certificate, open_source
-from surefloor.cli.vocabulary import settle
-from surefloor.evaluation.audit import judge
-from surefloor.evaluation.evidence import Evidence
-from surefloor.evaluation.outcomes import Outcomes
+from surefloor.data.arrays import as_probability
+from surefloor.data.batches import Batches
 
 
 def audit(

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from typing import Any, TextIO
 
 from surefloor.certificate import Certificate
-from surefloor.guarantee import Guarantee
+from surefloor.certificate.guarantee import Guarantee
 
 BAD_INPUT, FAILED, TOO_FEW_ROWS = 2, 3, 4
 JSON_VERSION = 1

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from surefloor.cli.console import say
-from surefloor.files import replacing
+from surefloor.support.files import replacing
 
 _UNSEEN = 4
 _FIT = "fit heldout.csv --label label --prediction prediction --score score"

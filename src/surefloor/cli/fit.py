@@ -5,11 +5,13 @@ from functools import partial
 from typing import Any
 
 from surefloor.api import certify_batches, certify_scored, require_assumption
+from surefloor.binding.fitting import SCORE_ROLES, Fitting, as_settings, main_role
 from surefloor.certificate import Certificate, Settings
 from surefloor.certificate.base import describe_target
+from surefloor.checking.outcomes import Outcomes
+from surefloor.checking.verdict import describe_outcomes
 from surefloor.cli.assumptions import Knowledge, side_table
 from surefloor.cli.console import FAILED, certificate_json, complain, say, say_json
-from surefloor.cli.fitting import SCORE_ROLES, Fitting, as_settings, main_role
 from surefloor.cli.flags import (
     AsJson,
     Cluster,
@@ -21,11 +23,9 @@ from surefloor.cli.flags import (
     Tables,
 )
 from surefloor.cli.sources import open_source
+from surefloor.data.rows import reference_rows
 from surefloor.errors import InputError
-from surefloor.evaluation.outcomes import Outcomes
-from surefloor.evaluation.verdict import describe_outcomes
-from surefloor.files import protect_inputs, require_writable
-from surefloor.rows import reference_rows
+from surefloor.support.files import protect_inputs, require_writable
 
 
 def fit(

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
-from surefloor.decisions import TargetLike
+from surefloor.certificate.decisions import TargetLike
+from surefloor.data.labels import Label, typed
 from surefloor.errors import InputError, SurefloorError
-from surefloor.labels import Label, typed
 
 
 def _no_flags(_: object, paths: str | tuple[str, ...]) -> None:

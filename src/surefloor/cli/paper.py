@@ -13,6 +13,6 @@ def paper(*, out: str = "surefloor-paper") -> None:
     out
         The folder to write them to.
     """
-    from surefloor.paper import reproduce  # loads matplotlib and numba
+    from surefloor.research.paper import reproduce  # loads matplotlib and numba
 
     say(*str(reproduce(Path(out))).split("\n"))

@@ -2,14 +2,14 @@
 
 from dataclasses import asdict
 
-from surefloor.arrays import as_count
+from surefloor.binding.fitting import Fitting, as_settings, main_role
+from surefloor.checking.planning import plan_for_risk, plan_for_scores, plan_without_rows
 from surefloor.cli.console import say, say_json
-from surefloor.cli.fitting import Fitting, as_settings, main_role
 from surefloor.cli.flags import AsJson, Columns, Labelling, Promise, Reading, Tables
 from surefloor.cli.sources import open_source
+from surefloor.data.arrays import as_count
 from surefloor.errors import InputError
-from surefloor.evaluation.planning import plan_for_risk, plan_for_scores, plan_without_rows
-from surefloor.methods.monotone import Monotone
+from surefloor.methods.risk import Monotone
 
 
 def plan(

@@ -1,6 +1,5 @@
 """`surefloor report`."""
 
-from surefloor.arrays import as_probability
 from surefloor.cli.audit import read_evidence
 from surefloor.cli.console import say
 from surefloor.cli.flags import (
@@ -15,8 +14,9 @@ from surefloor.cli.flags import (
     parse_target,
 )
 from surefloor.cli.sources import open_certificate, open_source
+from surefloor.data.arrays import as_probability
 from surefloor.errors import InputError
-from surefloor.files import protect_inputs, require_writable
+from surefloor.support.files import protect_inputs, require_writable
 
 
 def report(

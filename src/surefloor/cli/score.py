@@ -9,8 +9,11 @@ from pathlib import Path
 
 import polars as pl
 
-from surefloor.batches import in_memory, made_ahead, merge
+from surefloor.binding.layout import Layout
+from surefloor.binding.matching import match
 from surefloor.certificate import Certificate
+from surefloor.certificate.decisions import Reason, Targets
+from surefloor.checking.outcomes import Outcomes, curves_of
 from surefloor.cli.console import complain
 from surefloor.cli.flags import (
     Cluster,
@@ -22,13 +25,10 @@ from surefloor.cli.flags import (
     TargetOverride,
     parse_target,
 )
-from surefloor.cli.layout import Layout
-from surefloor.cli.matching import match
 from surefloor.cli.sources import Source, open_certificate, open_source
-from surefloor.decisions import Reason, Targets
+from surefloor.data.batches import in_memory, made_ahead, merge
 from surefloor.errors import InputError, counted, listing
-from surefloor.evaluation.outcomes import Outcomes, curves_of
-from surefloor.files import new_folder, protect_inputs, replacing
+from surefloor.support.files import new_folder, protect_inputs, replacing
 from surefloor.tables import Batch, Part, with_added, write_table
 
 _ADDED = ("floor", "decision", "reason")

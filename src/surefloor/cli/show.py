@@ -1,10 +1,10 @@
 """`surefloor show`."""
 
+from surefloor.certificate.guarantee import CONDITIONS
 from surefloor.cli.console import certificate_json, say, say_json
 from surefloor.cli.flags import AsJson
 from surefloor.cli.sources import open_certificate
 from surefloor.errors import listing
-from surefloor.guarantee import CONDITIONS
 
 
 def show(certificate: str, /, *, as_json: AsJson = False) -> None:

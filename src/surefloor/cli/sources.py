@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass
 from functools import partial
 
 from surefloor.api import load
-from surefloor.batches import Batches, Stream
 from surefloor.certificate import Certificate
 from surefloor.cli.console import notify
 from surefloor.cli.flags import Cluster, Reading
+from surefloor.data.batches import Batches, Stream
 from surefloor.errors import InputError
 from surefloor.tables import Batch, ReadOptions, Table, open_table
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from distributed import Client, KilledWorker, LocalCluster
 
-from surefloor.arrays import as_count
+from surefloor.data.arrays import as_count
 from surefloor.errors import InputError
 
 _LOOPBACK = "127.0.0.1"

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from surefloor import api
-from surefloor.arrays import Features, column_names
 from surefloor.certificate import Assumption, LabelCertificate, Settings
-from surefloor.decisions import TargetLike
+from surefloor.certificate.decisions import TargetLike
+from surefloor.curves.bins import ScoredRows
+from surefloor.curves.outputs import Outputs
+from surefloor.curves.reader import Reader, check_labels
+from surefloor.data.arrays import Features, column_names
+from surefloor.data.labels import MAX_CLASSES, Label, Labels, complete_labels, distinct, require_few
+from surefloor.data.rows import LabelledRows
 from surefloor.distributed.partitions import partitioned
 from surefloor.errors import InputError
-from surefloor.labels import MAX_CLASSES, Label, Labels, complete_labels, distinct, require_few
-from surefloor.methods.monotone import ScoreCertificate
-from surefloor.methods.monotone.bins import ScoredRows
-from surefloor.methods.monotone.outputs import Outputs
-from surefloor.methods.monotone.reader import Reader, check_labels
-from surefloor.rows import LabelledRows
+from surefloor.methods.scores.fit import ScoreCertificate
 
 
 def certify_scores(

@@ -9,7 +9,7 @@ from uuid import uuid4
 import dask
 import dask.array as da
 
-from surefloor.batches import Batch, Batches, Other, Summary, in_memory, merge
+from surefloor.data.batches import Batch, Batches, Other, Summary, in_memory, merge
 from surefloor.errors import InputError
 
 _FAN_IN = 4

@@ -12,9 +12,9 @@ import dask
 import dask.array as da
 import numpy as np
 
-from surefloor.arrays import Bools, Floats
 from surefloor.certificate import Certificate, LabelCertificate, Query
-from surefloor.decisions import TargetLike, Targets
+from surefloor.certificate.decisions import TargetLike, Targets
+from surefloor.data.arrays import Bools, Floats
 from surefloor.distributed.partitions import aligned, opaque, require_settled
 from surefloor.errors import InputError
 

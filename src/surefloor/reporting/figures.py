@@ -5,8 +5,8 @@ from functools import partial
 
 from markupsafe import Markup
 
+from surefloor.certificate.guarantee import percent
 from surefloor.errors import counted
-from surefloor.guarantee import percent
 from surefloor.reporting.charts import maps, scores, shares
 from surefloor.reporting.observed import Average, Observed
 from surefloor.reporting.score_axis import ScoreAxis

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefloor.arrays import Ints
-from surefloor.evaluation.average import lowest_threshold
+from surefloor.checking.average import lowest_threshold
+from surefloor.data.arrays import Ints
 from surefloor.reporting.score_axis import ScoreAxis
 from surefloor.reporting.subject import Side, Subject
 from surefloor.reporting.survey import Survey

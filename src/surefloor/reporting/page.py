@@ -8,9 +8,9 @@ import jinja2
 from markupsafe import Markup
 
 from surefloor.certificate.base import describe_target
+from surefloor.certificate.guarantee import CONDITIONS, percent
+from surefloor.checking.verdict import Audit
 from surefloor.errors import counted
-from surefloor.evaluation.verdict import Audit
-from surefloor.guarantee import CONDITIONS, percent
 from surefloor.reporting import tables
 from surefloor.reporting.figures import chart_sections
 from surefloor.reporting.subject import Subject

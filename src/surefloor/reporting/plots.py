@@ -11,9 +11,9 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from surefloor.certificate import Certificate
+from surefloor.curves.groups import Groups
+from surefloor.data.labels import Index, as_label, as_labels
 from surefloor.errors import InputError, listing
-from surefloor.labels import Index, as_label, as_labels
-from surefloor.methods.monotone.groups import Groups
 from surefloor.reporting.charts import maps, scores, shares
 from surefloor.reporting.observed import Average
 from surefloor.reporting.subject import Subject

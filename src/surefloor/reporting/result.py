@@ -4,16 +4,16 @@ import html
 from dataclasses import dataclass
 from typing import Any
 
-from surefloor.arrays import as_probability
-from surefloor.batches import Batches
-from surefloor.decisions import TargetLike
-from surefloor.evaluation.audit import judge
-from surefloor.evaluation.evidence import Evidence
-from surefloor.evaluation.verdict import Audit
-from surefloor.files import PathLike, replacing
+from surefloor.certificate.decisions import TargetLike
+from surefloor.checking.audit import judge
+from surefloor.checking.evidence import Evidence
+from surefloor.checking.verdict import Audit
+from surefloor.data.arrays import as_probability
+from surefloor.data.batches import Batches
 from surefloor.reporting.page import render
 from surefloor.reporting.subject import Subject
 from surefloor.reporting.survey import checked, survey_of
+from surefloor.support.files import PathLike, replacing
 
 
 @dataclass(frozen=True, repr=False)

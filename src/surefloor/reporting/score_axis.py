@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 
-from surefloor.arrays import Floats
+from surefloor.data.arrays import Floats
 from surefloor.reporting.subject import Subject
 
 _TICKS = (0.0, 0.25, 0.5, 0.75, 1.0)

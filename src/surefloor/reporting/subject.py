@@ -5,15 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from surefloor.arrays import Floats, Ints
 from surefloor.certificate import Certificate
-from surefloor.decisions import Targets
-from surefloor.evaluation.outcomes import RANGES, curves_of
-from surefloor.labels import Label
-from surefloor.methods.monotone import RiskCertificate, ScoreCertificate
-from surefloor.methods.monotone.curves import Curves
-from surefloor.methods.monotone.scores import group_targets
-from surefloor.methods.monotone.steps import Steps
+from surefloor.certificate.decisions import Targets
+from surefloor.checking.outcomes import RANGES, curves_of
+from surefloor.curves.curves import Curves
+from surefloor.curves.steps import Steps
+from surefloor.data.arrays import Floats, Ints
+from surefloor.data.labels import Label
+from surefloor.methods.risk.fit import RiskCertificate
+from surefloor.methods.scores.fit import ScoreCertificate, group_targets
 
 _MOST_PANELS = 6
 _LEVELS = np.concatenate(

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from surefloor.arrays import Bools, Floats, Ints
-from surefloor.batches import Batches, in_memory
 from surefloor.certificate import FeatureCertificate
+from surefloor.certificate.decisions import Assessment, TargetLike, Targets
 from surefloor.certificate.labelled import finite_rows
-from surefloor.decisions import Assessment, TargetLike, Targets
+from surefloor.checking.evidence import Evidence, as_certificate, as_evidence
+from surefloor.checking.outcomes import Outcomes
+from surefloor.data.arrays import Bools, Floats, Ints
+from surefloor.data.batches import Batches, in_memory
+from surefloor.data.hashing import hash_rows
+from surefloor.data.labels import as_labels
 from surefloor.errors import InputError
-from surefloor.evaluation.evidence import Evidence, as_certificate, as_evidence
-from surefloor.evaluation.outcomes import Outcomes
-from surefloor.hashing import hash_rows
-from surefloor.labels import as_labels
-from surefloor.methods.monotone import RiskCertificate
+from surefloor.methods.risk.fit import RiskCertificate
 from surefloor.reporting.subject import Subject
 
 # A Lipschitz certificate knows its exact floors for these multiples of its constant.

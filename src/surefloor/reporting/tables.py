@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefloor.arrays import Bools
-from surefloor.decisions import Reason
-from surefloor.evaluation.outcomes import ALL, GROUP, PREDICTION
-from surefloor.evaluation.verdict import Audit, Check
-from surefloor.guarantee import percent
-from surefloor.labels import Index
-from surefloor.methods.monotone.groups import Groups
+from surefloor.certificate.decisions import Reason
+from surefloor.certificate.guarantee import percent
+from surefloor.checking.outcomes import ALL, GROUP, PREDICTION
+from surefloor.checking.verdict import Audit, Check
+from surefloor.curves.groups import Groups
+from surefloor.data.arrays import Bools
+from surefloor.data.labels import Index
 from surefloor.reporting.observed import Average
 from surefloor.reporting.subject import Side, Subject
 from surefloor.reporting.survey import Survey

@@ -5,8 +5,8 @@ import re
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 from surefloor.certificate.base import floor_text
-from surefloor.labels import Label
-from surefloor.methods.monotone.groups import Groups
+from surefloor.curves.groups import Groups
+from surefloor.data.labels import Label
 
 _LONGEST_NAME = 120
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")

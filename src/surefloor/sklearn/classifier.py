@@ -12,7 +12,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from surefloor import api
-from surefloor.arrays import (
+from surefloor.certificate import Certificate, Settings
+from surefloor.certificate.decisions import TargetLike
+from surefloor.curves.reader import check_labels
+from surefloor.data.arrays import (
     Bools,
     Features,
     Floats,
@@ -21,14 +24,11 @@ from surefloor.arrays import (
     as_probability,
     column_names,
 )
-from surefloor.certificate import Certificate, Settings
-from surefloor.decisions import TargetLike
+from surefloor.data.hashing import hash_rows
+from surefloor.data.labels import Labels, Sides, as_label, as_labels, complete_labels
+from surefloor.data.splitting import TRAINING, overlap_notes, split_rows
 from surefloor.errors import InputError, counted, warn
-from surefloor.hashing import hash_rows
-from surefloor.labels import Labels, Sides, as_label, as_labels, complete_labels
-from surefloor.methods.monotone import Monotone
-from surefloor.methods.monotone.reader import check_labels
-from surefloor.signals.splitting import TRAINING, overlap_notes, split_rows
+from surefloor.methods.risk import Monotone
 from surefloor.sklearn.containers import (
     count_rows,
     dense_numbers,

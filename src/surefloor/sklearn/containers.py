@@ -9,8 +9,16 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
-from surefloor.arrays import Bools, Features, Floats, Ints, as_features, column_order, is_missing
-from surefloor.hashing import Hashes, hash_rows
+from surefloor.data.arrays import (
+    Bools,
+    Features,
+    Floats,
+    Ints,
+    as_features,
+    column_order,
+    is_missing,
+)
+from surefloor.data.hashing import Hashes, hash_rows
 
 
 def count_rows(X: Any) -> int:

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from surefloor.arrays import Floats, as_floats
+from surefloor.data.arrays import Floats, as_floats
+from surefloor.data.labels import Labels, as_label, as_labels
 from surefloor.errors import InputError
-from surefloor.labels import Labels, as_label, as_labels
 
 
 def require_confidence(model: Any) -> None:

@@ -4,7 +4,7 @@ from surefloor.tables.batch import Batch
 from surefloor.tables.options import ReadOptions
 from surefloor.tables.spellings import Respelling, reconcile
 from surefloor.tables.table import Part, Table, open_table
-from surefloor.tables.writing import Writer, with_added, write_table
+from surefloor.tables.write.writing import Writer, with_added, write_table
 
 __all__ = [
     "Batch",

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from surefloor.arrays import Bools, Features
+from surefloor.data.arrays import Bools, Features
+from surefloor.data.labels import MAX_CLASSES, Label, Labels, require_few
 from surefloor.errors import InputError
-from surefloor.labels import MAX_CLASSES, Label, Labels, require_few
 from surefloor.tables.numbers import read_numbers
 from surefloor.tables.source import Cells, Source, blank
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from surefloor.arrays import Bools, Ints
+from surefloor.data.arrays import Bools, Ints
 from surefloor.errors import InputError, listing
 from surefloor.tables import limits
 from surefloor.tables.notation import OTHER_MARK, fits, means_missing

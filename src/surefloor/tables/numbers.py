@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from surefloor.arrays import EPSILON, Features, Floats
+from surefloor.data.arrays import EPSILON, Features, Floats
 from surefloor.errors import InputError, counted
 from surefloor.tables import limits
 from surefloor.tables.marks import check_reading, decimal_marks

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from surefloor.arrays import Bools, Ints
+from surefloor.data.arrays import Bools, Ints
 from surefloor.errors import InputError
 from surefloor.tables.options import ReadOptions
 

@@ -7,8 +7,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from surefloor.data.labels import (
+    MAX_CLASSES,
+    Label,
+    Labels,
+    distinct,
+    meaning,
+    require_few,
+    spelling,
+)
 from surefloor.errors import InputError, listing
-from surefloor.labels import MAX_CLASSES, Label, Labels, distinct, meaning, require_few, spelling
 
 _EXAMPLES = 3
 

@@ -7,15 +7,15 @@ from weakref import WeakSet
 
 import polars as pl
 
-from surefloor.batches import made_ahead
+from surefloor.data.batches import made_ahead
 from surefloor.errors import InputError, listing
-from surefloor.progress import progress
+from surefloor.support.progress import progress
 from surefloor.tables import limits
 from surefloor.tables.batch import Batch
-from surefloor.tables.formats import open_sources
 from surefloor.tables.names import Names
 from surefloor.tables.numbers import is_list
 from surefloor.tables.options import ReadOptions
+from surefloor.tables.read.formats import open_sources
 from surefloor.tables.source import Source
 
 _MOST_NOTES = 20

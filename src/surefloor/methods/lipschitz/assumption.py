@@ -9,21 +9,21 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from surefloor.arrays import Features, as_number
-from surefloor.batches import Batches
 from surefloor.bounds.binomial import MAX_ALPHA
 from surefloor.certificate import Assumption, Header, Schema, Settings
+from surefloor.certificate.guarantee import Guarantee, percent
+from surefloor.data.arrays import Features, as_number
+from surefloor.data.batches import Batches
+from surefloor.data.rows import LabelledRows
 from surefloor.errors import AssumptionRefuted, InputError, counted, listing
-from surefloor.guarantee import Guarantee, percent
 from surefloor.methods.lipschitz.cells import SMALLEST_CELL, raise_cones
-from surefloor.methods.lipschitz.certificate import LipschitzCertificate
+from surefloor.methods.lipschitz.fit import LipschitzCertificate
 from surefloor.methods.lipschitz.forest import Forest, require_unchanged
 from surefloor.methods.lipschitz.metric import Constant
 from surefloor.methods.lipschitz.pruning import prune
 from surefloor.methods.lipschitz.refutation import Conflict, sharpest_conflict
 from surefloor.methods.lipschitz.sample import Sample, Survey
 from surefloor.methods.lipschitz.scales import SCALES
-from surefloor.rows import LabelledRows
 
 _TRIVIAL_FLOOR, _NEARLY_ALL = 0.05, 0.95
 _POINTS_CHECKED = 512

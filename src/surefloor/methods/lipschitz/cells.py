@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from surefloor.arrays import EPSILON, Floats, Ints
 from surefloor.bounds.budget import share_by_scale
 from surefloor.bounds.class_budget import class_lower
-from surefloor.hashing import Hashes
-from surefloor.kernels import in_threads, kernel, read_only
+from surefloor.data.arrays import EPSILON, Floats, Ints
+from surefloor.data.hashing import Hashes
 from surefloor.methods.lipschitz.cones import Cells, Cones
 from surefloor.methods.lipschitz.forest import Forest, Leaves, Tally, threads_for
 from surefloor.methods.lipschitz.metric import TOO_FAR
 from surefloor.methods.lipschitz.tree import Tree
+from surefloor.support.kernels import in_threads, kernel, read_only
 
 # Smaller cells prove next to nothing, and their centres would nearly be single rows.
 SMALLEST_CELL = 5

@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from surefloor.arrays import EPSILON, Bools, Floats, Ints
+from surefloor.certificate.storage import Contents
+from surefloor.data.arrays import EPSILON, Bools, Floats, Ints
 from surefloor.methods.lipschitz.metric import EDGE, TOO_FAR
 from surefloor.methods.lipschitz.scales import Scale
 from surefloor.methods.lipschitz.search import Blocks
-from surefloor.storage import Contents
 
 # Far more than the rounding of a height, of a difference of heights, and of the way back.
 ROUNDING = 1e-12

@@ -6,16 +6,16 @@ from typing import Self
 
 import numpy as np
 
-from surefloor.arrays import Floats, Ints
+from surefloor.data.arrays import Floats, Ints
+from surefloor.data.hashing import Hashes
+from surefloor.data.labels import Label
+from surefloor.data.rows import LabelledRows
 from surefloor.errors import InputError
-from surefloor.hashing import Hashes
-from surefloor.kernels import in_threads
-from surefloor.labels import Label
 from surefloor.methods.lipschitz.metric import Constant, Metric
 from surefloor.methods.lipschitz.sample import Sample, hash_points
 from surefloor.methods.lipschitz.tree import Moments, Tree
-from surefloor.progress import progress
-from surefloor.rows import LabelledRows
+from surefloor.support.kernels import in_threads
+from surefloor.support.progress import progress
 
 TREES = 8
 SMALLEST_SPLIT = 32  # rows

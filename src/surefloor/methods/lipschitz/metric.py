@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefloor.arrays import Floats
+from surefloor.data.arrays import Floats
 
 # Coordinates stop here, so that no square overflows.
 EDGE = 1e100

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from surefloor.arrays import Bools, Floats
-from surefloor.kernels import in_threads
+from surefloor.data.arrays import Bools, Floats
 from surefloor.methods.lipschitz.cones import Cones
 from surefloor.methods.lipschitz.forest import threads_for
 from surefloor.methods.lipschitz.scales import Scale
 from surefloor.methods.lipschitz.search import Blocks
+from surefloor.support.kernels import in_threads
 
 # A certificate keeps the cones that matter from 1 / RANGE to RANGE times its constant.
 RANGE = 4.0

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from surefloor.arrays import Floats
-from surefloor.kernels import in_threads
+from surefloor.data.arrays import Floats
 from surefloor.methods.lipschitz.cones import ROUNDING, Cells, Cones
 from surefloor.methods.lipschitz.forest import threads_for
 from surefloor.methods.lipschitz.search import Blocks
+from surefloor.support.kernels import in_threads
 
 # In many dimensions the search tries every pair; this caps pairs × features.
 _MAX_WORK = 10**10

@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from surefloor.arrays import Floats, Ints
-from surefloor.hashing import Hashes, hash_rows
-from surefloor.rows import Census, LabelledRows
+from surefloor.data.arrays import Floats, Ints
+from surefloor.data.hashing import Hashes, hash_rows
+from surefloor.data.rows import Census, LabelledRows
 
 MAX_POINTS = 2**16
 MAX_VALUES = 2**22  # 32 MB

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefloor.arrays import Floats
+from surefloor.data.arrays import Floats
 
 
 @dataclass(frozen=True)

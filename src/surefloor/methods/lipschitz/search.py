@@ -10,8 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from surefloor.arrays import Floats, Ints
-from surefloor.kernels import kernel, read_only
+from surefloor.data.arrays import Floats, Ints
+from surefloor.support.kernels import kernel, read_only
 
 _BLOCK = 64
 _MAX_DEPTH = 40

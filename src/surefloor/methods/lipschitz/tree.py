@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from surefloor.arrays import Floats, Ints
-from surefloor.hashing import Hashes
-from surefloor.kernels import kernel, read_only
+from surefloor.data.arrays import Floats, Ints
+from surefloor.data.hashing import Hashes
+from surefloor.support.kernels import kernel, read_only
 
 MAX_DEPTH = 48
 _PROBES = 48  # how many of a node's points choose its cut

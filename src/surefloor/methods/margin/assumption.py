@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from surefloor.arrays import Features, as_features, as_positive, query_features, require_finite
-from surefloor.batches import Batches
 from surefloor.certificate import Assumption, Header, Schema, Settings
+from surefloor.certificate.guarantee import Guarantee
+from surefloor.data.arrays import Features, as_features, as_positive, query_features, require_finite
+from surefloor.data.batches import Batches
+from surefloor.data.rows import Census, LabelledRows, gather
 from surefloor.errors import InputError
-from surefloor.guarantee import Guarantee
-from surefloor.methods.margin.certificate import MarginCertificate
+from surefloor.methods.margin.fit import MarginCertificate
 from surefloor.methods.margin.ruler import Ruler
 from surefloor.methods.margin.spreading import spread
-from surefloor.rows import Census, LabelledRows, gather
 
 _NOTABLE_ALLOWANCE = 0.1
 _MORE_PRECISION = "subtract a common offset from the features, and compute them in float64"

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from surefloor.arrays import Bools, Floats, Ints
-from surefloor.kernels import kernel
+from surefloor.data.arrays import Bools, Floats, Ints
+from surefloor.support.kernels import kernel
 
 _LEAF = 8
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefloor.arrays import EPSILON, Floats
+from surefloor.data.arrays import EPSILON, Floats
 
 # How far a stored coordinate may lie from the true one, in epsilons of the largest coordinate.
 # One rounding needs 1/2; grids made by arange or linspace are rounded several times.

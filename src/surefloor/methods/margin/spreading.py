@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefloor.arrays import Bools, Floats, Ints
+from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.errors import AssumptionRefuted
 from surefloor.methods.margin.neighbours import Neighbours, halvings
-from surefloor.progress import progress
+from surefloor.support.progress import progress
 
 _FIRST_NEIGHBOURS = 8  # the point itself is one
 _POINTS_AT_ONCE = 2**16

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from surefloor.arrays import Bools, Floats, Ints, query_features
+from surefloor.data.arrays import Bools, Floats, Ints, query_features
 from surefloor.methods.version_space.space import BuiltInSpace, Conflict, Sample
 
 _PAIRS_AT_ONCE = 2**20

@@ -7,10 +7,10 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from surefloor.arrays import Bools, Floats, Ints
+from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.errors import InputError
 from surefloor.methods.version_space.space import Conflict, TwoLabelSpace
-from surefloor.progress import progress
+from surefloor.support.progress import progress
 
 
 @runtime_checkable

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from surefloor.arrays import as_number
-from surefloor.batches import Batches
 from surefloor.certificate import Assumption, Header, Schema, Settings
+from surefloor.certificate.guarantee import Guarantee
+from surefloor.data.arrays import as_number
+from surefloor.data.batches import Batches
+from surefloor.data.labels import Label, Sides, as_label
+from surefloor.data.rows import Census, LabelledRows, gather
 from surefloor.errors import AssumptionRefuted, InputError, counted, listing
-from surefloor.guarantee import Guarantee
-from surefloor.labels import Label, Sides, as_label
-from surefloor.methods.version_space.certificate import BUILT_IN, RealizableCertificate
+from surefloor.methods.version_space.fit import BUILT_IN, RealizableCertificate
 from surefloor.methods.version_space.oracle import HypothesisClass, OracleSpace
 from surefloor.methods.version_space.rules import RuleSpace
 from surefloor.methods.version_space.space import Conflict, Sample, VersionSpace
-from surefloor.rows import Census, LabelledRows, gather
 
 _WITH_NOISE = (
     "for noisy labels use Lipschitz (--lipschitz), Monotone (--risk) or certify_scores (--score)"

@@ -8,11 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from surefloor.arrays import Bools, Floats, Ints
+from surefloor.data.arrays import Bools, Floats, Ints
+from surefloor.data.labels import Index, Label, Labels, as_labels, distinct, meaning
+from surefloor.data.rows import LabelledRows
 from surefloor.errors import InputError, listing
-from surefloor.labels import Index, Label, Labels, as_labels, distinct, meaning
 from surefloor.methods.version_space.space import Conflict, Hypothesis, VersionSpace
-from surefloor.rows import LabelledRows
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surefloor.arrays import Bools, Floats
+from surefloor.data.arrays import Bools, Floats
 from surefloor.methods.version_space.boxes import Box
 from surefloor.methods.version_space.space import BuiltInSpace, Conflict, Sample
 

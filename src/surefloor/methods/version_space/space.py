@@ -9,8 +9,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from surefloor.arrays import Bools, Floats, Ints
-from surefloor.labels import Sides
+from surefloor.data.arrays import Bools, Floats, Ints
+from surefloor.data.labels import Sides
 
 Hypothesis = Callable[[Any], Any]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from surefloor.arrays import Bools, Floats, Ints, as_vector
+from surefloor.data.arrays import Bools, Floats, Ints, as_vector
 from surefloor.methods.version_space.space import BuiltInSpace, Conflict, Sample
 
 

@@ -8,9 +8,9 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from surefloor.arrays import Features, Floats
 from surefloor.certificate import FeatureCertificate
 from surefloor.certificate.labelled import finite_rows
+from surefloor.data.arrays import Features, Floats
 from surefloor.reporting.charts import style
 from surefloor.reporting.charts.style import BLUE, CLASS_COLOURS, INK, TARGET_LINE
 from surefloor.reporting.subject import Subject

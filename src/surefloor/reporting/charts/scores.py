@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from surefloor.guarantee import percent
+from surefloor.certificate.guarantee import percent
 from surefloor.reporting.charts import style
 from surefloor.reporting.charts.style import BLUE, GREY, INK, ORANGE, PALE, TARGET_LINE, TINT
 from surefloor.reporting.observed import Average, Observed

@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from surefloor.evaluation.outcomes import RANGES
-from surefloor.guarantee import percent
+from surefloor.certificate.guarantee import percent
+from surefloor.checking.outcomes import RANGES
 from surefloor.reporting.charts import style
 from surefloor.reporting.charts.style import BLUE, PALE, TARGET_LINE
 from surefloor.reporting.subject import Subject

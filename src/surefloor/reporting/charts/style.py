@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from surefloor.arrays import Floats
-from surefloor.guarantee import percent
+from surefloor.certificate.guarantee import percent
+from surefloor.data.arrays import Floats
 from surefloor.reporting.wording import printable
 
 BLUE, ORANGE, GREY, PALE, INK = "#1b5fa8", "#c75b12", "#7a828c", "#c9ced4", "#1d232a"

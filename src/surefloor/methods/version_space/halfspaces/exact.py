@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from surefloor.arrays import Floats, Ints
+from surefloor.data.arrays import Floats, Ints
 
 Whole = NDArray[np.object_]  # of Python integers
 

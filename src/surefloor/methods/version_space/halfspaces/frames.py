@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from surefloor.arrays import Bools, Floats
+from surefloor.data.arrays import Bools, Floats
 from surefloor.methods.version_space.halfspaces.exact import Whole, orthogonal_axes, whole
 
 

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from surefloor.arrays import EPSILON, Bools, Floats
+from surefloor.data.arrays import EPSILON, Bools, Floats
 
 
 def _slack(size: int) -> float:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefloor.arrays import Floats, Ints
+from surefloor.data.arrays import Floats, Ints
 from surefloor.methods.version_space.halfspaces.proofs import Plane, Simplex
 
 _NOISE = 1e-11  # a weight this much below the largest is taken for 0

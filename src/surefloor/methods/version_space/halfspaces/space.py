@@ -9,13 +9,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from surefloor.arrays import Bools, Floats, Ints, query_features, require_finite
+from surefloor.data.arrays import Bools, Floats, Ints, query_features, require_finite
 from surefloor.methods.version_space.halfspaces.exact import ExactCone, Inside, whole
 from surefloor.methods.version_space.halfspaces.frames import Centred, Orthogonal, lifted
 from surefloor.methods.version_space.halfspaces.proofs import Plane, Simplex
 from surefloor.methods.version_space.halfspaces.search import Search, separate
 from surefloor.methods.version_space.space import BuiltInSpace, Conflict, distinct_points
-from surefloor.progress import progress
+from surefloor.support.progress import progress
 
 _FLAT = 1e-5  # the thickness below which a sample needs the orthogonal frame
 _MOST_ORTHOGONAL = 128  # features; beyond this that frame costs more than it saves

@@ -1,0 +1,91 @@
+"""How the scores of a fit were spread, to notice new scores that are unlike them."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from surefloor.certificate.storage import Contents
+from surefloor.curves.bins import Bins
+from surefloor.data.arrays import Bools, Floats, Ints
+
+_SLICES = 100
+_PLAIN_SHIFT = 0.2  # in share of rows, beyond what sampling explains
+_FALSE_ALARM = 1e-4
+
+
+def out_of_range(score: Floats, lowest: float, highest: float) -> Bools:
+    """Scores beyond the fitted range by more than its width: probably in other units."""
+    width = (highest - lowest) or math.inf
+    return (score < lowest - width) | (score > highest + width)
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The labelled rows of all groups, in about 100 slices of score with these upper edges."""
+
+    lowest: float
+    edges: Floats
+    rows: Ints
+    hits: Ints
+
+    @classmethod
+    def of(cls, groups: list[Bins]) -> "Profile":
+        high = np.concatenate([bins.high for bins in groups])
+        order = np.argsort(high, kind="stable")
+        high = high[order]
+        rows = np.cumsum(np.concatenate([bins.rows for bins in groups])[order])
+        hits = np.cumsum(np.concatenate([bins.hits for bins in groups])[order])
+        marks = -(-rows[-1] * np.arange(1, _SLICES + 1) // _SLICES)
+        edges = np.unique(high[np.searchsorted(rows, marks)])
+        last = np.searchsorted(high, edges, "right") - 1
+        lowest = min(float(bins.low[0]) for bins in groups)
+        return cls(lowest, edges, np.diff(rows[last], prepend=0), np.diff(hits[last], prepend=0))
+
+    @property
+    def highest(self) -> float:
+        return float(self.edges[-1])
+
+    def out_of_range(self, score: Floats) -> Bools:
+        return out_of_range(score, self.lowest, self.highest)
+
+    def count(self, score: Floats) -> Ints:
+        """How many finite scores fall in each slice, and above the last."""
+        ordered = np.sort(score[np.isfinite(score)])
+        return np.diff(
+            np.searchsorted(ordered, self.edges, "right"), prepend=0, append=len(ordered)
+        )
+
+    def shift(self, counts: Ints) -> float:
+        """The largest gap between the shares of new and of fitted rows up to any edge."""
+        if not counts.any():
+            return 0.0
+        new, fitted = np.cumsum(counts[:-1]) / counts.sum(), np.cumsum(self.rows) / self.rows.sum()
+        return float(np.abs(new - fitted).max())
+
+    def shift_warning(self, counts: Ints) -> str | None:
+        # The Dvoretzky-Kiefer-Wolfowitz bound on each side's sampling error.
+        noise = sum(
+            math.sqrt(math.log(4 / _FALSE_ALARM) / (2 * max(rows, 1)))
+            for rows in (counts.sum(), self.rows.sum())
+        )
+        if (shift := self.shift(counts)) <= _PLAIN_SHIFT + noise:
+            return None
+        return (
+            f"these scores are distributed differently from those of the fit (by {shift:.0%} of "
+            "the rows); the floors hold only if a score still means the same, so check the model "
+            "and its units, and audit with fresh labels"
+        )
+
+    def contents(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def read(cls, file: Contents) -> "Profile":
+        edges = file.floats("edges", None, low=file.number("lowest"))
+        file.require(len(edges) and (edges[1:] > edges[:-1]).all(), "edges")
+        rows = file.ints("rows", len(edges), low=1, high=2**50)
+        hits = file.ints("hits", len(edges))
+        file.require((hits <= rows).all(), "hits")
+        return cls(file.number("lowest"), edges, rows, hits)

@@ -1,0 +1,1 @@
+"""Testing floors against new labels, and planning how many to get."""

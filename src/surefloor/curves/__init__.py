@@ -1,0 +1,1 @@
+"""Bins, bands, steps and groups: what the kinds on one score share."""

@@ -1,0 +1,80 @@
+"""Why a fit accepts nothing, and what would help."""
+
+import math
+import sys
+from bisect import bisect_left
+
+import numpy as np
+
+from surefloor.bounds.martingale import SequentialTest
+from surefloor.certificate.base import floor_text
+from surefloor.certificate.guarantee import percent
+from surefloor.curves.bins import Bins
+from surefloor.curves.steps import TARGET_SHARE, Steps
+from surefloor.errors import counted
+
+
+def fewest_rows(target: float, delta: float) -> int:
+    """Below this many rows, all right, no valid method can reach the target."""
+    return math.ceil(math.log(delta) / math.log(target))
+
+
+def rows_needed(target: float, delta: float) -> int:
+    """How many rows, all right, a group with this share of delta needs to reach the target."""
+    alpha = delta * TARGET_SHARE
+    fewest = fewest_rows(target, alpha)
+
+    def enough(rows: int) -> bool:
+        test = SequentialTest.of(target, alpha, rows)
+        return bool(test.rejects(np.full(1, float(rows)), np.zeros(1))[0])
+
+    candidates = range(fewest, min(8 * fewest + 8, sys.maxsize))
+    return fewest + bisect_left(candidates, True, key=enough)
+
+
+def shortfall(
+    steps: Steps, bins: list[Bins], delta: float, targets: list[float | None], subject: str
+) -> tuple[str, ...]:
+    """A note when no group reaches its target, about the group that comes closest."""
+    gaps = {
+        group: target - steps.floor[steps.of_group(group)].max(initial=0)
+        for group, target in enumerate(targets)
+        if target is not None
+    }
+    if not gaps or min(gaps.values()) <= 0:
+        return ()
+    group = min(gaps, key=gaps.__getitem__)
+    target, share = targets[group] or 0.0, delta / len(bins)
+    highest = floor_text(float(steps.floor[steps.of_group(group)].max(initial=0)))
+    advice = _remedy(bins[group], target, share)
+    if len(bins) > 1:
+        advice += f". That is for the best of {len(bins):,} groups; fewer groups would help too"
+    return (
+        f"no {subject} reaches the target of {percent(target)} (the highest floor is {highest}): "
+        f"{advice}",
+    )
+
+
+def _remedy(bins: Bins, target: float, delta: float) -> str:
+    rows, hits = np.cumsum(bins.rows[::-1]), np.cumsum(bins.hits[::-1])
+    needed = rows_needed(target, delta)
+    if rows[-1] < needed:
+        return (
+            f"it takes about {needed:,} labelled rows even if all are right, and there "
+            f"{'is' if rows[-1] == 1 else 'are'} {rows[-1]:,}; label more rows or lower the target"
+        )
+    # The evidence in each run of top-scored rows: rows × Kullback-Leibler divergence.
+    rate = np.clip((hits / rows), target, 1 - 1e-12)
+    evidence = rows * (
+        rate * np.log(rate / target) + (1 - rate) * np.log((1 - rate) / (1 - target))
+    )
+    evidence[rows < needed / 2] = 0  # a few lucky rows at the very top say little
+    top = int(evidence.argmax() if evidence.max() > 0.1 else np.searchsorted(rows, needed))
+    seen = f"the {counted(int(rows[top]), 'best-scored row')} are {hits[top] / rows[top]:.1%} right"
+    if evidence.max() <= 0.1:
+        return f"{seen}, so more labels are unlikely to help; lower the target or improve the model"
+    factor = max(2, math.ceil(math.log(2 / delta) / evidence[top]))
+    return (
+        f"{seen}, too few to prove it; at that rate, roughly {factor} times as many labelled rows "
+        "would (an estimate), or lower the target"
+    )

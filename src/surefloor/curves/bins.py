@@ -1,0 +1,185 @@
+"""Plan, tally and merge: from scored rows to counts in label-free bins."""
+
+from dataclasses import dataclass
+from functools import partial, reduce
+
+import numpy as np
+
+from surefloor.curves.groups import Groups, Key, split_by_key
+from surefloor.data.arrays import Bools, Features, Floats, Ints
+from surefloor.data.batches import Batches, merge
+from surefloor.data.hashing import Hashes, digest, hash_rows
+from surefloor.data.labels import MAX_GROUPS, Labels, require_few
+from surefloor.data.rows import require_some
+from surefloor.errors import InputError
+
+# Every distinct score is a bin up to this many in all. Beyond it, those with the smallest hashes
+# are the bins' upper edges, and each group keeps its own first few whatever the others hold.
+MAX_BINS = 2**15
+MIN_BINS_A_GROUP = 2**8
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    """One batch: finite scores, whether each row is a hit, and other columns with no gaps."""
+
+    score: Floats
+    hit: Bools
+    by: Labels | None = None
+    predictions: Labels | None = None
+    per_class: bool = False  # whether the predictions are part of the group
+    features: Features | None = None  # for distance signals
+
+    def groups(self) -> list[tuple[Key, Ints | slice]]:
+        classes = self.predictions if self.per_class else None
+        return list(split_by_key(len(self.score), self.by, classes))
+
+
+@dataclass(frozen=True)
+class Bins:
+    """One group's rows in rising, disjoint, non-empty ranges of score."""
+
+    low: Floats
+    high: Floats
+    rows: Ints
+    hits: Ints
+
+    def mirrored(self) -> "Bins":
+        """The same rows with scores negated, and misses counted as hits."""
+        misses = self.rows - self.hits
+        return Bins(-self.high[::-1], -self.low[::-1], self.rows[::-1], misses[::-1])
+
+    def running_totals(self) -> tuple[Ints, Ints]:
+        """The rows and the hits below each bin, and in all."""
+        return np.append(0, np.cumsum(self.rows)), np.append(0, np.cumsum(self.hits))
+
+    def merge(self, other: "Bins") -> "Bins":
+        low = np.minimum(self.low, other.low)
+        return Bins(low, self.high, self.rows + other.rows, self.hits + other.hits)
+
+
+@dataclass(frozen=True)
+class _Edges:
+    """A group's distinct scores with the smallest hashes, in order of hash, and its range."""
+
+    hashes: Hashes
+    scores: Floats
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, score: Floats, seed: int) -> "_Edges":
+        scores = np.unique(score)
+        scores += 0.0  # -0.0 is 0.0
+        hashes = hash_rows(scores, seed)
+        most = min(MAX_BINS, len(hashes))
+        kept = np.flatnonzero(hashes <= np.partition(hashes, most - 1)[most - 1])
+        kept = kept[np.argsort(hashes[kept])]
+        return cls(hashes[kept], scores[kept], scores[0], scores[-1])
+
+    def merge(self, other: "_Edges") -> "_Edges":
+        hashes, first = np.unique(np.append(self.hashes, other.hashes), return_index=True)
+        scores = np.append(self.scores, other.scores)[first]
+        return _Edges(hashes, scores, min(self.low, other.low), max(self.high, other.high))
+
+    def up_to(self, limit: np.uint64) -> "_Edges":
+        kept = max(MIN_BINS_A_GROUP, int(np.searchsorted(self.hashes, limit, "right")))
+        return _Edges(self.hashes[:kept].copy(), self.scores[:kept].copy(), self.low, self.high)
+
+
+@dataclass(frozen=True)
+class _Sketch:
+    """Candidate edges for each group. It sees no label."""
+
+    edges: dict[Key, _Edges]
+
+    @classmethod
+    def of(cls, seed: int, rows: ScoredRows) -> "_Sketch":
+        groups = rows.groups()
+        require_few(len(groups), MAX_GROUPS, "groups")
+        return cls({key: _Edges.of(rows.score[part], seed) for key, part in groups})
+
+    def merge(self, other: "_Sketch") -> "_Sketch":
+        edges = self.edges | other.edges
+        for key in self.edges.keys() & other.edges.keys():
+            edges[key] = self.edges[key].merge(other.edges[key])
+        require_few(len(edges), MAX_GROUPS, "groups")
+        return _Sketch(dict(zip(edges, _trimmed(list(edges.values())), strict=True)))
+
+    def plan(self) -> tuple[Groups, list[Floats]]:
+        require_some(len(self.edges))
+        groups = Groups.of(self.edges)
+        spellings: list[list[_Edges]] = [[] for _ in range(len(groups))]
+        for key, edges in self.edges.items():
+            spellings[groups.position(key)].append(edges)
+        merged = _trimmed([reduce(merge, parts) for parts in spellings])
+        return groups, [np.union1d(edges.scores, [edges.low, edges.high]) for edges in merged]
+
+
+def _trimmed(groups: list[_Edges]) -> list[_Edges]:
+    if sum(len(edges.hashes) for edges in groups) <= MAX_BINS:
+        return groups
+    hashes = np.concatenate([edges.hashes for edges in groups])
+    limit = np.partition(hashes, MAX_BINS - 1)[MAX_BINS - 1]
+    return [edges.up_to(limit) for edges in groups]
+
+
+@dataclass(frozen=True)
+class _Counts:
+    bins: dict[int, Bins]
+    digest: int
+
+    @classmethod
+    def of(cls, groups: Groups, edges: list[Floats], rows: ScoredRows) -> "_Counts":
+        bins = {}
+        for key, part in rows.groups():
+            group = min(groups.position(key), len(groups) - 1)
+            bins[group] = _count(rows.score[part], rows.hit[part], edges[group])
+        return cls(bins, digest(rows.score, rows.hit))
+
+    def merge(self, other: "_Counts") -> "_Counts":
+        bins = self.bins | other.bins
+        for group in self.bins.keys() & other.bins.keys():
+            bins[group] = self.bins[group].merge(other.bins[group])
+        return _Counts(bins, (self.digest + other.digest) % 2**64)
+
+
+def _count(score: Floats, hit: Bools, edges: Floats) -> Bins:
+    rows, low = np.zeros(len(edges), np.int64), np.full(len(edges), np.inf)
+    for outcome in (False, True):
+        ordered = score.compress(hit == outcome)
+        ordered.sort()
+        ends = np.searchsorted(ordered, edges, "right")
+        if ends[-1] < len(ordered):
+            _changed()
+        hits = np.diff(ends, prepend=0)
+        rows += hits
+        held = hits > 0
+        low[held] = np.minimum(low[held], ordered[(ends - hits)[held]])
+    return Bins(low + 0.0, edges, rows, hits)
+
+
+def _changed() -> None:
+    raise InputError("the rows changed between two passes of the fit; fit a fixed copy of them")
+
+
+@dataclass(frozen=True)
+class Tally:
+    """All that a fit needs to know of its rows."""
+
+    groups: Groups
+    bins: list[Bins]
+    digest: int
+
+    @property
+    def rows(self) -> int:
+        return sum(int(bins.rows.sum()) for bins in self.bins)
+
+
+def tally(rows: Batches[ScoredRows], seed: int) -> Tally:
+    """Plan the bins in one pass over the rows, and count in a second."""
+    groups, edges = rows.fold(partial(_Sketch.of, seed)).plan()
+    counts = rows.fold(partial(_Counts.of, groups, edges))
+    if len(counts.bins) < len(groups) or not all(bins.rows.all() for bins in counts.bins.values()):
+        _changed()
+    return Tally(groups, [counts.bins[group] for group in range(len(groups))], counts.digest)

@@ -1,0 +1,117 @@
+"""The groups of a fit: the pairs of a `by` value and a predicted class that its rows hold."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from surefloor.certificate.storage import Contents
+from surefloor.data.arrays import Ints
+from surefloor.data.labels import Index, Label, Labels, distinct
+
+# Either part is None when the fit does not condition on it.
+Key = tuple[Label | None, Label | None]
+
+
+def split(codes: Ints) -> Iterator[tuple[int, Ints | slice]]:
+    """Each code that occurs, with its rows."""
+    if len(codes) == 0:
+        return
+    low, high = int(codes.min()), int(codes.max())
+    if low == high:
+        yield low, slice(None)
+        return
+    # NumPy sorts narrow integers by radix.
+    order = np.argsort((codes - low).astype(np.min_scalar_type(high - low)), kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
+        yield int(codes[rows[0]]), rows
+
+
+def split_by_key(
+    count: int, by: Labels | None, classes: Labels | None
+) -> Iterator[tuple[Key, Ints | slice]]:
+    """Each pair that occurs in complete columns, with its rows."""
+    if by is None and classes is None:
+        yield from [((None, None), slice(None))] if count else []
+        return
+    firsts, seconds = (by.values if by else (None,)), (classes.values if classes else (None,))
+    codes = np.zeros(count, dtype=np.int64)
+    codes += by.codes * len(seconds) if by else 0
+    codes += classes.codes if classes else 0
+    for code, rows in split(codes):
+        yield (firsts[code // len(seconds)], seconds[code % len(seconds)]), rows
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Group g is `by[pairs[g] // width]` with `classes[pairs[g] % width]`. Unused parts are ()."""
+
+    by: tuple[Label, ...]
+    classes: tuple[Label, ...]
+    pairs: Ints
+
+    @classmethod
+    def of(cls, keys: Iterable[Key]) -> "Groups":
+        keys = list(keys)
+        by = distinct(first for first, _ in keys if first is not None)
+        classes = distinct(second for _, second in keys if second is not None)
+        unnumbered = cls(by, classes, np.empty(0, dtype=np.int64))
+        return cls(by, classes, np.unique([unnumbered._pair(key) for key in keys]))
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+    @property
+    def _width(self) -> int:
+        return max(len(self.classes), 1)
+
+    @cached_property
+    def _indexes(self) -> tuple[Index, Index]:
+        return Index(self.by), Index(self.classes)
+
+    def _pair(self, key: Key) -> int:
+        first, second = (
+            0 if part is None else index.find(part)
+            for part, index in zip(key, self._indexes, strict=True)
+        )
+        return first * self._width + second
+
+    def position(self, key: Key) -> int:
+        return int(np.searchsorted(self.pairs, self._pair(key)))
+
+    def key(self, group: int) -> Key:
+        first, second = divmod(int(self.pairs[group]), self._width)
+        return (self.by[first] if self.by else None, self.classes[second] if self.classes else None)
+
+    def name(self, group: int) -> str:
+        """The group in words; empty for the one group of an ungrouped fit."""
+        first, second = self.key(group)
+        parts = [f"group {first!r}"] * bool(self.by) + [f"prediction {second!r}"] * bool(
+            self.classes
+        )
+        return ", ".join(parts)
+
+    def find(self, count: int, by: Labels | None, classes: Labels | None) -> Ints:
+        """Each row's group, or -1 where the fit saw no such group."""
+        first = second = np.zeros(count, dtype=np.int64)
+        if not (self.by or self.classes):
+            return first
+        if self.by and by is not None:
+            first = by.among(self._indexes[0])
+        if self.classes and classes is not None:
+            second = classes.among(self._indexes[1])
+        pairs = first * self._width + second
+        place = np.minimum(np.searchsorted(self.pairs, pairs), len(self) - 1)
+        return np.where((first >= 0) & (second >= 0) & (self.pairs[place] == pairs), place, -1)
+
+    def contents(self) -> dict[str, Any]:
+        return {"by": self.by, "classes": self.classes, "pairs": self.pairs}
+
+    @classmethod
+    def read(cls, file: Contents) -> "Groups":
+        by, classes = file.labels("by"), file.labels("classes")
+        pairs = file.ints("pairs", None, high=max(len(by), 1) * max(len(classes), 1) - 1)
+        file.require(len(pairs) and (np.diff(pairs) > 0).all(), "pairs")
+        return cls(by, classes, pairs)

@@ -1,0 +1,128 @@
+"""From what a model saved to one score a row, at fit and at query."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surefloor.certificate.storage import Contents
+from surefloor.curves.bins import ScoredRows
+from surefloor.curves.outputs import Outputs
+from surefloor.data.arrays import (
+    Bools,
+    Floats,
+    as_features,
+    as_vector,
+    require_finite,
+    require_rows,
+)
+from surefloor.data.labels import Index, Label, Labels, as_labels, complete_labels, distinct
+from surefloor.errors import InputError, listing, warn
+
+
+@dataclass(frozen=True)
+class Reader:
+    """How a model's outputs become one score a row, higher meaning surer."""
+
+    outputs: Outputs | None = None  # None when the score itself is given
+    reverse: bool = False
+    own_predictions: bool = False  # the model's label need not be its top class
+
+    @property
+    def sign(self) -> int:
+        return -1 if self.reverse else 1
+
+    def read(self, new: Any, predictions: Any) -> tuple[Floats, Labels | None]:
+        """Each row's score, not finite where the row is bad, and its prediction if known."""
+        values = as_vector(new, "score") if self.outputs is None else self.outputs.matrix(new)
+        given = None if predictions is None else as_labels(predictions, "predictions", len(values))
+        if self.outputs is None:
+            return -values if self.reverse else values, given
+        return self.outputs.read(values, given if self.own_predictions else None)
+
+    def scored(
+        self,
+        per_class: bool,
+        new: Any,
+        outcome: Any,
+        predictions: Any = None,
+        by: Any = None,
+        features: Any = None,
+    ) -> ScoredRows:
+        """Check one batch of a fit. `outcome` is `correct` for scores, and `y` for a matrix."""
+        if self.outputs is None:
+            new = as_vector(new, "score")
+            require_finite(new, "score")
+        else:
+            new = self.outputs.matrix(new)
+            require_finite(new, "the matrix", self.outputs.names)
+            self.outputs.require_usable(new, lambda row: f"row {row} (counting from 0)")
+        count = len(new)
+        given = None if predictions is None else complete_labels(predictions, "predictions", count)
+        score, predicted = self.read(new, given)
+        if self.outputs is None or predicted is None:
+            hit = as_correct(outcome, count)
+        elif given is not None and (unknown := predicted.codes < 0).any():
+            raise InputError(
+                f"the prediction {given.at(int(unknown.argmax()))!r} is not one of the classes "
+                f"{listing(self.outputs.classes)}; name every column's class"
+            )
+        else:
+            hit = complete_labels(outcome, "y", count).same_as(predicted)
+        if predicted is None and (per_class or features is not None):
+            raise InputError("per_class=True and features= need each row's label in predictions=")
+        if features is not None:
+            features = as_features(features, "features")
+            require_rows(len(features.values), count, "features")
+            require_finite(features.values, "features", features.names)
+        groups = None if by is None else complete_labels(by, "by", count)
+        return ScoredRows(score, hit, groups, predicted, per_class, features)
+
+    def contents(self) -> dict[str, Any]:
+        return {
+            "outputs": self.outputs and self.outputs.contents(),
+            "reverse": self.reverse,
+            "own_predictions": self.own_predictions,
+        }
+
+    @classmethod
+    def restore(cls, file: Contents) -> "Reader":
+        outputs = Outputs.restore(file.section("outputs")) if file.has("outputs") else None
+        return cls(outputs, file.flag("reverse"), file.flag("own_predictions"))
+
+
+def as_correct(correct: Any, rows: int) -> Bools:
+    """Read booleans, or 0 and 1, and nothing else: labels passed by mistake must not get by."""
+    if getattr(correct, "dtype", None) is np.dtype(bool) and not np.ma.is_masked(correct):
+        flags = np.asarray(correct)
+        if flags.shape == (rows,):
+            return flags
+    labels = complete_labels(correct, "correct", rows)
+    codes = labels.among([0, 1])
+    if (codes < 0).any():
+        row = int(np.argmax(codes < 0))
+        raise InputError(
+            f"correct is {labels.at(row)!r} in row {row} (counting from 0) but must be boolean "
+            "or 0/1; pass prediction == label"
+        )
+    return codes == 1
+
+
+def unknown_labels(labels: Collection[Label], known: Collection[Label]) -> list[Label]:
+    """The true labels that the model never gives. Refuses sets with nothing in common."""
+    labels, known = distinct(labels), distinct(known)
+    index = Index(known)
+    unknown = [label for label in labels if index.find(label) < 0]
+    # One label and one prediction that differ are just a model that is always wrong.
+    if labels and len(unknown) == len(labels) and len(labels) + len(known) > 2:
+        raise InputError(
+            f"the labels ({listing(labels)}) and the model's classes ({listing(known)}) have "
+            "nothing in common; spell them the same way, or name a matrix's columns with classes="
+        )
+    return unknown
+
+
+def check_labels(labels: Collection[Label], known: Collection[Label]) -> None:
+    if unknown := unknown_labels(labels, known):
+        warn(f"the model never predicts the label {listing(unknown)}; those rows count as wrong")

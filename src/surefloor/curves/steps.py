@@ -1,0 +1,128 @@
+"""Certify: from each group's bins to a rising step function of floors."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from surefloor.certificate.storage import Contents
+from surefloor.curves.band import band
+from surefloor.curves.bins import Bins
+from surefloor.curves.groups import split
+from surefloor.curves.target_test import lowest_passing_walk
+from surefloor.data.arrays import Floats, Ints
+
+# The target test decides what is accepted, and the band loses little to a small share.
+TARGET_SHARE = 0.9
+_BLOCK = 2**14  # scores; so many stay in the cache
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The steps of all groups, by group and then by edge. Each holds from its edge upward."""
+
+    group: Ints
+    edge: Floats
+    floor: Floats
+    reached: Ints  # how many of the group's labelled rows lie in the edge's bin or above
+    # The evidence: so many rows and hits, with scores from `start` to the edge.
+    start: Floats
+    rows: Ints
+    hits: Ints
+
+    @classmethod
+    def certify(cls, bins: list[Bins], delta: float, targets: list[float | None]) -> "Steps":
+        """Floors that all hold with probability 1 - delta. Each group has a target, or None."""
+        parts = [
+            _group_steps(group, bins[group], delta / len(bins), target)
+            for group, target in enumerate(targets)
+        ]
+        columns = zip(*(part.contents().values() for part in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
+
+    def of_group(self, group: int) -> slice:
+        return slice(*np.searchsorted(self.group, [group, group + 1]))
+
+    def find(self, score: Floats, group: Ints) -> Ints:
+        """Each row's step, or -1 below the first and in group -1."""
+        step = np.empty(len(score), dtype=np.int64)
+        for code, rows in split(group):
+            own = self.of_group(code)
+            below = _edges_reached(self.edge[own], score[rows])
+            step[rows] = np.where(below, below + (own.start - 1), -1) if own.start else below - 1
+        return step
+
+    def at(self, score: Floats, group: Ints) -> Floats:
+        return self._floor_or_zero[self.find(score, group)]
+
+    @cached_property
+    def _floor_or_zero(self) -> Floats:
+        return np.append(self.floor, 0.0)
+
+    def first_reaching(self, group: int, target: float) -> int | None:
+        """The group's lowest step whose floor reaches the target."""
+        own = self.of_group(group)
+        step = own.start + int(np.searchsorted(self.floor[own], target))
+        return int(step) if step < own.stop else None
+
+    def contents(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    def read(cls, file: Contents, groups: int) -> "Steps":
+        group = file.ints("group", None, high=groups - 1)
+        count = len(group)
+        steps = cls(
+            group,
+            file.floats("edge", count),
+            file.floats("floor", count, low=0, high=1),
+            file.ints("reached", count),
+            file.floats("start", count),
+            file.ints("rows", count, low=1),
+            file.ints("hits", count),
+        )
+        rising = (steps.edge[1:] > steps.edge[:-1]) & (steps.floor[1:] > steps.floor[:-1])
+        file.require(np.where(np.diff(group) == 0, rising, np.diff(group) > 0).all(), "edge")
+        file.require((steps.hits <= steps.rows).all(), "hits")
+        file.require((steps.floor <= steps.hits / steps.rows).all(), "floor")
+        return steps
+
+
+def _edges_reached(edges: Floats, score: Floats) -> Ints:
+    """How many edges lie at or below each finite score."""
+    if len(score) < _BLOCK:
+        return np.searchsorted(edges, score, "right")
+    # Bisecting a block of scores together has no branch to mispredict, and so beats searchsorted.
+    depth = len(edges).bit_length()
+    padded = np.append(edges, np.full(2**depth - len(edges), np.nan))
+    levels = [padded[2**level - 1 :: 2 ** (level + 1)].copy() for level in reversed(range(depth))]
+    reached = np.zeros(len(score), dtype=np.int64)
+    for start in range(0, len(score), _BLOCK):
+        block, place = score[start : start + _BLOCK], reached[start : start + _BLOCK]
+        for level in levels:
+            above = level.take(place, mode="clip") <= block
+            place += place
+            place += above
+    return reached
+
+
+def _group_steps(group: int, bins: Bins, delta: float, target: float | None) -> Steps:
+    rows_below, hits_below = bins.running_totals()
+    test_delta = 0.0 if target is None else delta * TARGET_SHARE
+    starts, stops, bounds = band(rows_below, hits_below, delta - test_delta)
+    if target and (walk := lowest_passing_walk(rows_below, hits_below, target, test_delta)):
+        starts, stops = np.append(starts, walk[0]), np.append(stops, walk[1])
+        bounds = np.append(bounds, target)
+    order = np.lexsort((-bounds, stops))
+    records = order[np.diff(np.maximum.accumulate(bounds[order]), prepend=0) > 0]
+    starts, stops, bounds = starts[records], stops[records], bounds[records]
+    return Steps(
+        np.full(len(stops), group),
+        bins.high[stops - 1],
+        bounds,
+        rows_below[-1] - rows_below[stops - 1],
+        bins.low[starts],
+        rows_below[stops] - rows_below[starts],
+        hits_below[stops] - hits_below[starts],
+    )

@@ -1,0 +1,1 @@
+"""Callers' data as checked arrays, labels, rows and batches."""

@@ -1,0 +1,159 @@
+"""Labelled rows as `certify` hands them to a method."""
+
+from collections import Counter
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from surefloor.data.arrays import Features, as_features, require_finite
+from surefloor.data.batches import Batch, Batches
+from surefloor.data.hashing import digest
+from surefloor.data.labels import (
+    MAX_CLASSES,
+    Index,
+    Label,
+    Labels,
+    complete_labels,
+    distinct,
+    require_few,
+)
+from surefloor.errors import InputError
+
+# For methods that cannot stream: 2 GB of float64.
+MAX_CELLS_IN_MEMORY = 250_000_000
+
+
+@dataclass(frozen=True)
+class LabelledRows:
+    """One batch: finite features, and a label for every row."""
+
+    features: Features
+    labels: Labels
+    by: Labels | None = None
+
+    @classmethod
+    def checked(cls, X: Any, y: Any, by: Any = None) -> "LabelledRows":
+        features = as_features(X, "X")
+        require_finite(features.values, "X", features.names)
+        count = len(features.values)
+        groups = None if by is None else complete_labels(by, "by", count)
+        return cls(features, complete_labels(y, "y", count), groups)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+
+def reference_rows(reference: Any) -> LabelledRows:
+    """Check a model's training rows, given as `(X_train, y_train)`."""
+    if not isinstance(reference, tuple | list) or len(reference) != 2:
+        raise InputError("reference must be the pair (X_train, y_train)")
+    features = as_features(reference[0], "reference X")
+    require_finite(features.values, "reference X", features.names)
+    if not len(features.values):
+        raise InputError("reference has no rows; give the rows that the model was trained on")
+    return LabelledRows(
+        features, complete_labels(reference[1], "reference y", len(features.values))
+    )
+
+
+@dataclass(frozen=True)
+class Census:
+    """The counts and the shape of labelled rows. It must never choose a window."""
+
+    label_counts: Counter[Label]
+    names: tuple[str, ...] | None
+    width: int
+    grouped: bool
+    digest: int
+
+    @classmethod
+    def of(cls, rows: LabelledRows) -> "Census":
+        values = rows.features.values
+        return cls(
+            Counter(rows.labels.counts()),
+            rows.features.names,
+            values.shape[1],
+            rows.by is not None,
+            digest(values, rows.labels.checksums()),
+        )
+
+    def merge(self, other: "Census") -> "Census":
+        if not (self.label_counts and other.label_counts):
+            return self if self.label_counts else other
+        require_same_width(self.width, other.width)
+        counts = self.label_counts + other.label_counts
+        require_few(len(counts), MAX_CLASSES, "classes")
+        return Census(
+            counts, self.names, self.width, self.grouped, (self.digest + other.digest) % 2**64
+        )
+
+    @property
+    def rows(self) -> int:
+        return self.label_counts.total()
+
+    def classes(self) -> tuple[Label, ...]:
+        """The labels seen, sorted. Refuses an empty sample."""
+        require_some(self.rows)
+        require_few(len(self.label_counts), MAX_CLASSES, "classes")
+        return distinct(self.label_counts)
+
+    def commonest(self, classes: tuple[Label, ...]) -> int:
+        """The position among `classes` of the label that most rows hold; the first on a tie."""
+        index, totals = Index(classes), np.zeros(len(classes))
+        for label, count in self.label_counts.items():
+            totals[index.find(label)] += count
+        return int(totals.argmax())
+
+
+def require_some(rows: int) -> None:
+    if rows == 0:
+        raise InputError("there are no labelled rows; a fit needs at least one")
+
+
+def require_same_width(first: int, second: int) -> None:
+    if first != second:
+        raise InputError(f"some rows have {first} values and others {second}; give each the same")
+
+
+@dataclass(frozen=True)
+class _Pile:
+    batches: tuple[Any, ...]
+
+    def merge(self, other: "_Pile") -> "_Pile":
+        pile = _Pile(self.batches + other.batches)
+        if sum(batch.features.values.size for batch in pile.batches) > MAX_CELLS_IN_MEMORY:
+            raise InputError(
+                f"this method holds all rows in memory, and takes at most {MAX_CELLS_IN_MEMORY:,} "
+                "values (rows × features) from tables; give it a random sample of the rows"
+            )
+        return pile
+
+
+def _pile(batch: Any) -> _Pile:
+    return _Pile((batch,))
+
+
+def gather(batches: Batches[Batch]) -> Batch:
+    """All rows as one batch, in order, for methods that cannot stream.
+
+    A batch is a dataclass of columns, among them `features`.
+    """
+    parts = batches.fold(_pile).batches
+    parts = tuple(part for part in parts if len(part.features.values)) or parts[:1]
+    if len(parts) == 1:
+        return parts[0]
+    names = [field.name for field in fields(parts[0])]
+    return replace(parts[0], **{n: _joined([getattr(part, n) for part in parts]) for n in names})
+
+
+def _joined(columns: list[Any]) -> Any:
+    first = columns[0]
+    if isinstance(first, Labels):
+        return Labels.joined(columns)
+    if isinstance(first, Features):
+        for column in columns:
+            require_same_width(first.values.shape[1], column.values.shape[1])
+        values = np.concatenate([column.values for column in columns])
+        return Features(values, first.names, max(column.epsilon for column in columns))
+    return np.concatenate(columns) if isinstance(first, np.ndarray) else first

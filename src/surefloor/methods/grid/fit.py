@@ -1,0 +1,251 @@
+"""The paper's Algorithm 1, corrected. Proof: docs/proofs/grid.md."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefloor.certificate import (
+    Assumption,
+    Explanation,
+    FeatureCertificate,
+    Header,
+    Schema,
+    Settings,
+)
+from surefloor.certificate.base import floor_text
+from surefloor.certificate.guarantee import Guarantee
+from surefloor.certificate.storage import Contents
+from surefloor.data.arrays import Features, Floats, Ints, as_number, as_positive
+from surefloor.data.batches import Batches
+from surefloor.data.labels import Label
+from surefloor.data.rows import Census, LabelledRows
+from surefloor.errors import InputError, counted, listing
+
+_SMALLEST_SIDE = 1e-9
+_ROUNDING = 1e-15  # of a coordinate in [0, 1] divided by the side, and of the final difference
+
+
+def theorem_2_side(rows: int, dimensions: int) -> float:
+    """The cell side at which Theorem 2 shows that widths tend to 0."""
+    return float(rows ** (-1 / (8 * dimensions)))
+
+
+def mass_width(rows: int, log_delta: float) -> float:
+    """Lemma 1: how far a cell's share of the rows may lie from its probability."""
+    return math.sqrt((math.log(2) - log_delta) / (2 * rows))
+
+
+def label_width(rows: int, log_delta: float, share: Floats) -> Floats:
+    """Lemma 2: how far a cell's share of a label may lie from the label's probability there."""
+    # Both terms of the lemma's numerator are Lemma 1's width at delta / 2.
+    spread = mass_width(rows, log_delta - math.log(2))
+    return np.divide(2 * spread, share - spread, out=np.ones_like(share), where=share > spread)
+
+
+@dataclass(frozen=True)
+class Grid(Assumption):
+    """The paper's Algorithm 1, for two labels on [0, 1]^d. `Lipschitz` gives far higher floors.
+
+    Proof: docs/proofs/grid.md.
+
+    Parameters
+    ----------
+    lipschitz
+        A label's probability changes by at most this much for each unit of distance.
+    cell_side
+        The side of a cell, at most 1. None takes Theorem 2's, rows ** (-1 / 8d).
+    """
+
+    lipschitz: float
+    cell_side: float | None = None
+
+    _streams: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        if as_number(self.lipschitz, "lipschitz") < 0:
+            raise InputError(f"lipschitz={self.lipschitz!r} must be 0 or more")
+        side = 1.0 if self.cell_side is None else as_positive(self.cell_side, "cell_side")
+        if not _SMALLEST_SIDE <= side <= 1:
+            raise InputError(f"cell_side={side:g} must lie between {_SMALLEST_SIDE:g} and 1")
+
+    def _certify(self, rows: Batches[LabelledRows], settings: Settings) -> "GridCertificate":
+        census = rows.fold(Census.of)
+        classes = census.classes()
+        if len(classes) > 2:
+            raise InputError(
+                f"Grid takes two labels, but the rows hold {listing(classes)}; "
+                "use Lipschitz (--lipschitz), which takes any number"
+            )
+        side = float(self.cell_side or theorem_2_side(census.rows, census.width))
+        cells = rows.fold(partial(_Cells.tally, side, classes))
+        guarantee = Guarantee(
+            "a label is the true one",
+            "the features",
+            "the rows are independent draws from one distribution with two labels, whose "
+            f"probabilities change by at most {self.lipschitz:.15g} for each unit of distance",
+            settings.delta,
+            census.rows,
+        )
+        header = Header(guarantee, settings.targets, census.digest)
+        fitted = GridCertificate(
+            header, Schema.of(census, classes), float(self.lipschitz), side, cells
+        )
+        if fitted._floors.any():
+            return fitted
+        advice = "every floor is 0; Lipschitz (--lipschitz) assumes the same and is far tighter"
+        return fitted._with_header(notes=(advice,))
+
+
+def _cells_an_axis(side: float) -> int:
+    return math.ceil(1 / side)
+
+
+def _cell_of(points: Floats, side: float) -> Ints:
+    return np.minimum(points / side, _cells_an_axis(side) - 1).astype(np.int64)
+
+
+def _keys(cells: Ints) -> NDArray[np.void]:
+    """One sortable value a cell, where numbering all the cells would overflow."""
+    return np.ascontiguousarray(cells, dtype=">u4").view(f"V{4 * cells.shape[1]}").ravel()
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """The occupied cells in sorted order, and each one's count of each label."""
+
+    cells: Ints
+    counts: Ints
+
+    @classmethod
+    def tally(cls, side: float, classes: tuple[Label, ...], rows: LabelledRows) -> "_Cells":
+        points, names = rows.features.values, rows.features.names
+        if len(outside := np.argwhere((points < 0) | (points > 1))):
+            row, column = map(int, outside[0])
+            raise InputError(
+                f"X is {points[row, column]} in row {row}, column "
+                f"{names[column] if names else column!r} (counting from 0), but Grid needs [0, 1]; "
+                "rescale the features, or use Lipschitz (--lipschitz)"
+            )
+        counts = np.eye(len(classes), dtype=np.int64)[rows.labels.among(classes)]
+        return cls.summed(_cell_of(points, side), counts)
+
+    @classmethod
+    def summed(cls, cells: Ints, counts: Ints) -> "_Cells":
+        _, first, place = np.unique(_keys(cells), return_index=True, return_inverse=True)
+        totals = np.zeros((len(first), counts.shape[1]), dtype=np.int64)
+        np.add.at(totals, place, counts)
+        return cls(cells[first], totals)
+
+    def merge(self, other: "_Cells") -> "_Cells":
+        if not (len(self.cells) and len(other.cells)):
+            return self if len(self.cells) else other
+        return self.summed(
+            np.concatenate([self.cells, other.cells]), np.concatenate([self.counts, other.counts])
+        )
+
+    @cached_property
+    def keys(self) -> NDArray[np.void]:
+        return _keys(self.cells)
+
+    def find(self, points: Floats, side: float) -> Ints:
+        """Each point's cell; -1 for an empty one, and outside the cube."""
+        inside = np.asarray(((points >= 0) & (points <= 1)).all(axis=1))
+        wanted = _keys(_cell_of(np.where(inside[:, None], points, 0), side))
+        place = np.minimum(np.searchsorted(self.keys, wanted), len(self.keys) - 1)
+        return np.where(inside & (self.keys[place] == wanted), place, -1)
+
+
+@dataclass(frozen=True)
+class GridExplanation(Explanation):
+    rows: int
+    agreeing: int
+    estimate: float
+    width: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GridCertificate(FeatureCertificate):
+    """Floors from Algorithm 1: a cell's `estimate`, less its `width`."""
+
+    _kind: ClassVar[str] = "grid"
+    lipschitz: float
+    cell_side: float
+    _occupied: _Cells
+
+    def estimate(self, new: Any) -> Floats:
+        """Each label's share in each row's cell, shape (n, classes); 1/2 with no rows. No floor."""
+        return self._estimates[self._find(self._schema.features(new))]
+
+    def width(self, new: Any) -> Floats:
+        """How far the true probability may lie from `estimate`, shape (n,)."""
+        return self._widths[self._find(self._schema.features(new))]
+
+    def _find(self, points: Features) -> Ints:
+        return self._occupied.find(points.values, self.cell_side)
+
+    # These tables end with one more entry, for points in no occupied cell.
+
+    @cached_property
+    def _estimates(self) -> Floats:
+        counts = self._occupied.counts
+        shares = counts / counts.sum(axis=1, keepdims=True)
+        return np.vstack([shares, np.full(counts.shape[1], 0.5)])
+
+    @cached_property
+    def _widths(self) -> Floats:
+        rows, dimensions = self.guarantee.rows, self._schema.width
+        log_cells = dimensions * math.log(_cells_an_axis(self.cell_side))
+        log_delta = math.log(self.guarantee.delta) - log_cells
+        sampling = label_width(rows, log_delta, self._occupied.counts.sum(axis=1) / rows)
+        diameter = (self.cell_side + _ROUNDING) * math.sqrt(dimensions)
+        return np.append(np.minimum(1, sampling + self.lipschitz * diameter + _ROUNDING), 1)
+
+    @cached_property
+    def _floors(self) -> Floats:
+        return np.maximum(self._estimates - self._widths[:, None], 0)
+
+    def _floors_at(self, points: Features) -> Floats:
+        return self._floors[self._find(points)]
+
+    def _explain_at(self, point: Features, label: int, floor: float) -> GridExplanation:
+        cell, name = self._find(point)[0], self._schema.classes[label]
+        counts = self._occupied.counts[cell] * (cell >= 0)
+        rows, agreeing = int(counts.sum()), int(counts[label])
+        estimate, width = float(self._estimates[cell, label]), float(self._widths[cell])
+        text = (
+            f"Floor {floor_text(floor)} for {name!r}: its cell holds "
+            f"{counted(rows, 'labelled row')}, of which {agreeing:,} agree. The estimate "
+            f"{estimate:.4f} loses a width of {width:.4f} to sampling and the size of the cell."
+        )
+        return GridExplanation(floor, name, text, rows, agreeing, estimate, width)
+
+    def _facts(self) -> dict[str, Any]:
+        return super()._facts() | {
+            "lipschitz": self.lipschitz,
+            "cell_side": self.cell_side,
+            "occupied_cells": len(self._occupied.cells),
+        }
+
+    def _contents(self) -> dict[str, Any]:
+        return {
+            "schema": self._schema.contents(),
+            "lipschitz": self.lipschitz,
+            "cell_side": self.cell_side,
+            "cells": self._occupied.cells,
+            "counts": self._occupied.counts,
+        }
+
+    @classmethod
+    def _read(cls, header: Header, file: Contents) -> Self:
+        schema = Schema.read(file.section("schema"))
+        side = file.number("cell_side", _SMALLEST_SIDE, 1)
+        cells = file.ints("cells", None, schema.width, high=_cells_an_axis(side) - 1)
+        counts = file.ints("counts", len(cells), len(schema.classes), high=header.guarantee.rows)
+        file.require(counts.any(axis=1).all() and counts.sum() == header.guarantee.rows, "counts")
+        file.require(np.array_equal(_Cells.summed(cells, counts).cells, cells), "cells")
+        file.require(header.guarantee.delta > 0, "delta")
+        return cls(header, schema, file.number("lipschitz", 0), side, _Cells(cells, counts))

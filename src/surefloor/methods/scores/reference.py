@@ -1,0 +1,93 @@
+"""The training rows that a certificate keeps: standardised, and bounded in number."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surefloor.certificate.storage import Contents
+from surefloor.data.arrays import Floats, Ints, query_features
+from surefloor.data.hashing import hash_rows
+from surefloor.data.labels import Label, Labels
+from surefloor.data.rows import LabelledRows
+from surefloor.errors import InputError
+from surefloor.methods.scores.distances import ClassPoints, Distances
+
+# They bound the file at about 130 MB, and a query at about 30 million operations.
+MAX_POINTS = 20_000
+MAX_CELLS = 16_000_000
+
+
+@dataclass(frozen=True)
+class Reference:
+    classes: tuple[Label, ...]
+    names: tuple[str, ...] | None
+    mean: Floats
+    scale: Floats
+    known: ClassPoints
+
+    @classmethod
+    def of(cls, training: LabelledRows, seed: int) -> "Reference":
+        values, labels = training.features.values, training.labels
+        # In order of class and hash, so that neither the choice nor any sum follows the row order.
+        order = np.lexsort((hash_rows(values, seed), labels.codes))
+        budget = min(MAX_POINTS, MAX_CELLS // values.shape[1])
+        order = order[_first_of_each_class(labels.codes[order], budget)]
+        points = values[order]
+        with np.errstate(over="ignore", invalid="ignore"):
+            mean, scale = points.mean(axis=0), _spread(points)
+        if not (np.isfinite(mean) & np.isfinite(scale) & (scale > 0)).all():
+            raise InputError(
+                "reference X holds numbers too large or small to standardise; rescale them"
+            )
+        known = ClassPoints.of((points - mean) / scale, labels.codes[order], len(labels.values))
+        return cls(labels.values, training.features.names, mean, scale, known)
+
+    def features(self, data: Any) -> Floats:
+        return query_features(data, "features", self.names, len(self.mean)).values
+
+    def distances(self, features: Floats, predictions: Labels) -> Distances:
+        with np.errstate(over="ignore"):
+            rows = (features - self.mean) / self.scale
+        return self.known.distances(rows, predictions.among(self.classes))
+
+    def contents(self) -> dict[str, Any]:
+        return {
+            "classes": self.classes,
+            "names": self.names,
+            "mean": self.mean,
+            "scale": self.scale,
+            "points": self.known.points,
+            "starts": self.known.starts,
+        }
+
+    @classmethod
+    def read(cls, file: Contents) -> "Reference":
+        classes, mean = file.labels("classes"), file.floats("mean", None)
+        names = file.texts("names") if file.has("names") else None
+        file.require(names is None or len(names) == len(mean), "names")
+        points = file.floats("points", None, len(mean), low=-1e100, high=1e100)
+        starts = file.ints("starts", len(classes) + 1, high=len(points))
+        file.require(points.size and (np.diff(starts) >= 0).all(), "starts")
+        scale = file.floats("scale", len(mean), low=5e-324)
+        return cls(classes, names, mean, scale, ClassPoints(points, starts))
+
+
+def _spread(points: Floats) -> Floats:
+    """Each column's root mean square distance from its median, over the rows that differ from it.
+
+    That is about the standard deviation, except in columns that are mostly one value, such as
+    rare categories and edge pixels. Their tiny deviations would drown every other column.
+    """
+    offsets = points - np.median(points, axis=0)
+    squares = np.einsum("ij,ij->j", offsets, offsets)
+    return np.where(squares == 0, 1, np.sqrt(squares / np.count_nonzero(offsets, axis=0)))
+
+
+def _first_of_each_class(codes: Ints, budget: int) -> Ints:
+    """Positions among sorted codes: each class's share of the budget, and ten or more."""
+    counts = np.bincount(codes)
+    quota = np.maximum(10, counts * budget // len(codes))
+    return np.flatnonzero(
+        np.arange(len(codes)) - (np.cumsum(counts) - counts)[codes] < quota[codes]
+    )

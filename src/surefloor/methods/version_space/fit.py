@@ -1,0 +1,130 @@
+"""The certificate of a version space: its floors, explanations and saved form."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from surefloor.certificate import Explanation, FeatureCertificate, Header, Schema
+from surefloor.certificate.base import floor_text
+from surefloor.certificate.storage import Contents
+from surefloor.data.arrays import Features, Floats
+from surefloor.data.labels import Sides
+from surefloor.errors import InputError, counted, listing
+from surefloor.methods.version_space.boxes import Boxes
+from surefloor.methods.version_space.halfspaces import Halfspaces
+from surefloor.methods.version_space.rules import RuleSpace
+from surefloor.methods.version_space.singletons import Singletons
+from surefloor.methods.version_space.space import (
+    BuiltInSpace,
+    Conflict,
+    Hypothesis,
+    Sample,
+    TwoLabelSpace,
+    VersionSpace,
+)
+from surefloor.methods.version_space.thresholds import Thresholds
+
+BUILT_IN: dict[str, type[BuiltInSpace]] = {
+    space.name: space for space in (Boxes, Halfspaces, Singletons, Thresholds)
+}
+
+
+@dataclass(frozen=True)
+class RealizableExplanation(Explanation):
+    """Why a label is certain, or why not.
+
+    Attributes
+    ----------
+    forcing_rows
+        For floor 1, the positions of a few labelled rows that alone make the label certain.
+    hypothesis
+        For floor 0, a function of X that fits every labelled row and disagrees here. It gives
+        True for the positive label, or labels if it came from a list. None for a `HypothesisClass`.
+    """
+
+    forcing_rows: tuple[int, ...]
+    hypothesis: Hypothesis | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RealizableCertificate(FeatureCertificate):
+    """Floor 1 where all hypotheses that fit the labelled rows agree, and 0 elsewhere."""
+
+    _kind: ClassVar[str] = "realizable"
+    _space: VersionSpace
+
+    def _floors_at(self, points: Features) -> Floats:
+        return self._space.certain(points.values).astype(float)
+
+    def _explain_at(self, point: Features, label: int, floor: float) -> RealizableExplanation:
+        name, rows, hypothesis = self._schema.classes[label], (), None
+        try:
+            hypothesis = self._space.dissenter(point.values, label)
+            reason = "a hypothesis fits every labelled row and disagrees here"
+            reason += "" if hypothesis is None else f": {self._describe(hypothesis)}"
+        except Conflict as conflict:
+            rows = tuple(conflict.rows.tolist()) if floor else ()
+            if not floor:
+                reason = "the hypothesis class fits the labelled rows, yet allows no label here"
+            elif rows:
+                reason = (
+                    f"every hypothesis that fits {counted(len(rows), 'labelled row')} "
+                    f"({listing(rows, 30)}, counting from 0) gives this label"
+                )
+            else:
+                reason = "every hypothesis of the class gives this label"
+        text = f"Floor {floor_text(floor)} for {name!r}: {reason}."
+        return RealizableExplanation(floor, name, text, rows, hypothesis)
+
+    def _describe(self, hypothesis: Hypothesis) -> str:
+        if not isinstance(self._space, TwoLabelSpace):
+            return str(hypothesis)
+        return f"{self._schema.classes[self._space.sides.positive]!r} exactly where {hypothesis}"
+
+    def _facts(self) -> dict[str, Any]:
+        space, facts = self._space, super()._facts()
+        if isinstance(space, RuleSpace):
+            facts |= {"rules": len(space.rules), "rules_that_fit": len(space.fitting)}
+        if isinstance(space, TwoLabelSpace):
+            facts |= {
+                "hypotheses": space.name if isinstance(space, BuiltInSpace) else "your own class",
+                "positive": self._schema.classes[space.sides.positive],
+                "holds_training_rows": True,
+                "training_rows_held": len(space.sample.rows),
+            }
+        return facts
+
+    def _contents(self) -> dict[str, Any]:
+        if not isinstance(self._space, BuiltInSpace):
+            raise InputError(
+                "this certificate holds your own code (rules, models or a hypothesis class), and "
+                "a certificate file never does; fit it again where it is needed, or use one of "
+                f"{listing(BUILT_IN)}"
+            )
+        sample = self._space.sample
+        return {
+            "schema": self._schema.contents(),
+            "hypotheses": self._space.name,
+            "positive": self._space.sides.positive,
+            "points": sample.points,
+            "is_positive": sample.positive,
+            "rows": sample.rows,
+        }
+
+    @classmethod
+    def _read(cls, header: Header, file: Contents) -> Self:
+        schema = Schema.read(file.section("schema"))
+        file.require(file.text("hypotheses") in BUILT_IN, "hypotheses")
+        kind, count = BUILT_IN[file.text("hypotheses")], len(schema.classes)
+        file.require(count <= 2 and (schema.width == 1 or not kind.one_feature), "schema")
+        side = file.integer("positive", 0, count - 1)
+        points = file.floats("points", None, schema.width)
+        file.require(0 < len(points) <= header.guarantee.rows, "points")
+        positive = file.ints("is_positive", len(points), low=2 - count, high=1) > 0
+        rows = file.ints("rows", len(points), high=header.guarantee.rows - 1)
+        file.require(header.guarantee.delta == 0, "delta")
+        sides = Sides(schema.classes, 1 - side if count == 2 else -1, side)
+        try:
+            space = kind(Sample.of(points, positive, rows), sides).checked()
+        except Conflict:
+            file.require(False, "is_positive")
+        return cls(header, schema, space)

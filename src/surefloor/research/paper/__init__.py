@@ -1,0 +1,5 @@
+"""The results of Ananthakrishnan, Ben-David and Lechner, computed. See docs/paper.md."""
+
+from surefloor.research.paper.output import reproduce
+
+__all__ = ["reproduce"]

@@ -1,1 +1,0 @@
-"""Distances to the training rows: the trust score, a learned ranking and an outlier gate."""

@@ -1,0 +1,225 @@
+"""One sheet of an Excel workbook, held in memory."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from surefloor.errors import InputError, listing
+from surefloor.tables import limits
+from surefloor.tables.marks import survey
+from surefloor.tables.names import fold
+from surefloor.tables.options import ReadOptions
+from surefloor.tables.read.dialect import Row
+from surefloor.tables.read.header import guess_layout
+from surefloor.tables.read.totals import TOTAL, totals_row
+from surefloor.tables.source import Cells, Source, blank, first_line, shown
+
+if TYPE_CHECKING:
+    from fastexcel import ExcelReader
+
+# A cell that holds something. Empty ones, which only carry a format, close themselves.
+_CELL = re.compile(rb"""c (?:[^<>]*? )?r=["']([A-Za-z]+)([0-9]+)["'][^<>/]*>""")
+_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?$"
+
+
+@dataclass(frozen=True)
+class _Column:
+    text: pl.Series
+    numbers: pl.Series  # where a cell is a true number
+    truths: pl.Series
+    dates: pl.Series
+
+    def text_at(self, rows: np.ndarray) -> list[str]:
+        if not self.text.count():
+            return [""] * len(rows)
+        return self.text.gather(rows).fill_null("").to_list()
+
+    def typed(self, rows: np.ndarray) -> tuple[pl.Series, pl.Series | None]:
+        """These rows in the type that they share, or else as text beside their true numbers."""
+        text, numbers, truths, dates = (
+            cells.gather(rows) for cells in (self.text, self.numbers, self.truths, self.dates)
+        )
+        filled = text.count()
+        if not filled:
+            return text, None
+        if numbers.count() == filled:
+            return (numbers.cast(pl.Int64) if _is_whole(numbers).all() else numbers), None
+        if truths.count() == filled:
+            return truths, None
+        if dates.count() == filled:
+            if (dates.dt.year() < 1900).all():  # how Excel stores a time of day
+                return dates.dt.time(), None
+            return (dates.dt.date() if (dates.dt.truncate("1d") == dates).all() else dates), None
+        return text, numbers if numbers.count() else None
+
+
+def _is_whole(numbers: pl.Series) -> pl.Series:
+    return (numbers == numbers.floor()) & (numbers.abs() <= 2**53)
+
+
+class SheetSource(Source):
+    unit = "row"
+
+    def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
+        super().__init__(path, name, options)
+        self._cells: Cells | None = self._load()
+        self.schema = {name: cells.dtype for name, cells in self._cells.columns.items()}
+        survey(self, self._cells)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_cells": None}  # another process reads the sheet for itself
+
+    def read(self, columns: Sequence[str]) -> Iterator[Cells]:
+        self._cells = cells = self._cells or self._load()
+        stored = {name: cells.stored[name] for name in columns if name in cells.stored}
+        yield Cells({name: cells.columns[name] for name in columns}, cells.places, 1.0, stored)
+
+    def _load(self) -> Cells:
+        import fastexcel
+
+        with self._reading():
+            self._require_small()
+            book = fastexcel.read_excel(self.path.read_bytes())
+            sheet = _columns(book, self._choose_sheet(book))
+        blanks = [blank(column.text) for column in sheet]
+        filled = np.flatnonzero(~np.all(blanks, axis=0)) if sheet else np.empty(0, dtype=np.int64)
+        filled = filled[filled >= (self.options.skip_rows or 0)]
+        # Beyond the first rows, one row for each column that starts late, so that it gets a name.
+        late = [filled[~empty[filled]][:1] for empty in blanks]
+        first = np.unique(np.concatenate([filled[: limits.SAMPLE_ROWS], *late]))
+        texts = zip(*(column.text_at(first) for column in sheet), strict=True)
+        rows = [Row(at + 1, at + 1, list(row)) for at, row in zip(first, texts, strict=True)]
+        layout = guess_layout(self, rows)
+
+        data = filled[filled >= layout.skipped]
+        named = {name: sheet[index] for name, index in layout.positions.items()}
+        cells = _typed_rows(named, data)
+        self.schema = {name: column.dtype for name, column in cells.columns.items()}
+        ending = "".join(f"{c.text[int(data[-1])] or ''} " for c in sheet) if len(data) else ""
+        if TOTAL.match(ending) and totals_row(self, [cells]):
+            return _typed_rows(named, data[:-1])
+        return cells
+
+    def _choose_sheet(self, book: "ExcelReader") -> str:
+        names, wanted = book.sheet_names, self.options.sheet
+        if not names:
+            raise InputError(f"{self.name} has no sheets; save it again")
+        if wanted is not None:
+            found = [name for name in names if fold(name) == fold(wanted)]
+            numbered = {str(place): name for place, name in enumerate(names, 1)}
+            if found or wanted in numbered:
+                return wanted if wanted in found else found[0] if found else numbered[wanted]
+            raise InputError(
+                f"{self.name} has no sheet {wanted!r} for --sheet; its sheets are {listing(names)}"
+            )
+        if len(names) == 1:
+            return names[0]
+        chosen = next((name for name in names if _looks_like_table(book, name)), names[0])
+        self.note(f"read the sheet {shown(chosen)}, of {listing(names)} (--sheet picks another)")
+        return chosen
+
+    def _require_small(self) -> None:
+        """Refuse before reading, since the reader sets memory aside for every cell in range."""
+        remedy = "which is the limit; remove stray cells, or save the table as CSV or Parquet"
+        with zipfile.ZipFile(self.path) as book:
+            if not any(name.startswith("xl/") for name in book.namelist()):
+                raise InputError(
+                    f"{self.name} is a zip file but not an xlsx workbook; unpack it, or save it as "
+                    "xlsx or CSV"
+                )
+            if sum(item.file_size for item in book.infolist()) > limits.MAX_XLSX_BYTES:
+                raise InputError(
+                    f"{self.name} unpacks to over {limits.MAX_XLSX_BYTES // 2**20:,} MB, {remedy}"
+                )
+            for name in book.namelist():
+                if "worksheets/" in name and _cells_in_range(book, name) > limits.MAX_XLSX_CELLS:
+                    raise InputError(
+                        f"a sheet of {self.name} spans over {limits.MAX_XLSX_CELLS:,} cells, "
+                        + remedy
+                    )
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        import fastexcel
+
+        damage = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+        try:
+            yield
+        except InputError:
+            raise
+        except BaseException as error:
+            # A panic in compiled code has a class that cannot be imported.
+            panic = type(error).__name__ == "PanicException"
+            if not (panic or isinstance(error, (fastexcel.FastExcelError, *damage))):
+                raise
+            raise InputError(
+                f"cannot read {self.name} as xlsx ({first_line(error)}); save it again, or pass "
+                "--format if it is something else"
+            ) from error
+
+
+def _cells_in_range(book: zipfile.ZipFile, member: str) -> int:
+    height, letters, rest = 0, {b"A"}, b""
+    with book.open(member) as sheet:
+        while chunk := sheet.read(limits.BLOCK_BYTES):
+            if found := _CELL.findall(rest + chunk):
+                columns, rows = map(set, zip(*found, strict=True))
+                letters |= columns
+                height = max(height, *map(int, rows))
+            rest = chunk[-200:]
+    last = max((name.upper() for name in letters), key=lambda name: (len(name), name))
+    width = sum((letter - 64) * 26**place for place, letter in enumerate(last[::-1][:9]))
+    return height * width
+
+
+def _looks_like_table(book: "ExcelReader", name: str) -> bool:
+    """Passes over hidden and empty sheets, and a cover with a few lines in one column."""
+    sheet = book.load_sheet(name, header_row=None, n_rows=2, dtypes="string")
+    return sheet.visible == "visible" and sheet.width > 1 and sheet.total_height > 1
+
+
+def _columns(book: "ExcelReader", name: str) -> list[_Column]:
+    """Read once for each type: as text alone numbers lose digits, and as numbers 007 becomes 7."""
+
+    def read_as(dtype: Any) -> list[pl.Series]:
+        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
+        return sheet.to_polars().get_columns() if sheet.width else []
+
+    texts = read_as("string")
+    any_dates = any(text.count() and text.str.contains(_DATE).any() for text in texts)
+    no_time = pl.Series(dtype=pl.Datetime("ms")).clear(len(texts[0]) if texts else 0)
+    times = read_as("datetime") if any_dates else [no_time] * len(texts)
+    columns = []
+    for text, number, truth, time in zip(
+        texts, read_as("float"), read_as("boolean"), times, strict=True
+    ):
+        if not text.count():  # one stray cell far to the right leaves thousands of these
+            columns.append(_Column(text, number, truth, time))
+            continue
+        # Only true numbers and booleans can be read as booleans.
+        is_truth = truth.is_not_null() & text.is_in(["true", "false"]).fill_null(False)
+        number = number.set(truth.is_null() | is_truth, None)
+        whole = number.cast(pl.Int64, strict=False).cast(pl.String)
+        digits = whole.zip_with(_is_whole(number).fill_null(False), number.cast(pl.String))
+        text = digits.zip_with(
+            number.is_not_null(), text.str.to_uppercase().zip_with(is_truth, text)
+        )
+        is_date = text.str.contains(_DATE).fill_null(False)
+        columns.append(
+            _Column(text, number, truth.set(~is_truth, None), time.zip_with(is_date, no_time))
+        )
+    return columns
+
+
+def _typed_rows(sheet: dict[str, _Column], rows: np.ndarray) -> Cells:
+    typed = {name: column.typed(rows) for name, column in sheet.items()}
+    stored = {name: numbers for name, (_, numbers) in typed.items() if numbers is not None}
+    return Cells({name: cells for name, (cells, _) in typed.items()}, rows + 1, 1.0, stored)

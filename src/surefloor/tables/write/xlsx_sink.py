@@ -1,0 +1,114 @@
+"""Writes an Excel sheet a row at a time. Text stays text, whatever it starts with."""
+
+import datetime
+import math
+from contextlib import suppress
+from decimal import ROUND_FLOOR, Context, Decimal
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from surefloor.errors import InputError
+from surefloor.tables.batch import Batch
+from surefloor.tables.write.sinks import as_text
+
+MAX_ROWS = 2**20  # these three limits are Excel's
+MAX_COLUMNS = 2**14
+MAX_TEXT = 2**15 - 1
+
+_EXCEL_DIGITS = Context(prec=15, rounding=ROUND_FLOOR)
+_ELSEWHERE = "write CSV or Parquet instead"
+
+
+class _AllDigits(float):
+    """xlsxwriter formats a float with 16 digits, which is one too few to give it back."""
+
+    def __format__(self, spec: str) -> str:
+        return float.__repr__(self)
+
+
+def _rounded_down(number: float | None) -> float | None:
+    """Excel keeps 15 digits, and its own rounding could raise a floor."""
+    if number is None or not math.isfinite(number):
+        return number
+    return float(_EXCEL_DIGITS.create_decimal(repr(number)))
+
+
+class SheetSink:
+    def __init__(self, path: Path, scratch: Path) -> None:
+        import xlsxwriter
+
+        settings = {"constant_memory": True, "tmpdir": str(scratch), "use_zip64": True}
+        self._book = xlsxwriter.Workbook(str(path), settings)
+        self._sheet = self._book.add_worksheet()
+        self._sheet.freeze_panes(1, 0)
+        self._date = self._book.add_format({"num_format": "yyyy-mm-dd"})
+        self._datetime = self._book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
+        self._row = 0
+
+    def write(self, frame: pl.DataFrame, batch: Batch) -> None:
+        if max(self._row, 1) + frame.height > MAX_ROWS or frame.width > MAX_COLUMNS:
+            raise InputError(
+                f"an xlsx sheet holds at most {MAX_ROWS - 1:,} rows and {MAX_COLUMNS:,} columns; "
+                + _ELSEWHERE
+            )
+        if not self._row:
+            self._write_row(frame.columns)
+        columns = [self._values(cells, batch) for cells in frame]
+        for row in zip(*columns, strict=True):
+            self._write_row(row)
+
+    def finish(self) -> None:
+        from xlsxwriter.exceptions import FileCreateError
+
+        try:
+            self._book.close()
+        except FileCreateError as error:
+            raise OSError(str(error)) from error
+
+    def close(self) -> None:
+        """Let go of the file of rows, which a failed run would leave open."""
+        with suppress(OSError):
+            self._sheet.row_data_fh.close()
+
+    def _values(self, cells: pl.Series, batch: Batch) -> list[Any]:
+        if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone:
+            cells = cells.dt.to_string("iso")  # Excel has no time zones
+        values = as_text(cells).to_list()
+        for row, value in enumerate(values):
+            if isinstance(value, str) and len(value) > MAX_TEXT:
+                raise InputError(
+                    f"{batch.where(row)}, column {cells.name!r} has {len(value):,} characters and "
+                    f"an xlsx cell holds {MAX_TEXT:,}; {_ELSEWHERE}"
+                )
+        own = batch.own_names.get(cells.name)
+        if own is None and cells.dtype.is_float():
+            return list(map(_rounded_down, values))
+        if own is not None and own in batch.cells.stored:
+            pairs = zip(values, batch.cells.stored[own], strict=True)
+            return [text if number is None else number for text, number in pairs]
+        return values
+
+    def _write_row(self, values: Any) -> None:
+        for column, value in enumerate(values):
+            if value is not None and value != "":
+                self._write_cell(self._row, column, value)
+        self._row += 1
+
+    def _write_cell(self, row: int, column: int, value: Any) -> None:
+        sheet = self._sheet
+        if isinstance(value, bool):
+            sheet.write_boolean(row, column, value)
+        elif isinstance(value, float) and math.isfinite(value):
+            sheet.write_number(row, column, _AllDigits(value))
+        elif isinstance(value, int | Decimal) and _EXCEL_DIGITS.create_decimal(value) == value:
+            sheet.write_number(row, column, float(value))
+        elif isinstance(value, datetime.date) and value.year > 1900:
+            timed = isinstance(value, datetime.datetime)
+            sheet.write_datetime(row, column, value, self._datetime if timed else self._date)
+        elif (text := str(value)).startswith("<r>") and text.endswith("</r>"):
+            # xlsxwriter would copy this into the file as markup, unless it comes in pieces.
+            sheet.write_rich_string(row, column, text[0], text[1], text[2:])
+        else:
+            sheet.write_string(row, column, text)

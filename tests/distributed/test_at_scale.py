@@ -1,0 +1,314 @@
+"""In memory, streamed and on a cluster, a fit is the same fit."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from distributed import Client
+
+import surefloor as sf
+from surefloor.data import rows
+from surefloor.distributed.cluster import local_cluster
+
+pytestmark = [
+    pytest.mark.xdist_group("cluster"),
+    pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarning"),
+]
+
+ROWS = 40_000  # more distinct scores than bins
+CHUNKS = (0, 1, 15_000, 0, 4_999, 20_000, 0)
+
+
+@pytest.fixture(scope="module")
+def client():
+    with local_cluster(2) as cluster, Client(cluster, set_as_default=False) as client:
+        yield client
+
+
+@pytest.fixture
+def on_cluster(client):
+    with dask.config.set(scheduler=client):
+        yield client
+
+
+@pytest.fixture(scope="module")
+def table():
+    rng = np.random.default_rng(0)
+    X, y = sf.distributions.wave().sample(ROWS, rng)
+    risk = sf.distributions.wave().probabilities(X)[:, 1]
+    columns = {"a": X[:, 0], "b": X[:, 1], "p_0": 1 - risk, "p_1": risk, "label": y}
+    columns |= {"prediction": (risk > 0.5) * 1, "score": np.maximum(risk, 1 - risk)}
+    return pl.DataFrame(columns | {"site": rng.choice(["x", "y"], ROWS)})
+
+
+def fits(library, column):
+    """Each streaming method, with its flags and how to query it."""
+    plane, proba, y = column(["a", "b"]), column(["p_0", "p_1"]), column("label")
+    site, score, risk = column("site"), column("score"), column("p_1")
+    return {
+        "--score score --prediction prediction --by site": lambda: (
+            library.certify_scores(score, y == column("prediction"), by=site, target=0.8),
+            {"new": score, "by": site},
+        ),
+        "--proba p_ --per-class": lambda: (
+            library.certify_outputs(proba, y, classes=[0, 1], per_class=True, target=0.8),
+            {"new": proba},
+        ),
+        "--risk p_1 --by site": lambda: (
+            library.certify(risk, y, sf.Monotone(), by=site, target=0.8),
+            {"new": risk, "by": site},
+        ),
+        "--features a,b --lipschitz 3.1": lambda: (
+            library.certify(plane, y, sf.Lipschitz(3.1)),
+            {"new": plane},
+        ),
+        "--features a,b --grid 0.1 --cell-side 0.5": lambda: (
+            library.certify(plane, y, sf.Grid(0.1, 0.5)),
+            {"new": plane},
+        ),
+    }
+
+
+FLAGS = list(fits(sf, str))
+
+
+def write_parts(table, folder="parts"):
+    Path(folder).mkdir()
+    for number, (start, count) in enumerate(zip(np.cumsum((0, *CHUNKS)), CHUNKS, strict=False)):
+        table.slice(start, count).write_parquet(f"{folder}/{number}.parquet")
+
+
+@pytest.mark.parametrize("flags", FLAGS)
+def test_every_way_of_fitting_gives_the_same_floors(run, on_cluster, table, flags):
+    whole, query = fits(sf, lambda name: table[name].to_numpy())[flags]()
+    expected = whole.floor(**query)
+    assert expected.mean() > 0.3
+
+    by_label = table.sort("label", "score")
+    frame = by_label.to_pandas()
+    bounds = np.cumsum((0, *CHUNKS))
+    frames = dd.from_map(lambda start, stop: frame.iloc[start:stop], bounds[:-1], bounds[1:])
+    for column in (
+        frames.__getitem__,
+        lambda name: da.from_array(
+            by_label[name].to_numpy(), {0: CHUNKS, -1: 1} if isinstance(name, list) else (CHUNKS,)
+        ),
+    ):
+        certificate, lazy = fits(sf.distributed, column)[flags]()
+        assert certificate.floor(**query) == pytest.approx(expected, abs=1e-9)
+        computed = {name: np.asarray(values.compute()) for name, values in lazy.items()}
+        assert np.array_equal(
+            sf.distributed.floor(whole, **lazy).compute(), whole.floor(**computed)
+        )
+
+    write_parts(by_label)
+    for where in ("", f"--scheduler {on_cluster.scheduler.address}"):
+        run(f"fit parts --label label {flags} --target 0.8 -o m.sfc {where}")
+        assert sf.load("m.sfc").floor(**query) == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("flags", [FLAGS[0], FLAGS[3]])
+def test_killing_a_worker_during_a_fit_changes_nothing(table, tmp_path, flags):
+    mark = tmp_path / "killed"
+
+    def dying(block, block_id=None):
+        if block_id[0] == 4 and not mark.exists():
+            mark.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return block
+
+    def column(name):
+        values = da.from_array(
+            table[name].to_numpy(), {0: 5000, -1: -1} if isinstance(name, list) else 5000
+        )
+        return values.map_blocks(dying, meta=values._meta) if name == "label" else values
+
+    whole, query = fits(sf, lambda name: table[name].to_numpy())[flags]()
+    with local_cluster(2) as cluster, Client(cluster):
+        survivor = fits(sf.distributed, column)[flags]()[0]
+    assert mark.exists()
+    assert survivor.floor(**query) == pytest.approx(whole.floor(**query), abs=1e-9)
+
+
+def test_every_saved_kind_scores_lazily(on_cluster):
+    for path in (Path(__file__).parents[1] / "released" / "formats").glob("v*/*.sfc"):
+        query, certificate = (
+            json.loads(path.with_suffix(".json").read_text())["query"],
+            sf.load(path),
+        )
+        lazy = {name: da.from_array(np.array(values), 2) for name, values in query.items()}
+        decided = sf.distributed.decide(certificate, **lazy, target=0.9).compute()
+        assert decided.to_dict("list") == certificate.decide(**query, target=0.9).to_dict(
+            as_series=False
+        )
+
+
+def test_decisions_line_up_with_a_data_frame(on_cluster, table):
+    frame = table.to_pandas().set_axis(pd.RangeIndex(5, 5 + ROWS))
+    certificate = sf.certify(frame[["a", "b"]], frame["label"], sf.Grid(0.1, 0.5), target=0.5)
+    lazy = dd.from_pandas(frame, 3)
+    joined = lazy.assign(floor=sf.distributed.decide(certificate, lazy)["floor"]).compute()
+    assert np.array_equal(joined["floor"], certificate.floor(frame))
+    assert np.array_equal(
+        sf.distributed.accept(certificate, lazy).compute(), certificate.accept(frame)
+    )
+    assert np.array_equal(
+        sf.distributed.class_floors(certificate, lazy).compute(), certificate.class_floors(frame)
+    )
+
+
+def test_errors_on_a_cluster_are_named(on_cluster):
+    score, correct = da.from_array(np.array([1, 2, 3, np.nan]), 2), da.ones(4, chunks=2)
+    with pytest.raises(sf.InputError, match="partition 1: score is nan in row 1"):
+        sf.distributed.certify_scores(score, correct)
+    with pytest.raises(sf.InputError, match="not a Dask"):
+        sf.distributed.certify_scores(score, np.ones(4))
+    with pytest.raises(sf.InputError, match="in memory"):
+        sf.distributed.certify(score, correct, sf.Margin(1))
+
+
+def test_scoring_and_auditing_on_a_cluster(run, client, table):
+    write_parts(table)
+    where = f"--scheduler {client.scheduler.address}"
+    run(f"fit parts --label label {FLAGS[0]} --target 0.8 -o m.sfc")
+    run("score m.sfc parts -o here.parquet")
+    run(f"score m.sfc parts -o there {where}")
+    assert pl.read_parquet("there").equals(pl.read_parquet("here.parquet"))
+    assert "new or empty folder" in run(f"score m.sfc parts -o there {where}", 2).err
+    assert run(f"audit m.sfc parts {where}").out == run("audit m.sfc parts").out
+
+
+def test_workers_of_its_own(run, table):
+    table.head(1000).write_csv("fit.csv")
+    run(f"fit fit.csv --label label {FLAGS[0]} -o here.sfc")
+    run(f"fit fit.csv --label label {FLAGS[0]} -o there.sfc --workers 1")
+    assert Path("here.sfc").read_bytes() == Path("there.sfc").read_bytes()
+
+
+def test_without_the_extra_the_message_says_how_to_install_it(run, table, monkeypatch):
+    table.head(10).write_csv("fit.csv")
+    for name in [name for name in sys.modules if name.startswith("surefloor.distributed")]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, "dask.array", None)
+    assert (
+        'pip install ".[dask]"'
+        in run(f"fit fit.csv --label label {FLAGS[0]} -o m.sfc --workers 2", 2).err
+    )
+
+
+def test_methods_that_hold_all_rows_state_their_limit(run, table, monkeypatch):
+    write_parts(table)
+    monkeypatch.setattr(rows, "MAX_CELLS_IN_MEMORY", 50_000)
+    assert (
+        "at most 50,000" in run("fit parts --label label --features a,b --margin 1 -o m.sfc", 2).err
+    )
+
+
+STALLED = """
+import sys, time, pathlib
+from surefloor.cli import main
+from surefloor.tables import Writer
+write = Writer.write
+def stall(*arguments):
+    write(*arguments)
+    pathlib.Path("started").touch()
+    time.sleep(60)
+Writer.write = stall
+sys.exit(main(sys.argv[1:]))
+"""
+
+
+@pytest.mark.parametrize(
+    ("stop", "out"), [(signal.SIGTERM, "out.parquet"), (signal.SIGKILL, "out.csv")]
+)
+def test_a_stopped_process_leaves_the_earlier_output_whole(run, table, stop, out):
+    write_parts(table)
+    run(f"fit parts --label label {FLAGS[0]} -o m.sfc")
+    Path(out).write_text("earlier")
+    command = [sys.executable, "-c", STALLED, "score", "m.sfc", "parts", "-o", out]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        while not Path("started").exists() and process.poll() is None:
+            time.sleep(0.05)
+        process.send_signal(stop)
+        assert b"Traceback" not in process.communicate()[1]
+    assert Path(out).read_text() == "earlier"
+    left = {path.name for path in Path().iterdir()} - {"m.sfc", "parts", "started", out}
+    assert len(left) == (stop == signal.SIGKILL)
+    assert all(name.startswith(".") and name.endswith(".partial") for name in left)
+
+
+def assert_refused_on_a_full_disk(*arguments):
+    program = (
+        "import resource, sys; from surefloor.cli import main;"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (10**5, 10**5)); sys.exit(main(sys.argv[1:]))"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", program, *arguments], capture_output=True, text=True
+    )
+    assert (done.returncode, "cannot write" in done.stderr, "Traceback" in done.stderr) == (
+        2,
+        True,
+        False,
+    )
+
+
+@pytest.mark.parametrize("out", ["out.csv", "out.parquet", "out.jsonl"])
+def test_a_full_disk_leaves_the_earlier_output_whole(run, table, out):
+    write_parts(table)
+    run(f"fit parts --label label {FLAGS[0]} -o m.sfc")
+    Path(out).write_text("earlier")
+    assert_refused_on_a_full_disk("score", "m.sfc", "parts", "-o", out)
+    assert sorted(path.name for path in Path().iterdir()) == ["m.sfc", out, "parts"]
+    assert Path(out).read_text() == "earlier"
+
+
+def test_a_full_disk_under_workers_leaves_no_folder(run, table):
+    write_parts(table)
+    run(f"fit parts --label label {FLAGS[0]} -o m.sfc")
+    assert_refused_on_a_full_disk("score", "m.sfc", "parts", "-o", "out", "--workers", "1")
+    assert sorted(path.name for path in Path().iterdir()) == ["m.sfc", "parts"]
+
+
+@pytest.mark.parametrize("scheduler", ["threads", "cluster"])
+def test_rows_stay_whole_after_a_merge(client, table, scheduler):
+    frame = table.head(5000).with_row_index("id").to_pandas()
+    left, right = (
+        dd.from_pandas(frame[["id", "score"]], 4),
+        dd.from_pandas(
+            frame[["id", "label", "prediction"]].sample(frac=1, random_state=0, ignore_index=True),
+            4,
+        ),
+    )
+    whole = sf.certify_scores(frame["score"], frame["label"] == frame["prediction"])
+    with dask.config.set(scheduler=client if scheduler == "cluster" else scheduler):
+        joined = left.merge(right, on="id")
+        correct = joined["label"] == joined["prediction"]
+        assert (
+            sf.distributed.certify_scores(joined["score"], correct)._header.digest
+            == whole._header.digest
+        )
+        with pytest.raises(sf.InputError, match="persist"):
+            sf.distributed.certify_scores(joined["score"].to_dask_array(), correct)
+        with pytest.raises(sf.InputError, match="persist"):
+            sf.distributed.floor(whole, joined["score"])
+        score = joined.persist()["score"]
+        assert np.array_equal(
+            sf.distributed.floor(whole, score).compute(), whole.floor(score.compute())
+        )
+
+
+def test_labels_kept_apart_stay_apart_across_partitions():
+    y, proba = np.repeat(["1", "1.0"], 500), np.tile([1.0, 0.0], (1000, 1))
+    lazy = da.from_array(proba, (500, 2)), da.from_array(y, 500)
+    assert sf.distributed.certify_outputs(*lazy, classes=["1", "2"]).floor(proba).max() < 0.5

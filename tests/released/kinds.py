@@ -1,0 +1,98 @@
+"""A small certificate of every kind that can be saved, and rows to query it with.
+
+`python tests/storage/kinds.py` adds the files of the current format version that are missing.
+Files already there are what earlier releases wrote: never change them.
+"""
+
+import json
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+import surefloor as sf
+from surefloor.certificate.storage import VERSION
+
+FOLDER = Path(__file__).parent / "formats"
+
+
+def build():
+    """By name: a certificate, and the keywords of a query."""
+    rng = np.random.default_rng(0)
+    X = rng.random((600, 2))
+    score, side = X[:, 0], np.where(X[:, 0] > 0.5, "up", "down")
+    correct, by = rng.random(600) < 0.6 + score, np.arange(600) % 2
+    noisy = np.where(rng.random(600) < np.clip(3 * score - 1, 0, 1), "up", "down")
+    proba = np.column_stack([1 - score, score])
+    points = [[0.02, 0.5], [0.3, 0.1], [0.55, 0.9], [0.98, 0.4], X[0].tolist()]
+    line = [point[0] for point in points]
+    signals = {"predictions": side[:500], "features": X[:500], "reference": (X[500:], noisy[500:])}
+    gap = np.abs(score - 0.5) > 0.05
+    with warnings.catch_warnings(action="ignore", category=sf.SurefloorWarning):
+        return {
+            "scores": (
+                sf.certify_scores(-score, correct, by=by, reverse=True, target=0.9),
+                {"new": [-s for s in line], "by": [0, 1, 0, 1, 2]},
+            ),
+            "outputs": (
+                sf.certify_outputs(
+                    proba, noisy, classes=["down", "up"], target={"down": 0.8, "up": 0.9}
+                ),
+                {"new": [[1 - s, s] for s in line]},
+            ),
+            "risk": (sf.certify(score, noisy, sf.Monotone("up"), target=None), {"new": line}),
+            "signals": (
+                sf.certify_scores(abs(score - 0.5)[:500], (side == noisy)[:500], **signals),
+                {
+                    "new": [abs(s - 0.5) for s in line],
+                    "predictions": ["down", "down", "up", "up", "up"],
+                    "features": points,
+                },
+            ),
+            "grid": (sf.certify(score, correct, sf.Grid(0.1, 0.5)), {"new": line}),
+            "lipschitz": (sf.certify(X, noisy, sf.Lipschitz([3, 0.1])), {"new": points}),
+            "lipschitz-log-odds": (
+                sf.certify(X, correct, sf.Lipschitz(9, scale="log-odds")),
+                {"new": points},
+            ),
+            "margin": (
+                sf.certify(X[gap][:60], side[gap][:60], sf.Margin(0.1, X[gap][60:120])),
+                {"new": points},
+            ),
+            "halfspaces": (
+                sf.certify(X[:60], side[:60], sf.Realizable("halfspaces")),
+                {"new": points},
+            ),
+            "boxes": (
+                sf.certify(X[:60], side[:60], sf.Realizable("boxes", positive="up")),
+                {"new": points},
+            ),
+            "thresholds": (
+                sf.certify(score[:60], side[:60], sf.Realizable("thresholds", positive="up")),
+                {"new": line},
+            ),
+            "singletons": (
+                sf.certify(X[:60], np.zeros(60), sf.Realizable("singletons")),
+                {"new": points},
+            ),
+        }
+
+
+def answers(certificate, query):
+    table = certificate.decide(**query, **({} if certificate.target else {"target": 0.9}))
+    return {
+        "guarantee": str(certificate.guarantee),
+        "target": certificate.target,
+        **table.to_dict(as_series=False),
+    }
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", sf.SurefloorWarning)
+    folder = FOLDER / f"v{VERSION}"
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, (certificate, query) in build().items():
+        if not (folder / f"{name}.sfc").exists():
+            certificate.save(folder / f"{name}.sfc")
+            record = {"query": query, "answers": answers(certificate, query)}
+            (folder / f"{name}.json").write_text(json.dumps(record) + "\n")
