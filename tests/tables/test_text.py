@@ -160,6 +160,19 @@ def test_a_late_accent_settles_the_encoding(tmp_path):
     assert "Windows-1252" in notes
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("row", [("°", "µ"), ("£€", "±§"), ("x\0y", "crème")])
+def test_a_few_symbols_do_not_mislead_the_encoding(tmp_path, encoding, row):
+    path = saved(tmp_path, f"a,b\n{','.join(row)}\n".encode(encoding))
+    assert read(path, header=True)[1] == [row]
+
+
+def test_another_encoding_is_refused_and_suggested(tmp_path):
+    content = "n,text\n" + "1,большая собака лает на улице\n" * 9
+    with pytest.raises(InputError, match=r"line 2 .*--encoding cp1251"):
+        read(saved(tmp_path, content.encode("cp1251")))
+
+
 def test_stray_quotes_do_not_swallow_tab_separated_rows(tmp_path):
     path = saved(tmp_path, "a\tb\n" + "x\t1\n" * 300 + '"open\t2\nshut"\t3\n')
     with pytest.raises(InputError, match=r"line 302 .*--quote none"):

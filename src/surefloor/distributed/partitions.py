@@ -8,6 +8,7 @@ from uuid import uuid4
 
 import dask
 import dask.array as da
+from dask.core import literal
 
 from surefloor.data.batches import Batch, Batches, Other, Summary, in_memory, merge
 from surefloor.errors import InputError
@@ -16,17 +17,9 @@ _FAN_IN = 4
 _UNORDERED = ("zpartd-", "shuffle-barrier-")  # tasks of the shuffles on disk and between workers
 
 
-class _Sealed:
-    def __init__(self, value: Any) -> None:
-        self._value = value
-
-    def __call__(self) -> Any:
-        return self._value
-
-
 def opaque(value: Any) -> Any:
     """A node of the graph that holds a value: sent once, and never searched for collections."""
-    return dask.delayed(_Sealed(value), name="surefloor", traverse=False)(
+    return dask.delayed(literal(value), name="surefloor", traverse=False)(
         dask_key_name=f"surefloor-{uuid4().hex}"
     )
 
@@ -50,7 +43,7 @@ class Partitions(Batches[Batch]):
         ]
         while len(level) > 1:
             level = [
-                dask.delayed(_merged)(*level[start : start + _FAN_IN])
+                dask.delayed(reduce)(merge, level[start : start + _FAN_IN])
                 for start in range(0, len(level), _FAN_IN)
             ]
         return level[0].compute()
@@ -71,10 +64,6 @@ def _fold(batches: Batches[Any], work: Any, number: int | None) -> Any:
         if number is None:
             raise
         raise InputError(f"in partition {number}: {error}") from None
-
-
-def _merged(*summaries: Any) -> Any:
-    return reduce(merge, summaries)
 
 
 def _blocks(column: Any, name: str, leader: Any) -> list[Any]:

@@ -17,11 +17,26 @@ def _draft_beside(path: Path) -> Path:
     return path.with_name(f".{path.name[:40]}.{secrets.token_hex(4)}.partial")
 
 
-def _cannot_write(path: PathLike, error: OSError) -> InputError:
-    return InputError(
-        f"cannot write {os.fspath(path)}: {error.strerror or error}; check that its folder "
-        "exists, is writable and has room. Any earlier output is unchanged"
-    )
+@contextmanager
+def _draft_for(path: PathLike) -> Iterator[tuple[Path, Path]]:
+    """Yield a name for a draft, and the real path that it is moved to if the block succeeds."""
+    final = Path(os.path.realpath(path))
+    draft = _draft_beside(final)
+    try:
+        yield draft, final
+        draft.replace(final)
+    except OSError as error:
+        raise InputError(
+            f"cannot write {os.fspath(path)}: {error.strerror or error}; check that its folder "
+            "exists, is writable and has room. Any earlier output is unchanged"
+        ) from error
+    finally:
+        with suppress(OSError):
+            # Moved first, or tasks that are still running could add files as a folder is emptied.
+            draft = draft.rename(_draft_beside(final))
+        with suppress(OSError):
+            draft.unlink()
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def require_writable(path: PathLike) -> None:
@@ -37,21 +52,13 @@ def require_writable(path: PathLike) -> None:
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a draft to write, which takes the place of `path` only if the block succeeds."""
     require_writable(path)
-    final = Path(os.path.realpath(path))
-    draft = _draft_beside(final)
-    try:
+    with _draft_for(path) as (draft, final):
         draft.touch(exist_ok=False)
         if final.exists():
             shutil.copymode(final, draft)
         yield draft
         with draft.open("rb+") as written:
             os.fsync(written.fileno())
-        draft.replace(final)
-    except OSError as error:
-        raise _cannot_write(path, error) from error
-    finally:
-        with suppress(OSError):
-            draft.unlink()
 
 
 @contextmanager
@@ -64,20 +71,11 @@ def new_folder(path: PathLike) -> Iterator[Path]:
             f"cannot write a folder of parts at {os.fspath(path)}; name a new or empty folder, or "
             "remove this one first"
         )
-    draft = _draft_beside(final)
-    try:
+    with _draft_for(path) as (draft, _):
         draft.mkdir()
         yield draft
         for leftover in draft.glob(".*.partial"):  # of a worker that was killed
             leftover.unlink()
-        draft.replace(final)
-    except OSError as error:
-        raise _cannot_write(path, error) from error
-    finally:
-        with suppress(OSError):
-            # Moved first, or tasks that are still running could add files as it is emptied.
-            draft = draft.rename(_draft_beside(final))
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def protect_inputs(output: PathLike, inputs: Iterable[PathLike]) -> None:

@@ -1,41 +1,23 @@
 """A progress bar that appears only on a terminal, and only when the work turns out long."""
 
 import sys
-import threading
-import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 _QUIET_SECONDS = 1.0
-_one_bar = threading.Lock()  # nested or concurrent work stays quiet
+_FORMAT = "{l_bar}{bar}| {remaining} left"
 
 
 @contextmanager
-def progress(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
-    """Yield a function to call, from this thread, with each amount of work done."""
-    if not (sys.stderr and sys.stderr.isatty() and _one_bar.acquire(blocking=False)):
+def progress(description: str, total: float | None) -> Iterator[Callable[[float], object]]:
+    """Yield a function to call with each amount of work done."""
+    # Not tqdm's disable=None, which still starts a thread and makes a lock between processes.
+    if not (sys.stderr and sys.stderr.isatty()):
         yield lambda amount: None
         return
-    started, done = time.monotonic(), 0.0
-    show: Callable[[float], None] | None = None
+    from tqdm import tqdm  # type: ignore[import-untyped, unused-ignore]
 
-    def advance(amount: float) -> None:
-        nonlocal done, show
-        done += amount
-        if show is None and time.monotonic() - started > _QUIET_SECONDS:
-            show = _open_bar(cleanup, description, total)
-        if show is not None:
-            show(done)
-
-    with ExitStack() as cleanup:
-        cleanup.callback(_one_bar.release)
-        yield advance
-
-
-def _open_bar(cleanup: ExitStack, description: str, total: float | None) -> Callable[[float], None]:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-    task = cleanup.enter_context(bar).add_task(description, total=total)
-    return lambda done: bar.update(task, completed=done)
+    with tqdm(
+        None, description, total, leave=False, delay=_QUIET_SECONDS, bar_format=_FORMAT
+    ) as bar:
+        yield bar.update

@@ -1,6 +1,7 @@
 """Some rows of a table, and their columns as numbers or labels."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,7 +12,7 @@ from surefloor.data.arrays import Bools, Features
 from surefloor.data.labels import MAX_CLASSES, Label, Labels, require_few
 from surefloor.errors import InputError
 from surefloor.tables.numbers import read_numbers
-from surefloor.tables.source import Cells, Source, blank
+from surefloor.tables.source import RawCells, Source, blank
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Batch:
     """Rows of one file. Nothing is converted until it is asked for."""
 
     source: Source
-    cells: Cells
+    cells: RawCells
     own_names: Mapping[str, str]  # the table's name for each column, and this file's
 
     def __len__(self) -> int:
@@ -90,11 +91,9 @@ class Batch:
             return cells.fill_nan(None)
         if dtype.is_integer() or dtype in (pl.String, pl.Boolean):
             return cells
-        try:
-            if not dtype.is_nested():
+        if not dtype.is_nested():
+            with suppress(pl.exceptions.PolarsError):
                 return cells.cast(pl.String)
-        except pl.exceptions.PolarsError:
-            pass
         raise InputError(
             f"column {column!r} of {self.source.name} holds {dtype.base_type()} values; name a "
             "column with one label a row, as text or a number"

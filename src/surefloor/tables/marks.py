@@ -14,7 +14,7 @@ from surefloor.data.arrays import Bools, Ints
 from surefloor.errors import InputError, listing
 from surefloor.tables import limits
 from surefloor.tables.notation import OTHER_MARK, fits, means_missing
-from surefloor.tables.source import Cells, Source, shown
+from surefloor.tables.source import RawCells, Source, shown
 
 _FULL_WIDTH = ord("．") - ord(".")
 
@@ -23,7 +23,7 @@ def stated_mark(source: Source) -> str | None:
     return source.options.decimal or OTHER_MARK.get(source.options.thousands or "")
 
 
-def survey(source: Source, sample: Cells) -> None:
+def survey(source: Source, sample: RawCells) -> None:
     """Settle the columns that the first rows settle, and say which have decimal commas."""
     names = [name for name, cells in sample.columns.items() if cells.dtype == pl.String]
     rows = min(len(sample.places), limits.SAMPLE_ROWS)
@@ -50,7 +50,7 @@ def survey(source: Source, sample: Cells) -> None:
         source.note(f"decimal commas in {listing(with_commas)} (--decimal overrides)")
 
 
-def decimal_marks(source: Source, cells: Cells, columns: Sequence[str]) -> dict[str, str]:
+def decimal_marks(source: Source, cells: RawCells, columns: Sequence[str]) -> dict[str, str]:
     """The decimal mark with which to read each of these text columns."""
     if stated := stated_mark(source):
         return dict.fromkeys(columns, stated)
@@ -65,7 +65,7 @@ def decimal_marks(source: Source, cells: Cells, columns: Sequence[str]) -> dict[
 
 
 def check_reading(
-    source: Source, cells: Cells, column: str, mark: str, rows: Ints, read: Bools
+    source: Source, cells: RawCells, column: str, mark: str, rows: Ints, read: Bools
 ) -> None:
     """Vet the rows that were not plain numbers, of which some were `read` and the rest were not.
 
@@ -96,7 +96,7 @@ def _has(text: pl.Series, mark: str) -> pl.Series:
     return text.str.contains_any([mark, chr(ord(mark) + _FULL_WIDTH)]).fill_null(False)
 
 
-def _cell(source: Source, cells: Cells, column: str, row: int) -> str:
+def _cell(source: Source, cells: RawCells, column: str, row: int) -> str:
     value = shown(cells.columns[column][row])
     return f"{source.where(cells.places[row])}, column {column!r}: {value}"
 
@@ -105,14 +105,14 @@ def _groups_digits(source: Source, column: str, mark: str) -> bool:
     """Whether some cell of the file, such as 1,234.5 or 1,234,567, can only hold thousands."""
     if column not in source.grouped:
         other = OTHER_MARK[mark]
-        texts = (cells.typed_text(column) for cells in source.whole().read([column]))
+        texts = (cells.typed_text(column) for cells in source.read([column]))
         marked = (text.filter(_has(text, other)) for text in texts)
         if any((fits(text, mark) & ~fits(text, other)).any() for text in marked):
             source.grouped.add(column)
     return column in source.grouped
 
 
-def _marked_numbers(source: Source, cells: Cells, column: str) -> pl.Series:
+def _marked_numbers(source: Source, cells: RawCells, column: str) -> pl.Series:
     text, thousands = cells.typed_text(column), source.options.thousands
     marked = text.str.contains_any([".", ",", "．", "，"]).fill_null(False)
     if not marked.any():
@@ -120,9 +120,9 @@ def _marked_numbers(source: Source, cells: Cells, column: str) -> pl.Series:
     return marked & (fits(text, ".", thousands) | fits(text, ",", thousands))
 
 
-def _settle(source: Source, at_hand: Cells, columns: list[str]) -> None:
+def _settle(source: Source, at_hand: RawCells, columns: list[str]) -> None:
     seen: dict[str, set[str]] = {name: set() for name in columns}
-    for cells in source.whole().read(columns):
+    for cells in source.read(columns):
         for name in list(seen):
             text = cells.typed_text(name)
             point, comma = (fits(text, mark, source.options.thousands) for mark in ".,")
@@ -138,7 +138,7 @@ def _settle(source: Source, at_hand: Cells, columns: list[str]) -> None:
             return
     if source.sample_marks is None:  # Parquet seldom needs a survey, so opening makes none
         text_columns = [name for name, dtype in source.schema.items() if dtype == pl.String]
-        survey(source, next(source.whole().read(text_columns)))
+        survey(source, next(source.read(text_columns)))
     usual = source.sample_marks or ({"."} if source.point_is_usual else set())
     for name, marks in seen.items():
         if marks != usual or len(marks) != 1:
@@ -146,7 +146,7 @@ def _settle(source: Source, at_hand: Cells, columns: list[str]) -> None:
         (source.decimal_marks[name],) = marks
 
 
-def _ambiguous(source: Source, cells: Cells, column: str) -> InputError:
+def _ambiguous(source: Source, cells: RawCells, column: str) -> InputError:
     row = _marked_numbers(source, cells, column).arg_true()[0]
     mark = "," if "," in cells.columns[column][row] else "."
     return InputError(

@@ -21,9 +21,9 @@ def fold(name: str) -> str:
 class Names:
     """The columns of a table. An exact name always wins over a loose match."""
 
-    def __init__(self, columns: Sequence[str], table: str, hint: str = "") -> None:
-        self._columns = list(columns)
-        self._table = table
+    def __init__(self, columns: Sequence[str], name: str, hint: str = "") -> None:
+        self.columns = list(columns)
+        self.name = name
         self._hint = f" ({hint})" if hint else ""
         self._folded: dict[str, list[str]] = defaultdict(list)
         for column in columns:
@@ -36,12 +36,13 @@ class Names:
         alike = [column for column in alike if _tidy(column) == _tidy(name)] or alike
         if len(alike) > 1:
             raise InputError(
-                f"{name!r} could be any of the columns {listing(alike)} of {self._table}; "
+                f"{name!r} could be any of the columns {listing(alike)} of {self.name}; "
                 "spell it exactly"
             )
         return alike[0] if alike else None
 
     def find(self, name: str, flag: str) -> str:
+        """The column with this name, despite case and stray spaces."""
         if (column := self.lookup(name)) is not None:
             return column
         close = difflib.get_close_matches(fold(name), self._folded, n=3)
@@ -50,13 +51,14 @@ class Names:
         raise self._absent(f"no column {name!r} for {flag}", guess)
 
     def select(self, patterns: Sequence[str], flag: str) -> list[str]:
+        """The columns that names, or patterns such as emb_*, stand for, each once."""
         chosen: list[str] = []
         for pattern in patterns:
             if self.lookup(pattern) is not None or not set(pattern) & set("*?["):
                 chosen.append(self.find(pattern, flag))
                 continue
             # A column without a name is an index of rows, which no pattern is meant to take.
-            named = [column for column in self._columns if column]
+            named = [column for column in self.columns if column]
             matches = [column for column in named if fnmatchcase(fold(column), fold(pattern))]
             if not matches:
                 raise self._absent(f"no column that matches {pattern!r} for {flag}")
@@ -64,8 +66,9 @@ class Names:
         return list(dict.fromkeys(chosen))
 
     def prefixed(self, prefix: str, flag: str) -> dict[str, str]:
+        """The columns that start with the prefix, by the rest of their name."""
         start = unicodedata.normalize("NFC", prefix).lstrip()
-        texts = {c: unicodedata.normalize("NFC", c).strip() for c in self._columns}
+        texts = {c: unicodedata.normalize("NFC", c).strip() for c in self.columns}
         matches = [
             column
             for column, text in texts.items()
@@ -78,15 +81,15 @@ class Names:
             suffix = texts[column][len(start) :].strip()
             if found.setdefault(suffix, column) != column:
                 raise InputError(
-                    f"the columns {listing([found[suffix], column])} of {self._table} both give "
+                    f"the columns {listing([found[suffix], column])} of {self.name} both give "
                     f"the class {suffix!r} for {flag}; rename one"
                 )
         return found
 
     def _absent(self, what: str, guess: str = "") -> InputError:
         return InputError(
-            f"{self._table} has {what}; {guess}{'Its' if guess else 'its'} columns are "
-            f"{listing(self._columns, 12)}{self._hint}"
+            f"{self.name} has {what}; {guess}{'Its' if guess else 'its'} columns are "
+            f"{listing(self.columns, 12)}{self._hint}"
         )
 
 

@@ -10,7 +10,7 @@ from surefloor.errors import InputError, counted
 from surefloor.tables import limits
 from surefloor.tables.marks import check_reading, decimal_marks
 from surefloor.tables.notation import fits, means_missing, parse
-from surefloor.tables.source import Cells, Source, shown
+from surefloor.tables.source import RawCells, Source, shown
 
 _EPSILONS = {"Float16": 2.0**-10, "Float32": 2.0**-23}
 _HINT_ROWS = 3  # a word this near the top of a number column is probably a second header
@@ -20,7 +20,7 @@ def is_list(dtype: pl.DataType) -> bool:
     return isinstance(dtype, pl.List | pl.Array)
 
 
-def read_numbers(source: Source, cells: Cells, columns: Sequence[str], strict: bool) -> Features:
+def read_numbers(source: Source, cells: RawCells, columns: Sequence[str], strict: bool) -> Features:
     lists = [name for name in columns if is_list(source.schema[name])]
     if lists and len(columns) > 1:
         raise InputError(
@@ -66,7 +66,7 @@ def _from_typed(source: Source, column: str, cells: pl.Series) -> Floats:
     return cells.cast(pl.Float64).to_numpy()
 
 
-def _from_text(source: Source, cells: Cells, column: str, mark: str) -> Floats:
+def _from_text(source: Source, cells: RawCells, column: str, mark: str) -> Floats:
     text = cells.typed_text(column)
     quick = text.cast(pl.Float64, strict=False) if mark == "." else None
     if quick is not None and quick.null_count() == text.null_count():
@@ -88,14 +88,14 @@ def _list_width(source: Source, column: str) -> int:
     if isinstance(dtype, pl.Array):
         return dtype.size
     if column not in source.list_widths:
-        lengths = (cells.columns[column].list.len() for cells in source.whole().read([column]))
+        lengths = (cells.columns[column].list.len() for cells in source.read([column]))
         found = (some[0] for every in lengths if len(some := every.filter(every > 0)))
         source.list_widths[column] = next(found, 1)
     limits.require_narrow(source.list_widths[column], f"column {column!r} of {source.name}")
     return source.list_widths[column]
 
 
-def _expand(source: Source, cells: Cells, column: str) -> Floats:
+def _expand(source: Source, cells: RawCells, column: str) -> Floats:
     lists, width = cells.columns[column], _list_width(source, column)
     if isinstance(lists.dtype, pl.Array):
         lists = lists.arr.to_list()
@@ -107,11 +107,9 @@ def _expand(source: Source, cells: Cells, column: str) -> Floats:
     return values
 
 
-def _not_a_number(source: Source, cells: Cells, row: int, column: str) -> InputError:
-    place, value = (
-        f"{source.where(cells.places[row])}, column {column!r}",
-        cells.columns[column][row],
-    )
+def _not_a_number(source: Source, cells: RawCells, row: int, column: str) -> InputError:
+    place = f"{source.where(cells.places[row])}, column {column!r}"
+    value = cells.columns[column][row]
     remedy = "mend or remove that row"
     if isinstance(value, pl.Series):
         width = _list_width(source, column)

@@ -1,7 +1,9 @@
 """What every format's reader provides: named columns, and their cells a batch at a time."""
 
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,16 +12,17 @@ import polars as pl
 
 from surefloor.data.arrays import Bools, Ints
 from surefloor.errors import InputError
+from surefloor.support.text import printable
 from surefloor.tables.options import ReadOptions
 
-Schema = dict[str, pl.DataType]
+_FILE_ERRORS = (OSError, EOFError, UnicodeError, zlib.error, pl.exceptions.PolarsError)
 
 # What Python's str.strip removes, so that polars and `labels.spelling` agree on what is blank.
 SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 
 
 @dataclass(frozen=True)
-class Cells:
+class RawCells:
     """Consecutive rows of one file.
 
     Columns are kept by name and never looked up with `pl.col`, which takes "*" and "^...$" for
@@ -33,9 +36,9 @@ class Cells:
     stored: Mapping[str, pl.Series] = field(default_factory=dict)
     records: pl.Series | None = None  # each row's JSON, as it was written
 
-    def keep(self, mask: Bools) -> "Cells":
+    def keep(self, mask: Bools) -> "RawCells":
         kept = pl.Series(mask, dtype=pl.Boolean)
-        return Cells(
+        return RawCells(
             {name: cells.filter(kept) for name, cells in self.columns.items()},
             self.places[mask],
             self.done,
@@ -50,7 +53,7 @@ class Cells:
 
 
 class Source(ABC):
-    """One file, or a range of its rows. Small, and picklable."""
+    """One file. Small, and picklable."""
 
     unit = "line"
     point_is_usual = True  # whether 1.234 may be read as a fraction with nothing else to go on
@@ -60,7 +63,7 @@ class Source(ABC):
         self.name = name
         self.options = options
         self._version = self._version_on_disk()
-        self.schema: Schema = {}
+        self.schema: dict[str, pl.DataType] = {}
         self.notes: list[str] = []
         self.column_hint = ""  # what to try when a column is not found
         self.decimal_marks: dict[str, str] = {}  # of the text columns whose mark is settled
@@ -69,16 +72,12 @@ class Source(ABC):
         self.list_widths: dict[str, int] = {}
 
     @abstractmethod
-    def read(self, columns: Sequence[str]) -> Iterator[Cells]:
-        """The rows in file order. There may be no batch at all."""
+    def read(self, columns: Sequence[str], rows: range | None = None) -> Iterator[RawCells]:
+        """The rows in file order. There may be no batch at all. `rows` is one of `pieces`."""
 
-    def pieces(self) -> Sequence["Source"]:
-        """The same rows, in pieces that can be read apart."""
-        return [self]
-
-    def whole(self) -> "Source":
-        """The file that this is a piece of."""
-        return self
+    def pieces(self) -> Sequence[range | None]:
+        """The rows, in ranges that can be read apart. None is all of them."""
+        return [None]
 
     def require_unchanged(self) -> None:
         """Guesses and earlier passes hold only for the file as it was opened."""
@@ -89,15 +88,9 @@ class Source(ABC):
             )
 
     def _version_on_disk(self) -> tuple[int, int] | None:
-        try:
-            status = self.path.stat()
-        except OSError:
-            return None
-        return status.st_size, status.st_mtime_ns
-
-    def no_rows(self, columns: Sequence[str]) -> Cells:
-        empty = {name: pl.Series(name, [], dtype=self.schema[name]) for name in columns}
-        return Cells(empty, np.empty(0, dtype=np.int64))
+        with suppress(OSError):
+            return (status := self.path.stat()).st_size, status.st_mtime_ns
+        return None
 
     def where(self, place: int) -> str:
         return f"{self.unit} {place} of {self.name}"
@@ -126,11 +119,19 @@ def shown(value: object) -> str:
     return text if len(text) <= 80 else f"{text[:70]}...{text[-1]}"
 
 
-def printable(text: str) -> str:
-    """Spell out control codes, so that they never act on a terminal."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
-
-
-def first_line(error: BaseException) -> str:
-    """A library's message, cut down to fit in one of ours."""
-    return printable(str(error).strip().partition("\n")[0][:200])
+@contextmanager
+def explained(problem: str, remedy: str, *others: type[Exception]) -> Iterator[None]:
+    """Turn a library's failure on a file into an `InputError`."""
+    try:
+        yield
+    except (InputError, BrokenPipeError):  # after a broken pipe, the reader has just seen enough
+        raise
+    except BaseException as error:
+        # A panic in compiled code has a class that cannot be imported.
+        if (
+            not isinstance(error, _FILE_ERRORS + others)
+            and type(error).__name__ != "PanicException"
+        ):
+            raise
+        reason = printable(str(error).strip().partition("\n")[0][:200])
+        raise InputError(f"{problem} ({reason}); {remedy}") from error

@@ -3,8 +3,8 @@
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
-from weakref import WeakSet
 
+import numpy as np
 import polars as pl
 
 from surefloor.data.batches import made_ahead
@@ -16,7 +16,7 @@ from surefloor.tables.names import Names
 from surefloor.tables.numbers import is_list
 from surefloor.tables.options import ReadOptions
 from surefloor.tables.read.formats import open_sources
-from surefloor.tables.source import Source
+from surefloor.tables.source import RawCells, Source
 
 _MOST_NOTES = 20
 
@@ -27,31 +27,33 @@ class Part:
 
     source: Source
     own_names: Mapping[str, str]  # the table's name for each column, and this file's
+    rows: range | None = None  # only Parquet can be read from the middle
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
         """The rows in file order, in at least one batch."""
         names = self.own_names if columns is None else {c: self.own_names[c] for c in columns}
-        own = list(names.values())
         cells = None
         self.source.require_unchanged()
-        for cells in self.source.read(own):
+        for cells in self.source.read(list(names.values()), self.rows):
             yield Batch(self.source, cells, names)
         self.source.require_unchanged()
         if cells is None:
-            yield Batch(self.source, self.source.no_rows(own), names)
+            yield replace(self, own_names=names).no_rows()
+
+    def no_rows(self) -> Batch:
+        empty = {c: pl.Series(c, [], self.source.schema[c]) for c in self.own_names.values()}
+        return Batch(self.source, RawCells(empty, np.empty(0, dtype=np.int64)), self.own_names)
 
 
-class Table:
+class Table(Names):
     """Named columns whose rows can be read any number of times, in bounded memory."""
 
     def __init__(self, sources: Sequence[Source]) -> None:
         first = sources[0]
         limits.require_narrow(len(first.schema), first.name)
-        self.columns = list(first.schema)
-        self.name = first.name
-        self._names = Names(self.columns, first.name, first.column_hint)
+        super().__init__(list(first.schema), first.name, first.column_hint)
         self._files = [Part(source, _match_columns(first, source)) for source in sources]
-        self._unfinished: WeakSet[Generator[Batch, None, None]] = WeakSet()
+        self._readings = ExitStack()
 
     @property
     def notes(self) -> list[str]:
@@ -60,21 +62,6 @@ class Table:
         if len(notes) > _MOST_NOTES:
             return [*notes[:_MOST_NOTES], "further notes on these files are left out"]
         return notes
-
-    def find(self, name: str, flag: str) -> str:
-        """The column with this name, despite case and stray spaces."""
-        return self._names.find(name, flag)
-
-    def lookup(self, name: str) -> str | None:
-        return self._names.lookup(name)
-
-    def select(self, patterns: Sequence[str], flag: str) -> list[str]:
-        """The columns that names, or patterns such as emb_*, stand for, each once."""
-        return self._names.select(patterns, flag)
-
-    def prefixed(self, prefix: str, flag: str) -> dict[str, str]:
-        """The columns that start with the prefix, by the rest of their name."""
-        return self._names.prefixed(prefix, flag)
 
     def is_list(self, column: str) -> bool:
         return any(map(is_list, self._dtypes(column)))
@@ -95,27 +82,24 @@ class Table:
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
         """The rows in file order, in at least one batch."""
-        batches = self._read(columns)
-        self._unfinished.add(batches)
-        return batches
+        return self._readings.enter_context(closing(self._read(columns)))
 
     def close(self) -> None:
         """End any reading that was broken off, so that its progress bar goes before a message."""
-        for batches in list(self._unfinished):
-            batches.close()
+        self._readings.close()
 
     def parts(self) -> list[Part]:
         """The rows in file order, in pieces for other processes."""
-        return [replace(file, source=s) for file in self._files for s in file.source.pieces()]
+        return [replace(file, rows=rows) for file in self._files for rows in file.source.pieces()]
 
     def _read(self, columns: Sequence[str] | None) -> Generator[Batch, None, None]:
-        with progress("Reading", len(self._files)) as advance:
+        with progress("Reading", 100 * len(self._files)) as advance:
             for file in self._files:
-                done = 0.0
+                percent = 0
                 for batch in made_ahead(file.batches(columns)):
                     yield batch
-                    advance(batch.cells.done - done)
-                    done = batch.cells.done
+                    advance(int(100 * batch.cells.done) - percent)
+                    percent = int(100 * batch.cells.done)
 
     def _dtypes(self, column: str) -> list[pl.DataType]:
         return list(dict.fromkeys(f.source.schema[f.own_names[column]] for f in self._files))
@@ -128,8 +112,8 @@ def _match_columns(first: Source, other: Source) -> dict[str, str]:
     lacking = [name for name in first.schema if name not in found]
     extra = [name for name in other.schema if name not in used]
     if lacking or extra or len(used) < len(found):
-        faults = [f"lacks {listing(lacking)}"] * bool(lacking)
-        faults += [f"adds {listing(extra)}"] * bool(extra)
+        differences = {"lacks": lacking, "adds": extra}
+        faults = [f"{verb} {listing(names)}" for verb, names in differences.items() if names]
         raise InputError(
             f"{other.name} {' and '.join(faults) or 'has fewer columns'}, unlike {first.name}; "
             "files that are read together need the same columns"

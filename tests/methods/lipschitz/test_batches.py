@@ -104,16 +104,15 @@ def test_a_floor_does_not_depend_on_the_other_queries(rng):
 def test_a_terminal_sees_fitting_and_scoring_run_to_their_ends(monkeypatch):
     bars = {}
 
-    def open_bar(cleanup, description, total):
-        shares = bars[description] = []
-        return lambda done: shares.append(done / total)
+    def update(bar, amount):
+        bar.n += amount
+        bars.setdefault(bar.desc, []).append(bar.n / bar.total)
 
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
-    monkeypatch.setattr("surefloor.support.progress._QUIET_SECONDS", -1)
-    monkeypatch.setattr("surefloor.support.progress._open_bar", open_bar)
+    monkeypatch.setattr("tqdm.tqdm.update", update)
     _fit_and_score()
     assert bars["Fitting"] == [2500 / 3000, 1]
-    assert bars["Scoring"] == [chunk / 6 for chunk in range(1, 7)]
+    assert bars["Scoring"][-6:] == [chunk / 6 for chunk in range(1, 7)]
 
 
 def _fit_and_score(_=None):

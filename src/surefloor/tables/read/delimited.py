@@ -15,12 +15,12 @@ from surefloor.errors import InputError, counted
 from surefloor.tables import limits
 from surefloor.tables.marks import survey
 from surefloor.tables.options import ReadOptions
-from surefloor.tables.read.decoding import text_blocks
 from surefloor.tables.read.dialect import Dialect, guess_dialect
 from surefloor.tables.read.header import guess_layout
 from surefloor.tables.read.shape import Shape, regular_shape
+from surefloor.tables.read.text import text_blocks
 from surefloor.tables.read.totals import TOTAL, totals_row
-from surefloor.tables.source import Cells, Source, blank, shown
+from surefloor.tables.source import RawCells, Source, blank, shown
 
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
 _BINARY = re.compile(r"[\x01-\x08\x0e-\x19]")
@@ -54,9 +54,9 @@ class DelimitedSource(Source):
         data = [r for r in rows if r.first > layout.skipped and len(r.cells) == layout.width]
         columns = self._as_columns([row.cells for row in data])
         sample = {name: columns[index] for name, index in layout.positions.items()}
-        survey(self, Cells(sample, np.array([row.first for row in data], dtype=np.int64)))
+        survey(self, RawCells(sample, np.array([row.first for row in data], dtype=np.int64)))
 
-    def read(self, columns: Sequence[str]) -> Iterator[Cells]:
+    def read(self, columns: Sequence[str], rows: range | None = None) -> Iterator[RawCells]:
         for cells, ending in self._read(columns):
             last_line = ending.rstrip(b"\r\n\t ,;").splitlines()[-1:] or [b""]
             if TOTAL.match(last_line[0].decode(errors="ignore")):
@@ -67,13 +67,13 @@ class DelimitedSource(Source):
     def _totals_line(self) -> int:
         return totals_row(self, (cells for cells, _ in self._read(list(self.schema)))) or 0
 
-    def _read(self, columns: Sequence[str]) -> Iterator[tuple[Cells, bytes]]:
+    def _read(self, columns: Sequence[str]) -> Iterator[tuple[RawCells, bytes]]:
         """Each block's rows, and the end of its text."""
         layout = self._layout
         unnamed = sorted(set(range(layout.width)) - set(layout.positions.values()))
         wanted = sorted({*(layout.positions[name] for name in columns), *unnamed}) or [0]
         line, rest = layout.skipped, b""
-        for block, done in chain(self._blocks(layout.skipped, limits.BLOCK_BYTES), [(b"", 1.0)]):
+        for block, done in chain(text_blocks(self, limits.BLOCK_BYTES, line), [(b"", 1.0)]):
             if len(rest) > limits.MAX_ROW_BYTES:
                 raise limits.row_too_long(self.where(line + 1))
             last, block = not block, rest + block
@@ -91,25 +91,14 @@ class DelimitedSource(Source):
                 self._require_empty(found[index], places, index)
             if len(places):
                 named = {name: found[layout.positions[name]] for name in columns}
-                yield Cells(named, places, done), block[-limits.SAMPLE_BYTES :]
-
-    def _blocks(self, skipped: int, size: int) -> Iterator[tuple[bytes, float]]:
-        for block, done in text_blocks(self, size):
-            start = 0
-            for end in re.finditer(rb"\r\n?|\n", block) if skipped else ():
-                start, skipped = end.end(), skipped - 1
-                if not skipped:
-                    break
-            if start < len(block):
-                yield block[start:], done
+                yield RawCells(named, places, done), block[-limits.SAMPLE_BYTES :]
 
     def _first_lines(self, skipped: int) -> list[str]:
         lines: list[bytes] = []
-        for block, _ in self._blocks(skipped, limits.SAMPLE_BYTES):
+        for block, _ in text_blocks(self, limits.SAMPLE_BYTES, skipped):
             lines += block.splitlines(keepends=True)
-            if sum(bool(line.strip()) for line in lines) >= _FEWEST_SAMPLE_LINES:
-                break
-            if len(lines) > limits.SAMPLE_BYTES:
+            filled = sum(bool(line.strip()) for line in lines)
+            if filled >= _FEWEST_SAMPLE_LINES or len(lines) > limits.SAMPLE_BYTES:
                 break
         first = next((index for index, line in enumerate(lines) if line.strip()), 0)
         return [line.decode() for line in lines[: first + limits.SAMPLE_ROWS]]
@@ -165,9 +154,8 @@ class DelimitedSource(Source):
                 if not (empty := empty & blank(cells)).any():
                     return found, places
             self.note("skipped rows in which every cell is empty")
-            return {i: cells.filter(pl.Series(~empty)) for i, cells in found.items()}, places[
-                ~empty
-            ]
+            found = {index: cells.filter(~empty) for index, cells in found.items()}
+            places = places[~empty]
         return found, places
 
     def _parse_with_csv(

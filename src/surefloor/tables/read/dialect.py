@@ -1,18 +1,15 @@
 """The separator and quoting of a text table, guessed from its first lines."""
 
+import _csv
 import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from surefloor.tables import limits
 from surefloor.tables.notation import is_number, means_missing
 from surefloor.tables.options import ReadOptions
-
-if TYPE_CHECKING:
-    from _csv import Reader
 
 # The rarer a character is inside cells, the earlier it comes: 0,5;0,7 has two cells.
 _SEPARATORS = "\t;|, "
@@ -33,7 +30,7 @@ class Dialect:
     spaced: bool = False  # spaces after a separator belong to it
     backslash: bool = False  # a quote inside quotes is \" rather than ""
 
-    def reader(self, lines: Iterable[str]) -> "Reader":
+    def reader(self, lines: Iterable[str]) -> "_csv.Reader":
         if csv.field_size_limit() < limits.MAX_ROW_BYTES:
             csv.field_size_limit(limits.MAX_ROW_BYTES)
         return csv.reader(

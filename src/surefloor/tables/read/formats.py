@@ -13,13 +13,13 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from surefloor.errors import InputError, listing
+from surefloor.support.text import printable
 from surefloor.tables.options import ReadOptions
-from surefloor.tables.read.decoding import GZIP_START
 from surefloor.tables.read.delimited import DelimitedSource
 from surefloor.tables.read.jsonl import JsonLinesSource
 from surefloor.tables.read.parquet import ParquetSource
-from surefloor.tables.read.xlsx import SheetSource
-from surefloor.tables.source import Source, printable
+from surefloor.tables.read.text import GZIP_START
+from surefloor.tables.source import Source
 
 EXTENSIONS = {
     ".csv": "csv",
@@ -144,6 +144,8 @@ def _open_file(path: Path, name: str, options: ReadOptions) -> Source:
     if kind == "jsonl":
         return JsonLinesSource(path, name, options)
     if kind == "xlsx":
+        from surefloor.tables.read.xlsx import SheetSource
+
         return SheetSource(path, name, options)
     tabs = options.format == "tsv" or extension(name) == ".tsv"
     return DelimitedSource(path, name, options, usual_sep="\t" if tabs else ",")

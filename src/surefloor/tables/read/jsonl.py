@@ -1,9 +1,8 @@
 """JSON Lines: one object a line, whose keys and types may differ from line to line."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,8 +14,8 @@ from surefloor.tables import limits
 from surefloor.tables.marks import survey
 from surefloor.tables.names import fold
 from surefloor.tables.options import ReadOptions
-from surefloor.tables.read.decoding import text_blocks
-from surefloor.tables.source import Cells, Source, shown
+from surefloor.tables.read.text import text_blocks
+from surefloor.tables.source import RawCells, Source, shown
 
 _EXACT = 2**53  # the whole numbers that a float holds
 _DTYPES: dict[frozenset[str], pl.DataType] = {
@@ -36,15 +35,10 @@ class _Record(NamedTuple):
     cells: dict[str, Any]
 
 
-class _RepeatedKey(ValueError):
-    pass
-
-
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     cells = dict(pairs)
     if len(cells) < len(pairs):
-        keys = sorted(key for key, _ in pairs)
-        raise _RepeatedKey(next(a for a, b in pairwise(keys) if a == b))
+        raise KeyError(Counter(key for key, _ in pairs).most_common(1)[0][0])
     return cells
 
 
@@ -57,7 +51,7 @@ class JsonLinesSource(Source):
         kinds: dict[str, set[str]] = defaultdict(set)
         sample: list[_Record] = []
         checking = json.JSONDecoder(object_pairs_hook=_object, strict=False)
-        for records, _ in self._records(checking, limits.BLOCK_BYTES):
+        for records, _ in self._records(checking):
             for record in records:
                 for key, value in record.cells.items():
                     kinds[key].add(_kind(value))
@@ -70,32 +64,26 @@ class JsonLinesSource(Source):
             if _encodable(key) != key:
                 raise InputError(f"{name} has the key {shown(key)}, which is not text; rename it")
             self.schema[key] = _DTYPES.get(frozenset(found - {"null"}), pl.String())
-        folded = defaultdict(list)
-        for key in kinds:
-            folded[fold(key)].append(key)
-        if alike := [key for keys in folded.values() if len(keys) > 1 for key in keys]:
+        folded = Counter(map(fold, kinds))
+        if alike := sorted((key for key in kinds if folded[fold(key)] > 1), key=fold):
             self.note(f"the keys {listing(alike)} are different columns, though they look alike")
         survey(self, self._cells(sample, list(self.schema), 0.0))
 
-    def read(self, columns: Sequence[str]) -> Iterator[Cells]:
+    def read(self, columns: Sequence[str], rows: range | None = None) -> Iterator[RawCells]:
         # Lines with few of the keys take far more room as columns than as text.
         step = max(1, limits.BATCH_BYTES // (16 * len(columns) + 1))
-        for records, done in self._records(json.JSONDecoder(strict=False), limits.BLOCK_BYTES):
+        for records, done in self._records(json.JSONDecoder(strict=False)):
             for start in range(0, len(records), step):
                 yield self._cells(records[start : start + step], columns, done)
 
-    def _records(
-        self, decoder: json.JSONDecoder, size: int
-    ) -> Iterator[tuple[list[_Record], float]]:
-        line = 0
-        for block, done in text_blocks(self, size // 4 + 1):  # Python's objects are large
-            records = []
-            for data in block.splitlines():
-                line += 1
-                text = data.decode().strip().lstrip("\ufeff")
-                if text and line > (self.options.skip_rows or 0):
-                    records.append(_Record(line, text, self._parse(decoder, line, text)))
-            yield records, done
+    def _records(self, decoder: json.JSONDecoder) -> Iterator[tuple[list[_Record], float]]:
+        line = self.options.skip_rows or 0
+        # Small blocks, since Python's objects are large.
+        for block, done in text_blocks(self, limits.BLOCK_BYTES // 4 + 1, line):
+            texts = [data.decode().strip().lstrip("\ufeff") for data in block.splitlines()]
+            filled = [(at, text) for at, text in enumerate(texts, line + 1) if text]
+            line += len(texts)
+            yield [_Record(at, text, self._parse(decoder, at, text)) for at, text in filled], done
 
     def _parse(self, decoder: json.JSONDecoder, line: int, text: str) -> dict[str, Any]:
         try:
@@ -103,7 +91,7 @@ class JsonLinesSource(Source):
             if isinstance(cells, dict):
                 return cells
             fault = "it is not an object"
-        except _RepeatedKey as key:
+        except KeyError as key:
             raise InputError(
                 f"{self.where(line)} has the key {shown(key.args[0])} twice; remove one"
             ) from None
@@ -116,7 +104,7 @@ class JsonLinesSource(Source):
             'whole {"name": value} object on its own line, or check --format and --skip-rows'
         )
 
-    def _cells(self, records: list[_Record], columns: Sequence[str], done: float) -> Cells:
+    def _cells(self, records: list[_Record], columns: Sequence[str], done: float) -> RawCells:
         found, stored = {}, {}
         for name in columns:
             values, dtype = [record.cells.get(name) for record in records], self.schema[name]
@@ -130,7 +118,7 @@ class JsonLinesSource(Source):
             found[name] = pl.Series(name, values, dtype=dtype)
         places = np.array([record.line for record in records], dtype=np.int64)
         texts = pl.Series([record.text for record in records], dtype=pl.String)
-        return Cells(found, places, done, stored, texts)
+        return RawCells(found, places, done, stored, texts)
 
 
 def _kind(value: Any) -> str:

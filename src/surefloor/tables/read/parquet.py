@@ -1,8 +1,7 @@
 """Parquet files, read a range of rows at a time."""
 
-import copy
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,7 @@ import polars as pl
 from surefloor.errors import InputError
 from surefloor.tables import limits
 from surefloor.tables.options import ReadOptions
-from surefloor.tables.source import Cells, Source, first_line
+from surefloor.tables.source import RawCells, Source, explained
 
 
 class ParquetSource(Source):
@@ -24,14 +23,13 @@ class ParquetSource(Source):
         super().__init__(path, name, options)
         with self._reading():
             self.schema = dict(self._scan().collect_schema())
-            self._height: int = self._scan().select(pl.len()).collect().item()
-        self._rows = range(self._height)
+            self.height: int = self._scan().select(pl.len()).collect().item()
         self._partition = {key: cell for key, cell in partition.items() if key not in self.schema}
         self.schema |= dict.fromkeys(self._partition, pl.String())
 
-    def read(self, columns: Sequence[str]) -> Iterator[Cells]:
-        start, stop = self._rows.start, self._rows.stop
-        step = min(self._rows_that_fit(columns), limits.BATCH_ROWS)
+    def read(self, columns: Sequence[str], rows: range | None = None) -> Iterator[RawCells]:
+        start, stop = (0, self.height) if rows is None else (rows.start, rows.stop)
+        step = self._rows_that_fit(columns, start)
         while start < stop:
             count = min(step, stop - start)
             frame = self._slice(columns, start, count)
@@ -44,24 +42,16 @@ class ParquetSource(Source):
                     key: pl.repeat(cell, len(places), dtype=pl.String, eager=True)
                     for key, cell in self._partition.items()
                 }
-                yield Cells({name: found[name] for name in columns}, places, places[-1] / stop)
+                yield RawCells({name: found[name] for name in columns}, places, places[-1] / stop)
             start += count
             step = min(_rows_like(frame), 4 * step)  # cells may grow along the file
 
-    def pieces(self) -> list["ParquetSource"]:
-        step = limits.PART_BATCHES * min(self._rows_that_fit(list(self.schema)), limits.BATCH_ROWS)
-        return [self._over(self._rows[at : at + step]) for at in range(0, self._height or 1, step)]
+    def pieces(self) -> list[range]:
+        step = limits.PART_BATCHES * self._rows_that_fit(list(self.schema), 0)
+        return [range(self.height)[at : at + step] for at in range(0, self.height or 1, step)]
 
-    def whole(self) -> "ParquetSource":
-        return self._over(range(self._height))
-
-    def _over(self, rows: range) -> "ParquetSource":
-        piece = copy.copy(self)
-        piece._rows = rows
-        return piece
-
-    def _rows_that_fit(self, columns: Sequence[str]) -> int:
-        return _rows_like(self._slice(columns, self._rows.start, 64))
+    def _rows_that_fit(self, columns: Sequence[str], start: int) -> int:
+        return min(_rows_like(self._slice(columns, start, 64)), limits.BATCH_ROWS)
 
     def _slice(self, columns: Sequence[str], start: int, count: int) -> pl.DataFrame:
         position = {name: index for index, name in enumerate(self.schema)}
@@ -74,15 +64,9 @@ class ParquetSource(Source):
     def _scan(self) -> pl.LazyFrame:
         return pl.scan_parquet(self.path, glob=False, hive_partitioning=False)
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            raise InputError(
-                f"cannot read {self.name} as Parquet ({first_line(error)}); export it again, or "
-                "pass --format if it is something else"
-            ) from error
+    def _reading(self) -> AbstractContextManager[None]:
+        remedy = "export it again, or pass --format if it is something else"
+        return explained(f"cannot read {self.name} as Parquet", remedy)
 
 
 def _rows_like(frame: pl.DataFrame) -> int:

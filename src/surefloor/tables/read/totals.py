@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from surefloor.tables.notation import parse
-from surefloor.tables.source import Cells, Source, blank, shown
+from surefloor.tables.source import RawCells, Source, blank, shown
 
 TOTAL = re.compile(
     r"[\s,;|\"']*(?:grand |sub)?(?:totals?|sum|summe|gesamt|totale|totaal|somme)\b", re.IGNORECASE
@@ -16,11 +16,9 @@ TOTAL = re.compile(
 _ROUNDING = 1e-3  # a sum may be shown with fewer digits than its terms
 
 
-def totals_row(source: Source, batches: Iterable[Cells]) -> int | None:
+def totals_row(source: Source, batches: Iterable[RawCells]) -> int | None:
     """The last row's place, if it opens with a bare word like "Total" and holds a sum."""
-    sums: dict[tuple[str, str], float] = dict.fromkeys(
-        ((name, mark) for name in source.schema for mark in ".,"), 0.0
-    )
+    sums = {(name, mark): 0.0 for name in source.schema for mark in ".,"}
     words: Counter[str] = Counter()
     last = None
     for last in batches:
@@ -48,7 +46,7 @@ def totals_row(source: Source, batches: Iterable[Cells]) -> int | None:
     return None
 
 
-def _numbers(cells: Cells, column: str, mark: str) -> pl.Series:
+def _numbers(cells: RawCells, column: str, mark: str) -> pl.Series:
     values = cells.columns[column]
     if values.dtype == pl.String:
         return parse(values, mark)

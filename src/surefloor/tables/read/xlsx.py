@@ -2,13 +2,12 @@
 
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import fastexcel
 import numpy as np
 import polars as pl
 
@@ -20,10 +19,7 @@ from surefloor.tables.options import ReadOptions
 from surefloor.tables.read.dialect import Row
 from surefloor.tables.read.header import guess_layout
 from surefloor.tables.read.totals import TOTAL, totals_row
-from surefloor.tables.source import Cells, Source, blank, first_line, shown
-
-if TYPE_CHECKING:
-    from fastexcel import ExcelReader
+from surefloor.tables.source import RawCells, Source, blank, explained, shown
 
 # A cell that holds something. Empty ones, which only carry a format, close themselves.
 _CELL = re.compile(rb"""c (?:[^<>]*? )?r=["']([A-Za-z]+)([0-9]+)["'][^<>/]*>""")
@@ -70,22 +66,22 @@ class SheetSource(Source):
 
     def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
         super().__init__(path, name, options)
-        self._cells: Cells | None = self._load()
+        self._cells: RawCells | None = self._load()
         self.schema = {name: cells.dtype for name, cells in self._cells.columns.items()}
         survey(self, self._cells)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_cells": None}  # another process reads the sheet for itself
 
-    def read(self, columns: Sequence[str]) -> Iterator[Cells]:
+    def read(self, columns: Sequence[str], rows: range | None = None) -> Iterator[RawCells]:
         self._cells = cells = self._cells or self._load()
         stored = {name: cells.stored[name] for name in columns if name in cells.stored}
-        yield Cells({name: cells.columns[name] for name in columns}, cells.places, 1.0, stored)
+        yield RawCells({name: cells.columns[name] for name in columns}, cells.places, 1.0, stored)
 
-    def _load(self) -> Cells:
-        import fastexcel
-
-        with self._reading():
+    def _load(self) -> RawCells:
+        remedy = "save it again, or pass --format if it is something else"
+        damage = (fastexcel.FastExcelError, zipfile.BadZipFile, RuntimeError, ValueError)
+        with explained(f"cannot read {self.name} as xlsx", remedy, *damage):
             self._require_small()
             book = fastexcel.read_excel(self.path.read_bytes())
             sheet = _columns(book, self._choose_sheet(book))
@@ -108,7 +104,7 @@ class SheetSource(Source):
             return _typed_rows(named, data[:-1])
         return cells
 
-    def _choose_sheet(self, book: "ExcelReader") -> str:
+    def _choose_sheet(self, book: fastexcel.ExcelReader) -> str:
         names, wanted = book.sheet_names, self.options.sheet
         if not names:
             raise InputError(f"{self.name} has no sheets; save it again")
@@ -146,25 +142,6 @@ class SheetSource(Source):
                         + remedy
                     )
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        import fastexcel
-
-        damage = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
-        try:
-            yield
-        except InputError:
-            raise
-        except BaseException as error:
-            # A panic in compiled code has a class that cannot be imported.
-            panic = type(error).__name__ == "PanicException"
-            if not (panic or isinstance(error, (fastexcel.FastExcelError, *damage))):
-                raise
-            raise InputError(
-                f"cannot read {self.name} as xlsx ({first_line(error)}); save it again, or pass "
-                "--format if it is something else"
-            ) from error
-
 
 def _cells_in_range(book: zipfile.ZipFile, member: str) -> int:
     height, letters, rest = 0, {b"A"}, b""
@@ -180,13 +157,13 @@ def _cells_in_range(book: zipfile.ZipFile, member: str) -> int:
     return height * width
 
 
-def _looks_like_table(book: "ExcelReader", name: str) -> bool:
+def _looks_like_table(book: fastexcel.ExcelReader, name: str) -> bool:
     """Passes over hidden and empty sheets, and a cover with a few lines in one column."""
     sheet = book.load_sheet(name, header_row=None, n_rows=2, dtypes="string")
     return sheet.visible == "visible" and sheet.width > 1 and sheet.total_height > 1
 
 
-def _columns(book: "ExcelReader", name: str) -> list[_Column]:
+def _columns(book: fastexcel.ExcelReader, name: str) -> list[_Column]:
     """Read once for each type: as text alone numbers lose digits, and as numbers 007 becomes 7."""
 
     def read_as(dtype: Any) -> list[pl.Series]:
@@ -219,7 +196,7 @@ def _columns(book: "ExcelReader", name: str) -> list[_Column]:
     return columns
 
 
-def _typed_rows(sheet: dict[str, _Column], rows: np.ndarray) -> Cells:
+def _typed_rows(sheet: dict[str, _Column], rows: np.ndarray) -> RawCells:
     typed = {name: column.typed(rows) for name, column in sheet.items()}
     stored = {name: numbers for name, (_, numbers) in typed.items() if numbers is not None}
-    return Cells({name: cells for name, (cells, _) in typed.items()}, rows + 1, 1.0, stored)
+    return RawCells({name: cells for name, (cells, _) in typed.items()}, rows + 1, 1.0, stored)

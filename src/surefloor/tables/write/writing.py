@@ -5,20 +5,20 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
 import polars as pl
 
 from surefloor.errors import InputError, listing
 from surefloor.support.files import replacing
+from surefloor.support.text import printable
 from surefloor.tables.batch import Batch
 from surefloor.tables.read.formats import EXTENSIONS, extension
-from surefloor.tables.source import first_line, printable
+from surefloor.tables.source import explained
 from surefloor.tables.table import Table
-from surefloor.tables.write.sinks import DelimitedSink, JsonLinesSink, ParquetSink, Sink
-from surefloor.tables.write.xlsx_sink import SheetSink
+from surefloor.tables.write.sinks import Sink, parquet_sink, text_sink
 
 
 def with_added(batch: Batch, added: pl.DataFrame) -> pl.DataFrame:
@@ -33,20 +33,14 @@ def with_added(batch: Batch, added: pl.DataFrame) -> pl.DataFrame:
 
 
 class Writer:
-    def __init__(self, sink: Sink, name: str, table: Table | None) -> None:
-        """`table` is given where the format needs one type for each column."""
+    def __init__(self, sink: Sink, name: str) -> None:
         self._sink, self._name = sink, name
-        self._dtypes = {column: table.dtype(column) for column in table.columns} if table else {}
         self.started = False
 
     def write(self, batch: Batch, added: pl.DataFrame) -> None:
         """Append the batch's untouched columns and the added ones."""
-        frame = with_added(batch, added)
         with _reporting(self._name):
-            if self._dtypes:
-                dtypes = {name: self._dtypes[name] for name in batch.own_names}
-                frame = pl.DataFrame({c.name: c.cast(dtypes.get(c.name, c.dtype)) for c in frame})
-            self._sink.write(frame, batch)
+            self._sink(with_added(batch, added), batch)
         self.started = True
 
 
@@ -55,22 +49,13 @@ def write_table(path: str, source: Table) -> Iterator[Writer]:
     """Write in the format that the extension names; "-" is CSV on standard output."""
     path = os.fspath(path)
     name = "standard output" if path == "-" else printable(path)
-    kind = "csv" if path == "-" else _output_format(path)
     with ExitStack() as cleanup:
-        sink: Sink
-        if path == "-":
-            sys.stdout.flush()
-            sink = DelimitedSink(sys.stdout.buffer, ",", terminal=sys.stdout.isatty())
-        else:
-            sink = _file_sink(cleanup.enter_context(replacing(path)), path, kind, cleanup)
-        writer = Writer(sink, name, source if kind == "parquet" else None)
+        writer = Writer(_open_sink(path, source, cleanup), name)
         yield writer
         if not writer.started:
-            first = source.parts()[0]
-            cells = first.source.no_rows(list(first.own_names.values()))
-            writer.write(Batch(first.source, cells, first.own_names), pl.DataFrame())
+            writer.write(source.parts()[0].no_rows(), pl.DataFrame())
         with _reporting(name):
-            sink.finish()
+            cleanup.close()
 
 
 def _output_format(path: str) -> str:
@@ -84,32 +69,30 @@ def _output_format(path: str) -> str:
     return kind
 
 
-def _file_sink(draft: Path, path: str, kind: str, cleanup: ExitStack) -> Sink:
+def _open_sink(path: str, source: Table, cleanup: ExitStack) -> Sink:
+    """The output is complete once `cleanup` has closed without an error."""
+    if path == "-":
+        sys.stdout.flush()
+        cleanup.callback(sys.stdout.flush)
+        return text_sink(sys.stdout.buffer, "csv", terminal=sys.stdout.isatty())
+    kind, draft = _output_format(path), cleanup.enter_context(replacing(path))
     if kind in ("parquet", "xlsx"):
         # Beside the output, because the usual temporary folder may be small or in memory.
         folder = tempfile.TemporaryDirectory(".partial", ".surefloor-", draft.parent)
         scratch = Path(cleanup.enter_context(folder))
         if kind == "parquet":
-            return ParquetSink(draft, scratch)
-        return cleanup.enter_context(closing(SheetSink(draft, scratch)))
-    stream: IO[bytes] = cleanup.enter_context(draft.open("wb"))
+            dtypes = {column: source.dtype(column) for column in source.columns}
+            return cleanup.enter_context(parquet_sink(draft, scratch, dtypes))
+        from surefloor.tables.write.xlsx_sink import sheet_sink
+
+        return cleanup.enter_context(sheet_sink(draft, scratch))
+    stream: IO[bytes] | gzip.GzipFile = cleanup.enter_context(draft.open("wb"))
     if path.lower().endswith(".gz"):
         # Without a name or a time, so that equal tables give equal files.
-        packed = gzip.GzipFile("", "wb", compresslevel=4, fileobj=stream, mtime=0)
-        stream = cast("IO[bytes]", cleanup.enter_context(packed))
-    if kind == "jsonl":
-        return JsonLinesSink(stream)
-    return DelimitedSink(stream, "\t" if kind == "tsv" else ",", on_disk=True)
+        stream = cleanup.enter_context(gzip.GzipFile("", "wb", 4, stream, mtime=0))
+    return text_sink(stream, kind)
 
 
-@contextmanager
-def _reporting(name: str) -> Iterator[None]:
-    try:
-        yield
-    except BrokenPipeError:
-        raise  # the reader has seen enough, which is no fault of the user's
-    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise InputError(
-            f"cannot write {name}: {first_line(error)}; check that there is room for it, or try "
-            "another format. Any earlier output is unchanged"
-        ) from error
+def _reporting(name: str) -> AbstractContextManager[None]:
+    remedy = "check that there is room for it, or try another format"
+    return explained(f"cannot write {name}", f"{remedy}. Any earlier output is unchanged")

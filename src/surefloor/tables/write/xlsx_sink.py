@@ -2,16 +2,18 @@
 
 import datetime
 import math
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from decimal import ROUND_FLOOR, Context, Decimal
 from pathlib import Path
 from typing import Any
 
 import polars as pl
+import xlsxwriter
 
 from surefloor.errors import InputError
 from surefloor.tables.batch import Batch
-from surefloor.tables.write.sinks import as_text
+from surefloor.tables.write.sinks import Sink, as_text
 
 MAX_ROWS = 2**20  # these three limits are Excel's
 MAX_COLUMNS = 2**14
@@ -35,16 +37,26 @@ def _rounded_down(number: float | None) -> float | None:
     return float(_EXCEL_DIGITS.create_decimal(repr(number)))
 
 
-class SheetSink:
-    def __init__(self, path: Path, scratch: Path) -> None:
-        import xlsxwriter
+@contextmanager
+def sheet_sink(path: Path, scratch: Path) -> Iterator[Sink]:
+    book = xlsxwriter.Workbook(
+        path, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
+    )
+    sheet = book.add_worksheet()
+    with sheet.row_data_fh:  # the file of rows, which a failed run would leave open
+        yield _Sheet(book, sheet).write
+        try:
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise OSError(str(error)) from error
 
-        settings = {"constant_memory": True, "tmpdir": str(scratch), "use_zip64": True}
-        self._book = xlsxwriter.Workbook(str(path), settings)
-        self._sheet = self._book.add_worksheet()
+
+class _Sheet:
+    def __init__(self, book: Any, sheet: Any) -> None:
+        self._sheet = sheet
         self._sheet.freeze_panes(1, 0)
-        self._date = self._book.add_format({"num_format": "yyyy-mm-dd"})
-        self._datetime = self._book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
+        self._date = book.add_format({"num_format": "yyyy-mm-dd"})
+        self._datetime = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
         self._row = 0
 
     def write(self, frame: pl.DataFrame, batch: Batch) -> None:
@@ -53,24 +65,12 @@ class SheetSink:
                 f"an xlsx sheet holds at most {MAX_ROWS - 1:,} rows and {MAX_COLUMNS:,} columns; "
                 + _ELSEWHERE
             )
-        if not self._row:
-            self._write_row(frame.columns)
-        columns = [self._values(cells, batch) for cells in frame]
-        for row in zip(*columns, strict=True):
-            self._write_row(row)
-
-    def finish(self) -> None:
-        from xlsxwriter.exceptions import FileCreateError
-
-        try:
-            self._book.close()
-        except FileCreateError as error:
-            raise OSError(str(error)) from error
-
-    def close(self) -> None:
-        """Let go of the file of rows, which a failed run would leave open."""
-        with suppress(OSError):
-            self._sheet.row_data_fh.close()
+        rows = zip(*(self._values(cells, batch) for cells in frame), strict=True)
+        for values in rows if self._row else [frame.columns, *rows]:
+            for column, value in enumerate(values):
+                if value is not None and value != "":
+                    self._write_cell(self._row, column, value)
+            self._row += 1
 
     def _values(self, cells: pl.Series, batch: Batch) -> list[Any]:
         if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone:
@@ -89,12 +89,6 @@ class SheetSink:
             pairs = zip(values, batch.cells.stored[own], strict=True)
             return [text if number is None else number for text, number in pairs]
         return values
-
-    def _write_row(self, values: Any) -> None:
-        for column, value in enumerate(values):
-            if value is not None and value != "":
-                self._write_cell(self._row, column, value)
-        self._row += 1
 
     def _write_cell(self, row: int, column: int, value: Any) -> None:
         sheet = self._sheet
