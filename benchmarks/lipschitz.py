@@ -6,8 +6,8 @@ import numpy as np
 
 import surefloor as sf
 from benchmarks.common import DATA, NO_DATA, in_a_new_process, peak_bytes, read, timed
-from surefloor.api import certify_batches
 from surefloor.certificate import Settings
+from surefloor.certificate.fitting import fit_under
 from surefloor.data.batches import Stream
 from surefloor.data.rows import LabelledRows
 from surefloor.research.distributions import gaussians, ramp, sheet, wave
@@ -112,7 +112,7 @@ def _speed():
 def _streamed_fit(rows):
     batches = range(rows // BATCH)
     stream = Stream(lambda: (LabelledRows.checked(*wave().sample(BATCH, i)) for i in batches))
-    return [timed(certify_batches, stream, WAVE, Settings())[1]]
+    return [timed(fit_under, WAVE, stream, Settings())[1]]
 
 
 def _cost(work, rows):

@@ -1,6 +1,5 @@
 """Every method on its worst cases, a thousand times. The cases are those of the tests."""
 
-import sys
 import warnings
 from importlib import import_module
 
@@ -8,22 +7,20 @@ import numpy as np
 from scipy.stats import binomtest
 
 import surefloor as sf
-from benchmarks.common import ROOT, in_parallel, section, table
+from benchmarks.common import in_parallel, section, table
 
 RUNS, PIECES, DELTA = 1000, 4, 0.05
 FAMILIES = {
-    "score_cases": "scores",
-    "signal_cases": "signals",
-    "lipschitz_cases": "`Lipschitz`",
-    "grid_cases": "`Grid`",
-    "noise_free_cases": "noise-free",
+    "methods.scores.cases": "scores",
+    "methods.scores.signal_cases": "signals",
+    "methods.lipschitz.cases": "`Lipschitz`",
+    "methods.uniform_grid.cases": "`Grid`",
+    "methods.noise_free_cases": "noise-free",
 }
 
 
 def _cases(module):
-    folders = [str(path.parent) for path in (ROOT / "tests").rglob("*_cases.py")]
-    sys.path.extend(folder for folder in folders if folder not in sys.path)
-    return import_module(module)
+    return import_module(f"tests.{module}")
 
 
 def _piece(module, place, seed):
@@ -55,7 +52,10 @@ def run():
         _row(FAMILIES[module], case[0], case[3], *count)
         for (module, _, case), count in zip(cases, counts, strict=True)
     ]
-    rng, wrongly_accepts = np.random.default_rng(0), _cases("average_cases").wrongly_accepts
+    rng, wrongly_accepts = (
+        np.random.default_rng(0),
+        _cases("checking.average_cases").wrongly_accepts,
+    )
     with warnings.catch_warnings(action="ignore"):
         failures = sum(wrongly_accepts(rng) for _ in range(RUNS))
     rows.append(_row("average guarantee", "flat, just under the target", 2000, failures, 0))

@@ -2,6 +2,8 @@
 
 import lazy_loader
 
+from surefloor import pickles as _pickles
+
 __version__ = "0.1.0"
 
 # The stub beside this file lists the names. They load on first use, so importing costs nothing.

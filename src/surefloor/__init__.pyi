@@ -11,11 +11,11 @@ from .errors import AssumptionRefuted as AssumptionRefuted
 from .errors import InputError as InputError
 from .errors import SurefloorError as SurefloorError
 from .errors import SurefloorWarning as SurefloorWarning
-from .methods.grid import Grid as Grid
 from .methods.lipschitz import Lipschitz as Lipschitz
 from .methods.margin import Margin as Margin
 from .methods.risk import Monotone as Monotone
 from .methods.scores.trust import trust_score as trust_score
+from .methods.uniform_grid import Grid as Grid
 from .methods.version_space import HypothesisClass as HypothesisClass
 from .methods.version_space import Realizable as Realizable
 from .reporting import plots as plots

@@ -1,56 +1,48 @@
-"""The functions that make and load certificates: the one place that knows every kind."""
+"""The public functions that make and load certificates."""
 
-from importlib import import_module
-from typing import Any, TypeVar
+import os
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import IO, Literal, cast
 
 from surefloor.certificate import (
     Assumption,
     Certificate,
+    Fit,
     Header,
     LabelCertificate,
     Settings,
+    TargetLike,
     storage,
-)
-from surefloor.certificate.decisions import TargetLike
+)  # fmt: skip
+from surefloor.certificate.fitting import Seed, fit_under, traits_of
 from surefloor.curves.bins import ScoredRows
 from surefloor.curves.outputs import Outputs
 from surefloor.curves.reader import Reader, check_labels
-from surefloor.data.arrays import as_features
+from surefloor.data.arrays import Numbers, as_features
 from surefloor.data.batches import Batches, in_memory
-from surefloor.data.labels import complete_labels
+from surefloor.data.labels import Column, complete_labels
 from surefloor.data.rows import LabelledRows, reference_rows
 from surefloor.errors import InputError, warn
-from surefloor.methods.scores.fit import ScoreCertificate, fit_scores
+from surefloor.methods import KINDS
+from surefloor.methods.scores.fit import fit_scores
 from surefloor.support.files import PathLike
-
-Fitted = TypeVar("Fitted", bound=Certificate)
-
-# By name, so that loading one kind never imports another's dependencies.
-_KINDS = {
-    "scores": "surefloor.methods.scores.fit:ScoreCertificate",
-    "risk": "surefloor.methods.risk.fit:RiskCertificate",
-    "signals": "surefloor.methods.scores.signals:SignalCertificate",
-    "grid": "surefloor.methods.grid.fit:GridCertificate",
-    "lipschitz": "surefloor.methods.lipschitz:LipschitzCertificate",
-    "margin": "surefloor.methods.margin:MarginCertificate",
-    "realizable": "surefloor.methods.version_space:RealizableCertificate",
-}
 
 
 def certify_scores(
-    score: Any,
-    correct: Any,
+    score: Numbers,
+    correct: Column,
     *,
     target: TargetLike = 0.95,
     delta: float = 0.05,
-    by: Any = None,
-    predictions: Any = None,
+    by: Column | None = None,
+    predictions: Column | None = None,
     per_class: bool = False,
     reverse: bool = False,
-    features: Any = None,
-    reference: tuple[Any, Any] | None = None,
-    random_state: Any = 0,
-) -> ScoreCertificate:
+    features: Numbers | None = None,
+    reference: tuple[Numbers, Column] | None = None,
+    random_state: Seed = 0,
+) -> Certificate:
     """Floors on P(right | score, group) for any model, from held-out rows.
 
     Assumes that the chance of being right does not fall as the score rises. The model must not
@@ -83,6 +75,17 @@ def certify_scores(
     random_state
         The seed of the score bins, and of the split that the distance signals need.
 
+    Returns
+    -------
+    Certificate
+
+    Raises
+    ------
+    InputError
+        For a bad argument, or a missing or non-finite value in a row.
+    AssumptionRefuted
+        If the rows contradict the assumption.
+
     Examples
     --------
     >>> cert = certify_scores([0.9] * 100, [True] * 100)
@@ -90,28 +93,28 @@ def certify_scores(
     array([False,  True])
     """
     settings = Settings.checked(delta, target, random_state)
-    per_class = wants_classes(per_class, settings, predictions is not None)
+    per_class = settings.wants_classes(per_class, predictions is not None)
     reader = Reader(reverse=bool(reverse))
     rows = reader.scored(per_class, score, correct, predictions, by, features)
-    certificate = certify_scored(in_memory(rows), reader, settings, _reference(reference, features))
-    return _remembering(certificate, by=by, prediction=predictions)
+    fit = fit_scored(in_memory(rows), reader, settings, _reference(reference, features))
+    return _remembering(fit, by=by, prediction=predictions)
 
 
 def certify_outputs(
-    matrix: Any,
-    y: Any,
+    matrix: Numbers,
+    y: Column,
     *,
-    classes: Any = None,
-    kind: str = "proba",
+    classes: Column | None = None,
+    kind: Literal["proba", "logits"] = "proba",
     target: TargetLike = 0.95,
     delta: float = 0.05,
-    by: Any = None,
-    predictions: Any = None,
+    by: Column | None = None,
+    predictions: Column | None = None,
     per_class: bool = False,
-    features: Any = None,
-    reference: tuple[Any, Any] | None = None,
-    random_state: Any = 0,
-) -> ScoreCertificate:
+    features: Numbers | None = None,
+    reference: tuple[Numbers, Column] | None = None,
+    random_state: Seed = 0,
+) -> Certificate:
     """Like `certify_scores`, from a model's probabilities or logits. Query it with a matrix.
 
     The prediction is the top class (the first on a tie), and the score is its probability.
@@ -128,32 +131,44 @@ def certify_outputs(
         "proba" or "logits".
     predictions
         The label that the model returned, if it is not always the top class.
+
+    Returns
+    -------
+    Certificate
+
+    Raises
+    ------
+    InputError
+        For a bad argument, or a missing or non-finite value in a row.
+    AssumptionRefuted
+        If the rows contradict the assumption.
+
+    Examples
+    --------
+    >>> cert = certify_outputs([[0.1, 0.9]] * 100, ["b"] * 100, classes=["a", "b"])
+    >>> cert.accept([[0.4, 0.6], [0.1, 0.9]])
+    array([False,  True])
     """
     settings = Settings.checked(delta, target, random_state)
     matrix = as_features(matrix, "the matrix")
     outputs = Outputs.of(matrix, classes, kind)
     reader = Reader(outputs, own_predictions=predictions is not None)
     labels = complete_labels(y, "y", len(matrix.values))
-    per_class = wants_classes(per_class, settings)
+    per_class = settings.wants_classes(per_class)
     rows = reader.scored(per_class, matrix, labels, predictions, by, features)
     check_labels(labels.counts(), outputs.classes)
-    certificate = certify_scored(in_memory(rows), reader, settings, _reference(reference, features))
-    return _remembering(certificate, by=by, prediction=predictions, label=y)
+    fit = fit_scored(in_memory(rows), reader, settings, _reference(reference, features))
+    return _remembering(fit, by=by, prediction=predictions, label=y)
 
 
-def _remembering(certificate: Fitted, **columns: Any) -> Fitted:
+def _remembering(fit: Fit, **columns: object) -> Certificate:
     """Keep the names of series, for the command line. Not a score's: `1 - s` keeps s's name."""
     names = ((role, getattr(column, "name", None)) for role, column in columns.items())
     known = tuple((role, (name,)) for role, name in names if name and isinstance(name, str))
-    return certificate._with_header(columns=known)
+    return fit.with_header(columns=known).certificate()
 
 
-def wants_classes(per_class: bool, settings: Settings, predicted: bool = True) -> bool:
-    """A target for each class is only meaningful with floors for each predicted class."""
-    return bool(per_class or (predicted and settings.targets.by_class))
-
-
-def _reference(reference: Any, features: Any) -> LabelledRows | None:
+def _reference(reference: object, features: object) -> LabelledRows | None:
     if (reference is None) != (features is None):
         raise InputError(
             "distance signals need both features= and reference=(X_train, y_train); "
@@ -162,28 +177,32 @@ def _reference(reference: Any, features: Any) -> LabelledRows | None:
     return None if reference is None else reference_rows(reference)
 
 
-def certify_scored(
+def fit_scored(
     rows: Batches[ScoredRows],
     reader: Reader,
     settings: Settings,
-    reference: LabelledRows | None = None,
-) -> ScoreCertificate:
-    if reference is None:
-        return _announced(fit_scores(rows, reader, settings))
-    from surefloor.methods.scores.signals import fit_signals  # loads numba and scikit-learn
+    training: LabelledRows | None = None,
+) -> Fit:
+    """Choose the kind for rows with a model's score, and fit it."""
+    if training is None:
+        fit: Fit = fit_scores(rows, reader, settings)
+    else:
+        from surefloor.methods.scores.signals import fit_signals  # loads numba and scikit-learn
 
-    return _announced(fit_signals(rows, reader, settings, reference))
+        fit = fit_signals(rows, reader, settings, training)
+    warn(*fit.header.notes)
+    return fit
 
 
 def certify(
-    X: Any,
-    y: Any,
+    X: Numbers,
+    y: Column,
     assumption: Assumption,
     *,
-    by: Any = None,
+    by: Column | None = None,
     delta: float = 0.05,
     target: TargetLike = 0.95,
-    random_state: Any = 0,
+    random_state: Seed = 0,
     n_jobs: int | None = None,
 ) -> LabelCertificate:
     """Floors on P(label | features), from labelled rows and an assumption.
@@ -206,48 +225,64 @@ def certify(
         The seed of the methods that draw at random.
     n_jobs
         How many threads `Lipschitz` may use; None or -1 for all cores. It never changes a floor.
+
+    Returns
+    -------
+    Certificate
+        With `class_floors` and `predict` too.
+
+    Raises
+    ------
+    InputError
+        For a bad argument, or a missing or non-finite value in a row.
+    AssumptionRefuted
+        If the rows contradict the assumption.
+
+    Examples
+    --------
+    >>> import surefloor as sf
+    >>> certify([1, 2, 5, 6], [0, 0, 1, 1], sf.Realizable("thresholds")).class_floors([0, 3])
+    array([[1., 0.],
+           [0., 0.]])
     """
     settings = Settings.checked(delta, target, random_state, n_jobs)
-    require_assumption(assumption, grouped=by is not None)
-    certificate = certify_batches(in_memory(LabelledRows.checked(X, y, by)), assumption, settings)
-    return _remembering(certificate, by=by, label=y)
-
-
-def require_assumption(assumption: object, grouped: bool) -> None:
-    if not isinstance(assumption, Assumption):
-        raise InputError(
-            f"assumption={assumption!r:.60} is not an assumption; pass one such as "
-            "Lipschitz(3.0) or Monotone(positive='fraud')"
-        )
-    if grouped and not assumption._takes_groups:
-        raise InputError(
-            f"{type(assumption).__name__} takes no by= (--by); its floors are already given all "
-            "the features"
-        )
-
-
-def certify_batches(
-    rows: Batches[LabelledRows], assumption: Assumption, settings: Settings
-) -> LabelCertificate:
-    certificate = assumption._certify(rows, settings)
-    settings.targets.require(certificate._schema.classes)
-    return _announced(certificate)
-
-
-def _announced(certificate: Fitted) -> Fitted:
-    for note in certificate.notes:
-        warn(note)
-    return certificate
+    traits_of(assumption, grouped=by is not None)
+    fit = fit_under(assumption, in_memory(LabelledRows.checked(X, y, by)), settings)
+    return cast("LabelCertificate", _remembering(fit, by=by, label=y))
 
 
 def load(path: PathLike) -> Certificate:
-    """Open a saved certificate. No code in the file is ever run."""
-    file = storage.read(path)
-    kind = file.text("kind")
-    if kind not in _KINDS:
+    """Open a saved certificate. No code in the file is ever run.
+
+    Returns
+    -------
+    Certificate
+
+    Raises
+    ------
+    InputError
+        If the file is missing, damaged, no certificate, or from a newer release.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     certify_scores([0.9] * 100, [True] * 100).save(f"{folder}/model.sfc")
+    ...     load(f"{folder}/model.sfc").target
+    0.95
+    """
+    try:
+        with Path(path).open("rb") as file:
+            return unpack(file, os.fspath(path))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
+
+
+def unpack(stream: IO[bytes], name: str) -> Certificate:
+    file = storage.unpack(stream, name)
+    if (kind := file.text("kind")) not in KINDS:
         raise InputError(
-            f"{file.path} holds a certificate of kind {kind!r:.40}, which this surefloor does not "
+            f"{name} holds a certificate of kind {kind!r:.40}, which this surefloor does not "
             "know; upgrade surefloor"
         )
-    module, name = _KINDS[kind].split(":")
-    return getattr(import_module(module), name)._read(Header.read(file), file)
+    return resolve_name(KINDS[kind]).read(Header.read(file), file).certificate()

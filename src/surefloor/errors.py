@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Iterable
 from inspect import currentframe
 from pathlib import Path
-from types import FrameType
 
 
 class SurefloorError(Exception):
@@ -38,19 +37,22 @@ class SurefloorWarning(UserWarning):
     """The result is usable, but something about it needs a look."""
 
 
-def warn(message: str) -> None:
-    """Issue a `SurefloorWarning` that points at the caller's own code."""
-    package = str(Path(__file__).parent)
-    frame: FrameType | None = currentframe()
-    level = 1
-    while frame is not None and frame.f_code.co_filename.startswith(package):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, SurefloorWarning, stacklevel=level)
+def warn(*messages: str) -> None:
+    """Issue a `SurefloorWarning` for each message, pointing at the caller's own code."""
+    for message in messages:
+        frame, level = currentframe(), 1
+        while frame is not None and frame.f_code.co_filename.startswith(str(Path(__file__).parent)):
+            frame, level = frame.f_back, level + 1
+        warnings.warn(message, SurefloorWarning, stacklevel=level)
 
 
 def listing(values: Iterable[object], most: int = 8) -> str:
     """Quote the first few values for a message."""
-    shown = [repr(value) for value in values]
+    return abridged(map(repr, values), most)
+
+
+def abridged(texts: Iterable[str], most: int) -> str:
+    shown = list(texts)
     rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + rest
 

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import surefloor as sf
-from surefloor import api
 from surefloor.certificate import storage
+from surefloor.methods import KINDS
 from tests.released import kinds
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarning")
@@ -61,7 +61,7 @@ def test_every_released_format_still_opens(path):
 
 
 def test_every_kind_has_a_file_of_the_current_format():
-    assert {sf.load(path)._kind for path in CURRENT} == set(api._KINDS)
+    assert {sf.load(path)._fit.kind for path in CURRENT} == set(KINDS)
 
 
 def test_the_same_fit_gives_the_same_bytes_and_survives_saving_and_pickling(tmp_path):

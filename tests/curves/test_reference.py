@@ -12,7 +12,7 @@ from scipy import stats
 
 import surefloor as sf
 from benchmarks.baselines import all_pairs_band
-from surefloor.api import certify_scored
+from surefloor.api import fit_scored
 from surefloor.certificate import Settings
 from surefloor.curves import bins
 from surefloor.curves.band import windows
@@ -115,7 +115,10 @@ def test_neither_row_order_nor_batching_changes_a_byte(tmp_path_factory, seed, c
         patch.setattr(bins, "MAX_BINS", most_bins)
         patch.setattr(bins, "MIN_BINS_A_GROUP", 4)
         whole = saved(sf.certify_scores(score, correct, by=by), path)
-        assert saved(certify_scored(in_memory(*batches), Reader(), Settings()), path) == whole
+        assert (
+            saved(fit_scored(in_memory(*batches), Reader(), Settings()).certificate(), path)
+            == whole
+        )
 
 
 def test_a_pooled_bin_counts_only_from_its_far_edge(monkeypatch):
@@ -132,7 +135,7 @@ def test_rows_that_change_between_passes_are_refused():
     passes = iter([[0.1, 0.2], [0.1, 0.3]])
     stream = type(in_memory())(lambda: [Reader().scored(False, next(passes), [1, 1])])
     with warnings.catch_warnings(), pytest.raises(sf.InputError, match="changed between"):
-        certify_scored(stream, Reader(), Settings())
+        fit_scored(stream, Reader(), Settings()).certificate()
 
 
 def test_the_all_pairs_baseline_reproduces_published_values():

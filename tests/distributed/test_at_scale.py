@@ -295,8 +295,8 @@ def test_rows_stay_whole_after_a_merge(client, table, scheduler):
         joined = left.merge(right, on="id")
         correct = joined["label"] == joined["prediction"]
         assert (
-            sf.distributed.certify_scores(joined["score"], correct)._header.digest
-            == whole._header.digest
+            sf.distributed.certify_scores(joined["score"], correct)._fit.header.digest
+            == whole._fit.header.digest
         )
         with pytest.raises(sf.InputError, match="persist"):
             sf.distributed.certify_scores(joined["score"].to_dask_array(), correct)

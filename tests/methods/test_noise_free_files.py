@@ -13,8 +13,8 @@ ASSUMPTIONS = {
 
 def saved(name, folder, **changes):
     cert = sf.certify(X, Y, ASSUMPTIONS[name])
-    contents = {"kind": cert._kind, **cert._header.contents(), **cert._contents()}
-    storage.write(folder / "c.sfc", contents | changes)
+    contents = {"kind": cert._fit.kind, **cert._fit.header.contents(), **cert._fit.contents()}
+    (folder / "c.sfc").write_bytes(storage.pack(contents | changes))
     return folder / "c.sfc"
 
 
@@ -27,8 +27,8 @@ def test_a_loaded_certificate_is_the_same(name, rows, tmp_path):
     assert cert.class_floors(NEW).any()
     np.testing.assert_array_equal(loaded.class_floors(NEW), cert.class_floors(NEW))
     assert [loaded.explain(x) for x in NEW[::4]] == [cert.explain(x) for x in NEW[::4]]
-    assert loaded._facts() == cert._facts()
-    assert loaded._facts()["holds_training_rows"]
+    assert loaded._fit.facts() == cert._fit.facts()
+    assert loaded._fit.facts()["holds_training_rows"]
 
 
 @pytest.mark.parametrize(
@@ -60,6 +60,6 @@ def test_a_damaged_file_is_refused(name, field, value, tmp_path):
 
 @pytest.mark.parametrize("name", ["halfspaces", "margin"])
 def test_every_field_is_required(name, tmp_path):
-    for field in sf.certify(X, Y, ASSUMPTIONS[name])._contents():
+    for field in sf.certify(X, Y, ASSUMPTIONS[name])._fit.contents():
         with pytest.raises(sf.InputError, match=field):
             sf.load(saved(name, tmp_path, **{field: None}))

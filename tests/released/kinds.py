@@ -1,6 +1,6 @@
 """A small certificate of every kind that can be saved, and rows to query it with.
 
-`python tests/storage/kinds.py` adds the files of the current format version that are missing.
+`python -m tests.released.kinds` adds the files of the current format version that are missing.
 Files already there are what earlier releases wrote: never change them.
 """
 

@@ -7,14 +7,13 @@ import numpy as np
 import pytest
 
 import surefloor as sf
-from surefloor.certificate.base import floor_text
-from surefloor.certificate.guarantee import CONDITIONS
-from surefloor.checking.evidence import as_evidence
+from surefloor.certificate import Policy, Query, fit_of
+from surefloor.certificate.guarantee import CONDITIONS, floor_text
+from surefloor.checking.evidence import Evidence
 from surefloor.data.batches import in_memory
 from surefloor.data.labels import Labels
 from surefloor.reporting import figures
 from surefloor.reporting.result import report_batches
-from surefloor.reporting.survey import checked
 from surefloor.reporting.wording import floor_percent, share_text, threshold_text
 from tests.reporting.cases import MAKERS, ODD_NAMES, Page, case, labelled_report, scored
 
@@ -150,13 +149,13 @@ def test_neither_batching_nor_matplotlib_settings_change_a_byte(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)  # importing it now fails
     made, expected = case("lipschitz 2"), labelled_report("lipschitz 2").html
     parts = [
-        as_evidence(made.certificate, made.new[rows], made.y[rows], *[None] * 5)[1]
+        Evidence(Query(made.new[rows]), made.y[rows])
         for rows in (slice(250, None), slice(0, 0), slice(250))
     ]
-    subject, _ = checked(made.certificate, None, None)
+    policy = Policy.of(fit_of(made.certificate))
     with matplotlib.rc_context({"font.size": 30, "text.usetex": True, "axes.facecolor": "red"}):
         before = dict(matplotlib.rcParams.copy())
-        assert report_batches(subject, in_memory(*parts), 0.05).html == expected
+        assert report_batches(policy, in_memory(*parts), 0.05).html == expected
         assert dict(matplotlib.rcParams.copy()) == before
 
 

@@ -5,8 +5,10 @@ import pytest
 from matplotlib.figure import Figure
 
 import surefloor as sf
+from surefloor.certificate import Policy, fit_of
+from surefloor.curves.view import StepView
 from surefloor.reporting.score_axis import ScoreAxis
-from surefloor.reporting.survey import FACTORS, checked
+from surefloor.reporting.survey import FACTORS
 from tests.reporting.cases import ODD_NAMES, case, scored
 
 
@@ -16,7 +18,7 @@ def ax():
 
 
 def axis_of(certificate):
-    return ScoreAxis.of(checked(certificate, None, None)[0])
+    return ScoreAxis.of(Policy.of(fit_of(certificate)).view(StepView))
 
 
 def stairs(ax):

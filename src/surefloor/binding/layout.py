@@ -1,22 +1,29 @@
 """Which columns of a table hold what, and how a batch of them becomes the library's input."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from surefloor.certificate import Query
+from surefloor.certificate import Input, Query
 from surefloor.checking.evidence import Evidence
 from surefloor.curves.bins import ScoredRows
 from surefloor.curves.reader import Reader
 from surefloor.data.arrays import Features
-from surefloor.data.labels import Labels
+from surefloor.data.labels import Label, Labels
 from surefloor.data.rows import LabelledRows, require_same_width
 from surefloor.errors import InputError, listing
 from surefloor.tables import Batch, Respelling, Table
 
-# The roles of the columns that a certificate's `floor` takes first.
-MAIN_ROLES = ("score", "proba", "logits", "risk", "features")
+
+@dataclass(frozen=True)
+class Naming:
+    """What the user said about a table's columns."""
+
+    roles: dict[str, str]  # the text of each column flag
+    classes: list[Label] | None = None  # of the places in a list column
+    drop_unlabeled: bool = False
+    spellings: Literal["auto", "merge", "distinct"] = "auto"
 
 
 def feature_columns(table: Table, text: str) -> tuple[str, ...]:
@@ -33,8 +40,8 @@ def output_columns(table: Table, prefix: str, flag: str) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Layout:
-    main: str  # one of MAIN_ROLES
-    columns: dict[str, tuple[str, ...]]  # by role: those, label, prediction, by and slices
+    main: Input  # what `floor` takes first
+    columns: dict[str, tuple[str, ...]]  # by role, label and slices among them
     by_position: bool = False  # the columns stand in the certificate's order, whatever their names
     places: tuple[int, ...] = ()  # where each class stands in a list column, if out of order
     drop_unlabeled: bool = False
@@ -90,7 +97,7 @@ class Layout:
         return LabelledRows(query.new, self._truth(batch), query.by)
 
     def query(self, batch: Batch) -> Query:
-        """New rows, in which a bad cell is a gap."""
+        """Read new rows; cells that cannot be parsed become NaN."""
         return self._query(batch, strict=False)
 
     def evidence(self, batch: Batch) -> Evidence:
@@ -99,27 +106,26 @@ class Layout:
         return Evidence(self.query(batch), truth, None, self._labels(batch, "slices", False))
 
     def _query(self, batch: Batch, strict: bool) -> Query:
+        read = self._labels if self.main.shape == "label" else self._numbers
         return Query(
-            self._numbers(batch, self.main, strict),
+            read(batch, self.main.role, strict),
             self._labels(batch, "prediction", strict),
             self._labels(batch, "by", strict),
-            None if self.main == "features" else self._numbers(batch, "features", strict),
+            None if self.main.role == "features" else self._numbers(batch, "features", strict),
         )
 
     def _truth(self, batch: Batch) -> Any:
         return self._labels(batch, "label", strict=True)
 
-    def _numbers(self, batch: Batch, role: str, strict: bool) -> Features | np.ndarray | None:
+    def _numbers(self, batch: Batch, role: str, strict: bool) -> Features | None:
         if role not in self.columns:
             return None
         features = batch.numbers(self.columns[role], strict=strict)
-        if role == self.main and self.places and len(batch):
+        if role == self.main.role and self.places and len(batch):
             require_same_width(len(self.places), features.values.shape[1])
             features = replace(
                 features, values=np.ascontiguousarray(features.values[:, self.places])
             )
-        if role == "score":
-            return features.values
         return replace(features, names=None) if self.by_position else features
 
     def _labels(self, batch: Batch, role: str, strict: bool) -> Labels | None:

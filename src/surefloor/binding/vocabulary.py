@@ -3,10 +3,8 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
-from surefloor.binding.layout import Layout
-from surefloor.cli.console import complain, notify
-from surefloor.cli.flags import Labelling
-from surefloor.cli.sources import Source
+from surefloor.binding.layout import Layout, Naming
+from surefloor.binding.source import TableSource
 from surefloor.data.labels import MAX_CLASSES, Label, require_few, whole_numbers
 from surefloor.errors import counted
 from surefloor.tables import Batch, reconcile
@@ -33,24 +31,24 @@ class Vocabulary:
 
 
 def settle(
-    source: Source, layout: Layout, labelling: Labelling, classes: tuple[Label, ...] = ()
+    source: TableSource, layout: Layout, naming: Naming, classes: tuple[Label, ...] = ()
 ) -> tuple[Layout, Vocabulary]:
     """A layout that spells each class one way. `classes` are the model's, where known."""
-    layout = replace(layout, drop_unlabeled=labelling.drop_unlabeled)
+    layout = replace(layout, drop_unlabeled=naming.drop_unlabeled)
     words = layout.without(*(role for role in layout.columns if role not in _ROLES))
     seen = source.batches(words.used).fold(partial(Vocabulary.of, words))
     if seen.dropped:
-        complain(f"skipped {counted(seen.dropped, 'row')} with no label")
+        source.notes.append(f"skipped {counted(seen.dropped, 'row')} with no label")
     cells = {layout.columns[role][0]: values for role, values in seen.cells.items() if role != "by"}
     integers = all(map(whole_numbers, cells.values()))
     model = {"the model's classes": frozenset(classes)} if classes else {}
-    spellings = reconcile(model | cells, labelling.spellings)
+    spellings = reconcile(model | cells, naming.spellings)
     integers = (
         integers and whole_numbers(map(str, spellings.merged.values())) and not spellings.apart
     )
     layout = replace(layout, class_spellings=spellings, integer_classes=integers)
     if "by" in seen.cells:
-        groups = reconcile({layout.columns["by"][0]: seen.cells["by"]}, labelling.spellings)
+        groups = reconcile({layout.columns["by"][0]: seen.cells["by"]}, naming.spellings)
         layout = replace(layout, group_spellings=groups)
-    notify(layout.class_spellings.notes + layout.group_spellings.notes)
+    source.notes.extend(layout.class_spellings.notes + layout.group_spellings.notes)
     return layout, seen

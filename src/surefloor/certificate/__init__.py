@@ -1,18 +1,13 @@
-"""What every certificate shares, and what a method needs to make one."""
+"""What every certificate shares, and all that a kind needs to import to make one."""
 
-from surefloor.certificate.base import Certificate, Explanation, Query
+from surefloor.certificate.assessment import Assessment, Explanation, Reason
+from surefloor.certificate.decisions import Policy
+from surefloor.certificate.fit import Fit
 from surefloor.certificate.fitting import Assumption, Settings
+from surefloor.certificate.guarantee import Guarantee
 from surefloor.certificate.header import Header
-from surefloor.certificate.labelled import FeatureCertificate, LabelCertificate, Schema
-
-__all__ = [
-    "Assumption",
-    "Certificate",
-    "Explanation",
-    "FeatureCertificate",
-    "Header",
-    "LabelCertificate",
-    "Query",
-    "Schema",
-    "Settings",
-]
+from surefloor.certificate.inputs import Input, Query, prediction_input
+from surefloor.certificate.labelled import FeatureFit, LabelFit, Schema
+from surefloor.certificate.public import Certificate, LabelCertificate, fit_of
+from surefloor.certificate.storage import Contents
+from surefloor.certificate.targets import TargetLike, Targets

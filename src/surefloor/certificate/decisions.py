@@ -1,133 +1,158 @@
-"""From floors to decisions: targets, and the reasons for sending a row to review."""
+"""The one step from floors to decisions. It returns notices as data, and never prints or warns."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from enum import IntEnum
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from surefloor.data.arrays import Bools, Floats, as_probability
-from surefloor.data.labels import Index, Label, Labels, as_label, distinct
-from surefloor.errors import InputError, listing
+from surefloor.certificate.assessment import Assessment, Reason, Reasons
+from surefloor.certificate.inputs import Query
+from surefloor.certificate.targets import TargetLike, Targets
+from surefloor.data.arrays import Bools, Ints
+from surefloor.errors import InputError, counted, listing
 
 if TYPE_CHECKING:
     import polars as pl
 
-TargetLike = float | Mapping[Any, float] | None
-Reasons = NDArray[np.int8]
+    from surefloor.certificate.fit import Fit
 
+View = TypeVar("View")
 
-class Reason(IntEnum):
-    """Why a row goes to review. Its name, in lower case with spaces, is what users see."""
-
-    NONE = 0
-    LOW_FLOOR = 1
-    BAD_VALUE = 2
-    UNSEEN_GROUP = 3
-    OUTLIER = 4
-    OUT_OF_RANGE = 5
-    UNCOVERED_PREDICTION = 6
-
-    @property
-    def text(self) -> str:
-        return self.name.lower().replace("_", " ") if self else ""
+_FEW_ROWS = 8  # say nothing about a batch as a whole, and single rows should be fast
 
 
 @dataclass(frozen=True)
-class Targets:
-    """One target for every row, or one for each class."""
+class Policy:
+    """A fit, and the targets that it is used with. With no target, no row is accepted."""
 
-    common: float | None = None
-    by_class: tuple[tuple[Label, float], ...] = ()
+    fit: "Fit"
+    targets: Targets
+    check_range: bool = True
 
     @classmethod
-    def of(cls, target: TargetLike) -> "Targets":
-        if target is None:
-            return cls()
-        if not isinstance(target, Mapping):
-            return cls(as_probability(target, "target"))
-        levels = {
-            as_label(label, "a class of target"): as_probability(level, f"target[{label!r}]")
-            for label, level in target.items()
-        }
-        if not levels or len(distinct(levels)) < len(target):
-            raise InputError(f"target={target!r} must name each class once")
-        return cls(by_class=tuple((label, levels[label]) for label in distinct(levels)))
+    def of(cls, fit: "Fit", target: TargetLike = None, check_range: bool = True) -> "Policy":
+        targets = Targets.of(target) or fit.header.targets
+        if targets != fit.header.targets:
+            fit.check_override(targets)
+        return cls(fit, targets, check_range)
 
-    def __bool__(self) -> bool:
-        return self.common is not None or bool(self.by_class)
-
-    @property
-    def plain(self) -> float | dict[Label, float] | None:
-        return dict(self.by_class) or self.common
-
-    def for_labels(self, labels: Iterable[Label]) -> list[float | None]:
-        """Each label's target, or None where it has none."""
-        index = Index([label for label, _ in self.by_class])
-        levels = [*(level for _, level in self.by_class), self.common]
-        return [levels[index.find(label)] for label in labels]
-
-    def require(self, classes: Iterable[Label]) -> None:
-        """Refuse targets by class that leave a class out."""
-        classes = list(classes)
-        levels = self.for_labels(classes)
-        missing = [label for label, level in zip(classes, levels, strict=True) if level is None]
-        if self.by_class and missing:
-            raise InputError(
-                f"target names {listing(dict(self.by_class))} but not {listing(missing)}; "
-                "give every class a target, or one number for all"
-            )
-
-    def require_some(self) -> None:
-        if not self:
+    @classmethod
+    def to_accept(cls, fit: "Fit", target: TargetLike, check_range: bool = True) -> "Policy":
+        """Like `of`, for callers that cannot do without a target."""
+        if not (policy := cls.of(fit, target, check_range)).targets:
             raise InputError("this certificate was fitted with no target; pass target= (--target)")
+        return policy
 
-    def for_rows(self, classes: Labels | None) -> float | Floats:
-        """The floor that each row must reach."""
-        if self.common is not None:
-            return self.common
-        self.require_some()
-        if classes is None:
-            raise InputError(
-                "a target for each class needs floors for each class; refit with per_class=True "
-                "(--per-class), or give one target"
-            )
-        levels = [level or np.inf for level in self.for_labels(classes.values)]
-        return np.array([*levels, np.inf])[classes.codes]
+    def decide(self, query: Query) -> "Decisions":
+        rows = self.fit.assess(query)
+        reaches = rows.floor >= self.targets.for_rows(rows.target_classes)
+        reasons = Reason.LOW_FLOOR.where(~reaches)
+        if self.check_range and rows.out_of_range is not None:
+            reasons[rows.out_of_range] = Reason.OUT_OF_RANGE
+        return Decisions(rows, np.where(rows.reasons, rows.reasons, reasons))
+
+    def view(self, kind: type[View]) -> View | None:
+        """The fit's view of this type, if it offers one."""
+        return next((view for view in self._views if isinstance(view, kind)), None)
+
+    @cached_property
+    def _views(self) -> tuple[object, ...]:
+        return self.fit.views(self.targets)
 
 
 @dataclass(frozen=True)
-class Assessment:
-    """What a certificate says about new rows, before any target is applied."""
+class Decisions:
+    assessment: Assessment
+    reasons: Reasons  # each row's reason for review; NONE where it is accepted
 
-    floor: Floats
-    reasons: Reasons  # why a row has no floor at all; NONE for most
-    predictions: Labels | None = None
-    target_classes: Labels | None = None  # picks a row's target; the floor is conditioned on it
-    score: Floats | None = None  # for certificates on one score
-    out_of_range: Bools | None = None
+    @property
+    def accepted(self) -> Bools:
+        return self.reasons == 0
 
-    def decide(self, targets: Targets, check_range: bool = True) -> Reasons:
-        """Each row's reason for review; NONE where it is accepted."""
-        low = ~(self.floor >= targets.for_rows(self.target_classes))
-        reasons = low * np.int8(Reason.LOW_FLOOR)
-        if check_range and self.out_of_range is not None:
-            reasons[self.out_of_range] = Reason.OUT_OF_RANGE
-        return np.where(self.reasons, self.reasons, reasons)
-
-    def table(self, reasons: Reasons, predictions: bool = True) -> "pl.DataFrame":
+    def table(self, predictions: bool = True) -> "pl.DataFrame":
         """The columns prediction (where known), floor, decision and reason."""
         import polars as pl
 
         columns = [
-            pl.Series("floor", self.floor),
-            pl.Series("decision", ["accept", "review"]).gather((reasons != 0).view(np.int8)),
-            pl.Series("reason", [reason.text for reason in Reason]).gather(reasons),
+            pl.Series("floor", self.assessment.floor),
+            pl.Series("decision", ["review", "accept"]).gather(self.accepted.view(np.int8)),
+            pl.Series("reason", [reason.text for reason in Reason]).gather(self.reasons),
         ]
-        if predictions and self.predictions is not None:
-            values, codes = self.predictions.values, self.predictions.codes
+        if predictions and (known := self.assessment.predictions) is not None:
+            values, codes = known.values, known.codes
             labels = pl.Series("prediction", [*values, None], strict=False)
             columns.insert(0, labels.gather(np.where(codes < 0, len(values), codes)))
         return pl.DataFrame(columns)
+
+
+def row_number(row: int) -> str:
+    return f"row {row} (counting from 0)"
+
+
+@dataclass(frozen=True)
+class Totals:
+    """What was decided, as counts that merge across batches."""
+
+    reasons: Ints  # how many rows have each Reason; NONE is accepted
+    score_counts: Ints  # in the slices of the fit's profile; empty without one
+    first_bad: str | None
+
+    @classmethod
+    def of(
+        cls, fit: "Fit", decided: Decisions, where: Callable[[int], str] = row_number
+    ) -> "Totals":
+        counts, score = (
+            np.bincount(decided.reasons, minlength=len(Reason)),
+            decided.assessment.score,
+        )
+        bad = counts[Reason.BAD_VALUE] and where(
+            int((decided.reasons == Reason.BAD_VALUE).argmax())
+        )
+        slices = fit.profile.count(score) if fit.profile and score is not None else counts[:0]
+        return cls(counts, slices, bad or None)
+
+    def merge(self, other: "Totals") -> "Totals":
+        first_bad = self.first_bad or other.first_bad
+        return Totals(
+            self.reasons + other.reasons, self.score_counts + other.score_counts, first_bad
+        )
+
+    @property
+    def rows(self) -> int:
+        return int(self.reasons.sum())
+
+    @property
+    def accepted(self) -> int:
+        return int(self.reasons[Reason.NONE])
+
+    @property
+    def accepted_share(self) -> float:
+        return self.accepted / max(self.rows, 1)
+
+    def review_reasons(self) -> dict[str, int]:
+        return {r.text: int(self.reasons[r]) for r in Reason if r and self.reasons[r]}
+
+    def notices(self, fit: "Fit") -> list[str]:
+        """What the user should be told about these rows."""
+        notices = []
+        if self.first_bad:
+            notices.append(bad_values(int(self.reasons[Reason.BAD_VALUE]), self.first_bad))
+        if self.rows <= _FEW_ROWS:
+            return notices
+        if (by := fit.input("by")) and self.rows == self.reasons[Reason.UNSEEN_GROUP]:
+            notices.append(
+                f"no row is in a group of the fit ({listing(by.known)}); check by= (--by) and how "
+                "the groups are spelled"
+            )
+        if fit.profile and (shift := fit.profile.shift_warning(self.score_counts)):
+            notices.append(shift)
+        return notices
+
+
+def bad_values(count: int, first: str) -> str:
+    return (
+        f"{counted(count, 'row')} with a missing, non-finite or impossible value got floor 0; "
+        f"the first is {first}"
+    )

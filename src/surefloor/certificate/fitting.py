@@ -2,16 +2,18 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
-from surefloor.certificate.decisions import TargetLike, Targets
-from surefloor.certificate.labelled import LabelCertificate
+from surefloor.certificate.fit import Fit
+from surefloor.certificate.targets import TargetLike, Targets
 from surefloor.data.arrays import as_count, as_probability
 from surefloor.data.batches import Batches
 from surefloor.data.rows import LabelledRows
-from surefloor.errors import InputError
+from surefloor.errors import InputError, warn
+
+Seed = int | np.random.Generator | np.random.RandomState | None
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Settings:
 
     @classmethod
     def checked(
-        cls, delta: float, target: TargetLike, random_state: Any, n_jobs: int | None = None
+        cls, delta: float, target: TargetLike, random_state: Seed, n_jobs: int | None = None
     ) -> "Settings":
         if n_jobs is not None and n_jobs != -1:
             n_jobs = as_count(n_jobs, "n_jobs")
@@ -33,8 +35,12 @@ class Settings:
             raise InputError(f"delta={delta:g} is too small to compute with; use 1e-100 or more")
         return cls(delta, Targets.of(target), as_seed(random_state), n_jobs)
 
+    def wants_classes(self, per_class: bool, predicted: bool = True) -> bool:
+        """A target for each class is only meaningful with floors for each predicted class."""
+        return bool(per_class or (predicted and self.targets.by_class))
 
-def as_seed(random_state: Any) -> int:
+
+def as_seed(random_state: Seed) -> int:
     """A seed from a whole number, a NumPy generator, or None for a fresh one."""
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(2**31))
@@ -43,11 +49,42 @@ def as_seed(random_state: Any) -> int:
     return as_count(random_state, "random_state", least=0) % 2**63
 
 
+@dataclass(frozen=True)
+class Traits:
+    """What callers must know of an assumption before they fit under it."""
+
+    takes_groups: bool = False
+    streams: bool = False  # whether the fit works in bounded memory
+    on_score: bool = False  # whether X is a model's score for the label `positive`
+
+
 class Assumption(ABC):
     """Prior knowledge about the labels. Each subclass holds its settings and makes one kind."""
 
-    _takes_groups: ClassVar[bool] = False
-    _streams: ClassVar[bool] = False  # whether the fit works in bounded memory
+    _traits: ClassVar[Traits] = Traits()
 
     @abstractmethod
-    def _certify(self, rows: Batches[LabelledRows], settings: Settings) -> LabelCertificate: ...
+    def _fit(self, rows: Batches[LabelledRows], settings: Settings) -> Fit: ...
+
+
+def traits_of(assumption: object, grouped: bool = False) -> Traits:
+    """Refuses anything but an assumption that can take these rows."""
+    if not isinstance(assumption, Assumption):
+        raise InputError(
+            f"assumption={assumption!r:.60} is not an assumption; pass one such as "
+            "Lipschitz(3.0) or Monotone(positive='fraud')"
+        )
+    traits = assumption._traits  # noqa: SLF001
+    if grouped and not traits.takes_groups:
+        raise InputError(
+            f"{type(assumption).__name__} takes no by= (--by); its floors are already given all "
+            "the features"
+        )
+    return traits
+
+
+def fit_under(assumption: Assumption, rows: Batches[LabelledRows], settings: Settings) -> Fit:
+    fit = assumption._fit(rows, settings)  # noqa: SLF001
+    settings.targets.require(fit.classes)
+    warn(*fit.header.notes)
+    return fit

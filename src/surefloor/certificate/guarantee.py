@@ -19,6 +19,12 @@ def percent(share: float) -> str:
     return f"{share * 100:.14g}%"
 
 
+def floor_text(floor: float, digits: int = 4) -> str:
+    """A floor for people: cut off, never rounded up."""
+    whole, _, fraction = f"{floor:.15f}".partition(".")
+    return f"{whole}.{fraction[:digits]}"
+
+
 @dataclass(frozen=True)
 class Guarantee:
     """The promise of one certificate. `str` gives it as a sentence.

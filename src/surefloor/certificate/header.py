@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from surefloor.certificate.decisions import Targets
 from surefloor.certificate.guarantee import Guarantee
 from surefloor.certificate.storage import Contents
+from surefloor.certificate.targets import Targets
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from surefloor.certificate.storage import Contents
-from surefloor.curves.bins import Bins
 from surefloor.data.arrays import Bools, Floats, Ints
 
 _SLICES = 100
@@ -31,24 +30,17 @@ class Profile:
     hits: Ints
 
     @classmethod
-    def of(cls, groups: list[Bins]) -> "Profile":
-        high = np.concatenate([bins.high for bins in groups])
+    def of(cls, lowest: float, high: Floats, rows: Ints, hits: Ints) -> "Profile":
+        """From bins in any order, with these upper edges."""
         order = np.argsort(high, kind="stable")
-        high = high[order]
-        rows = np.cumsum(np.concatenate([bins.rows for bins in groups])[order])
-        hits = np.cumsum(np.concatenate([bins.hits for bins in groups])[order])
+        high, rows, hits = high[order], np.cumsum(rows[order]), np.cumsum(hits[order])
         marks = -(-rows[-1] * np.arange(1, _SLICES + 1) // _SLICES)
         edges = np.unique(high[np.searchsorted(rows, marks)])
         last = np.searchsorted(high, edges, "right") - 1
-        lowest = min(float(bins.low[0]) for bins in groups)
         return cls(lowest, edges, np.diff(rows[last], prepend=0), np.diff(hits[last], prepend=0))
 
-    @property
-    def highest(self) -> float:
-        return float(self.edges[-1])
-
     def out_of_range(self, score: Floats) -> Bools:
-        return out_of_range(score, self.lowest, self.highest)
+        return out_of_range(score, self.lowest, float(self.edges[-1]))
 
     def count(self, score: Floats) -> Ints:
         """How many finite scores fall in each slice, and above the last."""

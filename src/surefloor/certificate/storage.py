@@ -3,13 +3,11 @@
 import io
 import json
 import math
-import os
 import zipfile
 import zlib
 from collections.abc import Mapping
-from pathlib import Path
 from tokenize import TokenError
-from typing import Any, NoReturn
+from typing import IO, Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +15,6 @@ from numpy.typing import NDArray
 from surefloor.data.arrays import Floats, Ints
 from surefloor.data.labels import Label, spelling
 from surefloor.errors import InputError
-from surefloor.support.files import PathLike, replacing
 
 FORMAT = "surefloor certificate"
 VERSION = 1
@@ -33,19 +30,20 @@ _BROKEN = (
 )  # fmt: skip
 
 
-def write(path: PathLike, contents: Mapping[str, Any]) -> None:
-    """Write nested dicts of JSON values and arrays. Equal contents give equal bytes."""
+def pack(contents: Mapping[str, Any]) -> bytes:
+    """The file for nested dicts of JSON values and arrays. Equal contents give equal bytes."""
     arrays: dict[str, NDArray[Any]] = {}
     document = _take_arrays({"format": FORMAT, "version": VERSION, **contents}, "", arrays)
     text = json.dumps(document, sort_keys=True, indent=1, allow_nan=False).encode()
     size = len(text) + sum(array.nbytes + 128 for array in arrays.values())
     if size > MAX_BYTES or len(text) > _MAX_DOCUMENT_BYTES:
         raise InputError(f"this certificate is too large to save ({size:,} bytes); fit fewer rows")
-    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
         archive.writestr(_member(_DOCUMENT), text)
         for name in sorted(arrays):
             with archive.open(_member(f"{name}.npy"), "w") as member:
                 np.lib.format.write_array(member, arrays[name], (1, 0), allow_pickle=False)
+    return file.getvalue()
 
 
 def _member(name: str) -> zipfile.ZipInfo:
@@ -70,29 +68,23 @@ def _take_arrays(
     return rest
 
 
-def read(path: PathLike) -> "Contents":
+def unpack(file: IO[bytes], name: str) -> "Contents":
     """Open a certificate file, checking its size, checksums and version."""
-    name = os.fspath(path)
+    if file.read(2) != b"PK":
+        _foreign(name)
     try:
-        file = Path(path).open("rb")  # noqa: SIM115
-    except OSError as error:
-        raise InputError(f"cannot read {name}: {error.strerror}; check the path") from None
-    with file:
-        if file.read(2) != b"PK":
-            _foreign(name)
-        try:
-            with zipfile.ZipFile(file) as archive:
-                _check_size(archive, name, os.fstat(file.fileno()).st_size)
-                document = _read_document(archive, name)
-                arrays = {
-                    member.removesuffix(".npy"): _read_array(archive.read(member))
-                    for member in archive.namelist()
-                    if member != _DOCUMENT
-                }
-        except InputError:
-            raise
-        except _BROKEN as error:
-            _damaged(name, f"truncated or corrupt: {error!s:.100}")
+        with zipfile.ZipFile(file) as archive:
+            _check_size(archive, name, file.seek(0, io.SEEK_END))
+            document = _read_document(archive, name)
+            arrays = {
+                member.removesuffix(".npy"): _read_array(archive.read(member))
+                for member in archive.namelist()
+                if member != _DOCUMENT
+            }
+    except InputError:
+        raise
+    except _BROKEN as error:
+        _damaged(name, f"truncated or corrupt: {error!s:.100}")
     return Contents(name, document, arrays)
 
 
@@ -190,6 +182,12 @@ class Contents:
 
     def texts(self, name: str) -> tuple[str, ...]:
         return self._list(name, str)
+
+    def column_names(self, width: int) -> tuple[str, ...] | None:
+        """The optional entry `names`: one for each column, no two alike."""
+        names = self.texts("names") if self.has("names") else None
+        self.require(names is None or len(set(names)) == len(names) == width, "names")
+        return names
 
     def integer(self, name: str, low: int = 0, high: int = 2**63 - 1) -> int:
         value = self._field(name, int)

@@ -1,37 +1,32 @@
 """Testing a certificate's floors against fresh labelled rows. Proof: docs/proofs/audit.md."""
 
 from collections import Counter
-from typing import Any
 
 import numpy as np
 
 from surefloor.bounds.binomial import lower
-from surefloor.certificate import Certificate
-from surefloor.certificate.decisions import Reason, TargetLike, Targets
-from surefloor.checking.evidence import as_evidence
-from surefloor.checking.outcomes import (
-    RANGES,
-    Outcomes,
-    curves_of,
-)
+from surefloor.certificate import Policy, TargetLike
+from surefloor.checking.evidence import Certified, as_evidence
+from surefloor.checking.outcomes import RANGES, Outcomes
 from surefloor.checking.verdict import NOTICEABLE, Audit, Check, Verdict
 from surefloor.curves.reader import unknown_labels
-from surefloor.data.arrays import Floats, as_probability
-from surefloor.errors import counted, listing, warn
+from surefloor.data.arrays import Floats, Numbers, as_probability
+from surefloor.data.labels import Column
+from surefloor.errors import InputError, listing, warn
 
 
 def audit(
-    certificate: Any,
-    new: Any,
-    y: Any = None,
+    certificate: Certified,
+    new: Numbers,
+    y: Column | None = None,
     *,
-    correct: Any = None,
+    correct: Column | None = None,
     alpha: float = 0.05,
     target: TargetLike = None,
-    predictions: Any = None,
-    by: Any = None,
-    features: Any = None,
-    slices: Any = None,
+    predictions: Column | None = None,
+    by: Column | None = None,
+    features: Numbers | None = None,
+    slices: Column | None = None,
 ) -> Audit:
     """Test the floors against fresh labelled rows: overall, by range of floor, and by group.
 
@@ -55,52 +50,62 @@ def audit(
     slices
         A column that the certificate did not condition on, to check as well. For a certificate
         with no groups, `by` means the same.
+
+    Returns
+    -------
+    Audit
+        Words when printed, with `verdict`, `passed`, `failures` and `checks`.
+
+    Raises
+    ------
+    InputError
+        If the rows lack something that the fit had, or a label is missing.
+
+    Examples
+    --------
+    >>> import surefloor as sf
+    >>> cert = sf.certify_scores([0.9] * 100, [True] * 100)
+    >>> sf.audit(cert, [0.9] * 200, [True, False] * 100).verdict
+    'failed'
     """
     alpha = as_probability(alpha, "alpha")
-    certificate, evidence = as_evidence(
-        certificate, new, y, correct, predictions, by, features, slices
-    )
-    targets = certificate._targets(target)
-    outcomes = Outcomes.of(certificate, targets, True, evidence)
-    return judge(certificate, outcomes, targets, alpha, y is not None or correct is not None)
+    policy, evidence = as_evidence(
+        certificate, new, y, correct=correct, target=target, predictions=predictions, by=by,
+        features=features, slices=slices,
+    )  # fmt: skip
+    if evidence is None:
+        raise InputError("an audit needs rows; pass them as new=")
+    return judge(policy, Outcomes.over(policy, evidence), alpha)
 
 
-def judge(
-    certificate: Certificate, outcomes: Outcomes, targets: Targets, alpha: float, labelled: bool
-) -> Audit:
+def judge(policy: Policy, outcomes: Outcomes, alpha: float) -> Audit:
     """Run the checks on counted outcomes, and warn of what the verdict does not say."""
-    warnings, shift = [], None
+    fit, totals, labelled = policy.fit, outcomes.totals, outcomes.labelled
+    warnings = []
     if outcomes.predicted and (unknown := unknown_labels(outcomes.class_rows, outcomes.predicted)):
         warnings.append(
             f"the label {listing(unknown)} is never predicted; those rows count as wrong"
         )
-    if bad := int(outcomes.reasons[Reason.BAD_VALUE]):
-        warnings.append(
-            f"{counted(bad, 'row')} with a missing or impossible value could not be tested"
-        )
+    warnings += totals.notices(fit)
     checks, noticeable = _checks(outcomes, alpha)
     verdict: Verdict = "passed" if noticeable else "too few rows" if labelled else "no labels"
     if any(check.failed for check in checks):
         verdict = "failed"
-    if labelled and outcomes.rows and outcomes.digest == certificate._header.digest:
+    if labelled and totals.rows and outcomes.digest == fit.header.digest:
         warnings.append(
             "these are the rows of the fit, so passing shows nothing; audit with fresh rows"
         )
-    if (curves := curves_of(certificate)) is not None:
-        shift = curves.profile.shift(outcomes.score_counts)
-        warnings += filter(None, [curves.profile.shift_warning(outcomes.score_counts)])
-    for message in warnings:
-        warn(message)
+    warn(*warnings)
     return Audit(
         verdict,
-        certificate.guarantee,
+        fit.header.guarantee,
         alpha,
-        outcomes.rows,
-        outcomes.accepted_share if targets else None,
+        totals.rows,
+        totals.accepted_share if policy.targets else None,
         outcomes.accepted_accuracy,
-        outcomes.review_reasons() if targets else {},
-        outcomes.class_errors() if targets else (),
-        shift,
+        totals.review_reasons() if policy.targets else {},
+        outcomes.class_errors() if policy.targets else (),
+        fit.profile.shift(totals.score_counts) if fit.profile else None,
         checks,
         tuple(warnings),
     )

@@ -2,14 +2,22 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from surefloor.bounds.binomial import lower
 from surefloor.certificate.guarantee import percent
 from surefloor.curves.reader import as_correct
-from surefloor.data.arrays import Bools, Floats, Ints, as_probability, as_vector, require_finite
+from surefloor.data.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    Numbers,
+    as_probability,
+    as_vector,
+    require_finite,
+)
+from surefloor.data.labels import Column
 from surefloor.data.rows import require_some
 from surefloor.errors import counted
 
@@ -28,7 +36,7 @@ class AverageGuarantee:
     delta: float
     rows: int
 
-    def accept(self, score: Any) -> Bools:
+    def accept(self, score: Numbers) -> Bools:
         score = as_vector(score, "score")
         return np.isfinite(score) & (score > self.threshold)
 
@@ -46,7 +54,7 @@ class AverageGuarantee:
 
 
 def average_guarantee(
-    score: Any, correct: Any, *, target: float = 0.95, delta: float = 0.05
+    score: Numbers, correct: Column, *, target: float = 0.95, delta: float = 0.05
 ) -> AverageGuarantee:
     """The lowest of 100 thresholds above which rows are provably right at `target` on average.
 
@@ -57,6 +65,21 @@ def average_guarantee(
     ----------
     score, correct
         The model's confidence in each held-out row, and whether it was right.
+
+    Returns
+    -------
+    AverageGuarantee
+        With `threshold`, `accept(score)` and `guarantee`.
+
+    Raises
+    ------
+    InputError
+        For a bad argument, or a missing value.
+
+    Examples
+    --------
+    >>> average_guarantee([0.9] * 200, [True] * 200).accept([0.9])
+    array([ True])
     """
     target, delta = as_probability(target, "target"), as_probability(delta, "delta")
     score = as_vector(score, "score")

@@ -1,14 +1,32 @@
 """New rows and their outcomes, as the audit and the report take them."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypedDict, Union, Unpack
 
-from surefloor.certificate import Certificate, Query
-from surefloor.certificate.decisions import Assessment
+from surefloor.certificate import Certificate, Fit, Policy, Query, TargetLike, fit_of
+from surefloor.certificate.decisions import Decisions
 from surefloor.curves.reader import as_correct
-from surefloor.data.arrays import Bools
-from surefloor.data.labels import Labels, as_labels, complete_labels
+from surefloor.data.arrays import Bools, Numbers
+from surefloor.data.batches import Batches, in_memory
+from surefloor.data.labels import Column, Labels, as_labels, complete_labels
 from surefloor.errors import InputError
+
+if TYPE_CHECKING:
+    from surefloor.sklearn import CertifiedClassifier
+
+Certified = Union[Certificate, "CertifiedClassifier"]
+
+
+class Given(TypedDict, total=False):
+    """The keywords of `audit` that describe new rows."""
+
+    correct: Column | None
+    target: TargetLike
+    predictions: Column | None
+    by: Column | None
+    features: Numbers | None
+    slices: Column | None
 
 
 @dataclass(frozen=True)
@@ -20,64 +38,76 @@ class Evidence:
     correct: Any = None
     slices: Any = None
 
-    def outcome(self, assessment: Assessment) -> tuple[Labels | None, Bools | None]:
-        """The true labels, and which predictions are right; None for what is not known."""
-        count = len(assessment.floor)
-        if self.truth is not None and assessment.predictions is not None:
-            truth = as_labels(self.truth, "y", count)
-            return truth, truth.same_as(assessment.predictions)
-        return None, None if self.correct is None else as_correct(self.correct, count)
 
+@dataclass(frozen=True)
+class Judged:
+    """One batch, decided once. None stands for what is not known."""
 
-def as_certificate(given: Any) -> Certificate:
-    """A certificate, or that of a fitted `CertifiedClassifier`."""
-    certificate = getattr(given, "certificate_", given)
-    if not isinstance(certificate, Certificate):
-        raise InputError(
-            f"{given!r:.60} is neither a certificate nor a fitted CertifiedClassifier; "
-            "surefloor.load opens a file"
+    decided: Decisions
+    by: Labels | None
+    slices: Labels | None
+    truth: Labels | None
+    right: Bools | None
+    given_predictions: bool
+
+    @classmethod
+    def of(cls, policy: Policy, batch: Evidence) -> "Judged":
+        decided = policy.decide(batch.query)
+        count, predictions = len(decided.reasons), decided.assessment.predictions
+        by, slices, truth = (
+            None if column is None else as_labels(column, name, count)
+            for name, column in (
+                ("by", batch.query.by),
+                ("slices", batch.slices),
+                ("y", batch.truth),
+            )
         )
-    return certificate
+        right = None if batch.correct is None else as_correct(batch.correct, count)
+        if truth is not None and predictions is not None:
+            right = truth.same_as(predictions)
+        return cls(decided, by, slices, truth, right, batch.query.predictions is not None)
+
+    @classmethod
+    def all(cls, policy: Policy, evidence: Batches[Evidence]) -> "Batches[Judged]":
+        return evidence.map(partial(cls.of, policy))
 
 
 def as_evidence(
-    given: Any,
-    new: Any,
-    y: Any,
-    correct: Any,
-    predictions: Any,
-    by: Any,
-    features: Any,
-    slices: Any,
-) -> tuple[Certificate, Evidence]:
-    """Check `audit`'s arguments."""
-    certificate = as_certificate(given)
-    if certificate is not given:
+    certified: Any, new: Any, y: Any = None, **given: Unpack[Given]
+) -> tuple[Policy, Batches[Evidence] | None]:
+    """Check the arguments that `audit`, `report` and the plots share."""
+    if unknown := given.keys() - Given.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    fit = fit_of(certified)
+    policy = Policy.of(fit, given.pop("target", None))
+    if new is None:
+        if named := [name for name, column in {"y": y, **given}.items() if column is not None]:
+            raise InputError(f"{named[0]}= describes new rows; pass them as new=, or leave it out")
+        return policy, None
+    predictions, features = given.get("predictions"), given.get("features")
+    by, slices, correct = given.get("by"), given.get("slices"), given.get("correct")
+    if wrapped := not isinstance(certified, Certificate):
         if predictions is not None or features is not None:
             raise InputError("a CertifiedClassifier works out predictions= and features= from X")
-        model = given._query(new, by)
+        model = certified.__surefloor_query__(new)
         new, predictions, features = model["new"], model["predictions"], model.get("features")
     if y is not None and correct is not None:
         raise InputError(
             "give the true labels as y, or whether each was right as correct=; not both"
         )
-    if "by" not in certificate._needs() and slices is None:
+    if not fit.input("by") and slices is None:
         by, slices = None, by
-    query = certificate._query(new, predictions, by, features)
+    query = fit.query(new, predictions, by, features)
     truth = None if y is None else complete_labels(y, "y")
-    if (
-        truth is not None
-        and certificate is given
-        and _means_correct(truth, certificate, predictions)
-    ):
+    if truth is not None and not wrapped and _means_correct(truth, fit, predictions):
         truth, correct = None, truth
-    return certificate, Evidence(query, truth, correct, slices)
+    return policy, in_memory(Evidence(query, truth, correct, slices))
 
 
-def _means_correct(y: Labels, certificate: Certificate, predictions: Any) -> bool:
+def _means_correct(y: Labels, fit: Fit, predictions: Any) -> bool:
     """Whether y says which rows are right, as the second argument of `certify_scores` does."""
-    if certificate._predicts() or predictions is None:
-        return not certificate._predicts()
+    if fit.predicts or predictions is None:
+        return not fit.predicts
     predicted = as_labels(predictions, "predictions", len(y))
     if {type(label) for label in y.values} != {bool} or bool in map(type, predicted.values):
         return False

@@ -2,15 +2,15 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import numpy as np
 
-from surefloor.certificate import Certificate
-from surefloor.certificate.decisions import Reason, Targets
-from surefloor.checking.evidence import Evidence
-from surefloor.curves.curves import Curves
-from surefloor.data.arrays import Bools, Floats, Ints
+from surefloor.certificate import Policy
+from surefloor.certificate.decisions import Totals
+from surefloor.checking.evidence import Evidence, Judged
+from surefloor.data.arrays import Bools, Floats
+from surefloor.data.batches import Batches, merge_dicts
 from surefloor.data.labels import (
     MAX_CLASSES,
     MAX_GROUPS,
@@ -20,8 +20,6 @@ from surefloor.data.labels import (
     require_few,
     spelling,
 )
-from surefloor.methods.risk.fit import RiskCertificate
-from surefloor.methods.scores.fit import ScoreCertificate
 
 # Floors above 0 fall in the ranges that start here.
 RANGES = np.array([0, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.999])
@@ -31,17 +29,10 @@ _SHAPE = (len(RANGES), 2, 3)
 ALL, GROUP, PREDICTION, SLICE = "all", "group", "prediction", "slice"
 
 
-def curves_of(certificate: Certificate) -> Curves | None:
-    """The step functions of a certificate on one score."""
-    if isinstance(certificate, ScoreCertificate | RiskCertificate):
-        return certificate._curves
-    return None
-
-
 @dataclass(frozen=True)
 class Outcomes:
-    reasons: Ints  # how many rows have each Reason; NONE is accepted
-    score_counts: Ints  # in the slices of the fit's Profile; empty without one
+    totals: Totals
+    labelled: bool
     # These stay empty without labels.
     cells: dict[tuple[str, str], Floats]  # by kind of set and its name
     class_rows: Counter[str]  # by true class
@@ -50,59 +41,44 @@ class Outcomes:
     digest: int
 
     @classmethod
-    def of(
-        cls, certificate: Certificate, targets: Targets, check_range: bool, batch: Evidence
-    ) -> "Outcomes":
-        """With no target, no row is accepted."""
-        assessment = certificate._assess(batch.query)
-        reasons = assessment.decide(targets or Targets(np.inf), check_range)
-        curves, count = curves_of(certificate), len(reasons)
-        unlabelled = cls.unlabelled(curves, reasons, assessment.score)
-        (truth, right), predictions = batch.outcome(assessment), assessment.predictions
-        if right is None:
-            return unlabelled
-
-        accepted = reasons == 0
+    def of(cls, policy: Policy, rows: Judged) -> "Outcomes":
+        fit, totals = policy.fit, Totals.of(policy.fit, rows.decided)
+        if (right := rows.right) is None:
+            return cls(totals, False, {}, Counter(), Counter(), frozenset(), 0)
+        assessed, accepted = rows.decided.assessment, rows.decided.accepted
+        predictions = assessed.predictions
         sets = {
-            ALL: ALL,
-            GROUP: batch.query.by,
-            PREDICTION: predictions if curves is None or curves.groups.classes else None,
-            SLICE: batch.slices,
+            ALL: as_labels(ALL, ALL, len(right)),
+            GROUP: rows.by,
+            PREDICTION: predictions if fit.by_prediction else None,
+            SLICE: rows.slices,
         }
-        cells = {}
-        for kind, column in sets.items():
-            if column is not None:
-                labels = as_labels(column, "slices", count)
-                for name, table in _cells(labels, assessment.floor, accepted, right).items():
-                    cells[kind, name] = table
+        cells = {
+            (kind, name): table
+            for kind, column in sets.items()
+            if column is not None
+            for name, table in _cells(column, assessed.floor, accepted, right).items()
+        }
         return cls(
-            unlabelled.reasons,
-            unlabelled.score_counts,
+            totals,
+            True,
             cells,
-            _spelled_counts(truth),
-            _spelled_counts(None if truth is None else truth[accepted & ~right]),
+            _spelled_counts(rows.truth),
+            _spelled_counts(None if rows.truth is None else rows.truth[accepted & ~right]),
             frozenset(predictions.values if predictions else ()),
-            certificate._fingerprint(batch.query, truth, right),
+            fit.fingerprint(assessed, rows.truth, right),
         )
 
     @classmethod
-    def unlabelled(cls, curves: Curves | None, reasons: Any, score: Floats | None) -> "Outcomes":
-        counts = (
-            np.zeros(0, np.int64)
-            if curves is None or score is None
-            else curves.profile.count(score)
-        )
-        by_reason = np.bincount(reasons, minlength=len(Reason))
-        return cls(by_reason, counts, {}, Counter(), Counter(), frozenset(), 0)
+    def over(cls, policy: Policy, evidence: Batches[Evidence]) -> "Outcomes":
+        return Judged.all(policy, evidence).fold(partial(cls.of, policy))
 
     def merge(self, other: "Outcomes") -> "Outcomes":
-        cells = self.cells | other.cells
-        for key in self.cells.keys() & other.cells.keys():
-            cells[key] = self.cells[key] + other.cells[key]
+        cells = merge_dicts(self.cells, other.cells, np.add)
         require_few(len(cells), MAX_CLASSES + 2 * MAX_GROUPS, "groups and slices")
         return Outcomes(
-            self.reasons + other.reasons,
-            self.score_counts + other.score_counts,
+            self.totals.merge(other.totals),
+            self.labelled or other.labelled,
             cells,
             self.class_rows + other.class_rows,
             self.wrongly_accepted + other.wrongly_accepted,
@@ -111,25 +87,10 @@ class Outcomes:
         )
 
     @property
-    def rows(self) -> int:
-        return int(self.reasons.sum())
-
-    @property
-    def accepted(self) -> int:
-        return int(self.reasons[Reason.NONE])
-
-    @property
-    def accepted_share(self) -> float:
-        return self.accepted / max(self.rows, 1)
-
-    @property
     def accepted_accuracy(self) -> float | None:
         """The observed share of accepted rows that are right, where there are labels."""
         rows, hits, _ = self.cells.get((ALL, ALL), np.zeros(_SHAPE))[:, 1].sum(axis=0)
         return float(hits / rows) if rows else None
-
-    def review_reasons(self) -> dict[str, int]:
-        return {r.text: int(self.reasons[r]) for r in Reason if r and self.reasons[r]}
 
     def class_errors(self) -> tuple["ClassErrors", ...]:
         """Every true class, the worst first."""

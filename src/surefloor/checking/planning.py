@@ -1,24 +1,22 @@
 """How many labels a target takes, and what more of them would probably buy."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
-from surefloor.api import wants_classes
-from surefloor.certificate import Settings
-from surefloor.certificate.decisions import TargetLike
+from surefloor.certificate import Settings, TargetLike
+from surefloor.certificate.fitting import Seed
 from surefloor.certificate.guarantee import percent
 from surefloor.curves.advice import fewest_rows, rows_needed
 from surefloor.curves.bins import Bins, ScoredRows, Tally, tally
 from surefloor.curves.reader import Reader
+from surefloor.curves.risk import tally_risk
 from surefloor.curves.steps import Steps
-from surefloor.data.arrays import Floats, as_count
+from surefloor.data.arrays import Floats, Numbers, as_count
 from surefloor.data.batches import Batches, in_memory
+from surefloor.data.labels import Column, Label
 from surefloor.data.rows import LabelledRows
 from surefloor.errors import InputError, counted
-from surefloor.methods.risk.fit import Monotone
-from surefloor.methods.scores.fit import group_targets
 
 FACTORS = (2, 5, 10)
 
@@ -76,18 +74,18 @@ class Plan:
 
 
 def plan(
-    score: Any = None,
-    correct: Any = None,
+    score: Numbers | None = None,
+    correct: Column | None = None,
     *,
     target: TargetLike = 0.95,
     delta: float = 0.05,
     groups: int = 1,
-    by: Any = None,
-    predictions: Any = None,
+    by: Column | None = None,
+    predictions: Column | None = None,
     per_class: bool = False,
     reverse: bool = False,
-    positive: Any = None,
-    random_state: Any = 0,
+    positive: Label | None = None,
+    random_state: Seed = 0,
 ) -> Plan:
     """The fewest labels that could reach a target and, given rows, what more would probably buy.
 
@@ -99,6 +97,16 @@ def plan(
         How many groups will share delta, when no rows are given.
     positive
         Plan for `Monotone(positive)` instead: `score` is then the risk, and `correct` the labels.
+
+    Returns
+    -------
+    Plan
+        Words when printed, with `fewest_rows`, `rows_needed`, `accepted_share` and `estimates`.
+
+    Raises
+    ------
+    InputError
+        For a bad argument, or a missing value.
 
     Examples
     --------
@@ -112,15 +120,14 @@ def plan(
         raise InputError("groups= is for planning without rows; give each row's group as by=")
     if positive is not None:
         rows = LabelledRows.checked(score, correct, by)
-        return plan_for_risk(in_memory(rows), Monotone(positive), settings)
-    per_class = wants_classes(per_class, settings, predictions is not None)
+        return plan_for_risk(in_memory(rows), positive, settings)
+    per_class = settings.wants_classes(per_class, predictions is not None)
     scored = Reader(reverse=bool(reverse)).scored(per_class, score, correct, predictions, by)
     return plan_for_scores(in_memory(scored), settings)
 
 
 def plan_without_rows(settings: Settings, groups: int, sides: int = 1) -> Plan:
-    levels = [settings.targets.common, *dict(settings.targets.by_class).values()]
-    if not (target := max(level or 0.0 for level in levels)):
+    if not (target := max(settings.targets.levels, default=0)):
         raise InputError("a plan needs a target; pass target= (--target)")
     each = rows_needed(target, settings.delta / sides / groups)
     fewest = fewest_rows(target, settings.delta)
@@ -129,11 +136,11 @@ def plan_without_rows(settings: Settings, groups: int, sides: int = 1) -> Plan:
 
 def plan_for_scores(rows: Batches[ScoredRows], settings: Settings) -> Plan:
     counts = tally(rows, settings.seed)
-    return _plan_with(counts, [group_targets(settings.targets, counts.groups)], settings)
+    return _plan_with(counts, [counts.groups.targets(settings.targets)], settings)
 
 
-def plan_for_risk(rows: Batches[LabelledRows], assumption: Monotone, settings: Settings) -> Plan:
-    _, _, counts, targets = assumption._tally(rows, settings)
+def plan_for_risk(rows: Batches[LabelledRows], positive: Label | None, settings: Settings) -> Plan:
+    _, _, counts, targets = tally_risk(rows, positive, settings)
     return _plan_with(counts, targets, settings)
 
 
@@ -173,6 +180,5 @@ def _accepted_share(bins: list[Bins], delta: float, targets: list[list[float | N
     for side, levels in enumerate(targets):
         steps = Steps.certify([b.mirrored() for b in bins] if side else bins, delta, levels)
         for group, level in enumerate(levels):
-            step = None if level is None else steps.first_reaching(group, level)
-            accepted += 0 if step is None else int(steps.reached[step])
+            accepted += int(steps.reaching(group, np.array([level or np.inf]))[0])
     return min(1.0, accepted / sum(int(b.rows.sum()) for b in bins))

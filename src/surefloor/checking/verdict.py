@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from surefloor.certificate.base import floor_text
-from surefloor.certificate.guarantee import Guarantee
+from surefloor.certificate.guarantee import Guarantee, floor_text
 from surefloor.checking.outcomes import (
     ALL,
     SLICE,

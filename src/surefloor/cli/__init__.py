@@ -12,7 +12,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from surefloor import __version__
 from surefloor.cli import audit, demo, fit, paper, plan, report, score, show
-from surefloor.cli.console import BAD_INPUT, FAILED, complain
+from surefloor.cli.console import BAD_INPUT, FAILED, notify
 from surefloor.errors import AssumptionRefuted, SurefloorError, SurefloorWarning
 
 app = App(
@@ -44,23 +44,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
             status = app(arguments, exit_on_error=False, print_error=False, verbose=False)
             sys.stdout.flush()
     except CycloptsError as error:
-        complain(f"{' '.join(str(error).split())} See `surefloor --help`.", "error")
+        notify(f"{' '.join(str(error).split())} See `surefloor --help`.", kind="error")
         return BAD_INPUT
     except AssumptionRefuted as error:
-        complain(str(error), "refuted")
+        notify(str(error), kind="refuted")
         return FAILED
     except SurefloorError as error:
-        complain(str(error), "error")
+        notify(str(error), kind="error")
         return BAD_INPUT
     except BrokenPipeError:
         # The reader has seen enough. Python would complain again as it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except OSError as error:
-        complain(f"{error}; check the path, its permissions and the room on the disk", "error")
+        notify(f"{error}; check the path, its permissions and the room on the disk", kind="error")
         return BAD_INPUT
     except KeyboardInterrupt:
-        complain("no output was left half written", "interrupted")
+        notify("no output was left half written", kind="interrupted")
         return 130
     return status or 0
 
@@ -76,7 +76,7 @@ def _as_a_program() -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", SurefloorWarning)
-            warnings.showwarning = lambda message, *_, **__: complain(str(message), "warning")
+            warnings.showwarning = lambda message, *_, **__: notify(str(message), kind="warning")
             yield
     finally:
         if previous is not None:

@@ -82,7 +82,7 @@ class Knowledge:
     def assumption(
         self, table: Table, layout: Layout, positive: str | None, reading: Reading
     ) -> Assumption:
-        if layout.main == "risk":
+        if layout.main.role == "risk":
             return sf.Monotone(positive)
         if self.lipschitz is not None:
             return sf.Lipschitz(_constant(self.lipschitz, table), scale=self.scale or "probability")

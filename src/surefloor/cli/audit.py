@@ -1,43 +1,29 @@
 """`surefloor audit`."""
 
 from dataclasses import asdict
-from functools import partial
 
-from surefloor.binding.matching import match
-from surefloor.binding.vocabulary import settle
-from surefloor.certificate import Certificate
+from surefloor.binding.matching import read_evidence
+from surefloor.certificate import Policy
 from surefloor.checking.audit import judge
-from surefloor.checking.evidence import Evidence
 from surefloor.checking.outcomes import Outcomes
+from surefloor.cli import flags
 from surefloor.cli.console import FAILED, TOO_FEW_ROWS, guarantee_json, say, say_json
-from surefloor.cli.flags import (
-    AsJson,
-    Cluster,
-    Columns,
-    Labelling,
-    ModelId,
-    Reading,
-    Tables,
-    TargetOverride,
-    parse_target,
-)
-from surefloor.cli.sources import Source, open_certificate, open_source
+from surefloor.cli.sources import open_certificate, open_source
 from surefloor.data.arrays import as_probability
-from surefloor.data.batches import Batches
 
 
 def audit(
     certificate: str,
     /,
-    *tables: Tables,
+    *tables: flags.Tables,
     alpha: float = 0.05,
-    target: TargetOverride = None,
-    model_id: ModelId = None,
-    as_json: AsJson = False,
-    columns: Columns = Columns(),
-    labelling: Labelling = Labelling(),
-    reading: Reading = Reading(),
-    cluster: Cluster = Cluster(),
+    target: flags.TargetOverride = None,
+    model_id: flags.ModelId = None,
+    as_json: flags.AsJson = False,
+    columns: flags.Columns = flags.Columns(),
+    labelling: flags.Labelling = flags.Labelling(),
+    reading: flags.Reading = flags.Reading(),
+    cluster: flags.Cluster = flags.Cluster(),
 ) -> int:
     """Test a certificate's floors against fresh labelled rows.
 
@@ -54,12 +40,11 @@ def audit(
         The chance, over all checks together, of failing floors that hold.
     """
     alpha = as_probability(alpha, "--alpha")
-    fitted = open_certificate(certificate, model_id)
-    targets = fitted._targets(parse_target(target))
+    policy = Policy.of(open_certificate(certificate, model_id), flags.parse_target(target))
     with open_source(tables, reading, cluster) as source:
-        evidence, labelled = read_evidence(fitted, source, columns, labelling)
-        outcomes = evidence.fold(partial(Outcomes.of, fitted, targets, True))
-    result = judge(fitted, outcomes, targets, alpha, labelled)
+        evidence = read_evidence(policy.fit, source, columns.naming(labelling))
+        outcomes = Outcomes.over(policy, evidence)
+    result = judge(policy, outcomes, alpha)
     if as_json:
         derived = {
             "guarantee": guarantee_json(result.guarantee),
@@ -71,13 +56,3 @@ def audit(
     else:
         say(*str(result).split("\n"))
     return {"failed": FAILED, "too few rows": TOO_FEW_ROWS}.get(result.verdict, 0)
-
-
-def read_evidence(
-    certificate: Certificate, source: Source, columns: Columns, labelling: Labelling
-) -> tuple[Batches[Evidence], bool]:
-    """A table's rows for this certificate, and whether they have labels."""
-    layout = match(certificate, source.table, columns, labelled=True)
-    if labelled := "label" in layout.columns:
-        layout = settle(source, layout, labelling)[0]
-    return source.batches(layout.used).map(layout.evidence), labelled

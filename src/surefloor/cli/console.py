@@ -4,19 +4,19 @@ import json
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any, TextIO
 
-from surefloor.certificate import Certificate
+from surefloor.certificate import Fit
 from surefloor.certificate.guarantee import Guarantee
+from surefloor.support.text import printable
 
 BAD_INPUT, FAILED, TOO_FEW_ROWS = 2, 3, 4
 JSON_VERSION = 1
 
 
 def _write(line: str, stream: TextIO) -> None:
-    line = "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
+    line = printable(line)
     if stream.isatty():
         indent = " " * (len(line) - len(line.lstrip()))
         width = min(shutil.get_terminal_size().columns, 100)
@@ -31,13 +31,9 @@ def say(*lines: str) -> None:
         _write(line, sys.stdout)
 
 
-def complain(message: str, kind: str = "note") -> None:
-    _write(f"{kind}: {message}", sys.stderr)
-
-
-def notify(notes: Iterable[str]) -> None:
-    for note in notes:
-        complain(note)
+def notify(*messages: str, kind: str = "note") -> None:
+    for message in messages:
+        _write(f"{kind}: {message}", sys.stderr)
 
 
 def say_json(fields: dict[str, Any]) -> None:
@@ -48,13 +44,13 @@ def guarantee_json(guarantee: Guarantee) -> dict[str, Any]:
     return asdict(guarantee) | {"text": str(guarantee)}
 
 
-def certificate_json(certificate: Certificate) -> dict[str, Any]:
+def certificate_json(fit: Fit) -> dict[str, Any]:
     return {
-        "kind": certificate._kind,
-        "guarantee": guarantee_json(certificate.guarantee),
-        "target": certificate.target,
-        "model_id": certificate.model_id,
-        "columns": dict(certificate._header.columns),
-        "details": certificate._facts(),
-        "notes": certificate.notes,
+        "kind": fit.kind,
+        "guarantee": guarantee_json(fit.header.guarantee),
+        "target": fit.header.targets.plain,
+        "model_id": fit.header.model_id,
+        "columns": dict(fit.header.columns),
+        "details": fit.facts(),
+        "notes": fit.header.notes,
     }

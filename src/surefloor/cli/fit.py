@@ -1,27 +1,17 @@
 """`surefloor fit`."""
 
 from dataclasses import asdict
-from functools import partial
 from typing import Any
 
-from surefloor.api import certify_batches, certify_scored, require_assumption
-from surefloor.binding.fitting import SCORE_ROLES, Fitting, as_settings, main_role
-from surefloor.certificate import Certificate, Settings
-from surefloor.certificate.base import describe_target
+from surefloor.api import fit_scored
+from surefloor.binding.fitting import SCORE_ROLES, Fitting
+from surefloor.certificate import Fit, Policy, Settings
+from surefloor.certificate.fitting import fit_under, traits_of
 from surefloor.checking.outcomes import Outcomes
 from surefloor.checking.verdict import describe_outcomes
+from surefloor.cli import flags
 from surefloor.cli.assumptions import Knowledge, side_table
-from surefloor.cli.console import FAILED, certificate_json, complain, say, say_json
-from surefloor.cli.flags import (
-    AsJson,
-    Cluster,
-    Columns,
-    Labelling,
-    Output,
-    Promise,
-    Reading,
-    Tables,
-)
+from surefloor.cli.console import FAILED, certificate_json, notify, say, say_json
 from surefloor.cli.sources import open_source
 from surefloor.data.rows import reference_rows
 from surefloor.errors import InputError
@@ -29,18 +19,18 @@ from surefloor.support.files import protect_inputs, require_writable
 
 
 def fit(
-    *tables: Tables,
-    out: Output,
-    columns: Columns = Columns(),
-    promise: Promise = Promise(),
+    *tables: flags.Tables,
+    out: flags.Output,
+    columns: flags.Columns = flags.Columns(),
+    promise: flags.Promise = flags.Promise(),
     knowledge: Knowledge = Knowledge(),
     min_accepted: float | None = None,
     model_id: str | None = None,
     jobs: int | None = None,
-    as_json: AsJson = False,
-    labelling: Labelling = Labelling(),
-    reading: Reading = Reading(),
-    cluster: Cluster = Cluster(),
+    as_json: flags.AsJson = False,
+    labelling: flags.Labelling = flags.Labelling(),
+    reading: flags.Reading = flags.Reading(),
+    cluster: flags.Cluster = flags.Cluster(),
 ) -> int:
     """Make a certificate from labelled rows that the model was not trained on.
 
@@ -59,88 +49,78 @@ def fit(
     jobs
         How many threads --lipschitz may use. By default, every core.
     """
-    settings = as_settings(promise, jobs)
-    knowledge.check(
-        main_role(columns, promise), columns.features is not None, bool(promise.positive)
-    )
+    settings, main = promise.settings(jobs), flags.main_role(columns, promise)
+    knowledge.check(main, columns.features is not None, bool(promise.positive))
     if min_accepted is not None and not (0 <= min_accepted <= 1 and settings.targets):
         raise InputError("--min-accepted must be a share from 0 to 1, and needs a --target")
     require_writable(out)
     protect_inputs(out, [*tables, *filter(None, [knowledge.reference, knowledge.unlabeled])])
 
     with open_source(tables, reading, cluster) as source:
-        fitting = Fitting.of(source, columns, promise, labelling)
+        fitting = Fitting.of(source, main, columns.naming(labelling), promise.reverse)
         layout = fitting.layout
-        certificate = _certify(fitting, settings, knowledge, promise.positive, reading)
-        certificate = certificate._with_header(
-            columns=tuple(layout.columns.items()), model_id=model_id
-        )
+        fitted = _certify(fitting, settings, knowledge, promise, reading)
+        fitted = fitted.with_header(columns=tuple(layout.columns.items()), model_id=model_id)
         evidence = source.batches(layout.used).map(layout.evidence)
-        outcomes = evidence.fold(partial(Outcomes.of, certificate, settings.targets, True))
+        outcomes = Outcomes.over(Policy.of(fitted), evidence)
 
-    missed = min_accepted is not None and outcomes.accepted_share < min_accepted
-    if not missed:
-        certificate.save(out)
+    share = outcomes.totals.accepted_share
+    if saved := min_accepted is None or share >= min_accepted:
+        fitted.certificate().save(out)
     if as_json:
-        say_json(
-            certificate_json(certificate) | _observed(certificate, outcomes) | {"saved": not missed}
-        )
+        say_json(certificate_json(fitted) | _observed(fitted, outcomes) | {"saved": saved})
     else:
-        say(*_summary(certificate, outcomes), *[f"Saved {out}."] * (not missed))
-    if missed:
-        complain(
-            f"{outcomes.accepted_share:.2%} of the rows are accepted, below --min-accepted "
-            f"{min_accepted:g}; {out} was not written",
-            "failed",
+        say(*_summary(fitted, outcomes), *([f"Saved {out}."] if saved else []))
+    if not saved:
+        notify(
+            f"{share:.2%} of the rows are accepted, below --min-accepted {min_accepted:g}; "
+            f"{out} was not written",
+            kind="failed",
         )
-    return FAILED if missed else 0
+    return 0 if saved else FAILED
 
 
 def _certify(
     fitting: Fitting,
     settings: Settings,
     knowledge: Knowledge,
-    positive: str | None,
-    reading: Reading,
-) -> Certificate:
+    promise: flags.Promise,
+    reading: flags.Reading,
+) -> Fit:
     layout = fitting.layout
-    if layout.main not in SCORE_ROLES:
-        assumption = knowledge.assumption(fitting.source.table, layout, positive, reading)
-        require_assumption(assumption, grouped="by" in layout.columns)
-        return certify_batches(fitting.labelled(), assumption, settings)
+    if layout.main.role not in SCORE_ROLES:
+        assumption = knowledge.assumption(fitting.source.table, layout, promise.positive, reading)
+        traits_of(assumption, grouped="by" in layout.columns)
+        return fit_under(assumption, fitting.labelled(), settings)
     reference = None
     if knowledge.reference is not None:
         features, (label,) = layout.columns["features"], layout.columns["label"]
         training = side_table(knowledge.reference, reading, features, label)
         reference = reference_rows((training.features, training.labels))
-    return certify_scored(fitting.scored(), fitting.reader, settings, reference)
+    rows = fitting.scored(settings.wants_classes(promise.per_class))
+    return fit_scored(rows, fitting.reader, settings, reference)
 
 
-def _observed(certificate: Certificate, outcomes: Outcomes) -> dict[str, Any]:
-    if certificate.target is None:
-        return {"rows": outcomes.rows, "accepted_share": None}
+def _observed(fitted: Fit, outcomes: Outcomes) -> dict[str, Any]:
+    if not fitted.header.targets:
+        return {"rows": outcomes.totals.rows, "accepted_share": None}
     return {
-        "rows": outcomes.rows,
-        "accepted_share": outcomes.accepted_share,
+        "rows": outcomes.totals.rows,
+        "accepted_share": outcomes.totals.accepted_share,
         "accepted_accuracy": outcomes.accepted_accuracy,
-        "reasons": outcomes.review_reasons(),
+        "reasons": outcomes.totals.review_reasons(),
         "class_errors": [asdict(c) | {"share": c.share} for c in outcomes.class_errors()],
     }
 
 
-def _summary(certificate: Certificate, outcomes: Outcomes) -> list[str]:
-    targets, classes = certificate._header.targets, outcomes.class_errors()
-    lines = [str(certificate.guarantee), ""]
+def _summary(fitted: Fit, outcomes: Outcomes) -> list[str]:
+    targets, totals, classes = fitted.header.targets, outcomes.totals, outcomes.class_errors()
+    lines = [str(fitted.header.guarantee), ""]
     if not targets:
         return [*lines, "There is no target, so no row is accepted yet; give one to `score`."]
-    lines.append(f"Target: {describe_target(targets)}. On the labelled rows themselves:")
-    lines += describe_outcomes(
-        outcomes.rows,
-        outcomes.accepted_share,
-        outcomes.accepted_accuracy,
-        outcomes.review_reasons(),
-        classes,
-    )
+    lines.append(f"Target: {targets}. On the labelled rows themselves:")
+    accuracy, reasons = outcomes.accepted_accuracy, totals.review_reasons()
+    lines += describe_outcomes(totals.rows, totals.accepted_share, accuracy, reasons, classes)
     worst = classes[0]
     if targets.common and worst.wrongly_accepted >= 3 and worst.share > 2 * (1 - targets.common):
         example = "--target a=0.999,b=0.9" + ", with --risk for two classes" * (len(classes) == 2)

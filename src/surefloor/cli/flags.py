@@ -5,8 +5,10 @@ from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
-from surefloor.certificate.decisions import TargetLike
-from surefloor.data.labels import Label, typed
+from surefloor.binding.fitting import SCORE_ROLES
+from surefloor.binding.layout import Naming
+from surefloor.certificate import Settings, TargetLike
+from surefloor.data.labels import typed
 from surefloor.errors import InputError, SurefloorError
 
 
@@ -68,16 +70,10 @@ class Columns:
     features: str | None = None
     by: str | None = None
 
-    def named(self) -> dict[str, str]:
-        """What was given, by role."""
-        return {
-            role: text
-            for role, text in asdict(self).items()
-            if text is not None and role != "classes"
-        }
-
-    def class_list(self) -> list[Label] | None:
-        return None if self.classes is None else typed(self.classes.split(","))
+    def naming(self, labelling: "Labelling | None" = None) -> Naming:
+        roles = {role: text for role, text in asdict(self).items() if text is not None}
+        classes = typed(roles.pop("classes").split(",")) if "classes" in roles else None
+        return Naming(roles, classes, **asdict(labelling or Labelling()))
 
 
 @Parameter(name="*", group=Group("Reading tables (each flag overrides a guess)", sort_key=3))
@@ -182,6 +178,37 @@ class Promise:
     positive: str | None = None
     reverse: bool = False
     seed: int = 0
+
+    def settings(self, n_jobs: int | None = None) -> Settings:
+        return Settings.checked(self.delta, parse_target(self.target), self.seed, n_jobs)
+
+
+def main_role(columns: Columns, promise: Promise) -> str:
+    """Which kind of fit the flags ask for."""
+    given = [
+        role for role in (*SCORE_ROLES, "risk", "features") if getattr(columns, role) is not None
+    ]
+    if given[1:] == ["features"] and given[0] in SCORE_ROLES:
+        given.pop()
+    if len(given) != 1:
+        raise InputError(
+            "give exactly one of --score (with --prediction), --proba, --logits, --risk or "
+            "--features" + (f", not --{' and --'.join(given)}" if given else "")
+        )
+    (main,) = given
+    if columns.label is None:
+        raise InputError("name the column of true labels with --label")
+    if main == "score" and columns.prediction is None:
+        raise InputError("--score needs --prediction, the column of the model's labels")
+    for flag, value, roles in (
+        ("--per-class", promise.per_class, SCORE_ROLES),
+        ("--reverse", promise.reverse, ("score",)),
+        ("--classes", columns.classes, ("proba", "logits")),
+        ("--positive", promise.positive, ("risk", "features")),
+    ):
+        if value and main not in roles:
+            raise InputError(f"{flag} goes with --{' or --'.join(roles)}, not --{main}; remove it")
+    return main
 
 
 def parse_target(text: str | None) -> TargetLike:

@@ -1,18 +1,9 @@
 """`surefloor report`."""
 
-from surefloor.cli.audit import read_evidence
+from surefloor.binding.matching import read_evidence
+from surefloor.certificate import Policy
+from surefloor.cli import flags
 from surefloor.cli.console import say
-from surefloor.cli.flags import (
-    Cluster,
-    Columns,
-    Labelling,
-    ModelId,
-    Output,
-    Reading,
-    Tables,
-    TargetOverride,
-    parse_target,
-)
 from surefloor.cli.sources import open_certificate, open_source
 from surefloor.data.arrays import as_probability
 from surefloor.errors import InputError
@@ -22,15 +13,15 @@ from surefloor.support.files import protect_inputs, require_writable
 def report(
     certificate: str,
     /,
-    *tables: Tables,
-    out: Output,
+    *tables: flags.Tables,
+    out: flags.Output,
     alpha: float = 0.05,
-    target: TargetOverride = None,
-    model_id: ModelId = None,
-    columns: Columns = Columns(),
-    labelling: Labelling = Labelling(),
-    reading: Reading = Reading(),
-    cluster: Cluster = Cluster(),
+    target: flags.TargetOverride = None,
+    model_id: flags.ModelId = None,
+    columns: flags.Columns = flags.Columns(),
+    labelling: flags.Labelling = flags.Labelling(),
+    reading: flags.Reading = flags.Reading(),
+    cluster: flags.Cluster = flags.Cluster(),
 ) -> int:
     """Write one HTML page on what a certificate promises.
 
@@ -51,21 +42,18 @@ def report(
     protect_inputs(out, [certificate, *tables])
     require_writable(out)
     alpha = as_probability(alpha, "--alpha")
-    if not tables and (columns != Columns() or cluster):
+    if not tables and (columns != flags.Columns() or cluster):
         raise InputError("column and Dask flags need a TABLE; name one, or leave them out")
-    fitted = open_certificate(certificate, model_id)
+    policy = Policy.of(open_certificate(certificate, model_id), flags.parse_target(target))
 
-    # These load matplotlib, which no other command should wait for.
-    from surefloor.reporting.result import report_batches
-    from surefloor.reporting.subject import Subject
+    from surefloor.reporting.result import report_batches  # loads matplotlib
 
-    subject = Subject(fitted, fitted._targets(parse_target(target)))
     if tables:
         with open_source(tables, reading, cluster) as source:
-            evidence, _ = read_evidence(fitted, source, columns, labelling)
-            page = report_batches(subject, evidence, alpha)
+            evidence = read_evidence(policy.fit, source, columns.naming(labelling))
+            page = report_batches(policy, evidence, alpha)
     else:
-        page = report_batches(subject, None, alpha)
+        page = report_batches(policy, None, alpha)
     page.save(out)
     verdict = page.audit.summary if page.audit else "With no table, the floors were not tested."
     say(f"Wrote {out}.", verdict)

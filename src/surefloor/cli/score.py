@@ -11,42 +11,33 @@ import polars as pl
 
 from surefloor.binding.layout import Layout
 from surefloor.binding.matching import match
-from surefloor.certificate import Certificate
-from surefloor.certificate.decisions import Reason, Targets
-from surefloor.checking.outcomes import Outcomes, curves_of
-from surefloor.cli.console import complain
-from surefloor.cli.flags import (
-    Cluster,
-    Columns,
-    ModelId,
-    Output,
-    Reading,
-    Tables,
-    TargetOverride,
-    parse_target,
-)
-from surefloor.cli.sources import Source, open_certificate, open_source
+from surefloor.binding.source import TableSource
+from surefloor.certificate import Policy
+from surefloor.certificate.decisions import Totals
+from surefloor.cli import flags
+from surefloor.cli.console import notify
+from surefloor.cli.sources import open_certificate, open_source
 from surefloor.data.batches import in_memory, made_ahead, merge
 from surefloor.errors import InputError, counted, listing
 from surefloor.support.files import new_folder, protect_inputs, replacing
 from surefloor.tables import Batch, Part, with_added, write_table
 
-_ADDED = ("floor", "decision", "reason")
+_ADDED = ("prediction", "floor", "decision", "reason")
 
 
 def score(
     certificate: str,
     /,
-    *tables: Tables,
-    out: Output,
-    target: TargetOverride = None,
-    model_id: ModelId = None,
+    *tables: flags.Tables,
+    out: flags.Output,
+    target: flags.TargetOverride = None,
+    model_id: flags.ModelId = None,
     prefix: str = "",
     replace_columns: bool = False,
     allow_out_of_range: bool = False,
-    columns: Columns = Columns(),
-    reading: Reading = Reading(),
-    cluster: Cluster = Cluster(),
+    columns: flags.Columns = flags.Columns(),
+    reading: flags.Reading = flags.Reading(),
+    cluster: flags.Cluster = flags.Cluster(),
 ) -> None:
     """Add a floor and a decision (accept or review) to every row of a table.
 
@@ -69,68 +60,55 @@ def score(
         Trust scores far outside those of the fit, which otherwise go to review.
     """
     fitted = open_certificate(certificate, model_id)
-    targets = fitted._targets(parse_target(target))
-    targets.require_some()
+    policy = Policy.to_accept(fitted, flags.parse_target(target), not allow_out_of_range)
     if out != "-":
         protect_inputs(out, [certificate, *tables])
     with open_source(tables, reading, cluster) as source:
-        layout = match(fitted, source.table, columns, labelled=False)
-        predicts = fitted._predicts() and "prediction" not in layout.columns
-        added = [prefix + name for name in (*_ADDED, *["prediction"] * predicts)]
+        layout = match(fitted, source, columns.naming())
+        predicts = fitted.predicts and "prediction" not in layout.columns
+        added = [prefix + name for name in (_ADDED if predicts else _ADDED[1:])]
         clashes = [name for name in added if name in source.table.columns]
         if clashes and not replace_columns:
             raise InputError(
                 f"{source.table.name} already has the column {listing(clashes)}; pass --prefix "
                 "TEXT to keep both, or --replace-columns"
             )
-        scorer = _Scorer(fitted, layout, targets, not allow_out_of_range, prefix, tuple(clashes))
-        tally = (_on_cluster if source.on_cluster else _here)(scorer, source, out)
-    _report(fitted, tally)
-
-
-@dataclass(frozen=True)
-class _Tally:
-    outcomes: Outcomes
-    first_bad: str | None
-
-    def merge(self, other: "_Tally") -> "_Tally":
-        return _Tally(self.outcomes.merge(other.outcomes), self.first_bad or other.first_bad)
+        scorer = _Scorer(policy, layout, prefix, tuple(clashes))
+        totals = (_on_cluster if source.on_cluster else _here)(scorer, source, out)
+    notify(*totals.notices(fitted), kind="warning")
+    review = "".join(f", {count:,} {why}" for why, count in totals.review_reasons().items())
+    accepted = f"{totals.accepted:,} accepted ({totals.accepted_share:.1%})"
+    notify(f"{counted(totals.rows, 'row')}: {accepted}{review}", kind="scored")
+    notify(str(fitted.header.guarantee), kind="guarantee")
 
 
 @dataclass(frozen=True)
 class _Scorer:
-    certificate: Certificate
+    policy: Policy
     layout: Layout
-    targets: Targets
-    check_range: bool
     prefix: str
     replaced: tuple[str, ...]
 
-    def __call__(self, batch: Batch) -> tuple[Batch, pl.DataFrame, _Tally]:
-        assessment = self.certificate._assess(self.layout.query(batch))
-        reasons = assessment.decide(self.targets, self.check_range)
-        added = assessment.table(reasons, predictions="prediction" not in self.layout.columns)
-        outcomes = Outcomes.unlabelled(curves_of(self.certificate), reasons, assessment.score)
-        first_bad = None
-        if outcomes.reasons[Reason.BAD_VALUE]:
-            first_bad = batch.where(int((reasons == Reason.BAD_VALUE).argmax()))
+    def __call__(self, batch: Batch) -> tuple[Batch, pl.DataFrame, Totals]:
+        decided = self.policy.decide(self.layout.query(batch))
+        added = decided.table(predictions="prediction" not in self.layout.columns)
         added = added.rename({name: self.prefix + name for name in added.columns})
-        return batch.without(self.replaced), added, _Tally(outcomes, first_bad)
+        return batch.without(self.replaced), added, Totals.of(self.policy.fit, decided, batch.where)
 
 
-def _here(scorer: _Scorer, source: Source, out: str) -> _Tally:
+def _here(scorer: _Scorer, source: TableSource, out: str) -> Totals:
     scored = made_ahead(map(scorer, source.table.batches()))
     with write_table(out, source.table) as writer, closing(scored):
 
-        def tallies() -> Iterator[_Tally]:
-            for batch, added, tally in scored:
+        def counts() -> Iterator[Totals]:
+            for batch, added, totals in scored:
                 writer.write(batch, added)
-                yield tally
+                yield totals
 
-        return reduce(merge, tallies())
+        return reduce(merge, counts())
 
 
-def _on_cluster(scorer: _Scorer, source: Source, out: str) -> _Tally:
+def _on_cluster(scorer: _Scorer, source: TableSource, out: str) -> Totals:
     from surefloor.distributed.partitions import of_streams
 
     table = source.table
@@ -144,10 +122,10 @@ def _on_cluster(scorer: _Scorer, source: Source, out: str) -> _Tally:
 
 def _write_part(
     scorer: _Scorer, types: dict[str, pl.DataType], folder: Path, numbered: tuple[int, Part]
-) -> _Tally:
+) -> Totals:
     # Names depend on the rows alone, so a task that is run again overwrites its own files.
-    tallies = []
-    for place, (batch, added, tally) in enumerate(map(scorer, numbered[1].batches())):
+    counts = []
+    for place, (batch, added, totals) in enumerate(map(scorer, numbered[1].batches())):
         frame = with_added(batch, added)
         frame = pl.DataFrame(
             [column.cast(types.get(column.name, column.dtype)) for column in frame]
@@ -156,30 +134,5 @@ def _write_part(
         frame.write_parquet(buffer := io.BytesIO())
         with replacing(folder / f"part-{numbered[0]:06}-{place:06}.parquet") as draft:
             draft.write_bytes(buffer.getbuffer())
-        tallies.append(tally)
-    return reduce(merge, tallies)
-
-
-def _report(certificate: Certificate, tally: _Tally) -> None:
-    outcomes, curves = tally.outcomes, curves_of(certificate)
-    if bad := int(outcomes.reasons[Reason.BAD_VALUE]):
-        complain(
-            f"{counted(bad, 'row')} with a missing, non-finite or impossible value got floor 0; "
-            f"the first is {tally.first_bad}",
-            "warning",
-        )
-    if curves and curves.groups.by and 0 < outcomes.rows == outcomes.reasons[Reason.UNSEEN_GROUP]:
-        complain(
-            f"no row is in a group of the fit ({listing(curves.groups.by)}); check --by and how "
-            f"the groups are spelled",
-            "warning",
-        )
-    if curves and (shift := curves.profile.shift_warning(outcomes.score_counts)):
-        complain(shift, "warning")
-    review = "".join(f", {count:,} {why}" for why, count in outcomes.review_reasons().items())
-    complain(
-        f"{counted(outcomes.rows, 'row')}: {outcomes.accepted:,} accepted "
-        f"({outcomes.accepted_share:.1%}){review}",
-        "scored",
-    )
-    complain(str(certificate.guarantee), "guarantee")
+        counts.append(totals)
+    return reduce(merge, counts)

@@ -19,8 +19,8 @@ def show(certificate: str, /, *, as_json: AsJson = False) -> None:
     if as_json:
         say_json(certificate_json(fitted))
         return
-    say(str(fitted.guarantee), "")
-    say(*(f"{name}: {text}" for name, text in fitted._described()))
-    if columns := fitted._header.columns:
+    say(str(fitted.header.guarantee), "")
+    say(*(f"{name}: {text}" for name, text in fitted.described()))
+    if columns := fitted.header.columns:
         say("Columns: " + "; ".join(f"--{role} {listing(names, 4)}" for role, names in columns))
     say("", "It also relies on these conditions:", *(f"  {condition}" for condition in CONDITIONS))

@@ -1,45 +1,32 @@
-"""Opening tables and certificates, and reading a table here or on a cluster."""
+"""Opening tables and certificates."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import asdict, dataclass
-from functools import partial
+from dataclasses import asdict
 
 from surefloor.api import load
-from surefloor.certificate import Certificate
+from surefloor.binding.source import TableSource
+from surefloor.certificate import Fit, fit_of
 from surefloor.cli.console import notify
 from surefloor.cli.flags import Cluster, Reading
-from surefloor.data.batches import Batches, Stream
 from surefloor.errors import InputError
-from surefloor.tables import Batch, ReadOptions, Table, open_table
-
-
-@dataclass(frozen=True)
-class Source:
-    table: Table
-    on_cluster: bool
-
-    def batches(self, columns: Sequence[str] | None) -> Batches[Batch]:
-        if not self.on_cluster:
-            return Stream(partial(self.table.batches, columns))
-        from surefloor.distributed.partitions import of_streams
-
-        return of_streams([Stream(partial(part.batches, columns)) for part in self.table.parts()])
+from surefloor.tables import ReadOptions, open_table
 
 
 @contextmanager
 def open_source(
     paths: Sequence[str], reading: Reading, cluster: Cluster | None = None
-) -> Iterator[Source]:
+) -> Iterator[TableSource]:
     """What was detected is printed last, even after an error, since reading adds to it."""
     if not paths:
         raise InputError("name a TABLE: a file, several, a folder of Parquet parts, or -")
     with ExitStack() as cleanup:
         table = cleanup.enter_context(open_table(paths, ReadOptions(**asdict(reading))))
-        cleanup.callback(lambda: notify(table.notes))
+        source = TableSource(table, bool(cluster))
+        cleanup.callback(lambda: notify(*table.notes, *source.notes))
         if cluster:
             cleanup.enter_context(_connected(cluster))
-        yield Source(table, bool(cluster))
+        yield source
 
 
 def _connected(cluster: Cluster) -> AbstractContextManager[None]:
@@ -50,7 +37,7 @@ def _connected(cluster: Cluster) -> AbstractContextManager[None]:
     return connected(cluster.scheduler, cluster.workers)
 
 
-def open_certificate(path: str, model_id: str | None = None) -> Certificate:
+def open_certificate(path: str, model_id: str | None = None) -> Fit:
     certificate = load(path)
     if model_id is not None and model_id != certificate.model_id:
         own = (
@@ -60,4 +47,4 @@ def open_certificate(path: str, model_id: str | None = None) -> Certificate:
             f"--model-id is {model_id!r}, but {path} {own}; floors hold only for the model of the "
             "fit, so fit again with this one"
         )
-    return certificate
+    return fit_of(certificate)

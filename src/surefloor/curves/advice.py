@@ -7,8 +7,7 @@ from bisect import bisect_left
 import numpy as np
 
 from surefloor.bounds.martingale import SequentialTest
-from surefloor.certificate.base import floor_text
-from surefloor.certificate.guarantee import percent
+from surefloor.certificate.guarantee import floor_text, percent
 from surefloor.curves.bins import Bins
 from surefloor.curves.steps import TARGET_SHARE, Steps
 from surefloor.errors import counted
@@ -37,7 +36,7 @@ def shortfall(
 ) -> tuple[str, ...]:
     """A note when no group reaches its target, about the group that comes closest."""
     gaps = {
-        group: target - steps.floor[steps.of_group(group)].max(initial=0)
+        group: target - steps.highest(group)
         for group, target in enumerate(targets)
         if target is not None
     }
@@ -45,7 +44,7 @@ def shortfall(
         return ()
     group = min(gaps, key=gaps.__getitem__)
     target, share = targets[group] or 0.0, delta / len(bins)
-    highest = floor_text(float(steps.floor[steps.of_group(group)].max(initial=0)))
+    highest = floor_text(steps.highest(group))
     advice = _remedy(bins[group], target, share)
     if len(bins) > 1:
         advice += f". That is for the best of {len(bins):,} groups; fewer groups would help too"

@@ -7,7 +7,7 @@ import numpy as np
 
 from surefloor.curves.groups import Groups, Key, split_by_key
 from surefloor.data.arrays import Bools, Features, Floats, Ints
-from surefloor.data.batches import Batches, merge
+from surefloor.data.batches import Batches, merge, merge_dicts
 from surefloor.data.hashing import Hashes, digest, hash_rows
 from surefloor.data.labels import MAX_GROUPS, Labels, require_few
 from surefloor.data.rows import require_some
@@ -100,9 +100,7 @@ class _Sketch:
         return cls({key: _Edges.of(rows.score[part], seed) for key, part in groups})
 
     def merge(self, other: "_Sketch") -> "_Sketch":
-        edges = self.edges | other.edges
-        for key in self.edges.keys() & other.edges.keys():
-            edges[key] = self.edges[key].merge(other.edges[key])
+        edges = merge_dicts(self.edges, other.edges, merge)
         require_few(len(edges), MAX_GROUPS, "groups")
         return _Sketch(dict(zip(edges, _trimmed(list(edges.values())), strict=True)))
 
@@ -138,9 +136,7 @@ class _Counts:
         return cls(bins, digest(rows.score, rows.hit))
 
     def merge(self, other: "_Counts") -> "_Counts":
-        bins = self.bins | other.bins
-        for group in self.bins.keys() & other.bins.keys():
-            bins[group] = self.bins[group].merge(other.bins[group])
+        bins = merge_dicts(self.bins, other.bins, merge)
         return _Counts(bins, (self.digest + other.digest) % 2**64)
 
 

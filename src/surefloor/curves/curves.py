@@ -6,46 +6,31 @@ from typing import Any
 
 import numpy as np
 
-from surefloor.certificate import Explanation
-from surefloor.certificate.base import floor_text
-from surefloor.certificate.decisions import Reason, Reasons
+from surefloor.certificate import Assessment, Contents, Explanation
+from surefloor.certificate.guarantee import floor_text
 from surefloor.certificate.profile import Profile
-from surefloor.certificate.storage import Contents
 from surefloor.curves.bins import Bins, Tally
 from surefloor.curves.groups import Groups
 from surefloor.curves.steps import Steps
-from surefloor.data.arrays import Bools, Floats, Ints
-from surefloor.data.labels import Label, Labels
-from surefloor.errors import AssumptionRefuted, counted, warn
+from surefloor.data.arrays import Ints
+from surefloor.data.labels import Label
+from surefloor.data.rows import joined
+from surefloor.errors import AssumptionRefuted, counted
+
+REFIT_WARNING = (
+    "this certificate was not fitted for this target; a refit with it would usually accept more, "
+    "provided that the target was not chosen by looking at these same labelled rows"
+)
 
 
 @dataclass(frozen=True)
 class ScoreExplanation(Explanation):
-    """So many labelled `rows`, with scores in `window`, of which `agreeing` bear the label out."""
+    """`rows` labelled rows scored within `window`; `agreeing` of them were right."""
 
     rows: int
     agreeing: int
     window: tuple[float, float] | None
     sampling_loss: float
-
-
-@dataclass(frozen=True)
-class Ranked:
-    """New rows on the scale of the curves."""
-
-    score: Floats
-    out_of_range: Bools
-    reasons: Reasons | None = None  # why a score is not finite, if not for a bad value
-
-
-@dataclass(frozen=True)
-class Placed:
-    """New rows, each in its group; -1 for the rows with a reason to have no floor."""
-
-    score: Floats
-    out_of_range: Bools
-    group: Ints
-    reasons: Reasons
 
 
 @dataclass(frozen=True)
@@ -66,13 +51,14 @@ class Curves:
         miss_targets: list[float | None],
     ) -> "Curves":
         """Each direction holds with probability 1 - delta. Proof: docs/proofs/band.md."""
+        every = joined(tally.bins)
         return cls(
             tally.groups,
             np.array([bins.rows.sum() for bins in tally.bins]),
             np.array([bins.hits.sum() for bins in tally.bins]),
             Steps.certify(tally.bins, delta, hit_targets),
             Steps.certify([bins.mirrored() for bins in tally.bins], delta, miss_targets),
-            Profile.of(tally.bins),
+            Profile.of(float(every.low.min()), every.high, every.rows, every.hits),
         )
 
     def refute(self, tally: Tally, delta: float, subject: str, remedy: str, sign: int = 1) -> None:
@@ -97,31 +83,16 @@ class Curves:
             f"the rows refute the assumption that {subject}{where}: {evidence}. {remedy}"
         )
 
-    def place(self, rows: Ranked, by: Labels | None, predictions: Labels | None = None) -> Placed:
-        group = self.groups.find(len(rows.score), by, predictions)
-        reasons = (group < 0) * np.int8(Reason.UNSEEN_GROUP)
-        reasons[~np.isfinite(rows.score)] = Reason.BAD_VALUE
-        if rows.reasons is not None:
-            reasons = np.where(rows.reasons, rows.reasons, reasons)
-        for column in (by, predictions):
-            if column is not None:
-                reasons[column.codes < 0] = Reason.BAD_VALUE
-        group[reasons != 0] = -1
-        return Placed(rows.score, rows.out_of_range, group, reasons)
-
-    def warn_of_shift(self, score: Floats | None) -> None:
-        # Below some dozens of rows nothing can be told, and single rows should be fast.
-        many = score is not None and len(score) > 8
-        if many and (message := self.profile.shift_warning(self.profile.count(np.asarray(score)))):
-            warn(message)
-
-    def explain(self, row: Placed, hit: bool, label: Label | None, sign: int) -> ScoreExplanation:
+    def explain(
+        self, row: Assessment, hit: bool, label: Label | None, sign: int
+    ) -> ScoreExplanation:
         """The evidence for one row's floor. `sign` turns a stored score into the user's."""
+        assert row.score is not None and row.group is not None
         steps, side = (self.up, 1) if hit else (self.down, -1)
         step = int(steps.find(side * row.score, row.group)[0])
         about = "" if label is None else f" for {label!r}"
         if step < 0:
-            text = f"Floor 0{about}: too few labelled rows with no better score bear it out."
+            text = f"Floor 0{about}: too few labelled rows with no better score support it."
             return ScoreExplanation(0.0, label, text, 0, 0, None, 0.0)
         floor, rows, hits = float(steps.floor[step]), int(steps.rows[step]), int(steps.hits[step])
         low, high = sorted(float(side * sign * end[step]) for end in (steps.start, steps.edge))

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from surefloor.certificate.storage import Contents
-from surefloor.data.arrays import Ints
+from surefloor.certificate import Contents, Input, Reason, Targets
+from surefloor.certificate.assessment import Reasons
+from surefloor.data.arrays import Floats, Ints
 from surefloor.data.labels import Index, Label, Labels, distinct
+from surefloor.errors import InputError
 
 # Either part is None when the fit does not condition on it.
 Key = tuple[Label | None, Label | None]
@@ -87,11 +89,43 @@ class Groups:
 
     def name(self, group: int) -> str:
         """The group in words; empty for the one group of an ungrouped fit."""
-        first, second = self.key(group)
-        parts = [f"group {first!r}"] * bool(self.by) + [f"prediction {second!r}"] * bool(
-            self.classes
-        )
-        return ", ".join(parts)
+        parts = zip(("group", "prediction"), self.key(group), strict=True)
+        return ", ".join(f"{word} {part!r}" for word, part in parts if part is not None)
+
+    def conditions(self) -> list[str]:
+        """What the floors are given, besides the score."""
+        parts = (("the group", self.by), ("the predicted class", self.classes))
+        return [words for words, used in parts if used]
+
+    def inputs(self) -> list[Input]:
+        return [Input("by", "by", "label", known=self.by)] if self.by else []
+
+    def targets(self, targets: Targets) -> list[float | None]:
+        """Each group's target: that of its predicted class, or else of its `by` value."""
+        if not targets.by_class:
+            return [targets.common] * len(self)
+        if not (self.classes or self.by):
+            raise InputError(
+                "a target for each class needs floors for each class; pass predictions= with "
+                "per_class=True (--per-class), or give one target"
+            )
+        targets.require(self.classes or self.by)
+        keys = [self.key(group)[1 if self.classes else 0] for group in range(len(self))]
+        return targets.for_labels(key for key in keys if key is not None)
+
+    def place(
+        self, score: Floats, by: Labels | None, classes: Labels | None, known: Reasons | None = None
+    ) -> tuple[Ints, Reasons]:
+        """Each new row's group, and its reason to have no floor. `known` reasons come first."""
+        group = self.find(len(score), by, classes)
+        reasons = Reason.UNSEEN_GROUP.where(group < 0)
+        reasons[~np.isfinite(score)] = Reason.BAD_VALUE
+        if known is not None:
+            reasons = np.where(known, known, reasons)
+        for column in (by, classes):
+            if column is not None:
+                reasons[column.codes < 0] = Reason.BAD_VALUE
+        return group, reasons
 
     def find(self, count: int, by: Labels | None, classes: Labels | None) -> Ints:
         """Each row's group, or -1 where the fit saw no such group."""

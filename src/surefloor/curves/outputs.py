@@ -1,15 +1,14 @@
 """From a model's probabilities or logits to a prediction and its score."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from os.path import commonprefix
 from typing import Any
 
 import numpy as np
 
-from surefloor.certificate.labelled import finite_rows
 from surefloor.certificate.storage import Contents
-from surefloor.data.arrays import Bools, Features, Floats, column_names, query_features
+from surefloor.data.arrays import Bools, Features, Floats, column_names, finite_rows, query_features
 from surefloor.data.labels import Index, Label, Labels, as_label, distinct, typed
 from surefloor.errors import InputError, counted, listing
 
@@ -25,7 +24,7 @@ class Outputs:
     names: tuple[str, ...] | None = None
 
     @classmethod
-    def of(cls, matrix: Features, classes: Sequence[Any] | None, kind: str) -> "Outputs":
+    def of(cls, matrix: Features, classes: Any, kind: str) -> "Outputs":
         """With no `classes`, columns are named by their headers, else numbered from 0."""
         if kind not in KINDS:
             raise InputError(f"kind={kind!r} must be 'proba' or 'logits'")
@@ -88,15 +87,14 @@ class Outputs:
         return score, Labels(self.classes, np.where(usable, chosen, -1))
 
     def contents(self) -> dict[str, Any]:
-        return {"kind": self.kind, "classes": self.classes, "names": self.names}
+        return asdict(self)
 
     @classmethod
     def restore(cls, file: Contents) -> "Outputs":
         kind, classes = file.text("kind"), file.labels("classes")
-        names = file.texts("names") if file.has("names") else None
         file.require(kind in KINDS, "kind")
-        file.require(len(classes) > 1 and len(names or classes) == len(classes), "classes")
-        return cls(kind, classes, names)
+        file.require(len(classes) > 1, "classes")
+        return cls(kind, classes, file.column_names(len(classes)))
 
 
 def _by_class(names: Sequence[str], classes: tuple[Label, ...]) -> tuple[str, ...] | None:

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from surefloor.certificate.storage import Contents
+from surefloor.certificate import Contents, Input
+from surefloor.certificate.decisions import row_number
 from surefloor.curves.bins import ScoredRows
 from surefloor.curves.outputs import Outputs
 from surefloor.data.arrays import (
@@ -33,6 +34,11 @@ class Reader:
     def sign(self) -> int:
         return -1 if self.reverse else 1
 
+    def input(self) -> Input:
+        if (outputs := self.outputs) is None:
+            return Input("new", "score", "number", ("score",))
+        return Input("new", outputs.kind, "outputs", outputs.names or (), known=outputs.classes)
+
     def read(self, new: Any, predictions: Any) -> tuple[Floats, Labels | None]:
         """Each row's score, not finite where the row is bad, and its prediction if known."""
         values = as_vector(new, "score") if self.outputs is None else self.outputs.matrix(new)
@@ -57,7 +63,7 @@ class Reader:
         else:
             new = self.outputs.matrix(new)
             require_finite(new, "the matrix", self.outputs.names)
-            self.outputs.require_usable(new, lambda row: f"row {row} (counting from 0)")
+            self.outputs.require_usable(new, row_number)
         count = len(new)
         given = None if predictions is None else complete_labels(predictions, "predictions", count)
         score, predicted = self.read(new, given)

@@ -12,6 +12,7 @@ from surefloor.curves.bins import Bins
 from surefloor.curves.groups import split
 from surefloor.curves.target_test import lowest_passing_walk
 from surefloor.data.arrays import Floats, Ints
+from surefloor.data.rows import joined
 
 # The target test decides what is accepted, and the band loses little to a small share.
 TARGET_SHARE = 0.9
@@ -38,8 +39,7 @@ class Steps:
             _group_steps(group, bins[group], delta / len(bins), target)
             for group, target in enumerate(targets)
         ]
-        columns = zip(*(part.contents().values() for part in parts), strict=True)
-        return cls(*map(np.concatenate, columns))
+        return joined(parts)
 
     def of_group(self, group: int) -> slice:
         return slice(*np.searchsorted(self.group, [group, group + 1]))
@@ -65,6 +65,14 @@ class Steps:
         own = self.of_group(group)
         step = own.start + int(np.searchsorted(self.floor[own], target))
         return int(step) if step < own.stop else None
+
+    def highest(self, group: int) -> float:
+        return float(self.floor[self.of_group(group)].max(initial=0))
+
+    def reaching(self, group: int, levels: Floats) -> Ints:
+        """How many of the group's labelled rows have a floor of at least each level."""
+        own = self.of_group(group)
+        return np.append(self.reached[own], 0)[np.searchsorted(self.floor[own], levels)]
 
     def contents(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -8,7 +8,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from surefloor.errors import InputError, counted, listing
 
@@ -28,8 +28,14 @@ class Features:
     epsilon: float = EPSILON  # of the coarsest float type that the values were stored in
 
 
+# What callers may pass for numbers: arrays, lists, and pandas or polars objects.
+Numbers = ArrayLike | Features
+
+
 def as_floats(data: Any, name: str) -> Floats:
     """Widen exactly to float64. Missing values become NaN."""
+    if isinstance(data, Features):
+        return data.values
     if hasattr(data, "tocsr"):
         raise InputError(
             f"{name} is sparse, and distances need dense columns; reduce it first "
@@ -183,6 +189,12 @@ def one_row(row: Any) -> Any:
         cells = dict(row)
         return replace(as_features([list(cells.values())], "row"), names=tuple(cells))
     return np.atleast_2d(row)
+
+
+def finite_rows(values: Floats) -> Bools:
+    finite = np.isfinite(values)
+    # The reduction along short rows is slow, and rarely needed.
+    return np.ones(len(values), dtype=bool) if finite.all() else np.asarray(finite.all(axis=1))
 
 
 def require_finite(values: Floats, name: str, names: Sequence[str] | None = None) -> None:

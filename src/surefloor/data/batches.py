@@ -55,6 +55,12 @@ def merge(first: Summary, second: Summary) -> Summary:
     return first.merge(second)
 
 
+def merge_dicts(
+    first: dict[Other, Batch], second: dict[Other, Batch], both: Callable[[Batch, Batch], Batch]
+) -> dict[Other, Batch]:
+    return first | second | {key: both(first[key], second[key]) for key in first if key in second}
+
+
 def in_memory(*batches: Batch) -> Batches[Batch]:
     return Stream(lambda: batches)
 

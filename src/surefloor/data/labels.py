@@ -14,7 +14,7 @@ from typing import Any
 from zlib import crc32
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from surefloor.data.arrays import Bools, Ints, is_missing, require_rows
 from surefloor.errors import InputError, listing
@@ -146,6 +146,10 @@ class Labels:
         return {value: int(n) for value, n in zip(self.values, counts, strict=True) if n}
 
 
+# What callers may pass for labels or groups.
+Column = ArrayLike | Sequence[Label | None] | Labels
+
+
 def _plain(cell: object) -> Label | None:
     if is_missing(cell):
         return None
@@ -242,8 +246,9 @@ class Sides:
     positive: int
 
     @classmethod
-    def of(cls, seen: Sequence[Label], positive: Label | None, method: str) -> "Sides":
+    def of(cls, seen: Sequence[Label], positive: object, method: str) -> "Sides":
         """Name the sides from the labels seen. `positive` defaults to 1 or True."""
+        positive = None if positive is None else as_label(positive, "positive")
         if len(seen) > 2:
             raise InputError(f"{method} takes two labels, but the rows hold {listing(seen)}")
         if positive is None and not {meaning(label) for label in seen} <= {"-1", "0", "1"}:
@@ -267,8 +272,11 @@ class Sides:
         ):
             classes.append(type(seen[0])(0))
         ordered = distinct(classes)
-        place = Index(ordered).find(wanted)
-        return cls(ordered, 1 - place if len(ordered) == 2 else -1, place)
+        return cls.at(ordered, Index(ordered).find(wanted))
+
+    @classmethod
+    def at(cls, classes: tuple[Label, ...], positive: int) -> "Sides":
+        return cls(classes, 1 - positive if len(classes) == 2 else -1, positive)
 
     @property
     def assumption(self) -> str:

@@ -1,12 +1,13 @@
 """Labelled rows as `certify` hands them to a method."""
 
 from collections import Counter
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from surefloor.data.arrays import Features, as_features, require_finite
+from surefloor.data.arrays import Bools, Features, Ints, as_features, require_finite
 from surefloor.data.batches import Batch, Batches
 from surefloor.data.hashing import digest
 from surefloor.data.labels import (
@@ -140,20 +141,31 @@ def gather(batches: Batches[Batch]) -> Batch:
     A batch is a dataclass of columns, among them `features`.
     """
     parts = batches.fold(_pile).batches
-    parts = tuple(part for part in parts if len(part.features.values)) or parts[:1]
+    return joined([part for part in parts if len(part.features.values)] or parts[:1])
+
+
+def joined(parts: Sequence[Any]) -> Any:
+    """Columns, or dataclasses of them, one after another."""
+    first = parts[0]
     if len(parts) == 1:
-        return parts[0]
-    names = [field.name for field in fields(parts[0])]
-    return replace(parts[0], **{n: _joined([getattr(part, n) for part in parts]) for n in names})
-
-
-def _joined(columns: list[Any]) -> Any:
-    first = columns[0]
+        return first
     if isinstance(first, Labels):
-        return Labels.joined(columns)
+        return Labels.joined(parts)
     if isinstance(first, Features):
-        for column in columns:
-            require_same_width(first.values.shape[1], column.values.shape[1])
-        values = np.concatenate([column.values for column in columns])
-        return Features(values, first.names, max(column.epsilon for column in columns))
-    return np.concatenate(columns) if isinstance(first, np.ndarray) else first
+        for part in parts:
+            require_same_width(first.values.shape[1], part.values.shape[1])
+        values = np.concatenate([part.values for part in parts])
+        return Features(values, first.names, max(part.epsilon for part in parts))
+    if is_dataclass(first) and not isinstance(first, type):
+        columns = {f.name: joined([getattr(part, f.name) for part in parts]) for f in fields(first)}
+        return replace(first, **columns)
+    return np.concatenate(parts) if isinstance(first, np.ndarray) else first
+
+
+def take(batch: Any, rows: Ints | Bools | slice) -> Any:
+    """Some rows of a column, or of a dataclass of columns."""
+    if isinstance(batch, np.ndarray | Labels):
+        return batch[rows]
+    if is_dataclass(batch) and not isinstance(batch, type):
+        return replace(batch, **{f.name: take(getattr(batch, f.name), rows) for f in fields(batch)})
+    return batch

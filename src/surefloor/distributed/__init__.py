@@ -5,8 +5,8 @@ client or scheduler. Floors are lazy; a fit computes at once, reading the rows a
 """
 
 try:
-    import dask.array  # noqa: F401
-    import distributed  # noqa: F401
+    import dask.array
+    import distributed
 except ImportError as error:
     raise ImportError(
         "working with Dask needs the extra surefloor[dask]; in a clone of surefloor, run: "

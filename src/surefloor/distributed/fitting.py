@@ -2,57 +2,71 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, Union
 
 import numpy as np
 
-from surefloor import api
-from surefloor.certificate import Assumption, LabelCertificate, Settings
-from surefloor.certificate.decisions import TargetLike
+from surefloor.api import fit_scored
+from surefloor.certificate import Assumption, Certificate, Settings, TargetLike
+from surefloor.certificate.fitting import Seed, fit_under, traits_of
 from surefloor.curves.bins import ScoredRows
 from surefloor.curves.outputs import Outputs
 from surefloor.curves.reader import Reader, check_labels
 from surefloor.data.arrays import Features, column_names
-from surefloor.data.labels import MAX_CLASSES, Label, Labels, complete_labels, distinct, require_few
+from surefloor.data.labels import (
+    MAX_CLASSES,
+    Column,
+    Label,
+    Labels,
+    complete_labels,
+    distinct,
+    require_few,
+)
 from surefloor.data.rows import LabelledRows
 from surefloor.distributed.partitions import partitioned
 from surefloor.errors import InputError
-from surefloor.methods.scores.fit import ScoreCertificate
+
+if TYPE_CHECKING:
+    from dask import array, dataframe
+
+Collection = Union["array.Array", "dataframe.Series", "dataframe.DataFrame"]
 
 
 def certify_scores(
-    score: Any,
-    correct: Any,
+    score: Collection,
+    correct: Collection,
     *,
     target: TargetLike = 0.95,
     delta: float = 0.05,
-    by: Any = None,
-    predictions: Any = None,
+    by: Collection | None = None,
+    predictions: Collection | None = None,
     per_class: bool = False,
     reverse: bool = False,
-    random_state: Any = 0,
-) -> ScoreCertificate:
+    random_state: Seed = 0,
+) -> Certificate:
     """`surefloor.certify_scores`, without distance signals, which need all rows in memory."""
     settings = Settings.checked(delta, target, random_state)
     reader = Reader(reverse=bool(reverse))
-    per_class = api.wants_classes(per_class, settings, predictions is not None)
+    per_class = settings.wants_classes(per_class, predictions is not None)
     blocks = partitioned(score=score, correct=correct, predictions=predictions, by=by)
-    return api.certify_scored(blocks.map(partial(_scored, reader, per_class)), reader, settings)
+    return fit_scored(
+        blocks.map(partial(_scored, reader, per_class)), reader, settings
+    ).certificate()
 
 
 def certify_outputs(
-    matrix: Any,
-    y: Any,
+    matrix: Collection,
+    y: Collection,
     *,
-    classes: Any = None,
-    kind: str = "proba",
+    classes: Column | None = None,
+    kind: Literal["proba", "logits"] = "proba",
     target: TargetLike = 0.95,
     delta: float = 0.05,
-    by: Any = None,
-    predictions: Any = None,
+    by: Collection | None = None,
+    predictions: Collection | None = None,
     per_class: bool = False,
-    random_state: Any = 0,
-) -> ScoreCertificate:
+    random_state: Seed = 0,
+) -> Certificate:
     """`surefloor.certify_outputs`, without distance signals."""
     settings = Settings.checked(delta, target, random_state)
     blocks = partitioned(matrix=matrix, y=y, predictions=predictions, by=by)
@@ -62,30 +76,31 @@ def certify_outputs(
     check_labels(labels, outputs.classes)
     blocks = blocks.map(partial(_knowing, labels))
     reader = Reader(outputs, own_predictions=predictions is not None)
-    rows = blocks.map(partial(_scored, reader, api.wants_classes(per_class, settings)))
-    return api.certify_scored(rows, reader, settings)
+    rows = blocks.map(partial(_scored, reader, settings.wants_classes(per_class)))
+    return fit_scored(rows, reader, settings).certificate()
 
 
 def certify(
-    X: Any,
-    y: Any,
+    X: Collection,
+    y: Collection,
     assumption: Assumption,
     *,
-    by: Any = None,
+    by: Collection | None = None,
     delta: float = 0.05,
     target: TargetLike = 0.95,
-    random_state: Any = 0,
+    random_state: Seed = 0,
     n_jobs: int | None = 1,
-) -> LabelCertificate:
+) -> Certificate:
     """`surefloor.certify` with `Monotone`, `Lipschitz` or `Grid`. `n_jobs` is for each task."""
     settings = Settings.checked(delta, target, random_state, n_jobs)
-    api.require_assumption(assumption, grouped=by is not None)
-    if not assumption._streams:
+    if not traits_of(assumption, grouped=by is not None).streams:
         raise InputError(
             f"{type(assumption).__name__} needs all rows in memory; compute them and call "
             "surefloor.certify"
         )
-    return api.certify_batches(partitioned(X=X, y=y, by=by).map(_labelled), assumption, settings)
+    return fit_under(
+        assumption, partitioned(X=X, y=y, by=by).map(_labelled), settings
+    ).certificate()
 
 
 def _scored(reader: Reader, per_class: bool, blocks: dict[str, Any]) -> ScoredRows:

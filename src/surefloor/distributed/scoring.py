@@ -5,102 +5,87 @@ Nothing here warns of bad rows or shifted scores: `decide` names bad rows in its
 
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
 
-from surefloor.certificate import Certificate, LabelCertificate, Query
-from surefloor.certificate.decisions import TargetLike, Targets
-from surefloor.data.arrays import Bools, Floats
+from surefloor.certificate import Certificate, LabelFit, Policy, Query, TargetLike, fit_of
+from surefloor.distributed.fitting import Collection
 from surefloor.distributed.partitions import aligned, opaque, require_settled
 from surefloor.errors import InputError
 
+Answer = Callable[[Policy, Query], Any]
 
-def floor(certificate: Certificate, new: Any, **given: Any) -> da.Array:
+
+def floor(
+    certificate: Certificate, new: Collection, *, predictions: Collection | None = None,
+    by: Collection | None = None, features: Collection | None = None,
+) -> da.Array:  # fmt: skip
     """`certificate.floor` as a lazy array. The keywords are its own, as Dask collections."""
-    return _array(_floor, certificate, new, given, np.float64)
+    policy, query = Policy.of(fit_of(certificate)), Query(new, predictions, by, features)
+    return _array(lambda policy, rows: policy.fit.assess(rows).floor, policy, query, np.float64)
 
 
-def class_floors(certificate: LabelCertificate, new: Any, **given: Any) -> da.Array:
+def class_floors(
+    certificate: Certificate, new: Collection, *, by: Collection | None = None
+) -> da.Array:
     """`certificate.class_floors` as a lazy (n, classes) array."""
-    if not isinstance(certificate, LabelCertificate):
+    if not isinstance(fit := fit_of(certificate), LabelFit):
         raise InputError("only the certificates of certify have class_floors; use floor")
-    return _array(_class_floors, certificate, new, given, np.float64, len(certificate.classes))
+    query, width = Query(new, by=by), len(fit.classes)
+    return _array(lambda _, rows: fit.class_floors(rows).floor, Policy.of(fit), query, float, width)
 
 
 def accept(
-    certificate: Certificate,
-    new: Any,
-    *,
-    target: TargetLike = None,
+    certificate: Certificate, new: Collection, *, predictions: Collection | None = None,
+    by: Collection | None = None, features: Collection | None = None, target: TargetLike = None,
     check_range: bool = True,
-    **given: Any,
-) -> da.Array:
+) -> da.Array:  # fmt: skip
     """`certificate.accept` as a lazy array."""
-    answer = partial(_accept, _targets(certificate, target), check_range)
-    return _array(answer, certificate, new, given, bool)
+    policy = Policy.to_accept(fit_of(certificate), target, check_range)
+    query = Query(new, predictions, by, features)
+    return _array(lambda policy, rows: policy.decide(rows).accepted, policy, query, bool)
 
 
 def decide(
-    certificate: Certificate,
-    new: Any,
-    *,
-    target: TargetLike = None,
+    certificate: Certificate, new: Collection, *, predictions: Collection | None = None,
+    by: Collection | None = None, features: Collection | None = None, target: TargetLike = None,
     check_range: bool = True,
-    **given: Any,
-) -> Any:
+) -> Collection:  # fmt: skip
     """`certificate.decide` as a lazy data frame, with the partitions and index of `new`.
 
     Its `prediction` column, where there is one, holds the labels as objects.
     """
     import dask.dataframe as dd
 
-    answer = partial(_decide, _targets(certificate, target), check_range)
-    predicts = certificate._predicts() or given.get("predictions") is not None
-    index = new._meta.index if hasattr(new, "npartitions") and hasattr(new, "index") else None
-    empty: dict[str, Any] = {"prediction": []} if predicts else {}
+    policy = Policy.to_accept(fit_of(certificate), target, check_range)
+    index = new._meta.index if hasattr(new, "npartitions") and hasattr(new, "index") else None  # noqa: SLF001
+    empty: dict[str, Any] = (
+        {"prediction": []} if policy.fit.predicts or predictions is not None else {}
+    )
     meta = _frame(empty | {"floor": [], "decision": [], "reason": []}, index)
-    parts = _answers(answer, certificate, new, given)
+    parts = _answers(_decide, policy, Query(new, predictions, by, features))
     divisions = new.divisions if index is not None and new.known_divisions else None
     with dask.config.set({"dataframe.convert-string": False}):  # or the labels would become text
         return dd.from_delayed(parts, meta=meta, divisions=divisions)
 
 
-def _targets(certificate: Certificate, target: TargetLike) -> Targets:
-    targets = certificate._targets(target)
-    targets.require_some()
-    return targets
+def _answers(answer: Answer, policy: Policy, query: Query) -> list[Any]:
+    policy.fit.query(**vars(query))
+    require_settled(query.new, "new")  # or the result would not line up with it
+    work = opaque((answer, policy))
+    return [dask.delayed(_answer)(work, blocks) for blocks in aligned(**vars(query))]
 
 
-def _answers(
-    answer: Callable[..., Any], certificate: Certificate, new: Any, given: dict[str, Any]
-) -> list[Any]:
-    if not isinstance(certificate, Certificate):
-        raise InputError("the first argument must be a certificate; surefloor.load opens a file")
-    certificate._query(new, **given)
-    require_settled(new, "new")  # or the result would not line up with it
-    work = opaque((answer, certificate))
-    return [dask.delayed(_answer)(work, blocks) for blocks in aligned(new=new, **given)]
+def _answer(work: tuple[Answer, Policy], blocks: dict[str, Any]) -> Any:
+    return work[0](work[1], Query(**blocks))
 
 
-def _answer(work: Any, blocks: dict[str, Any]) -> Any:
-    answer, certificate = work
-    return answer(certificate, Query(**blocks))
-
-
-def _array(
-    answer: Callable[..., Any],
-    certificate: Certificate,
-    new: Any,
-    given: dict[str, Any],
-    dtype: type,
-    *width: int,
-) -> da.Array:
-    parts = _answers(answer, certificate, new, given)
-    lengths = new.chunks[0] if isinstance(new, da.Array) else [math.nan] * len(parts)
+def _array(answer: Answer, policy: Policy, query: Query, dtype: type, *width: int) -> da.Array:
+    parts = _answers(answer, policy, query)
+    lengths = query.new.chunks[0] if isinstance(query.new, da.Array) else [math.nan] * len(parts)
     pieces = [
         da.from_delayed(part, (length, *width), dtype)
         for part, length in zip(parts, lengths, strict=True)
@@ -108,22 +93,9 @@ def _array(
     return da.concatenate(pieces, allow_unknown_chunksizes=True)
 
 
-def _floor(certificate: Certificate, query: Query) -> Floats:
-    return certificate._assess(query).floor
-
-
-def _class_floors(certificate: LabelCertificate, query: Query) -> Floats:
-    return certificate._class_floors(query).table
-
-
-def _accept(targets: Targets, check_range: bool, certificate: Certificate, query: Query) -> Bools:
-    return certificate._assess(query).decide(targets, check_range) == 0
-
-
-def _decide(targets: Targets, check_range: bool, certificate: Certificate, query: Query) -> Any:
-    assessment = certificate._assess(query)
-    table = assessment.table(assessment.decide(targets, check_range))
-    return _frame(table.to_dict(as_series=False), getattr(query.new, "index", None))
+def _decide(policy: Policy, query: Query) -> Any:
+    columns = policy.decide(query).table().to_dict(as_series=False)
+    return _frame(columns, getattr(query.new, "index", None))
 
 
 def _frame(columns: dict[str, Any], index: Any) -> Any:

@@ -5,13 +5,15 @@ from functools import partial
 
 from markupsafe import Markup
 
+from surefloor.certificate import Policy
 from surefloor.certificate.guarantee import percent
+from surefloor.certificate.views import MapView, SensitivityView
+from surefloor.curves.view import StepView
 from surefloor.errors import counted
 from surefloor.reporting.charts import maps, scores, shares
 from surefloor.reporting.observed import Average, Observed
 from surefloor.reporting.score_axis import ScoreAxis
-from surefloor.reporting.subject import Subject
-from surefloor.reporting.survey import Survey
+from surefloor.reporting.survey import Survey, largest_groups
 from surefloor.reporting.svg import as_svg
 from surefloor.reporting.tables import Table, comparison_table
 from surefloor.reporting.wording import group_title, quoted, share_text
@@ -31,14 +33,15 @@ class Section:
     table: Table | None = None
 
 
-def chart_sections(subject: Subject, survey: Survey | None) -> list[Section]:
-    if subject.curves is not None:
-        sections = [_floors(subject, survey), _acceptance(subject, survey)]
-        averages = list(filter(None, (Average.of(subject, side) for side in subject.sides)))
-        return sections + ([_average(subject, survey, one) for one in averages] or [_no_average()])
-    sections = [_acceptance(subject, survey), _features(subject, survey)]
-    if subject.certificate._kind == "lipschitz":
-        sections.append(_sensitivity(subject, survey))
+def chart_sections(policy: Policy, survey: Survey | None) -> list[Section]:
+    delta = policy.fit.header.guarantee.delta
+    if view := policy.view(StepView):
+        sections = [_floors(view, survey, delta), _acceptance(policy, survey)]
+        averages = filter(None, (Average.of(view, side, delta) for side in view.sides))
+        return sections + ([_average(view, survey, one) for one in averages] or [_no_average()])
+    sections = [_acceptance(policy, survey), _features(policy, survey)]
+    if sensitivity := policy.view(SensitivityView):
+        sections.append(_sensitivity(policy, sensitivity, survey))
     return sections
 
 
@@ -46,10 +49,9 @@ def _whose(of_fit: bool) -> str:
     return "the fit’s own rows" if of_fit else "the new rows"
 
 
-def _floors(subject: Subject, survey: Survey | None) -> Section:
-    assert subject.curves is not None
-    groups, name = subject.curves.groups, subject.score_name
-    if subject.is_risk:
+def _floors(view: StepView, survey: Survey | None, delta: float) -> Section:
+    groups, name, panels = view.curves.groups, view.score_name, largest_groups(view)
+    if view.is_risk:
         text = [
             "Each thick line is the floor for one label: at that risk score, the label’s chance is "
             "at least this high. The thin line above it is its ceiling, which is what the other "
@@ -60,47 +62,45 @@ def _floors(subject: Subject, survey: Survey | None) -> Section:
             f"The thick line is the floor: at that {name}, the chance of being right is at least "
             "this high. The thin line is the ceiling, which that chance does not exceed. It is a "
             "separate promise, with its own chance of failing: at most "
-            f"{percent(subject.certificate.guarantee.delta)}."
+            f"{percent(delta)}."
         ]
-    if subject.is_ranked:
-        text.append(
-            "The ranking score combines the model’s score with distances to its training rows."
-        )
-    if observed := Observed.of_panel(subject, survey, subject.sides[0], 0):
+    if view.about_score:
+        text.append(view.about_score)
+    if observed := Observed.of_group(view, survey, view.sides[0], panels[0]):
         text.append(
             f"Each dot is the rate observed among some of {_whose(observed.of_fit)}. Dots are no "
             "promise, and by chance a few may fall outside the lines."
         )
     text.append("The vertical scale is stretched near 100%.")
-    if len(groups) > len(subject.panels):
+    if len(groups) > len(panels):
         text.append(
-            f"These are the {len(subject.panels)} groups, of {len(groups):,}, with the most "
+            f"These are the {len(panels)} groups, of {len(groups):,}, with the most "
             "labelled rows in the fit."
         )
     charts = tuple(
         Chart(
-            as_svg(partial(scores.draw_floors, subject=subject, survey=survey, panel=at), f"f{at}"),
+            as_svg(partial(scores.draw_floors, view=view, survey=survey, group=group), f"f{at}"),
             group_title(groups, group),
         )
-        for at, group in enumerate(subject.panels)
+        for at, group in enumerate(panels)
     )
     return Section(f"The floor at each {name}", [" ".join(text)], charts)
 
 
-def _acceptance(subject: Subject, survey: Survey | None) -> Section:
+def _acceptance(policy: Policy, survey: Survey | None) -> Section:
     title = "How much each target would accept"
-    if survey is None and subject.curves is None:
+    if survey is None and not policy.view(StepView):
         return Section(title, ["This needs new rows: make the report with a table."])
     text = (
         f"The share of {_whose(survey is None)} that this certificate would accept, if one target "
         "applied to them all. A stricter target sends more rows to review."
     )
-    if subject.curves is not None and subject.certificate.target is not None:
+    if policy.view(StepView) and policy.fit.header.targets:
         text += (
             " The fit favoured its own target, so a fit made for another would usually accept "
             "more there than is shown."
         )
-    draw = partial(shares.draw_acceptance, subject=subject, survey=survey)
+    draw = partial(shares.draw_acceptance, policy=policy, survey=survey)
     return Section(title, [text], (Chart(as_svg(draw, "acceptance", 3.0)),))
 
 
@@ -109,7 +109,7 @@ def _no_average() -> Section:
     return Section("What an average would hide", [text])
 
 
-def _average(subject: Subject, survey: Survey | None, average: Average) -> Section:
+def _average(view: StepView, survey: Survey | None, average: Average) -> Section:
     side, target = average.side, percent(average.target)
     about = "" if side.label is None else f", for {quoted(side.label)}"
     title = f"What an average would hide{about}"
@@ -121,21 +121,21 @@ def _average(subject: Subject, survey: Survey | None, average: Average) -> Secti
     ]
     if average.start == average.stop:
         return Section(title, [f"{text[0]} It would accept nothing."])
-    observed = Observed.of(subject, survey, side)
-    if len(runs := observed.runs(ScoreAxis.of(subject), average.start, average.stop)) > 1:
+    observed = Observed.of(view, survey, side)
+    if len(runs := observed.runs(ScoreAxis.of(view), average.start, average.stop)) > 1:
         worst = runs[0 if side.direction > 0 else -1]
         text.append(
             f"Among {_whose(observed.of_fit)} that it would accept, the least sure "
             f"{counted(worst.rows, 'row')} were right {share_text(worst.agreeing, worst.rows)} of "
             "the time. Each bar is such an observed rate."
         )
-    draw = partial(scores.draw_average, subject=subject, survey=survey, average=average)
+    draw = partial(scores.draw_average, view=view, survey=survey, average=average)
     chart = Chart(as_svg(draw, f"average{side.direction}", 3.7))
-    return Section(title, text, (chart,), comparison_table(subject, survey, average))
+    return Section(title, text, (chart,), comparison_table(view, survey, average))
 
 
-def _features(subject: Subject, survey: Survey | None) -> Section:
-    if (corners := maps.extent(subject, survey)) is not None:
+def _features(policy: Policy, survey: Survey | None) -> Section:
+    if (view := policy.view(MapView)) and (corners := maps.extent(view, survey)) is not None:
         if plane := corners.shape[1] == 2:
             text = (
                 "Colour marks where a label has a floor; in white areas every floor is 0. The map "
@@ -144,23 +144,23 @@ def _features(subject: Subject, survey: Survey | None) -> Section:
         else:
             text = "Each line is a label’s floor, worked out at closely spaced points"
         text += ", so a row in between can get a different floor."
-        if not subject.certificate.guarantee.delta:
+        if not policy.fit.header.guarantee.delta:
             text += " Under this assumption a floor is either 0 or 100%."
         if survey is not None:
             text += " The small marks show where some of the new rows lie."
-        draw = partial(maps.draw_map, subject=subject, survey=survey, corners=corners)
+        draw = partial(maps.draw_map, policy=policy, view=view, survey=survey, corners=corners)
         chart = Chart(as_svg(draw, "map", 4.8 if plane else 3.4))
         return Section("Where the floors are high", [text], (chart,))
     title = "How high the floors are"
     if survey is None:
         return Section(title, ["This needs new rows: make the report with a table."])
     text = "The share of the new rows whose floor lies in each range. A floor of 0 proves nothing."
-    draw = partial(shares.draw_distribution, subject=subject, survey=survey)
-    height = 3.2 if subject.certificate.guarantee.delta else 1.5
+    draw = partial(shares.draw_distribution, policy=policy, survey=survey)
+    height = 3.2 if policy.fit.header.guarantee.delta else 1.5
     return Section(title, [text], (Chart(as_svg(draw, "distribution", height)),))
 
 
-def _sensitivity(subject: Subject, survey: Survey | None) -> Section:
+def _sensitivity(policy: Policy, view: SensitivityView, survey: Survey | None) -> Section:
     title = "If the constant is wrong"
     text = (
         "The floors rest on a stated constant: how fast a label’s chance can change with the "
@@ -169,6 +169,6 @@ def _sensitivity(subject: Subject, survey: Survey | None) -> Section:
     )
     if survey is None:
         return Section(title, [f"{text} To see what others would give, add a table of new rows."])
-    draw = partial(shares.draw_sensitivity, subject=subject, survey=survey)
+    draw = partial(shares.draw_sensitivity, policy=policy, view=view, survey=survey)
     text += " The bars show what other constants would give; a larger one is more cautious."
     return Section(title, [text], (Chart(as_svg(draw, "sensitivity", 3.0)),))

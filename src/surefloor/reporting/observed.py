@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefloor.checking.average import lowest_threshold
+from surefloor.curves.view import Side, StepView
 from surefloor.data.arrays import Ints
 from surefloor.reporting.score_axis import ScoreAxis
-from surefloor.reporting.subject import Side, Subject
 from surefloor.reporting.survey import Survey
 
 _RUN_WIDTH, _RUN_ROWS = 0.035, 50
@@ -30,33 +30,32 @@ class Run:
 
 @dataclass(frozen=True)
 class Observed:
-    """Labelled rows in each slice of the fit's profile, and those that bear one side out."""
+    """Labelled rows in each slice of the fit's profile, and those that agree with one side."""
 
     rows: Ints
     agreeing: Ints
     of_fit: bool
 
     @classmethod
-    def of_the_fit(cls, subject: Subject, side: Side) -> "Observed":
-        assert subject.curves is not None
-        rows, hits = subject.curves.profile.rows, subject.curves.profile.hits
+    def of_the_fit(cls, view: StepView, side: Side) -> "Observed":
+        rows, hits = view.curves.profile.rows, view.curves.profile.hits
         return cls(rows, hits if side.direction > 0 else rows - hits, True)
 
     @classmethod
-    def of(cls, subject: Subject, survey: Survey | None, side: Side) -> "Observed":
+    def of(cls, view: StepView, survey: Survey | None, side: Side) -> "Observed":
         """All groups together: the new rows if they have labels, else the fit's."""
         if survey is None or not survey.labelled:
-            return cls.of_the_fit(subject, side)
+            return cls.of_the_fit(view, side)
         return cls._counted(survey.by_score.sum(axis=(0, 2)), side)
 
     @classmethod
-    def of_panel(
-        cls, subject: Subject, survey: Survey | None, side: Side, panel: int
+    def of_group(
+        cls, view: StepView, survey: Survey | None, side: Side, group: int
     ) -> "Observed | None":
         if survey is not None and survey.labelled:
-            return cls._counted(survey.by_score[panel].sum(axis=1), side)
+            return cls._counted(survey.by_score[survey.panels.index(group)].sum(axis=1), side)
         # The fit's profile pools the groups.
-        return cls.of_the_fit(subject, side) if len(side.targets) == 1 else None
+        return cls.of_the_fit(view, side) if len(side.targets) == 1 else None
 
     @classmethod
     def _counted(cls, counts: Ints, side: Side) -> "Observed":
@@ -100,14 +99,14 @@ class Average:
     stop: int
 
     @classmethod
-    def of(cls, subject: Subject, side: Side) -> "Average | None":
+    def of(cls, view: StepView, side: Side, delta: float) -> "Average | None":
         """None unless the side has one target for all its groups."""
         if (target := side.targets[0]) is None or len(set(side.targets)) > 1:
             return None
-        fit = Observed.of_the_fit(subject, side)
+        fit = Observed.of_the_fit(view, side)
         count, surest_first = len(fit.rows), slice(None, None, -side.direction)
         rows, agreeing = (np.cumsum(part[surest_first]) for part in (fit.rows, fit.agreeing))
-        delta = subject.certificate.guarantee.delta / len(subject.sides)
+        delta /= len(view.sides)
         left_out = np.arange(count, dtype=float)[::-1]
         refused = int(min(lowest_threshold(left_out, rows, agreeing, target, delta), count))
         start, stop = (refused, count) if side.direction > 0 else (0, count - refused)

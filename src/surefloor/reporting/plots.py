@@ -5,33 +5,31 @@ and the keywords `correct`, `target`, `predictions`, `by` and `features`. It dra
 new pyplot figure, and returns the axes.
 """
 
-from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 from matplotlib.axes import Axes
 
-from surefloor.certificate import Certificate
+from surefloor.certificate import Policy
+from surefloor.certificate.views import MapView, SensitivityView
+from surefloor.checking.evidence import Certified, Given, as_evidence
 from surefloor.curves.groups import Groups
-from surefloor.data.labels import Index, as_label, as_labels
+from surefloor.curves.view import StepView
+from surefloor.data.arrays import Numbers
+from surefloor.data.labels import Column, Index, Label, as_label, as_labels
 from surefloor.errors import InputError, listing
 from surefloor.reporting.charts import maps, scores, shares
 from surefloor.reporting.observed import Average
-from surefloor.reporting.subject import Subject
-from surefloor.reporting.survey import Survey, checked, survey_of
+from surefloor.reporting.survey import Survey, largest_groups, survey_of
 from surefloor.reporting.wording import group_title
 
 __all__ = ["acceptance", "average", "distribution", "feature_map", "floors", "sensitivity"]
 
 
 def floors(
-    certificate: Certificate,
-    new: Any = None,
-    y: Any = None,
-    *,
-    group: Any = None,
-    ax: Axes | None = None,
-    **given: Any,
-) -> Axes:
+    certificate: Certified, new: Numbers | None = None, y: Column | None = None, *,
+    group: Label | tuple[Label, Label] | None = None, ax: Axes | None = None,
+    **given: Unpack[Given],
+) -> Axes:  # fmt: skip
     """Floor and ceiling against the score, with observed accuracy and the accepted region.
 
     Scores are spaced by the fit's rows, so x runs from 0 to 1 and only the ticks are scores.
@@ -42,41 +40,34 @@ def floors(
         The group to draw: a value of `by`, a predicted class, or the pair for a fit with both.
         By default, the one with the most labelled rows.
     """
-    subject, evidence = checked(certificate, new, y, **given)
-    groups = _groups(subject, "floors")
-    if group is not None:
-        subject = replace(subject, chosen_group=_position(groups, group))
-    survey, title = survey_of(subject, evidence), group_title(groups, subject.panels[0], 30)
-    scores.draw_floors(ax := ax or _new_axes(), subject, survey, title=title)
+    policy, evidence = as_evidence(certificate, new, y, **given)
+    view = _steps(policy, "floors")
+    chosen = largest_groups(view)[0] if group is None else _position(view.curves.groups, group)
+    survey, title = (
+        survey_of(policy, evidence, [chosen]),
+        group_title(view.curves.groups, chosen, 30),
+    )
+    scores.draw_floors(ax := ax or _new_axes(), view, survey, chosen, title)
     return ax
 
 
 def acceptance(
-    certificate: Certificate,
-    new: Any = None,
-    y: Any = None,
-    *,
-    ax: Axes | None = None,
-    **given: Any,
-) -> Axes:
+    certificate: Certified, new: Numbers | None = None, y: Column | None = None, *,
+    ax: Axes | None = None, **given: Unpack[Given],
+) -> Axes:  # fmt: skip
     """The share accepted against the target: of the new rows, else of a score's own fit."""
-    subject, evidence = checked(certificate, new, y, **given)
-    survey = survey_of(subject, evidence)
-    if subject.curves is None:
+    policy, evidence = as_evidence(certificate, new, y, **given)
+    survey = survey_of(policy, evidence)
+    if not policy.view(StepView):
         _required(survey, "acceptance")
-    shares.draw_acceptance(ax := ax or _new_axes(), subject, survey)
+    shares.draw_acceptance(ax := ax or _new_axes(), policy, survey)
     return ax
 
 
 def average(
-    certificate: Certificate,
-    new: Any = None,
-    y: Any = None,
-    *,
-    label: Any = None,
-    ax: Axes | None = None,
-    **given: Any,
-) -> Axes:
+    certificate: Certified, new: Numbers | None = None, y: Column | None = None, *,
+    label: Label | None = None, ax: Axes | None = None, **given: Unpack[Given],
+) -> Axes:  # fmt: skip
     """Observed accuracy along the score, over the rows that the average guarantee would accept.
 
     That guarantee is approximate here: it comes from the certificate's summary of its rows.
@@ -86,61 +77,59 @@ def average(
     label
         For a risk score, the label to accept. By default, the positive one.
     """
-    subject, evidence = checked(certificate, new, y, **given)
-    _groups(subject, "average")
-    labels = [side.label for side in subject.sides if side.label is not None]
+    policy, evidence = as_evidence(certificate, new, y, **given)
+    view, delta = _steps(policy, "average"), policy.fit.header.guarantee.delta
+    labels = [side.label for side in view.sides if side.label is not None]
     if (place := 0 if label is None else Index(labels).find(as_label(label, "label"))) < 0:
         remedy = f"pass one of {listing(labels)}" if labels else "leave it out"
         raise InputError(f"label={label!r} is not a label of a risk score; {remedy}")
-    if (guarantee := Average.of(subject, subject.sides[place])) is None:
+    if (guarantee := Average.of(view, view.sides[place], delta)) is None:
         raise InputError("plots.average needs one target for all rows; pass a number as target=")
-    survey = survey_of(subject, evidence)
-    scores.draw_average(ax := ax or _new_axes(), subject, survey, guarantee)
+    survey = survey_of(policy, evidence)
+    scores.draw_average(ax := ax or _new_axes(), view, survey, guarantee)
     return ax
 
 
 def feature_map(
-    certificate: Certificate,
-    new: Any = None,
-    y: Any = None,
-    *,
-    ax: Axes | None = None,
-    **given: Any,
-) -> Axes:
+    certificate: Certified, new: Numbers | None = None, y: Column | None = None, *,
+    ax: Axes | None = None, **given: Unpack[Given],
+) -> Axes:  # fmt: skip
     """Each label's floor over one or two features, worked out on a grid of points."""
-    subject, evidence = checked(certificate, new, y, **given)
-    survey = survey_of(subject, evidence)
-    if (corners := maps.extent(subject, survey)) is None:
+    policy, evidence = as_evidence(certificate, new, y, **given)
+    survey = survey_of(policy, evidence)
+    if not (view := policy.view(MapView)) or (corners := maps.extent(view, survey)) is None:
         raise InputError(
             "plots.feature_map needs a certificate on one or two features, and rows in new= if it "
             "does not know where its own lay; otherwise use plots.floors or plots.distribution"
         )
-    maps.draw_map(ax := ax or _new_axes(), subject, survey, corners)
+    maps.draw_map(ax := ax or _new_axes(), policy, view, survey, corners)
     return ax
 
 
 def distribution(
-    certificate: Certificate, new: Any, y: Any = None, *, ax: Axes | None = None, **given: Any
-) -> Axes:
+    certificate: Certified, new: Numbers, y: Column | None = None, *,
+    ax: Axes | None = None, **given: Unpack[Given],
+) -> Axes:  # fmt: skip
     """The share of the new rows in each range of floor. A score out of range counts as 0."""
-    subject, evidence = checked(certificate, new, y, **given)
-    survey = _required(survey_of(subject, evidence), "distribution")
-    shares.draw_distribution(ax := ax or _new_axes(), subject, survey)
+    policy, evidence = as_evidence(certificate, new, y, **given)
+    survey = _required(survey_of(policy, evidence), "distribution")
+    shares.draw_distribution(ax := ax or _new_axes(), policy, survey)
     return ax
 
 
 def sensitivity(
-    certificate: Certificate, new: Any, y: Any = None, *, ax: Axes | None = None, **given: Any
-) -> Axes:
+    certificate: Certified, new: Numbers, y: Column | None = None, *,
+    ax: Axes | None = None, **given: Unpack[Given],
+) -> Axes:  # fmt: skip
     """The share of the new rows accepted with a quarter to four times the Lipschitz constant."""
-    subject, evidence = checked(certificate, new, y, **given)
-    if subject.certificate._kind != "lipschitz":
+    policy, evidence = as_evidence(certificate, new, y, **given)
+    if (view := policy.view(SensitivityView)) is None:
         raise InputError(
             f"plots.sensitivity needs a certificate fitted with Lipschitz, not one of kind "
-            f"{subject.certificate._kind!r}; use plots.acceptance to vary the target instead"
+            f"{policy.fit.kind!r}; use plots.acceptance to vary the target instead"
         )
-    survey = _required(survey_of(subject, evidence), "sensitivity")
-    shares.draw_sensitivity(ax := ax or _new_axes(), subject, survey)
+    survey = _required(survey_of(policy, evidence), "sensitivity")
+    shares.draw_sensitivity(ax := ax or _new_axes(), policy, view, survey)
     return ax
 
 
@@ -156,13 +145,13 @@ def _required(survey: Survey | None, plot: str) -> Survey:
     return survey
 
 
-def _groups(subject: Subject, plot: str) -> Groups:
-    if subject.curves is None:
+def _steps(policy: Policy, plot: str) -> StepView:
+    if (view := policy.view(StepView)) is None:
         raise InputError(
             f"plots.{plot} needs a certificate on one score, but this one is on features; "
             "use plots.feature_map or plots.distribution"
         )
-    return subject.curves.groups
+    return view
 
 
 def _position(groups: Groups, group: Any) -> int:

@@ -2,17 +2,16 @@
 
 import html
 from dataclasses import dataclass
-from typing import Any
 
-from surefloor.certificate.decisions import TargetLike
+from surefloor.certificate import Policy, TargetLike
 from surefloor.checking.audit import judge
-from surefloor.checking.evidence import Evidence
+from surefloor.checking.evidence import Certified, Evidence, as_evidence
 from surefloor.checking.verdict import Audit
-from surefloor.data.arrays import as_probability
+from surefloor.data.arrays import Numbers, as_probability
 from surefloor.data.batches import Batches
+from surefloor.data.labels import Column
 from surefloor.reporting.page import render
-from surefloor.reporting.subject import Subject
-from surefloor.reporting.survey import checked, survey_of
+from surefloor.reporting.survey import survey_of
 from surefloor.support.files import PathLike, replacing
 
 
@@ -49,22 +48,32 @@ class Report:
 
 
 def report(
-    certificate: Any,
-    new: Any = None,
-    y: Any = None,
+    certificate: Certified,
+    new: Numbers | None = None,
+    y: Column | None = None,
     *,
-    correct: Any = None,
+    correct: Column | None = None,
     alpha: float = 0.05,
     target: TargetLike = None,
-    predictions: Any = None,
-    by: Any = None,
-    features: Any = None,
-    slices: Any = None,
+    predictions: Column | None = None,
+    by: Column | None = None,
+    features: Numbers | None = None,
+    slices: Column | None = None,
 ) -> Report:
     """One HTML page on what a certificate promises, for whoever must sign it off.
 
     With `new` rows it shows what is accepted among them and why the rest is not; with their labels
     too, it holds the audit. The arguments are those of `audit`.
+
+    Returns
+    -------
+    Report
+        With `html`, `save(path)` and `audit`.
+
+    Raises
+    ------
+    InputError
+        As `audit` does.
 
     Examples
     --------
@@ -74,22 +83,14 @@ def report(
     'passed'
     """
     alpha = as_probability(alpha, "alpha")
-    subject, evidence = checked(
-        certificate,
-        new,
-        y,
-        target=target,
-        correct=correct,
-        predictions=predictions,
-        by=by,
-        features=features,
-        slices=slices,
-    )
-    return report_batches(subject, evidence, alpha)
+    policy, evidence = as_evidence(
+        certificate, new, y, correct=correct, target=target, predictions=predictions, by=by,
+        features=features, slices=slices,
+    )  # fmt: skip
+    return report_batches(policy, evidence, alpha)
 
 
-def report_batches(subject: Subject, evidence: Batches[Evidence] | None, alpha: float) -> Report:
-    survey, audit = survey_of(subject, evidence), None
-    if survey is not None:
-        audit = judge(subject.certificate, survey.outcomes, subject.targets, alpha, survey.labelled)
-    return Report(render(subject, survey, audit), audit)
+def report_batches(policy: Policy, evidence: Batches[Evidence] | None, alpha: float) -> Report:
+    survey = survey_of(policy, evidence)
+    audit = None if survey is None else judge(policy, survey.outcomes, alpha)
+    return Report(render(policy, survey, audit), audit)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 
+from surefloor.curves.view import StepView
 from surefloor.data.arrays import Floats
-from surefloor.reporting.subject import Subject
 
 _TICKS = (0.0, 0.25, 0.5, 0.75, 1.0)
 
@@ -23,16 +23,15 @@ class ScoreAxis:
     ties: Floats
 
     @classmethod
-    def of(cls, subject: Subject) -> "ScoreAxis":
-        assert subject.curves is not None
-        profile = subject.curves.profile
+    def of(cls, view: StepView) -> "ScoreAxis":
+        profile = view.curves.profile
         scores = np.append(profile.lowest, profile.edges)
         gaps, shares = np.diff(scores / 2), profile.rows / profile.rows.sum()
         # Only a tie makes a slice hold over a hundredth of the rows.
         rising = np.minimum(shares, 0.01) * (gaps > 0)
         level = shares - rising
         level[-1] = max(level[-1], 0.005)  # a step at the very top must show
-        if subject.is_risk and gaps.any():
+        if view.is_risk and gaps.any():
             rising += gaps / gaps.sum()  # a rare label lives in a few high scores
         starts = np.append(0, np.cumsum(rising + level))
         return cls(scores, starts / starts[-1], (starts[:-1] + rising) / starts[-1])

@@ -1,122 +1,103 @@
 """All that a report takes from new rows, as counts that merge across batches."""
 
 import math
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from surefloor.certificate import FeatureCertificate
-from surefloor.certificate.decisions import Assessment, TargetLike, Targets
-from surefloor.certificate.labelled import finite_rows
-from surefloor.checking.evidence import Evidence, as_certificate, as_evidence
-from surefloor.checking.outcomes import Outcomes
-from surefloor.data.arrays import Bools, Floats, Ints
-from surefloor.data.batches import Batches, in_memory
+from surefloor.certificate import Policy, Reason, Targets
+from surefloor.certificate.views import MapView, SensitivityView
+from surefloor.checking.evidence import Evidence, Judged
+from surefloor.checking.outcomes import RANGES, Outcomes
+from surefloor.curves.view import StepView
+from surefloor.data.arrays import Bools, Floats, Ints, finite_rows
+from surefloor.data.batches import Batches
 from surefloor.data.hashing import hash_rows
-from surefloor.data.labels import as_labels
 from surefloor.errors import InputError
-from surefloor.methods.risk.fit import RiskCertificate
-from surefloor.reporting.subject import Subject
 
-# A Lipschitz certificate knows its exact floors for these multiples of its constant.
-FACTORS = (0.25, 0.5, 1.0, 2.0, 4.0)
-MOST_SPOTS = 400
+FACTORS = (0.25, 0.5, 1.0, 2.0, 4.0)  # of a stated constant
+_MOST_SPOTS, _MOST_PANELS = 400, 6
+_LEVELS = np.concatenate(
+    [[5e-324], np.arange(1, 201) / 200, 1 - np.geomspace(1e-7, 0.5, 300), RANGES[1:]]
+)
+_NOTHING = np.zeros(0, np.int64)
 
 
-def _nothing() -> Ints:
-    return np.zeros(0, np.int64)
+def levels(targets: Targets) -> Floats:
+    """The floors at which rows are counted; the first stands for "above 0"."""
+    return np.union1d(_LEVELS, targets.levels)
+
+
+def largest_groups(view: StepView) -> list[int]:
+    """The groups that get a plot of their own."""
+    return np.argsort(-view.curves.rows, kind="stable")[:_MOST_PANELS].tolist()
 
 
 @dataclass(frozen=True)
 class Survey:
-    """Counts that do not apply to the certificate's kind are empty."""
+    """Counts for a view that the certificate does not offer are empty."""
 
     outcomes: Outcomes
-    labelled: bool
-    reaching: Ints  # how many rows each of the subject's levels would accept, as a target
-    by_group: Ints = field(default_factory=_nothing)  # (group, accepted, right)
+    panels: Sequence[int]  # the groups that are counted apart in `by_score`
+    reaching: Ints  # how many rows each of the `levels` would accept, as a target
+    by_group: Ints  # (group, accepted, right)
     # (panel or any other group, slice of the fit's profile, decision, hit). A decision is 0 for
     # review, else 1 + the accepting side. A hit is a right prediction, or a risk's positive label.
-    by_score: Ints = field(default_factory=_nothing)
-    by_constant: Ints = field(default_factory=_nothing)  # (factor, accepted or floor >= 1/2)
-    spots: Floats | None = None  # a few of the rows, where they have one or two features
+    by_score: Ints
+    by_constant: Ints  # (factor, accepted or floor >= 1/2)
+    spots: Floats  # a few of the rows, for a map
 
     @classmethod
-    def of(cls, subject: Subject, batch: Evidence) -> "Survey":
-        certificate = subject.certificate
-        outcomes = Outcomes.of(certificate, subject.targets, True, batch)
-        assessment = certificate._assess(batch.query)
-        eligible = assessment.floor[assessment.decide(Targets(0.0)) == 0]
-        reaching = len(eligible) - np.searchsorted(np.sort(eligible), subject.levels)
-        right = batch.outcome(assessment)[1]
-        survey = cls(outcomes, right is not None, reaching)
-        if isinstance(certificate, FeatureCertificate):
-            points = certificate._schema.features(batch.query.new).values
-            return replace(
-                survey,
-                by_constant=_by_constant(subject, batch, assessment, points),
-                spots=_few(points[finite_rows(points)]) if points.shape[1] <= 2 else None,
-            )
-        right = np.zeros(len(assessment.floor), bool) if right is None else right
-        by_group, by_score = _on_one_score(subject, batch, assessment, right)
-        return replace(survey, by_group=by_group, by_score=by_score)
+    def of(cls, policy: Policy, panels: Sequence[int], rows: Judged) -> "Survey":
+        assessed, reasons = rows.decided.assessment, rows.decided.reasons
+        eligible = np.sort(assessed.floor[reasons <= Reason.LOW_FLOOR])
+        steps, sensitivity = policy.view(StepView), policy.view(SensitivityView)
+        points = np.zeros((0, 1))
+        if policy.view(MapView) and assessed.values is not None:
+            points = assessed.values.values[finite_rows(assessed.values.values)]
+        return cls(
+            Outcomes.of(policy, rows),
+            panels,
+            len(eligible) - np.searchsorted(eligible, levels(policy.targets)),
+            *(_on_one_score(steps, panels, rows) if steps else (_NOTHING, _NOTHING)),
+            _by_constant(sensitivity, policy.targets, rows) if sensitivity else _NOTHING,
+            _few(points),
+        )
 
     def merge(self, other: "Survey") -> "Survey":
-        spots = [part for part in (self.spots, other.spots) if part is not None]
         return Survey(
             self.outcomes.merge(other.outcomes),
-            self.labelled or other.labelled,
+            self.panels,
             self.reaching + other.reaching,
             self.by_group + other.by_group,
             self.by_score + other.by_score,
             self.by_constant + other.by_constant,
-            _few(np.concatenate(spots)) if spots else None,
+            _few(np.concatenate([self.spots, other.spots])),
         )
 
     @property
     def rows(self) -> int:
-        return self.outcomes.rows
+        return self.outcomes.totals.rows
+
+    @property
+    def labelled(self) -> bool:
+        return self.outcomes.labelled
 
 
-def survey_of(subject: Subject, evidence: Batches[Evidence] | None) -> Survey | None:
+def survey_of(
+    policy: Policy, evidence: Batches[Evidence] | None, panels: Sequence[int] = ()
+) -> Survey | None:
     if evidence is None:
         return None
-    survey = evidence.fold(partial(Survey.of, subject))
+    if not panels and (view := policy.view(StepView)):
+        panels = largest_groups(view)
+    survey = Judged.all(policy, evidence).fold(partial(Survey.of, policy, panels))
     if not survey.rows:
         raise InputError("new (the TABLE) has no rows; give some, or leave it out")
     return survey
-
-
-def checked(
-    certificate: Any,
-    new: Any,
-    y: Any,
-    *,
-    target: TargetLike = None,
-    correct: Any = None,
-    predictions: Any = None,
-    by: Any = None,
-    features: Any = None,
-    slices: Any = None,
-) -> tuple[Subject, Batches[Evidence] | None]:
-    """Check the arguments that `report` and the plots share with `audit`."""
-    fitted = as_certificate(certificate)
-    subject = Subject(fitted, fitted._targets(target))
-    columns = {
-        "y": y,
-        "correct": correct,
-        "predictions": predictions,
-        "by": by,
-        "features": features,
-        "slices": slices,
-    }
-    if new is not None:
-        return subject, in_memory(as_evidence(certificate, new, **columns)[1])
-    if given := [name for name, column in columns.items() if column is not None]:
-        raise InputError(f"{given[0]}= describes new rows; pass them as new=, or leave it out")
-    return subject, None
 
 
 def _tally(shape: tuple[int, ...], columns: list[Any], kept: Bools) -> Ints:
@@ -124,45 +105,37 @@ def _tally(shape: tuple[int, ...], columns: list[Any], kept: Bools) -> Ints:
     return np.bincount(places, minlength=math.prod(shape)).reshape(shape)
 
 
-def _on_one_score(
-    subject: Subject, batch: Evidence, assessment: Assessment, right: Bools
-) -> tuple[Ints, Ints]:
-    curves, count, panels = subject.curves, len(right), subject.panels
-    assert curves is not None
-    assert assessment.score is not None
-    by = None if batch.query.by is None else as_labels(batch.query.by, "by", count)
-    group = curves.groups.find(count, by, assessment.predictions)
-    accepted = assessment.decide(subject.targets or Targets(np.inf)) == 0
-    by_group = _tally((len(curves.groups), 2, 2), [group, accepted, right], group >= 0)
+def _on_one_score(view: StepView, panels: Sequence[int], rows: Judged) -> tuple[Ints, Ints]:
+    assessed, accepted, groups = rows.decided.assessment, rows.decided.accepted, view.curves.groups
+    assert assessed.score is not None and assessed.group is not None
+    right = np.zeros(len(accepted), bool) if rows.right is None else rows.right
+    by_group = _tally((len(groups), 2, 2), [assessed.group, accepted, right], assessed.group >= 0)
 
     decision, hit = accepted.astype(np.int64), right
-    if isinstance(subject.certificate, RiskCertificate) and assessment.target_classes is not None:
-        negative = assessment.target_classes.codes != subject.certificate._sides.positive
+    if (positive := view.sides[0].label) is not None and assessed.target_classes is not None:
+        negative = assessed.target_classes.codes != assessed.target_classes.values.index(positive)
         decision, hit = decision * (1 + negative), right != negative
-    panel = np.full(len(curves.groups), len(panels))
-    panel[panels] = np.arange(len(panels))
-    edges = curves.profile.edges
-    place = np.searchsorted(edges[:-1], assessment.score)
-    columns = [panel[group], place, decision, hit]
-    return by_group, _tally((len(panels) + 1, len(edges), 3, 2), columns, assessment.reasons == 0)
+    panel = np.full(len(groups), len(panels))
+    panel[list(panels)] = np.arange(len(panels))
+    edges = view.curves.profile.edges
+    columns = [panel[assessed.group], np.searchsorted(edges[:-1], assessed.score), decision, hit]
+    return by_group, _tally((len(panels) + 1, len(edges), 3, 2), columns, assessed.reasons == 0)
 
 
-def _by_constant(subject: Subject, batch: Evidence, assessment: Assessment, points: Floats) -> Ints:
-    # By name, so that a report on any other kind never loads numba.
-    floors_if = getattr(subject.certificate, "_floors_if", None)
-    if floors_if is None or (classes := assessment.target_classes) is None:
-        return _nothing()
-    levels = np.array([level or np.inf for level in subject.targets.for_labels(classes.values)])
+def _by_constant(view: SensitivityView, targets: Targets, rows: Judged) -> Ints:
+    assessed, classes = rows.decided.assessment, rows.decided.assessment.target_classes
+    assert assessed.values is not None and classes is not None
+    needed = np.array([level or np.inf for level in targets.for_labels(classes.values)])
     counts = np.zeros((len(FACTORS), 2), np.int64)
-    usable = np.flatnonzero(assessment.reasons == 0)
+    usable = np.flatnonzero(assessed.reasons == 0)
     for place, factor in enumerate(FACTORS if len(usable) else ()):
-        table = floors_if(factor, points[usable])
-        chosen = table.argmax(axis=1) if batch.query.predictions is None else classes.codes[usable]
+        table = view.floors_if(factor, assessed.values.values[usable])
+        chosen = classes.codes[usable] if rows.given_predictions else table.argmax(axis=1)
         floor = table[np.arange(len(table)), chosen]
-        counts[place] = (floor >= levels[chosen]).sum(), (floor >= 0.5).sum()
+        counts[place] = (floor >= needed[chosen]).sum(), (floor >= 0.5).sum()
     return counts
 
 
 def _few(points: Floats) -> Floats:
     """The distinct points with the smallest hashes: a sample that batching cannot change."""
-    return points[np.unique(hash_rows(points), return_index=True)[1][:MOST_SPOTS]]
+    return points[np.unique(hash_rows(points), return_index=True)[1][:_MOST_SPOTS]]

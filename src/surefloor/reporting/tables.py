@@ -4,15 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefloor.certificate.decisions import Reason
+from surefloor.certificate import Policy, Targets
+from surefloor.certificate.assessment import MEANINGS
 from surefloor.certificate.guarantee import percent
 from surefloor.checking.outcomes import ALL, GROUP, PREDICTION
 from surefloor.checking.verdict import Audit, Check
 from surefloor.curves.groups import Groups
+from surefloor.curves.view import Side, StepView
 from surefloor.data.arrays import Bools
 from surefloor.data.labels import Index
 from surefloor.reporting.observed import Average
-from surefloor.reporting.subject import Side, Subject
 from surefloor.reporting.survey import Survey
 from surefloor.reporting.wording import (
     floor_percent,
@@ -24,14 +25,6 @@ from surefloor.reporting.wording import (
 )
 
 _MOST_GROUPS, _MOST_ROWS = 1_000, 200
-_MEANINGS = {
-    Reason.LOW_FLOOR: "The floor is below the target. The prediction may still be right.",
-    Reason.BAD_VALUE: "A value is missing, infinite or impossible.",
-    Reason.UNSEEN_GROUP: "The fit had no labelled row of this group.",
-    Reason.OUTLIER: "The row is far from the model’s training rows.",
-    Reason.OUT_OF_RANGE: "The score is far outside those of the fit, perhaps in other units.",
-    Reason.UNCOVERED_PREDICTION: "The fit holds no evidence about the predicted label.",
-}
 
 
 @dataclass(frozen=True)
@@ -49,13 +42,11 @@ class Table:
     words: int = 1  # how many columns hold words, ahead of the numbers
 
 
-def comparison_table(subject: Subject, survey: Survey | None, average: Average) -> Table:
+def comparison_table(view: StepView, survey: Survey | None, average: Average) -> Table:
     side, names = average.side, ("Floors", "Average guarantee (approximate)")
     if survey is None:
-        assert subject.curves is not None
-        steps = (side.first_accepted(group) for group in range(len(side.targets)))
-        by_floors = sum(int(side.steps.reached[step]) for step in steps if step is not None)
-        profile = subject.curves.profile.rows
+        by_floors = sum(map(side.accepted_rows, range(len(side.targets))))
+        profile = view.curves.profile.rows
         counts = zip(names, (by_floors, profile[average.slices].sum()), strict=True)
         rows = [Row([name, share_text(count, profile.sum())]) for name, count in counts]
         return Table("On the fit’s own rows.", ["Accepted by", "Share of rows"], rows)
@@ -77,47 +68,49 @@ def comparison_table(subject: Subject, survey: Survey | None, average: Average) 
     return Table("Observed on the new rows.", heads, rows)
 
 
-def group_table(subject: Subject, survey: Survey | None, audit: Audit | None) -> Table | None:
-    if (curves := subject.curves) is None or not (curves.groups.by or curves.groups.classes):
+def group_table(policy: Policy, survey: Survey | None, audit: Audit | None) -> Table | None:
+    if (view := policy.view(StepView)) is None or not view.curves.groups.conditions():
         return None
+    curves = view.curves
     failed = _failed_groups(curves.groups, audit)
     listed = np.lexsort((-curves.rows, ~failed))[:_MOST_GROUPS].tolist()
-    cells = [_group_cells(subject, survey, group) for group in listed]
+    cells = [_group_cells(policy.targets, view, survey, group) for group in listed]
     rows = [
         Row([text for _, text in row], bool(failed[group]))
         for group, row in zip(listed, cells, strict=True)
     ]
     order = "Those that the audit names come first, then" if failed.any() else "First come"
     caption = f"{order} those with the most rows in the fit. Shares are observed, not promised."
-    words = bool(curves.groups.by) + bool(curves.groups.classes)
+    words = len(curves.groups.conditions())
     return Table(caption, [head for head, _ in cells[0]], rows, len(failed) - len(rows), words)
 
 
-def _group_cells(subject: Subject, survey: Survey | None, group: int) -> list[tuple[str, str]]:
+def _group_cells(
+    targets: Targets, view: StepView, survey: Survey | None, group: int
+) -> list[tuple[str, str]]:
     """One group's row, with each cell under its heading."""
-    assert subject.curves is not None
-    key, fitted = subject.curves.groups.key(group), subject.curves.rows[group]
+    key, fitted = view.curves.groups.key(group), view.curves.rows[group]
     names = zip(("Group", "Predicted"), key, strict=True)
     cells = [(head, shortened(part)) for head, part in names if part is not None]
     cells.append(("Fit’s rows", f"{fitted:,}"))
     if survey is not None:
         total, (wrong, right) = survey.by_group[group].sum(), survey.by_group[group, 1]
         cells.append(("New rows", f"{total:,}"))
-        if subject.targets:
+        if targets:
             cells.append(("New rows accepted", share_text(wrong + right, total)))
-        if subject.targets and survey.labelled:
+        if targets and survey.labelled:
             cells.append(("Of those, right", share_text(right, wrong + right, 2)))
-    elif subject.targets:
-        cells.append(("Fit’s rows accepted", share_text(subject.fitted_accepted(group), fitted)))
-    for side in subject.sides:
+    elif targets:
+        cells.append(("Fit’s rows accepted", share_text(view.accepted_rows(group), fitted)))
+    for side in view.sides:
         about = "" if side.label is None else f" for {quoted(side.label, 40)}"
-        cells.append((f"Highest floor{about}", floor_percent(side.highest_floor(group))))
+        cells.append((f"Highest floor{about}", floor_percent(side.steps.highest(group))))
         if (target := side.targets[group]) is None:
             continue
-        if subject.targets.by_class and side.label is None:
+        if targets.by_class and side.label is None:
             cells.append(("Target", percent(target)))
-        head = sentence(f"{subject.score_name}s accepted{about}")
-        cells.append((head, _accepted_scores(subject, side, group)))
+        head = sentence(f"{view.score_name}s accepted{about}")
+        cells.append((head, _accepted_scores(view, side, group)))
     return cells
 
 
@@ -133,18 +126,25 @@ def _failed_groups(groups: Groups, audit: Audit | None) -> Bools:
     return failed
 
 
-def _accepted_scores(subject: Subject, side: Side, group: int) -> str:
+def _accepted_scores(view: StepView, side: Side, group: int) -> str:
     if (step := side.first_accepted(group)) is None:
         return "none"
-    sign = subject.sign * side.direction
+    sign = view.sign * side.direction
     return threshold_text(sign * float(side.steps.edge[step]), accepts_above=sign > 0)
 
 
 def reason_table(survey: Survey) -> Table:
-    counts = survey.outcomes.reasons
+    counts = survey.outcomes.totals.reasons
     rows = [
-        Row([sentence(why.text), meaning, f"{counts[why]:,}", share_text(counts[why], survey.rows)])
-        for why, meaning in _MEANINGS.items()
+        Row(
+            [
+                sentence(why.text),
+                f"{sentence(meaning)}.",
+                f"{counts[why]:,}",
+                share_text(counts[why], survey.rows),
+            ]
+        )
+        for why, meaning in MEANINGS.items()
         if counts[why]
     ]
     return Table("Among the new rows.", ["Reason", "Meaning", "Rows", "Share"], rows, words=2)

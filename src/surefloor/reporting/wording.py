@@ -1,15 +1,13 @@
 """Numbers and names as a report shows them."""
 
 import math
-import re
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
-from surefloor.certificate.base import floor_text
+from surefloor.certificate.guarantee import floor_text
 from surefloor.curves.groups import Groups
 from surefloor.data.labels import Label
 
 _LONGEST_NAME = 120
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 def floor_percent(floor: float) -> str:
@@ -38,11 +36,6 @@ def threshold_text(score: float, accepts_above: bool) -> str:
     )
     rounded = float(context.create_decimal(repr(score + 0.0)))
     return f"{repr(rounded).removesuffix('.0')} or {'more' if accepts_above else 'less'}"
-
-
-def printable(text: object) -> str:
-    """Spell out what neither HTML nor SVG can hold, such as control characters."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
 def shortened(text: object, most: int = _LONGEST_NAME) -> str:

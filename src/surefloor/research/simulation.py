@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from surefloor.bounds.binomial import lower
-from surefloor.certificate.fitting import as_seed
+from surefloor.certificate.fitting import Seed, as_seed
 from surefloor.data.arrays import Bools, Floats, as_count, as_floats, as_probability
 from surefloor.data.labels import as_labels
 from surefloor.errors import AssumptionRefuted, InputError, SurefloorWarning, counted, listing
@@ -32,7 +32,7 @@ class Rate:
     high: float
 
     @classmethod
-    def _of(cls, happened: Bools) -> "Rate":
+    def of(cls, happened: Bools) -> "Rate":
         count, runs = int(happened.sum()), len(happened)
         low, high = lower(count, runs, _TAIL), 1 - lower(runs - count, runs, _TAIL)
         return cls(count, runs, float(low), float(high))
@@ -49,7 +49,7 @@ class Average:
     error: float
 
     @classmethod
-    def _of(cls, values: Floats) -> "Average":
+    def of(cls, values: Floats) -> "Average":
         spread = values.std(ddof=1) if len(values) > 1 else math.nan
         return cls(float(values.mean()), float(spread / math.sqrt(len(values))))
 
@@ -114,7 +114,7 @@ def simulate(
     runs: int,
     delta: float = 0.05,
     points: int = 1000,
-    random_state: Any = 0,
+    random_state: Seed = 0,
 ) -> Simulation:
     """Fit a method to many samples of a known distribution, and compare its floors with the truth.
 
@@ -137,6 +137,15 @@ def simulate(
         How many fresh points each run draws.
     random_state
         The seed. For one seed, every method meets the same samples and points.
+
+    Returns
+    -------
+    Simulation
+
+    Raises
+    ------
+    InputError
+        If the method's result has no finite `class_floors` for the distribution's labels.
 
     Examples
     --------
@@ -169,12 +178,12 @@ def simulate(
         rows,
         runs,
         delta,
-        Rate._of(excess > 0),
-        Rate._of(at_atoms > 0) if _listed(distribution.atoms) else None,
+        Rate.of(excess > 0),
+        Rate.of(at_atoms > 0) if _listed(distribution.atoms) else None,
         float(excess.max()),
-        Average._of(closeness),
-        Average._of(floor),
-        Average._of(truth),
+        Average.of(closeness),
+        Average.of(floor),
+        Average.of(truth),
         int(refuted.sum()),
     )
 

@@ -12,8 +12,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from surefloor import api
-from surefloor.certificate import Certificate, Settings
-from surefloor.certificate.decisions import TargetLike
+from surefloor.certificate import Assumption, Certificate, Settings, TargetLike, fit_of
+from surefloor.certificate.fitting import Seed, traits_of
 from surefloor.curves.reader import check_labels
 from surefloor.data.arrays import (
     Bools,
@@ -25,18 +25,11 @@ from surefloor.data.arrays import (
     column_names,
 )
 from surefloor.data.hashing import hash_rows
-from surefloor.data.labels import Labels, Sides, as_label, as_labels, complete_labels
+from surefloor.data.labels import Column, Labels, Sides, as_labels, complete_labels
 from surefloor.data.splitting import TRAINING, overlap_notes, split_rows
 from surefloor.errors import InputError, counted, warn
-from surefloor.methods.risk import Monotone
-from surefloor.sklearn.containers import (
-    count_rows,
-    dense_numbers,
-    in_fitted_order,
-    row_hashes,
-    take,
-    unreadable,
-)
+from surefloor.sklearn import containers
+from surefloor.sklearn.containers import Rows, count_rows, take
 from surefloor.sklearn.scoring import class_scores, confidence, model_classes, predicted
 
 if TYPE_CHECKING:
@@ -79,20 +72,28 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         The fitted model and transformer.
     certificate_
         The certificate, which is queried with the model's score and not with X.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = make_blobs(2000, centers=[[0, 0], [6, 0]], random_state=0)
+    >>> CertifiedClassifier(LogisticRegression()).fit(X, y).accept([[7, 0], [3, 0]])
+    array([ True, False])
     """
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: BaseEstimator,
         *,
         target: TargetLike = 0.95,
         delta: float = 0.05,
         train_size: float = 0.5,
         per_class: bool = False,
         signals: bool | str = "auto",
-        embed: Any = None,
-        assumption: Any = None,
-        random_state: Any = 0,
+        embed: BaseEstimator | None = None,
+        assumption: Assumption | None = None,
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.target = target
@@ -105,12 +106,28 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(
-        self, X: Any, y: Any, *, by: Any = None, reference: tuple[Any, Any] | None = None
+        self,
+        X: Rows,
+        y: Column,
+        *,
+        by: Column | None = None,
+        reference: tuple[Rows, Column] | None = None,
     ) -> Self:
         """Split, train and certify.
 
         `by` gives each row's group. `reference=(X_train, y_train)` gives a `FrozenEstimator`'s
         training rows, for the distance signals.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        InputError
+            For a bad setting, or too few rows to split.
+        AssumptionRefuted
+            If the certifying rows contradict the assumption.
         """
         # If this fit fails, an earlier certificate must not vouch for the new model.
         self.__dict__.pop("certificate_", None)
@@ -124,19 +141,26 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         check_classification_targets(y)
         groups = None if by is None else complete_labels(by, "by", len(labels))
         self._names = column_names(X)
-        self._gappy = np.asarray(unreadable(X).any(axis=0))  # the model copes with gaps in these
-        self._finite_numbers = dense_numbers(X) is not None and not self._gappy.any()
+        self._has_missing = np.asarray(
+            containers.unreadable(X).any(axis=0)
+        )  # the model copes with gaps in these
+        self._finite_numbers = (
+            containers.dense_numbers(X) is not None and not self._has_missing.any()
+        )
 
         notes: tuple[str, ...] = ()
         if isinstance(self.estimator, FrozenEstimator):
             self.estimator_ = self.estimator
             check_labels(labels.counts(), model_classes(self.estimator))
             if reference is not None:
-                reference = in_fitted_order(indexable(reference[0])[0], self._names), reference[1]
-                notes = overlap_notes(row_hashes(reference[0]), row_hashes(X))
+                reference = (
+                    containers.in_fitted_order(indexable(reference[0])[0], self._names),
+                    reference[1],
+                )
+                notes = overlap_notes(containers.row_hashes(reference[0]), containers.row_hashes(X))
         else:
             training, held = self._split(X, labels, groups, seed)
-            reference = take(X, training), y[training]
+            reference = take(X, training), take(y, training)
             self.estimator_ = clone(self.estimator).fit(*reference)
             X, labels, groups = take(X, held), labels[held], groups and groups[held]
         self.embed_ = self._fit_embed(X, reference)
@@ -150,20 +174,18 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                     "finite numbers; pass embed= to use them, or signals=False to silence this",
                 )
         else:
-            options: dict[str, Any] = {
-                "target": self.target,
-                "delta": self.delta,
-                "random_state": seed,
-            }
             certificate = api.certify(
-                self._points(X), labels, self.assumption, by=groups, **options
-            )
-            if self.embed_ is not None and not isinstance(self.assumption, Monotone):
-                certificate = _about_the_embedding(certificate)
+                self._points(X), labels, self.assumption, by=groups, target=self.target,
+                delta=self.delta, random_state=seed,
+            )  # fmt: skip
+        fit, guarantee = fit_of(certificate), certificate.guarantee
+        if self.embed_ is not None and self._on_features:
+            assumed = f"{guarantee.assumption}, where the features are the output of embed"
+            guarantee = replace(guarantee, assumption=assumed)
         notes = tuple(note for note in notes if note not in certificate.notes)
-        for note in notes:
-            warn(note)
-        self.certificate_ = certificate._with_header(notes=notes + certificate.notes)
+        warn(*notes)
+        fit = fit.with_header(guarantee=guarantee, notes=notes + certificate.notes)
+        self.certificate_ = fit.certificate()
         self.classes_ = self.estimator_.classes_
         for name in ("n_features_in_", "feature_names_in_"):
             self.__dict__.pop(name, None)
@@ -171,41 +193,56 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 setattr(self, name, getattr(self.estimator_, name))
         return self
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Rows) -> Any:
         """The model's own predictions."""
         X = self._ordered(X)
         return self.estimator_.predict(X)
 
     @_model_has("predict_proba")
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: Rows) -> Any:
         """The model's own probabilities. They are estimates, not floors."""
         X = self._ordered(X)
         return self.estimator_.predict_proba(X)
 
     @_model_has("decision_function")
-    def decision_function(self, X: Any) -> Any:
+    def decision_function(self, X: Rows) -> Any:
         """The model's own margins."""
         X = self._ordered(X)
         return self.estimator_.decision_function(X)
 
-    def predict_floor(self, X: Any, *, by: Any = None) -> Floats:
+    def predict_floor(self, X: Rows, *, by: Column | None = None) -> Floats:
         """A lower bound on the probability that each of `predict`'s labels is right."""
-        query = self._query(X, by)
-        return self.certificate_.floor(**query)
+        query = self.__surefloor_query__(X)
+        return self.certificate_.floor(**query, by=by)
 
     def accept(
-        self, X: Any, *, by: Any = None, target: TargetLike = None, check_range: bool = True
+        self,
+        X: Rows,
+        *,
+        by: Column | None = None,
+        target: TargetLike = None,
+        check_range: bool = True,
     ) -> Bools:
         """Whether each prediction's floor reaches the target."""
-        query = self._query(X, by)
-        return self.certificate_.accept(**query, target=target, check_range=check_range)
+        query = self.__surefloor_query__(X)
+        return self.certificate_.accept(**query, by=by, target=target, check_range=check_range)
 
     def decide(
-        self, X: Any, *, by: Any = None, target: TargetLike = None, check_range: bool = True
+        self,
+        X: Rows,
+        *,
+        by: Column | None = None,
+        target: TargetLike = None,
+        check_range: bool = True,
     ) -> "pl.DataFrame":
         """A polars table of prediction, floor, decision and reason."""
-        query = self._query(X, by)
-        return self.certificate_.decide(**query, target=target, check_range=check_range)
+        query = self.__surefloor_query__(X)
+        return self.certificate_.decide(**query, by=by, target=target, check_range=check_range)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(
+            {name.replace("_gappy", "_has_missing"): v for name, v in state.items()}
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -213,13 +250,13 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             tags.input_tags = replace(get_tags(self.estimator).input_tags)
         return tags
 
-    def _check_parameters(self, by: Any, reference: Any) -> int:
+    def _check_parameters(self, by: Column | None, reference: Any) -> int:
         seed = Settings.checked(self.delta, self.target, self.random_state).seed
         as_probability(self.train_size, "train_size")
         if self.signals not in (True, False, "auto"):
             raise InputError(f"signals={self.signals!r} must be True, False or 'auto'")
         if self.assumption is not None:
-            api.require_assumption(self.assumption, grouped=by is not None)
+            traits_of(self.assumption, grouped=by is not None)
         if self.embed is not None and getattr(self.assumption, "unlabeled", None) is not None:
             raise InputError(
                 "Margin's unlabeled points would not pass through embed; transform X and them "
@@ -237,10 +274,10 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             raise InputError("a precomputed kernel cannot be split by rows; pass the features")
         return seed
 
-    def _split(self, X: Any, labels: Labels, by: Labels | None, seed: int) -> tuple[Ints, Ints]:
+    def _split(self, X: Rows, labels: Labels, by: Labels | None, seed: int) -> tuple[Ints, Ints]:
         columns = [column.checksums() for column in (labels, by) if column is not None]
-        keys = row_hashes(X) + hash_rows(np.column_stack(columns).astype(np.float64))
-        if self.embed is None and not isinstance(self.assumption, Monotone | None):
+        keys = containers.row_hashes(X) + hash_rows(np.column_stack(columns).astype(np.float64))
+        if self.embed is None and self._on_features:
             everyone = np.arange(len(labels))
             return np.argsort(keys, kind="stable"), everyone
         training, held = split_rows(keys, self.train_size, seed, TRAINING)
@@ -251,29 +288,36 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             )
         return training, held
 
-    def _fit_embed(self, X: Any, reference: tuple[Any, Any] | None) -> Any:
+    def _fit_embed(self, X: Rows, reference: tuple[Rows, Column] | None) -> Any:
         if self.embed is None:
             return None
         # Without training rows it sees the certifying rows' features, but never their labels.
         return clone(self.embed).fit(*((X,) if reference is None else reference))
 
-    def _space(self, X: Any) -> Features:
+    @property
+    def _on_features(self) -> bool:
+        return self.assumption is not None and not traits_of(self.assumption).on_score
+
+    def _space(self, X: Rows) -> Features:
         if self.embed_ is None:
             return as_features(X, "X")
         return as_features(self.embed_.transform(X), "the output of embed")
 
-    def _points(self, X: Any) -> Any:
+    def _points(self, X: Rows) -> Any:
         """What the assumption is about."""
-        if not isinstance(self.assumption, Monotone):
+        if self._on_features:
             return self._space(X)
-        classes, named = model_classes(self.estimator_), self.assumption.positive
-        sides = Sides.of(
-            classes, None if named is None else as_label(named, "positive"), "Monotone"
-        )
+        classes = model_classes(self.estimator_)
+        sides = Sides.of(classes, getattr(self.assumption, "positive", None), "Monotone")
         return class_scores(self.estimator_, X)[:, classes.index(sides.classes[sides.positive])]
 
     def _certify_scores(
-        self, X: Any, y: Labels, by: Labels | None, reference: tuple[Any, Any] | None, seed: int
+        self,
+        X: Rows,
+        y: Labels,
+        by: Labels | None,
+        reference: tuple[Rows, Column] | None,
+        seed: int,
     ) -> Certificate:
         possible = self.embed_ is not None or self._finite_numbers
         wanted = self.signals is True or (self.signals == "auto" and self.embed_ is not None)
@@ -301,21 +345,21 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     @staticmethod
     def _measures(certificate: Certificate) -> bool:
-        return "features" in certificate._needs()
+        return fit_of(certificate).input("features") is not None
 
-    def _ordered(self, X: Any) -> Any:
+    def _ordered(self, X: Rows) -> Any:
         check_is_fitted(self, "certificate_")
-        return in_fitted_order(X, self._names)
+        return containers.in_fitted_order(X, self._names)
 
-    def _query(self, X: Any, by: Any) -> dict[str, Any]:
-        """The certificate's arguments for these rows."""
+    def __surefloor_query__(self, X: Rows) -> dict[str, Any]:
+        """The certificate's arguments for these rows, which `audit` and `report` ask for too."""
         (X,) = indexable(self._ordered(X))
         # Most models refuse a whole batch for one bad value, so they never see those rows.
-        usable = np.logical_not(unreadable(X, self._gappy).any(axis=1))
+        usable = np.logical_not(containers.unreadable(X, self._has_missing).any(axis=1))
         known = self._model_query(X if usable.all() else take(X, np.flatnonzero(usable)))
-        return {"by": by} | {name: _spread(column, usable) for name, column in known.items()}
+        return {name: _spread(column, usable) for name, column in known.items()}
 
-    def _model_query(self, X: Any) -> dict[str, Any]:
+    def _model_query(self, X: Rows) -> dict[str, Any]:
         measures = self._measures(self.certificate_)
         if not count_rows(X):
             nothing = {"new": np.empty(0), "predictions": as_labels([], "predictions")}
@@ -325,12 +369,6 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             return {"new": self._points(X), "predictions": predictions}
         query = {"new": confidence(self.estimator_, X, predictions), "predictions": predictions}
         return query | ({"features": self._space(X)} if measures else {})
-
-
-def _about_the_embedding(certificate: Certificate) -> Certificate:
-    guarantee = certificate.guarantee
-    assumption = f"{guarantee.assumption}, where the features are the output of embed"
-    return certificate._with_header(guarantee=replace(guarantee, assumption=assumption))
 
 
 def _spread(column: Any, usable: Bools) -> Any:

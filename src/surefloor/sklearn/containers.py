@@ -20,6 +20,8 @@ from surefloor.data.arrays import (
 )
 from surefloor.data.hashing import Hashes, hash_rows
 
+Rows = Any  # whatever the wrapped model takes
+
 
 def count_rows(X: Any) -> int:
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)
@@ -52,8 +54,8 @@ def dense_numbers(X: Any) -> Features | None:
     return as_features(values, "X") if table else None
 
 
-def unreadable(X: Any, gappy: Bools | None = None) -> Bools:
-    """(rows, columns): the infinite cells, and the missing ones outside the `gappy` columns.
+def unreadable(X: Any, has_missing: Bools | None = None) -> Bools:
+    """(rows, columns): the infinite cells, and the missing ones outside the `has_missing` columns.
 
     Anything but a table has one column.
     """
@@ -68,9 +70,9 @@ def unreadable(X: Any, gappy: Bools | None = None) -> Bools:
         cells = features.values
     else:
         cells = _gaps(np.fromiter(X, dtype=object, count=count_rows(X)))[:, None]
-    if gappy is None or len(gappy) != cells.shape[1]:
+    if has_missing is None or len(has_missing) != cells.shape[1]:
         return ~np.isfinite(cells)
-    return np.isinf(cells) | (np.isnan(cells) & ~gappy)
+    return np.isinf(cells) | (np.isnan(cells) & ~has_missing)
 
 
 def _gaps(column: NDArray[Any]) -> Floats:

@@ -32,8 +32,8 @@ def test_saving_and_pickling_lose_nothing(assumption, rows, tmp_path):
         np.testing.assert_array_equal(copy.class_floors(X), cert.class_floors(X))
         np.testing.assert_array_equal(copy.breakdown(X), cert.breakdown(X))
         assert copy.explain(X[0]) == cert.explain(X[0])
-        assert (copy.guarantee, copy._facts()) == (cert.guarantee, cert._facts())
-        assert not copy._cones.cells.centres.flags.writeable
+        assert (copy.guarantee, copy._fit.facts()) == (cert.guarantee, cert._fit.facts())
+        assert not copy._fit.cones.cells.centres.flags.writeable
 
 
 def test_a_new_process_gives_the_same_floor_and_compiles_nothing_at_import(cert, tmp_path):
@@ -48,7 +48,7 @@ def test_a_new_process_gives_the_same_floor_and_compiles_nothing_at_import(cert,
 
 
 def test_no_training_row_is_kept(cert):
-    cells, points = cert._cones.cells, cert._metric.place(X)
+    cells, points = cert._fit.cones.cells, cert._fit.metric.place(X)
     assert cells.rows.min() >= 5
     assert KDTree(points).query(cells.centres)[0].min() > 1e-9
 
@@ -80,12 +80,12 @@ def test_no_training_row_is_kept(cert):
 )
 def test_an_inconsistent_file_is_refused(cert, entry, damage, tmp_path):
     contents = section = deepcopy(
-        {"kind": "lipschitz"} | cert._header.contents() | cert._contents()
+        {"kind": "lipschitz"} | cert._fit.header.contents() | cert._fit.contents()
     )
     *parents, name = entry.split("/")
     for parent in parents:
         section = section[parent]
     section[name] = damage(section[name])
-    storage.write(tmp_path / "a.sfc", contents)
+    (tmp_path / "a.sfc").write_bytes(storage.pack(contents))
     with pytest.raises(sf.InputError, match=f"damaged.*{name.split('_')[-1].rstrip('s')}"):
         sf.load(tmp_path / "a.sfc")

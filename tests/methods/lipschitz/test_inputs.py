@@ -198,7 +198,7 @@ def test_constants_by_feature_are_refuted_by_a_multiple():
 
 
 def test_the_facts_call_the_smallest_constant_a_lower_bound(cert):
-    assert cert._facts()["smallest_constant"] == cert.smallest_constant
+    assert cert._fit.facts()["smallest_constant"] == cert.smallest_constant
     assert "only a lower bound" in cert._repr_html_()
     assert "at most 3 for each unit of Euclidean distance" in str(cert.guarantee)
 

@@ -43,7 +43,7 @@ def test_floors_are_the_maximum_over_all_cones(problem):
     cert, forest, cones, new = problem
     expected = naive.floors(forest, cones, new, cert.constant, cert.scale, len(cert.classes))
     assert expected.max() > 0.3
-    assert cert._active.sum() < len(cert._cones) < len(cones)
+    assert cert._fit.active.sum() < len(cert._fit.cones) < len(cones)
     assert (cert.class_floors(new) <= expected).all()
     np.testing.assert_allclose(cert.class_floors(new), expected, atol=1e-9)
 
@@ -53,9 +53,9 @@ def test_other_constants_are_exact_within_the_kept_range(problem, factor):
     cert, forest, cones, new = problem
     constant = factor * cert.constant
     expected = naive.floors(forest, cones, new, constant, cert.scale, len(cert.classes))
-    assert (cert._floors_if(factor, new) <= expected).all()
+    assert (cert._fit.floors_if(factor, new) <= expected).all()
     if 0.25 <= factor <= 4:
-        np.testing.assert_allclose(cert._floors_if(factor, new), expected, atol=1e-9)
+        np.testing.assert_allclose(cert._fit.floors_if(factor, new), expected, atol=1e-9)
 
 
 def test_breakdown_is_the_largest_ratio(problem):

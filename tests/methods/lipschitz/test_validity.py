@@ -27,11 +27,11 @@ def test_floors_hold_on_the_hardest_cases(case):
 
 def _with_spread(monkeypatch, wrong_spread):
     def broken(forest, *arguments):
-        cones = cells.raise_cones(forest, *arguments)
+        cones = cells.build_cones(forest, *arguments)
         spread = wrong_spread(cones.cells, forest.metric)
         return replace(cones, cells=replace(cones.cells, spread=spread))
 
-    monkeypatch.setattr(assumption, "raise_cones", broken)
+    monkeypatch.setattr(assumption, "build_cones", broken)
 
 
 def test_dropping_the_spread_is_caught(monkeypatch):

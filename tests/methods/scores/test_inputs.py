@@ -352,7 +352,7 @@ def test_is_immutable_pickles_and_is_safe_between_threads(rows, cert):
     with pytest.raises(AttributeError):
         copy.target = 0.5
     with pytest.raises(ValueError, match="read-only"):
-        copy._curves.up.floor[0] = 1
+        copy._fit.curves.up.floor[0] = 1
 
 
 def test_a_columns_name_is_not_taken_for_its_values(rows):

@@ -11,13 +11,14 @@ import numpy as np
 
 from surefloor.bounds.binomial import MAX_ALPHA
 from surefloor.certificate import Assumption, Header, Schema, Settings
+from surefloor.certificate.fitting import Traits
 from surefloor.certificate.guarantee import Guarantee, percent
 from surefloor.data.arrays import Features, as_number
 from surefloor.data.batches import Batches
 from surefloor.data.rows import LabelledRows
 from surefloor.errors import AssumptionRefuted, InputError, counted, listing
-from surefloor.methods.lipschitz.cells import SMALLEST_CELL, raise_cones
-from surefloor.methods.lipschitz.fit import LipschitzCertificate
+from surefloor.methods.lipschitz.cells import SMALLEST_CELL, build_cones
+from surefloor.methods.lipschitz.fit import LipschitzFit
 from surefloor.methods.lipschitz.forest import Forest, require_unchanged
 from surefloor.methods.lipschitz.metric import Constant
 from surefloor.methods.lipschitz.pruning import prune
@@ -68,21 +69,21 @@ class Lipschitz(Assumption):
     constant: float | Sequence[float] | Mapping[str, float]
     scale: str = "probability"
 
-    _streams: ClassVar[bool] = True
+    _traits: ClassVar[Traits] = Traits(streams=True)
 
     def __post_init__(self) -> None:
         if not isinstance(self.scale, str) or self.scale not in SCALES:
             raise InputError(f"scale={self.scale!r} must be 'probability' or 'log-odds'")
         object.__setattr__(self, "constant", _checked(self.constant))
 
-    def _certify(self, rows: Batches[LabelledRows], settings: Settings) -> LipschitzCertificate:
+    def _fit(self, rows: Batches[LabelledRows], settings: Settings) -> LipschitzFit:
         survey = rows.fold(partial(Survey.of, settings.seed))
         census, scale, n_jobs = survey.census, SCALES[self.scale], settings.n_jobs
         schema = Schema.of(census, census.classes())
         forest = Forest.plan(survey.sample, self._in_order(schema), settings.seed, n_jobs)
         tally = rows.fold(partial(forest.tally, schema.classes, n_jobs))
         require_unchanged(tally.rows == census.rows)
-        cones = raise_cones(forest, tally, len(schema.classes), settings.delta, n_jobs)
+        cones = build_cones(forest, tally, len(schema.classes), settings.delta, n_jobs)
         metric = forest.metric
         del forest, tally
 
@@ -102,8 +103,8 @@ class Lipschitz(Assumption):
         )
         header = Header(guarantee, settings.targets, census.digest)
         kept, active = prune(cones, scale, metric.slope, n_jobs)
-        fitted = LipschitzCertificate(header, schema, smallest, metric, scale, kept, active, n_jobs)
-        return fitted._with_header(notes=_advice(fitted, survey.sample))
+        fitted = LipschitzFit(header, schema, smallest, metric, scale, kept, active, n_jobs)
+        return fitted.with_header(notes=_advice(fitted, survey.sample))
 
     def _in_order(self, schema: Schema) -> Constant:
         """The constant, with those of single features in the order of the columns."""
@@ -177,9 +178,9 @@ def _not_negative(value: object, name: str) -> float:
     return number
 
 
-def _advice(fitted: LipschitzCertificate, sample: Sample) -> tuple[str, ...]:
-    rows, delta = fitted.guarantee.rows, min(fitted.guarantee.delta, MAX_ALPHA)
-    floors = fitted._floors_at(Features(sample.points[:_POINTS_CHECKED])).max(axis=1)
+def _advice(fitted: LipschitzFit, sample: Sample) -> tuple[str, ...]:
+    rows, delta = fitted.header.guarantee.rows, min(fitted.header.guarantee.delta, MAX_ALPHA)
+    floors = fitted.floors_at(Features(sample.points[:_POINTS_CHECKED])).max(axis=1)
     notes = []
     if np.average(floors < _TRIVIAL_FLOOR, weights=sample.counts[: len(floors)]) >= _NEARLY_ALL:
         notes.append(
@@ -187,7 +188,7 @@ def _advice(fitted: LipschitzCertificate, sample: Sample) -> tuple[str, ...]:
             "there are too many dimensions or too few rows for this constant; certify a model's "
             "scores with certify_scores (--score) instead"
         )
-    levels = fitted._header.targets.for_labels(fitted._schema.classes)
+    levels = fitted.header.targets.for_labels(fitted.schema.classes)
     if target := min((level for level in levels if level), default=None):
         # The bound of k rows that all agree is alpha ** (1 / (k - 1)).
         needed = max(math.ceil(1 + math.log(delta) / math.log(target)), SMALLEST_CELL)

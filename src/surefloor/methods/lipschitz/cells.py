@@ -19,7 +19,7 @@ MOST_CONES_A_CELL = 100
 _UNDERFLOW = 1e-150  # the most that a distance loses when its squares underflow
 
 
-def raise_cones(
+def build_cones(
     forest: Forest, tally: Tally, classes: int, delta: float, n_jobs: int | None
 ) -> Cones:
     """The cones of all the cells. Their bounds hold together with probability 1 - delta."""

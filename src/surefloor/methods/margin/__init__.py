@@ -1,6 +1,5 @@
 """Floors of 0 or 1, when different labels lie a margin apart. Proof: docs/proofs/margin.md."""
 
 from surefloor.methods.margin.assumption import Margin
-from surefloor.methods.margin.fit import MarginCertificate
 
-__all__ = ["Margin", "MarginCertificate"]
+__all__ = ["Margin"]

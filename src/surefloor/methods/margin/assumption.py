@@ -1,17 +1,22 @@
 """The assumption that points with different labels lie a margin apart."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from surefloor.certificate import Assumption, Header, Schema, Settings
-from surefloor.certificate.guarantee import Guarantee
-from surefloor.data.arrays import Features, as_features, as_positive, query_features, require_finite
+from surefloor.certificate import Assumption, Guarantee, Header, Schema, Settings
+from surefloor.data.arrays import (
+    Features,
+    Numbers,
+    as_features,
+    as_positive,
+    query_features,
+    require_finite,
+)
 from surefloor.data.batches import Batches
 from surefloor.data.rows import Census, LabelledRows, gather
 from surefloor.errors import InputError
-from surefloor.methods.margin.fit import MarginCertificate
+from surefloor.methods.margin.fit import MarginFit
 from surefloor.methods.margin.ruler import Ruler
 from surefloor.methods.margin.spreading import spread
 
@@ -44,12 +49,12 @@ class Margin(Assumption):
     """
 
     margin: float
-    unlabeled: Any = field(default=None, repr=False)
+    unlabeled: Numbers | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         as_positive(self.margin, "margin")
 
-    def _certify(self, rows: Batches[LabelledRows], settings: Settings) -> MarginCertificate:
+    def _fit(self, rows: Batches[LabelledRows], settings: Settings) -> MarginFit:
         labelled = gather(rows)
         census = Census.of(labelled)
         classes = census.classes()
@@ -70,10 +75,10 @@ class Margin(Assumption):
             census.rows,
         )
         header = Header(guarantee, settings.targets, census.digest, notes)
-        return MarginCertificate(header, Schema.of(census, classes), ruler, known)
+        return MarginFit(header, Schema.of(census, classes), ruler, known)
 
     def _unlabeled(self, census: Census) -> Features:
-        given = [] if self.unlabeled is None else self.unlabeled
+        given: Numbers = [] if self.unlabeled is None else self.unlabeled
         features = query_features(given, "unlabeled", census.names, census.width)
         require_finite(features.values, "unlabeled", features.names)
         return features

@@ -2,13 +2,21 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from surefloor.certificate import Explanation, FeatureCertificate, Header, Schema
-from surefloor.certificate.base import floor_text
-from surefloor.certificate.storage import Contents
+from surefloor.certificate import (
+    Contents,
+    Explanation,
+    FeatureFit,
+    Header,
+    LabelCertificate,
+    Schema,
+)
+from surefloor.certificate.guarantee import floor_text
+from surefloor.certificate.views import MapView
 from surefloor.data.arrays import EPSILON, Features, Floats, Ints
 from surefloor.errors import counted
 from surefloor.methods.margin.neighbours import Neighbours, halvings
@@ -32,28 +40,29 @@ class MarginExplanation(Explanation):
     steps: int
 
 
+class MarginCertificate(LabelCertificate):
+    margin = property(attrgetter("_fit.ruler.margin"), doc="The stated margin.")
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class MarginCertificate(FeatureCertificate):
+class MarginFit(FeatureFit):
     """Floor 1 for a label that reaches a point through steps shorter than the margin, else 0."""
 
-    _kind: ClassVar[str] = "margin"
-    _ruler: Ruler
-    _known: Reached
-
-    @property
-    def margin(self) -> float:
-        return self._ruler.margin
+    kind: ClassVar[str] = "margin"
+    public_class = MarginCertificate
+    ruler: Ruler
+    known: Reached
 
     @cached_property
     def _searches(self) -> list[tuple[Neighbours, Neighbours]]:
         """For each binary digit of a label's position, the points where it is 0 and where 1."""
-        points = self._ruler.scaled(self._known.points)
-        sides = halvings(self._known.labels, max(len(self._schema.classes), 2))
+        points = self.ruler.scaled(self.known.points)
+        sides = halvings(self.known.labels, max(len(self.schema.classes), 2))
         return [(Neighbours.of(points[~side]), Neighbours.of(points[side])) for side in sides]
 
     def _measured(self, points: Features) -> tuple[Floats, float]:
         """The points in the ruler's units, and the reach that their precision allows."""
-        ruler = replace(self._ruler, epsilon=max(self._ruler.epsilon, points.epsilon))
+        ruler = replace(self.ruler, epsilon=max(self.ruler.epsilon, points.epsilon))
         # Whatever is clipped stays out of reach, and its squared distance cannot overflow.
         far = ruler.scaled(ruler.size) + 2
         return np.clip(ruler.scaled(points.values), -far, far), ruler.reach
@@ -68,52 +77,55 @@ class MarginCertificate(FeatureCertificate):
             live = live[zero != one]
         return labels
 
-    def _floors_at(self, points: Features) -> Floats:
+    def floors_at(self, points: Features) -> Floats:
         labels = self._only_label_in_reach(*self._measured(points))
-        return (labels[:, None] == np.arange(len(self._schema.classes))).astype(float)
+        return (labels[:, None] == np.arange(len(self.schema.classes))).astype(float)
 
-    def _explain_at(self, point: Features, label: int, floor: float) -> MarginExplanation:
-        name, row, steps = self._schema.classes[label], None, 0
-        alike = np.flatnonzero(self._known.labels == label)
-        known, (here, reach) = self._ruler.scaled(self._known.points[alike]), self._measured(point)
-        reason = f"no point known to have this label is surely nearer than {self.margin:g}"
+    def explain_at(self, point: Features, label: int, floor: float) -> MarginExplanation:
+        name, row, steps = self.schema.classes[label], None, 0
+        alike = np.flatnonzero(self.known.labels == label)
+        known, (here, reach) = self.ruler.scaled(self.known.points[alike]), self._measured(point)
+        reason = f"no point known to have this label is surely nearer than {self.ruler.margin:g}"
         if len(near := np.flatnonzero(Neighbours.of(here).any_within(known, reach) >= 0)):
             nearest = alike[near[np.linalg.norm(known[near] - here, axis=1).argmin()]]
-            moved = (self._known.points[nearest] != point.values[0]).any()
-            row, steps = int(self._known.rows[nearest]), int(self._known.steps[nearest] + moved)
+            moved = (self.known.points[nearest] != point.values[0]).any()
+            row, steps = int(self.known.rows[nearest]), int(self.known.steps[nearest] + moved)
             reason = (
                 f"labelled row {row} (counting from 0) has this label, and is "
-                f"{counted(steps, 'step')} away, each shorter than {self.margin:g}"
+                f"{counted(steps, 'step')} away, each shorter than {self.ruler.margin:g}"
             )
             if not floor:
                 reason += "; but another label reaches it too, so the assumption fails here"
         text = f"Floor {floor_text(floor)} for {name!r}: {reason}."
         return MarginExplanation(floor, name, text, row, steps)
 
-    def _facts(self) -> dict[str, Any]:
-        labelled = int((self._known.steps == 0).sum())
-        return super()._facts() | {
-            "margin": self.margin,
-            "rounding_allowance": self.margin * self._ruler.allowance,
+    def map_view(self) -> MapView:
+        return replace(super().map_view(), landmarks=self.known.points)
+
+    def facts(self) -> dict[str, Any]:
+        labelled = int((self.known.steps == 0).sum())
+        return super().facts() | {
+            "margin": self.ruler.margin,
+            "rounding_allowance": self.ruler.margin * self.ruler.allowance,
             "holds_training_rows": True,
             "training_rows_held": labelled,
-            "unlabeled_rows_held": len(self._known.steps) - labelled,
+            "unlabeled_rows_held": len(self.known.steps) - labelled,
         }
 
-    def _contents(self) -> dict[str, Any]:
+    def contents(self) -> dict[str, Any]:
         return {
-            "schema": self._schema.contents(),
-            "margin": self.margin,
-            "size": self._ruler.size,
-            "epsilon": self._ruler.epsilon,
-            "points": self._known.points,
-            "labels": self._known.labels,
-            "rows": self._known.rows,
-            "steps": self._known.steps,
+            "schema": self.schema.contents(),
+            "margin": self.ruler.margin,
+            "size": self.ruler.size,
+            "epsilon": self.ruler.epsilon,
+            "points": self.known.points,
+            "labels": self.known.labels,
+            "rows": self.known.rows,
+            "steps": self.known.steps,
         }
 
     @classmethod
-    def _read(cls, header: Header, file: Contents) -> Self:
+    def read(cls, header: Header, file: Contents) -> Self:
         schema = Schema.read(file.section("schema"))
         margin, size = file.number("margin", 5e-324), file.number("size", 0)
         ruler = Ruler(margin, size, schema.width, file.number("epsilon", EPSILON, 1))

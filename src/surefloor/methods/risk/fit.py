@@ -1,32 +1,37 @@
 """Floors for both labels from one risk score. Proofs: docs/proofs/band.md and target-test.md."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from surefloor.certificate import (
+    Assessment,
     Assumption,
+    Contents,
     Explanation,
+    Guarantee,
     Header,
-    LabelCertificate,
+    Input,
+    LabelFit,
     Query,
     Schema,
     Settings,
+    Targets,
+    prediction_input,
 )
-from surefloor.certificate.decisions import Assessment, Targets
-from surefloor.certificate.guarantee import Guarantee
-from surefloor.certificate.labelled import ClassFloors, explain_no_floor
-from surefloor.certificate.storage import Contents
+from surefloor.certificate.fitting import Traits
+from surefloor.certificate.profile import Profile
 from surefloor.curves.advice import shortfall
-from surefloor.curves.bins import ScoredRows, Tally, tally
-from surefloor.curves.curves import Curves, Placed, Ranked
+from surefloor.curves.curves import REFIT_WARNING, Curves
+from surefloor.curves.reader import Reader
+from surefloor.curves.risk import tally_risk
+from surefloor.curves.view import Side, StepView
 from surefloor.data.batches import Batches
-from surefloor.data.labels import Label, Sides, as_label, as_labels
-from surefloor.data.rows import Census, LabelledRows
-from surefloor.errors import InputError, warn
-from surefloor.methods.scores.fit import REFIT_WARNING
+from surefloor.data.labels import Label, Sides, as_labels
+from surefloor.data.rows import LabelledRows
+from surefloor.errors import warn
 
 
 @dataclass(frozen=True)
@@ -40,33 +45,21 @@ class Monotone(Assumption):
     ----------
     positive
         The label that a high risk points to. It may be left out when it is 1 or True.
+
+    Examples
+    --------
+    >>> import surefloor as sf
+    >>> cert = sf.certify([0.1] * 99 + [0.9] * 99, ["ok"] * 99 + ["bad"] * 99, sf.Monotone("bad"))
+    >>> cert.predict([0.05, 0.95]).tolist()
+    ['ok', 'bad']
     """
 
-    positive: Any = None
+    positive: Label | None = None
 
-    _takes_groups: ClassVar[bool] = True
-    _streams: ClassVar[bool] = True
+    _traits: ClassVar[Traits] = Traits(takes_groups=True, streams=True, on_score=True)
 
-    def _tally(
-        self, rows: Batches[LabelledRows], settings: Settings
-    ) -> tuple[Census, Sides, Tally, list[list[float | None]]]:
-        """The counts, and each group's target for the positive and for the negative label."""
-        census = rows.fold(Census.of)
-        named = None if self.positive is None else as_label(self.positive, "positive")
-        sides = Sides.of(census.classes(), named, "Monotone")
-        if census.width != 1:
-            raise InputError(
-                f"Monotone takes one risk score a row, but X has {census.width} columns; "
-                "pass the positive class's column alone"
-            )
-        settings.targets.require(sides.classes)
-        counts = tally(rows.map(partial(_scored, sides)), settings.seed)
-        levels = [*settings.targets.for_labels(sides.classes), None]
-        targets = [[levels[side]] * len(counts.groups) for side in (sides.positive, sides.negative)]
-        return census, sides, counts, targets
-
-    def _certify(self, rows: Batches[LabelledRows], settings: Settings) -> "RiskCertificate":
-        census, sides, counts, (hit, miss) = self._tally(rows, settings)
+    def _fit(self, rows: Batches[LabelledRows], settings: Settings) -> "RiskFit":
+        census, sides, counts, (hit, miss) = tally_risk(rows, self.positive, settings)
         delta = settings.delta / 2  # one promise covers both labels
         curves = Curves.certify(counts, delta, hit, miss)
 
@@ -84,77 +77,81 @@ class Monotone(Assumption):
         mirrored = [bins.mirrored() for bins in counts.bins]
         notes = shortfall(curves.up, counts.bins, delta, hit, f"prediction of {positive!r}")
         notes += shortfall(curves.down, mirrored, delta, miss, f"prediction of {negative!r}")
-        schema = Schema(sides.classes, census.commonest(sides.classes), census.names, 1)
+        schema = Schema.of(census, sides.classes)
         header = Header(guarantee, settings.targets, census.digest, notes)
-        return RiskCertificate(header, schema, sides, curves)
-
-
-def _scored(sides: Sides, rows: LabelledRows) -> ScoredRows:
-    hit = rows.labels.among(sides.classes) == sides.positive
-    return ScoredRows(rows.features.values[:, 0], hit, rows.by)
+        return RiskFit(header, schema, sides, curves)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RiskCertificate(LabelCertificate):
+class RiskFit(LabelFit):
     """Floors for both labels of a binary risk score."""
 
-    _kind: ClassVar[str] = "risk"
-    _sides: Sides
-    _curves: Curves
+    kind: ClassVar[str] = "risk"
+    sides: Sides
+    curves: Curves
 
-    def _needs(self) -> frozenset[str]:
-        return frozenset(["by"] if self._curves.groups.by else [])
+    @cached_property
+    def inputs(self) -> tuple[Input, ...]:
+        risk = Input("new", "risk", "number", self.schema.names or ("risk",))
+        return risk, *self.curves.groups.inputs(), prediction_input()
 
-    def _place(self, query: Query) -> Placed:
-        risk = self._schema.features(query.new).values[:, 0]
+    @property
+    def profile(self) -> Profile:
+        return self.curves.profile
+
+    def class_floors(self, query: Query) -> Assessment:
+        points, curves = self.schema.features(query.new), self.curves
+        risk = points.values[:, 0]
         by = None if query.by is None else as_labels(query.by, "by", len(risk))
-        return self._curves.place(Ranked(risk, self._curves.profile.out_of_range(risk)), by)
+        group, reasons = curves.groups.place(risk, by, None)
+        usable = np.where(reasons, -1, group)
+        table = self.sides.columns(curves.down.at(-risk, usable), curves.up.at(risk, usable))
+        beyond = curves.profile.out_of_range(risk)
+        return Assessment(table, reasons, None, None, points, risk, group, beyond)
 
-    def _class_floors(self, query: Query) -> ClassFloors:
-        placed, curves = self._place(query), self._curves
-        table = self._sides.columns(
-            curves.down.at(-placed.score, placed.group), curves.up.at(placed.score, placed.group)
-        )
-        return ClassFloors(table, placed.reasons, placed.score, placed.out_of_range)
+    def explain(self, row: Assessment) -> Explanation:
+        assert row.target_classes is not None
+        label = int(row.target_classes.codes[0])
+        return self.curves.explain(row, label == self.sides.positive, self.classes[label], 1)
 
-    def _explain(self, query: Query, assessment: Assessment) -> Explanation:
-        if assessment.reasons[0] or assessment.target_classes is None:
-            return explain_no_floor(assessment)
-        label = int(assessment.target_classes.codes[0])
-        positive = label == self._sides.positive
-        return self._curves.explain(self._place(query), positive, self._sides.classes[label], 1)
-
-    def _check_override(self, targets: Targets) -> None:
-        super()._check_override(targets)
-        classes = self._sides.classes
-        if targets.for_labels(classes) != self._header.targets.for_labels(classes):
+    def check_override(self, targets: Targets) -> None:
+        super().check_override(targets)
+        if targets.for_labels(self.classes) != self.header.targets.for_labels(self.classes):
             warn(REFIT_WARNING)
 
-    def _check_batch(self, assessment: Assessment) -> None:
-        self._curves.warn_of_shift(assessment.score)
+    def views(self, targets: Targets) -> tuple[object, ...]:
+        curves, levels = self.curves, targets.for_labels(self.classes)
+        sides = tuple(
+            Side(self.classes[place], direction, own, other, [levels[place]] * len(curves.groups))
+            for place, direction, own, other in (
+                (self.sides.positive, 1, curves.up, curves.down),
+                (self.sides.negative, -1, curves.down, curves.up),
+            )
+            if place >= 0
+        )
+        return (StepView(curves, sides, Reader(), "risk score"),)
 
-    def _facts(self) -> dict[str, Any]:
-        curves = self._curves
-        positive: Label = self._sides.classes[self._sides.positive]
+    def facts(self) -> dict[str, Any]:
+        curves = self.curves
+        positive: Label = self.sides.classes[self.sides.positive]
         return {
-            "classes": self._sides.classes,
+            "classes": self.sides.classes,
             "positive": str(positive) if isinstance(positive, bool) else positive,
             "groups": curves.groups.by or None,
             "share_of_positive_rows": round(float(np.sum(curves.hits) / np.sum(curves.rows)), 9),
         }
 
-    def _contents(self) -> dict[str, Any]:
+    def contents(self) -> dict[str, Any]:
         return {
-            "schema": self._schema.contents(),
-            "positive": self._sides.positive,
-            "curves": self._curves.contents(),
+            "schema": self.schema.contents(),
+            "positive": self.sides.positive,
+            "curves": self.curves.contents(),
         }
 
     @classmethod
-    def _read(cls, header: Header, file: Contents) -> Self:
+    def read(cls, header: Header, file: Contents) -> Self:
         schema, curves = Schema.read(file.section("schema")), Curves.read(file.section("curves"))
         count = len(schema.classes)
         file.require(schema.width == 1 and count <= 2 and not curves.groups.classes, "schema")
-        positive = file.integer("positive", 0, count - 1)
-        sides = Sides(schema.classes, 1 - positive if count == 2 else -1, positive)
+        sides = Sides.at(schema.classes, file.integer("positive", 0, count - 1))
         return cls(header, schema, sides, curves)

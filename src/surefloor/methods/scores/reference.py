@@ -64,13 +64,11 @@ class Reference:
     @classmethod
     def read(cls, file: Contents) -> "Reference":
         classes, mean = file.labels("classes"), file.floats("mean", None)
-        names = file.texts("names") if file.has("names") else None
-        file.require(names is None or len(names) == len(mean), "names")
         points = file.floats("points", None, len(mean), low=-1e100, high=1e100)
         starts = file.ints("starts", len(classes) + 1, high=len(points))
         file.require(points.size and (np.diff(starts) >= 0).all(), "starts")
         scale = file.floats("scale", len(mean), low=5e-324)
-        return cls(classes, names, mean, scale, ClassPoints(points, starts))
+        return cls(classes, file.column_names(len(mean)), mean, scale, ClassPoints(points, starts))
 
 
 def _spread(points: Floats) -> Floats:

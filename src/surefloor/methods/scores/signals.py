@@ -1,26 +1,38 @@
 """A gate and a learned ranking ahead of the band. Proof: docs/proofs/signals.md."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from surefloor.certificate import Explanation, Header, Query, Settings
-from surefloor.certificate.decisions import Assessment, Reason
-from surefloor.certificate.labelled import finite_rows
+from surefloor.certificate import (
+    Assessment,
+    Contents,
+    Explanation,
+    Header,
+    Input,
+    Query,
+    Reason,
+    Settings,
+    Targets,
+    prediction_input,
+)
+from surefloor.certificate.assessment import Reasons
 from surefloor.certificate.profile import out_of_range
-from surefloor.certificate.storage import Contents
 from surefloor.curves.bins import ScoredRows
-from surefloor.curves.curves import Curves, Ranked
+from surefloor.curves.curves import Curves
+from surefloor.curves.fit import CurveFit
 from surefloor.curves.reader import Reader
-from surefloor.data.arrays import Bools, Floats, require_rows
+from surefloor.curves.view import StepView
+from surefloor.data.arrays import Bools, Floats, finite_rows, require_rows
 from surefloor.data.batches import Batches, in_memory
 from surefloor.data.hashing import Hashes, digest, hash_rows
 from surefloor.data.labels import Labels
-from surefloor.data.rows import LabelledRows, gather, require_some
+from surefloor.data.rows import LabelledRows, gather, require_some, take
 from surefloor.data.splitting import RANKING, overlap_notes, split_rows
 from surefloor.errors import InputError, counted, listing
-from surefloor.methods.scores.fit import ScoreCertificate, fit_scores
+from surefloor.methods.scores.fit import fit_scores
 from surefloor.methods.scores.ranking import FEWEST_OUTCOMES, Ranking
 from surefloor.methods.scores.reference import Reference
 
@@ -31,7 +43,7 @@ _FEWEST_ROWS = 50  # below this, no rows are set aside, and there is no gate
 
 def fit_signals(
     batches: Batches[ScoredRows], reader: Reader, settings: Settings, training: LabelledRows
-) -> "SignalCertificate":
+) -> "SignalFit":
     """Fix the gate and the ranking on some rows; then certify those of the rest that pass."""
     rows = gather(batches)
     require_some(len(rows.score))
@@ -56,22 +68,20 @@ def fit_signals(
     rank, passed = signals.rank(rows.score[held], features[held], predictions[held])
     if not passed.any():
         raise InputError("no labelled row passes the outlier gate; label more rows")
-    held = held[passed]
-    by = None if rows.by is None else rows.by[held]
-    ranked = ScoredRows(rank[passed], rows.hit[held], by, predictions[held], rows.per_class)
+    ranked = replace(take(rows, held[passed]), score=rank[passed], features=None)
     name = "the score" if ranking is None else "the learned ranking"
     band = fit_scores(in_memory(ranked), signals.band_reader(reader), settings, name)
 
-    guarantee = band.guarantee
+    guarantee = band.header.guarantee
     if gate is not None:
         guarantee = replace(
             guarantee,
             given=f"{guarantee.given} and that the row passed the outlier gate",
             assumption=f"{guarantee.assumption}, among rows that pass the outlier gate",
         )
-    notes = overlap_notes(hash_rows(training.features.values), hashes) + band.notes
+    notes = overlap_notes(hash_rows(training.features.values), hashes) + band.header.notes
     header = Header(guarantee, settings.targets, digest(rows.score, rows.hit), notes)
-    return SignalCertificate(header, reader, band._curves, signals)
+    return SignalFit(header, reader, band.curves, signals)
 
 
 def _predictions(predictions: Labels | None) -> Labels:
@@ -108,45 +118,54 @@ class Signals:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SignalCertificate(ScoreCertificate):
+class SignalFit(CurveFit):
     """Floors from a model's score and each row's distance to the training rows, which it holds."""
 
-    _kind: ClassVar[str] = "signals"
-    _signals: Signals
+    kind: ClassVar[str] = "signals"
+    signals: Signals
 
     @property
-    def _sign(self) -> int:
-        return self._signals.band_reader(self._reader).sign
+    def sign(self) -> int:
+        return self.signals.band_reader(self.reader).sign
 
-    def _feature_names(self) -> tuple[str, ...] | None:
-        return self._signals.reference.names
+    @cached_property
+    def inputs(self) -> tuple[Input, ...]:
+        features = Input("features", "features", "numbers", self.signals.reference.names or ())
+        predictions = prediction_input(self.reader.own_predictions or not self.predicts)
+        return self.reader.input(), *self.curves.groups.inputs(), features, predictions
 
-    def _needs(self) -> frozenset[str]:
-        return super()._needs() | {"features", *["predictions"] * (self._reader.outputs is None)}
-
-    def _rank(self, query: Query, score: Floats, predictions: Labels | None) -> Ranked:
-        signals = self._signals
+    def rank(
+        self, query: Query, score: Floats, predictions: Labels | None
+    ) -> tuple[Floats, Bools, Reasons]:
+        signals = self.signals
         features = signals.reference.features(query.features)
         require_rows(len(features), len(score), "features")
         rank, passed = signals.rank(score, features, _predictions(predictions))
         usable = finite_rows(features) & np.isfinite(score)
-        reasons = np.where(usable, ~passed * Reason.OUTLIER, Reason.BAD_VALUE).astype(np.int8)
+        reasons = np.where(usable, Reason.OUTLIER.where(~passed), np.int8(Reason.BAD_VALUE))
         beyond = out_of_range(score, signals.lowest, signals.highest)
-        return Ranked(np.where(reasons, np.nan, rank), beyond, reasons)
+        return np.where(reasons, np.nan, rank), beyond, reasons
 
-    def _explain(self, query: Query, assessment: Assessment) -> Explanation:
-        explanation = super()._explain(query, assessment)
-        if self._signals.ranking is None or not explanation.floor:
+    def explain(self, row: Assessment) -> Explanation:
+        explanation = super().explain(row)
+        if self.signals.ranking is None or not explanation.floor:
             return explanation
         text = f"{explanation.text} These scores are those of the learned ranking."
         return replace(explanation, text=text)
 
-    def _facts(self) -> dict[str, Any]:
-        signals = self._signals
+    def step_view(self, targets: Targets) -> StepView:
+        view = replace(super().step_view(targets), reader=None, about_rows=", outliers left out")
+        if self.signals.ranking is None:
+            return view
+        about = "The ranking score combines the model’s score with distances to its training rows."
+        return replace(view, score_name="ranking score", about_score=about)
+
+    def facts(self) -> dict[str, Any]:
+        signals = self.signals
         points = signals.reference.known.points
         alone = f"the score alone (a ranking needs {FEWEST_OUTCOMES} errors in a fifth of the rows)"
         learned = "learned from the score, the trust score and the distance to the predicted class"
-        return super()._facts() | {
+        return super().facts() | {
             "last_accepted_score": None,
             "features": signals.reference.names or points.shape[1],
             "ranking": alone if signals.ranking is None else learned,
@@ -157,9 +176,9 @@ class SignalCertificate(ScoreCertificate):
             "share it only as you would share them",
         }
 
-    def _contents(self) -> dict[str, Any]:
-        signals = self._signals
-        return super()._contents() | {
+    def contents(self) -> dict[str, Any]:
+        signals = self.signals
+        return super().contents() | {
             "reference": signals.reference.contents(),
             "gate": signals.gate,
             "ranking": signals.ranking and signals.ranking.contents(),
@@ -168,7 +187,7 @@ class SignalCertificate(ScoreCertificate):
         }
 
     @classmethod
-    def _read(cls, header: Header, file: Contents) -> Self:
+    def read(cls, header: Header, file: Contents) -> Self:
         signals = Signals(
             Reference.read(file.section("reference")),
             file.number("gate", 0) if file.has("gate") else None,

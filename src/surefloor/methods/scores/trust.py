@@ -1,12 +1,17 @@
 """The trust score of Jiang, Kim, Guan and Gupta."""
 
-from typing import Any
-
 import numpy as np
 
-from surefloor.certificate.labelled import finite_rows
-from surefloor.data.arrays import Bools, Floats, Ints, as_number, query_features
-from surefloor.data.labels import as_labels
+from surefloor.data.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    Numbers,
+    as_number,
+    finite_rows,
+    query_features,
+)
+from surefloor.data.labels import Column, as_labels
 from surefloor.data.rows import reference_rows
 from surefloor.errors import InputError
 from surefloor.methods.scores.distances import ClassPoints
@@ -15,7 +20,11 @@ _DENSITY_NEIGHBOURS = 10
 
 
 def trust_score(
-    X: Any, predictions: Any, *, reference: tuple[Any, Any], density_filter: float = 0.0
+    X: Numbers,
+    predictions: Column,
+    *,
+    reference: tuple[Numbers, Column],
+    density_filter: float = 0.0,
 ) -> Floats:
     """The distance to the nearest other class, over the distance to the predicted class.
 
@@ -30,6 +39,15 @@ def trust_score(
         The training rows, `(X_train, y_train)`.
     density_filter
         The share of each class to drop first: its points farthest from their tenth neighbour.
+
+    Returns
+    -------
+    ndarray of shape (n,)
+
+    Raises
+    ------
+    InputError
+        If the reference has gaps, or other columns than X.
 
     Examples
     --------

@@ -1,11 +1,11 @@
 """The certificate of a version space: its floors, explanations and saved form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
-from surefloor.certificate import Explanation, FeatureCertificate, Header, Schema
-from surefloor.certificate.base import floor_text
-from surefloor.certificate.storage import Contents
+from surefloor.certificate import Contents, Explanation, FeatureFit, Header, Schema
+from surefloor.certificate.guarantee import floor_text
+from surefloor.certificate.views import MapView
 from surefloor.data.arrays import Features, Floats
 from surefloor.data.labels import Sides
 from surefloor.errors import InputError, counted, listing
@@ -46,19 +46,19 @@ class RealizableExplanation(Explanation):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RealizableCertificate(FeatureCertificate):
+class RealizableFit(FeatureFit):
     """Floor 1 where all hypotheses that fit the labelled rows agree, and 0 elsewhere."""
 
-    _kind: ClassVar[str] = "realizable"
-    _space: VersionSpace
+    kind: ClassVar[str] = "realizable"
+    space: VersionSpace
 
-    def _floors_at(self, points: Features) -> Floats:
-        return self._space.certain(points.values).astype(float)
+    def floors_at(self, points: Features) -> Floats:
+        return self.space.certain(points.values).astype(float)
 
-    def _explain_at(self, point: Features, label: int, floor: float) -> RealizableExplanation:
-        name, rows, hypothesis = self._schema.classes[label], (), None
+    def explain_at(self, point: Features, label: int, floor: float) -> RealizableExplanation:
+        name, rows, hypothesis = self.schema.classes[label], (), None
         try:
-            hypothesis = self._space.dissenter(point.values, label)
+            hypothesis = self.space.dissenter(point.values, label)
             reason = "a hypothesis fits every labelled row and disagrees here"
             reason += "" if hypothesis is None else f": {self._describe(hypothesis)}"
         except Conflict as conflict:
@@ -76,42 +76,46 @@ class RealizableCertificate(FeatureCertificate):
         return RealizableExplanation(floor, name, text, rows, hypothesis)
 
     def _describe(self, hypothesis: Hypothesis) -> str:
-        if not isinstance(self._space, TwoLabelSpace):
+        if not isinstance(self.space, TwoLabelSpace):
             return str(hypothesis)
-        return f"{self._schema.classes[self._space.sides.positive]!r} exactly where {hypothesis}"
+        return f"{self.schema.classes[self.space.sides.positive]!r} exactly where {hypothesis}"
 
-    def _facts(self) -> dict[str, Any]:
-        space, facts = self._space, super()._facts()
+    def map_view(self) -> MapView:
+        points = self.space.sample.points if isinstance(self.space, TwoLabelSpace) else None
+        return replace(super().map_view(), landmarks=points)
+
+    def facts(self) -> dict[str, Any]:
+        space, facts = self.space, super().facts()
         if isinstance(space, RuleSpace):
             facts |= {"rules": len(space.rules), "rules_that_fit": len(space.fitting)}
         if isinstance(space, TwoLabelSpace):
             facts |= {
                 "hypotheses": space.name if isinstance(space, BuiltInSpace) else "your own class",
-                "positive": self._schema.classes[space.sides.positive],
+                "positive": self.schema.classes[space.sides.positive],
                 "holds_training_rows": True,
                 "training_rows_held": len(space.sample.rows),
             }
         return facts
 
-    def _contents(self) -> dict[str, Any]:
-        if not isinstance(self._space, BuiltInSpace):
+    def contents(self) -> dict[str, Any]:
+        if not isinstance(self.space, BuiltInSpace):
             raise InputError(
                 "this certificate holds your own code (rules, models or a hypothesis class), and "
                 "a certificate file never does; fit it again where it is needed, or use one of "
                 f"{listing(BUILT_IN)}"
             )
-        sample = self._space.sample
+        sample = self.space.sample
         return {
-            "schema": self._schema.contents(),
-            "hypotheses": self._space.name,
-            "positive": self._space.sides.positive,
+            "schema": self.schema.contents(),
+            "hypotheses": self.space.name,
+            "positive": self.space.sides.positive,
             "points": sample.points,
             "is_positive": sample.positive,
             "rows": sample.rows,
         }
 
     @classmethod
-    def _read(cls, header: Header, file: Contents) -> Self:
+    def read(cls, header: Header, file: Contents) -> Self:
         schema = Schema.read(file.section("schema"))
         file.require(file.text("hypotheses") in BUILT_IN, "hypotheses")
         kind, count = BUILT_IN[file.text("hypotheses")], len(schema.classes)
@@ -122,7 +126,7 @@ class RealizableCertificate(FeatureCertificate):
         positive = file.ints("is_positive", len(points), low=2 - count, high=1) > 0
         rows = file.ints("rows", len(points), high=header.guarantee.rows - 1)
         file.require(header.guarantee.delta == 0, "delta")
-        sides = Sides(schema.classes, 1 - side if count == 2 else -1, side)
+        sides = Sides.at(schema.classes, side)
         try:
             space = kind(Sample.of(points, positive, rows), sides).checked()
         except Conflict:

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from surefloor.certificate import Assumption, Header, Schema, Settings
-from surefloor.certificate.guarantee import Guarantee
+from surefloor.certificate import Assumption, Guarantee, Header, Schema, Settings
 from surefloor.data.arrays import as_number
 from surefloor.data.batches import Batches
 from surefloor.data.labels import Label, Sides, as_label
 from surefloor.data.rows import Census, LabelledRows, gather
 from surefloor.errors import AssumptionRefuted, InputError, counted, listing
-from surefloor.methods.version_space.fit import BUILT_IN, RealizableCertificate
+from surefloor.methods.version_space.fit import BUILT_IN, RealizableFit
 from surefloor.methods.version_space.oracle import HypothesisClass, OracleSpace
 from surefloor.methods.version_space.rules import RuleSpace
 from surefloor.methods.version_space.space import Conflict, Sample, VersionSpace
@@ -53,7 +52,7 @@ class Realizable(Assumption):
 
     hypotheses: str | Sequence[Any] | HypothesisClass
     _: KW_ONLY
-    positive: Any = None
+    positive: Label | None = None
     approximation_error: float = 0.0
 
     def __post_init__(self) -> None:
@@ -80,7 +79,7 @@ class Realizable(Assumption):
                 "of rules or fitted models, or an object (not a class) with a method fits(X, y)"
             )
 
-    def _certify(self, rows: Batches[LabelledRows], settings: Settings) -> RealizableCertificate:
+    def _fit(self, rows: Batches[LabelledRows], settings: Settings) -> RealizableFit:
         labelled = gather(rows)
         census = Census.of(labelled)
         try:
@@ -96,7 +95,7 @@ class Realizable(Assumption):
         given = "the features as float64 numbers"
         guarantee = Guarantee("a label is the true one", given, assumption, 0, census.rows)
         header = Header(guarantee, settings.targets, census.digest)
-        return RealizableCertificate(header, Schema.of(census, classes), space)
+        return RealizableFit(header, Schema.of(census, classes), space)
 
     def _version_space(
         self, rows: LabelledRows, seen: tuple[Label, ...]

@@ -1,19 +1,16 @@
 """Floors over one or two features."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from surefloor.certificate import FeatureCertificate
-from surefloor.certificate.labelled import finite_rows
+from surefloor.certificate import Policy
+from surefloor.certificate.views import MapView
 from surefloor.data.arrays import Features, Floats
 from surefloor.reporting.charts import style
 from surefloor.reporting.charts.style import BLUE, CLASS_COLOURS, INK, TARGET_LINE
-from surefloor.reporting.subject import Subject
 from surefloor.reporting.survey import Survey
 from surefloor.reporting.wording import quoted, shortened
 
@@ -25,15 +22,12 @@ _STARTS, _OPACITIES = (5e-324, 0.5, 0.7, 0.9), (0.12, 0.3, 0.5, 0.75)
 _NAMES = ("Floor under 50%", "Floor from 50%", "Floor from 70%", "Floor from 90%")
 
 
-def extent(subject: Subject, survey: Survey | None) -> Floats | None:
-    """The lowest and the highest corner of the map, or None where there can be no map."""
-    certificate = subject.certificate
-    if not isinstance(certificate, FeatureCertificate) or certificate._schema.width > 2:
-        return None
-    if certificate._kind == "grid":
-        return np.repeat([[0.0], [1.0]], certificate._schema.width, axis=1)
+def extent(view: MapView, survey: Survey | None) -> Floats | None:
+    """The lowest and the highest corner of the map, or None where nothing shows where to look."""
+    if view.corners is not None:
+        return view.corners
     spots = None if survey is None else survey.spots
-    parts = [part for part in (spots, _landmarks(certificate)) if part is not None and len(part)]
+    parts = [part for part in (spots, view.landmarks) if part is not None and len(part)]
     if not parts:
         return None
     # A stray row must not shrink the rest to a dot.
@@ -44,35 +38,20 @@ def extent(subject: Subject, survey: Survey | None) -> Floats | None:
     return np.array([low - border, high + border])
 
 
-def _landmarks(certificate: Any) -> Floats | None:
-    """Points that show where the fit's rows lay. Kinds go by name, so as not to load them all."""
-    if certificate._kind == "margin":
-        return certificate._known.points
-    if certificate._kind == "lipschitz":
-        metric = certificate._metric
-        units = np.array(metric.constant if isinstance(metric.constant, tuple) else metric.unit)
-        with np.errstate(over="ignore"):
-            points = metric.origin + certificate._cones.cells.centres / np.where(units, units, 1)
-        return points[finite_rows(points)]
-    sample = getattr(certificate._space, "sample", None)
-    return None if sample is None else sample.points
-
-
-def draw_map(ax: Axes, subject: Subject, survey: Survey | None, corners: Floats) -> None:
-    certificate = subject.certificate
-    assert isinstance(certificate, FeatureCertificate)
-    schema = certificate._schema
-    names = [shortened(name, 40) for name in schema.names or ("First feature", "Second feature")]
+def draw_map(
+    ax: Axes, policy: Policy, view: MapView, survey: Survey | None, corners: Floats
+) -> None:
+    names = [shortened(name, 40) for name in view.names or ("First feature", "Second feature")]
     entries: style.Entries = []
-    if len(schema.classes) <= len(CLASS_COLOURS):
-        for label, colour in zip(schema.classes, CLASS_COLOURS, strict=False):
+    if len(view.classes) <= len(CLASS_COLOURS):
+        for label, colour in zip(view.classes, CLASS_COLOURS, strict=False):
             entries.append((Patch(color=colour), f"Label {quoted(label, style.LONGEST_NAME)}"))
     spots = None if survey is None else survey.spots
-    if schema.width == 1:
-        entries += _draw_line(ax, subject, certificate, corners[:, 0], spots)
-        style.frame(ax, names[0] if schema.names else "Feature", "Floor")
+    if view.width == 1:
+        entries += _draw_line(ax, policy, view, corners[:, 0], spots)
+        style.frame(ax, names[0] if view.names else "Feature", "Floor")
     else:
-        entries += _draw_plane(ax, subject, certificate, corners, spots)
+        entries += _draw_plane(ax, policy, view, corners, spots)
         style.frame(ax, names[0], names[1], grid=False)
         ax.set_ylim(*corners[:, 1])
     ax.set_xlim(*corners[:, 0])
@@ -81,10 +60,10 @@ def draw_map(ax: Axes, subject: Subject, survey: Survey | None, corners: Floats)
 
 
 def _draw_line(
-    ax: Axes, subject: Subject, certificate: FeatureCertificate, ends: Floats, spots: Floats | None
+    ax: Axes, policy: Policy, view: MapView, ends: Floats, spots: Floats | None
 ) -> style.Entries:
     cuts = np.linspace(ends[0], ends[1], _POINTS_ON_A_LINE + 1)
-    table = certificate._floors_at(Features(cuts[:, None]))
+    table = view.floors_at(Features(cuts[:, None]))
     floors = np.minimum(table[1:], table[:-1])
     entries: style.Entries = []
     if floors.shape[1] > len(CLASS_COLOURS):
@@ -92,7 +71,7 @@ def _draw_line(
         entries.append((Patch(color=BLUE), "The best label"))
     for floor, colour in zip(floors.T, CLASS_COLOURS, strict=False):
         style.steps(ax, cuts, floor, color=colour, linewidth=1.8)
-    if marks := [ax.axhline(target, **TARGET_LINE) for target in subject.target_levels[:12]]:
+    if marks := [ax.axhline(target, **TARGET_LINE) for target in policy.targets.levels[:12]]:
         entries.append((marks[0], "Target"))
     if spots is not None and len(spots):
         (rug,) = ax.plot(spots[:, 0], np.full(len(spots), -0.04), "|", color=INK, alpha=0.3)
@@ -103,19 +82,15 @@ def _draw_line(
 
 
 def _draw_plane(
-    ax: Axes,
-    subject: Subject,
-    certificate: FeatureCertificate,
-    corners: Floats,
-    spots: Floats | None,
+    ax: Axes, policy: Policy, view: MapView, corners: Floats, spots: Floats | None
 ) -> style.Entries:
-    classes, side = certificate._schema.classes, _SQUARES_A_SIDE
+    classes, side = view.classes, _SQUARES_A_SIDE
     cuts = np.linspace(corners[0], corners[1], side + 1)
     xs, ys = ((cuts[1:] + cuts[:-1]) / 2).T
     points = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
     labels, floors = [], []
     for part in np.array_split(points, 1 + len(points) * len(classes) // _MOST_FLOORS_AT_ONCE):
-        table = certificate._floors_at(Features(part))
+        table = view.floors_at(Features(part))
         labels.append(table.argmax(axis=1))
         floors.append(table.max(axis=1))
     label, floor = (np.concatenate(parts).reshape(side, side) for parts in (labels, floors))
@@ -132,13 +107,13 @@ def _draw_plane(
         aspect="auto",
         interpolation="nearest",
     )
-    noisy = bool(certificate.guarantee.delta)
+    noisy = bool(policy.fit.header.guarantee.delta)
     entries: style.Entries = [
         (Patch(color=INK if coloured else BLUE, alpha=_OPACITIES[used], lw=0), _NAMES[used])
         for used in np.unique(shade[shade > 0]) - 1
         if noisy
     ]
-    targets = np.array([level or np.inf for level in subject.targets.for_labels(classes)])
+    targets = np.array([level or np.inf for level in policy.targets.for_labels(classes)])
     if noisy and (accepted := floor >= targets[label]).any():
         # A border of refused squares closes the outline at the edge of the map.
         around = [np.concatenate([cuts[:1, i], at, cuts[-1:, i]]) for i, at in enumerate((xs, ys))]

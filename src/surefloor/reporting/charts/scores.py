@@ -6,11 +6,11 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from surefloor.certificate.guarantee import percent
+from surefloor.curves.view import Side, StepView
 from surefloor.reporting.charts import style
 from surefloor.reporting.charts.style import BLUE, GREY, INK, ORANGE, PALE, TARGET_LINE, TINT
 from surefloor.reporting.observed import Average, Observed
 from surefloor.reporting.score_axis import ScoreAxis
-from surefloor.reporting.subject import Side, Subject
 from surefloor.reporting.survey import Survey
 from surefloor.reporting.wording import quoted, sentence
 
@@ -19,27 +19,26 @@ _MEETS, _SHORT = "#8fb7e2", "#dd7a33"
 
 
 def draw_floors(
-    ax: Axes, subject: Subject, survey: Survey | None, panel: int = 0, title: str = ""
+    ax: Axes, view: StepView, survey: Survey | None, group: int, title: str = ""
 ) -> None:
-    assert subject.curves is not None
-    axis, group = ScoreAxis.of(subject), int(subject.panels[panel])
-    up, down = subject.curves.up, subject.curves.down
+    axis = ScoreAxis.of(view)
+    up, down = view.curves.up, view.curves.down
     cuts, scores = axis.pieces(
         np.append(up.edge[up.of_group(group)], -down.edge[down.of_group(group)])
     )
     floors: style.Entries = []
     shared: dict[str, Line2D | Patch] = {}
-    for side, colour in zip(subject.sides, (BLUE, ORANGE), strict=False):
+    for side, colour in zip(view.sides, (BLUE, ORANGE), strict=False):
         floor, ceiling = side.floor(scores, group), side.ceiling(scores, group)
         style.steps(ax, cuts, ceiling, color=colour, linewidth=0.9, alpha=0.5)
         style.steps(ax, cuts, floor, color=colour, linewidth=2, zorder=3)
         floors.append((Line2D([], [], color=colour, linewidth=2), f"Floor{_for(side)}"))
-        key = GREY if subject.is_risk else colour
+        key = GREY if view.is_risk else colour
         shared["Ceiling"] = Line2D([], [], color=key, linewidth=0.9, alpha=0.5)
-        observed = Observed.of_panel(subject, survey, side, panel)
+        observed = Observed.of_group(view, survey, side, group)
         if observed is not None and observed.rows.any():
             centres, rates = zip(*((r.centre, r.rate) for r in observed.runs(axis)), strict=True)
-            ink = colour if subject.is_risk else INK
+            ink = colour if view.is_risk else INK
             ax.plot(centres, rates, "o", color=ink, markersize=3, zorder=4)
             dot = Line2D([], [], color=INK, marker="o", markersize=3, linestyle="")
             shared[f"Observed, {_rows(observed)}"] = dot
@@ -48,21 +47,21 @@ def draw_floors(
         ax.axhline(target, **TARGET_LINE)
         shared["Target"] = Line2D([], [], **TARGET_LINE)
         # Of two labels, a row is given the one with the higher floor.
-        rival = 1 - ceiling if subject.is_risk else 0
+        rival = 1 - ceiling if view.is_risk else 0
         if len(accepted := np.flatnonzero((floor >= target) & (floor >= rival))):
             ax.axvspan(cuts[accepted[0]], cuts[accepted[-1] + 1], color=colour, alpha=TINT, lw=0)
             shared["Accepted"] = Patch(color=key, alpha=TINT, linewidth=0)
-    targets = {side.targets[group] for side in subject.sides}
+    targets = {side.targets[group] for side in view.sides}
     style.probability_axis(ax, "y", sorted(filter(None, targets)))
-    axis.mark(ax, subject.sign)
-    chance = "Chance of the label" if subject.is_risk else "Chance of being right"
-    style.frame(ax, _score_label(subject), chance)
+    axis.mark(ax, view.sign)
+    chance = "Chance of the label" if view.is_risk else "Chance of being right"
+    style.frame(ax, _score_label(view), chance)
     entries = [*floors, *((handle, words) for words, handle in shared.items())]
-    style.legend(ax, entries, title, columns=2 if subject.is_risk else 3)
+    style.legend(ax, entries, title, columns=2 if view.is_risk else 3)
 
 
-def draw_average(ax: Axes, subject: Subject, survey: Survey | None, average: Average) -> None:
-    axis, observed = ScoreAxis.of(subject), Observed.of(subject, survey, average.side)
+def draw_average(ax: Axes, view: StepView, survey: Survey | None, average: Average) -> None:
+    axis, observed = ScoreAxis.of(view), Observed.of(view, survey, average.side)
     parts = ((0, average.start), (average.start, average.stop), (average.stop, None))
     for taken, (start, stop) in zip((False, True, False), parts, strict=True):
         for run in observed.runs(axis, start, stop):
@@ -80,8 +79,8 @@ def draw_average(ax: Axes, subject: Subject, survey: Survey | None, average: Ave
         (line,) = ax.plot(axis.starts[[average.start, average.stop]], [mean, mean], color=INK)
         entries.insert(2, (line, "Their average"))
     style.probability_axis(ax, "y", [average.target])
-    axis.mark(ax, subject.sign)
-    style.frame(ax, _score_label(subject), f"Observed right, {_rows(observed)}")
+    axis.mark(ax, view.sign)
+    style.frame(ax, _score_label(view), f"Observed right, {_rows(observed)}")
     style.legend(ax, entries, f"The average guarantee{_for(average.side)} (approximate)")
 
 
@@ -93,6 +92,6 @@ def _rows(observed: Observed) -> str:
     return "fit’s rows" if observed.of_fit else "new rows"
 
 
-def _score_label(subject: Subject) -> str:
-    spacing = "crowded values spread out" if subject.is_risk else "spaced by share of rows"
-    return sentence(f"{subject.score_name} ({spacing})")
+def _score_label(view: StepView) -> str:
+    spacing = "crowded values spread out" if view.is_risk else "spaced by share of rows"
+    return sentence(f"{view.score_name} ({spacing})")

@@ -4,42 +4,46 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
+from surefloor.certificate import Policy
 from surefloor.certificate.guarantee import percent
+from surefloor.certificate.views import SensitivityView
 from surefloor.checking.outcomes import RANGES
+from surefloor.curves.view import StepView
 from surefloor.reporting.charts import style
 from surefloor.reporting.charts.style import BLUE, PALE, TARGET_LINE
-from surefloor.reporting.subject import Subject
-from surefloor.reporting.survey import FACTORS, Survey
+from surefloor.reporting.survey import FACTORS, Survey, levels
 from surefloor.reporting.wording import share_text
 
 
-def draw_acceptance(ax: Axes, subject: Subject, survey: Survey | None) -> None:
-    if survey is None:
-        assert subject.curves is not None
-        shares, rows = subject.fitted_reaching() / subject.curves.rows.sum(), "the fit’s rows"
-    else:
+def draw_acceptance(ax: Axes, policy: Policy, survey: Survey | None) -> None:
+    counted_at = levels(policy.targets)
+    if survey is not None:
         shares, rows = survey.reaching / survey.rows, "new rows"
-    targets = subject.target_levels
+    else:
+        view = policy.view(StepView)
+        assert view is not None
+        shares, rows = view.reaching(counted_at) / view.curves.rows.sum(), "the fit’s rows"
+    targets = policy.targets.levels
     lowest = min([0.5, *targets])
-    shown = subject.levels >= lowest
+    shown = counted_at >= lowest
     # Between two levels, the share of the higher one: never more than is accepted.
-    (line,) = ax.step(subject.levels[shown], shares[shown], where="pre", color=BLUE, linewidth=2)
+    (line,) = ax.step(counted_at[shown], shares[shown], where="pre", color=BLUE, linewidth=2)
     entries: style.Entries = [(line, f"Share of {rows} accepted")]
     if marks := [ax.axvline(target, **TARGET_LINE) for target in targets[:12]]:
         entries.append((marks[0], "Target in use" if len(marks) == 1 else "Targets in use"))
-    if target := subject.targets.common:
-        ax.plot(target, shares[np.searchsorted(subject.levels, target)], "o", color=BLUE)
+    if target := policy.targets.common:
+        ax.plot(target, shares[np.searchsorted(counted_at, target)], "o", color=BLUE)
     style.probability_axis(ax, "x", targets, lowest)
     style.share_axis(ax)
     style.frame(ax, "Target: the floor that a row must reach", "Share accepted")
     style.legend(ax, entries)
 
 
-def draw_distribution(ax: Axes, subject: Subject, survey: Survey) -> None:
-    reaching = survey.reaching[np.searchsorted(subject.levels, RANGES)]
+def draw_distribution(ax: Axes, policy: Policy, survey: Survey) -> None:
+    reaching = survey.reaching[np.searchsorted(levels(policy.targets), RANGES)]
     counts = -np.diff([survey.rows, *reaching, 0])
     names = ["0", f"under {percent(RANGES[1])}", *(f"from {percent(low)}" for low in RANGES[1:])]
-    if not subject.certificate.guarantee.delta:
+    if not policy.fit.header.guarantee.delta:
         counts, names = counts[[0, -1]], ["0", "100%"]  # without noise there are no other floors
     bars = ax.barh(names, counts / survey.rows, color=[PALE, *[BLUE] * (len(counts) - 1)])
     ax.bar_label(bars, [share_text(count, survey.rows) for count in counts], padding=3)
@@ -48,13 +52,11 @@ def draw_distribution(ax: Axes, subject: Subject, survey: Survey) -> None:
     style.frame(ax, "Share of new rows", "Floor", grid=False)
 
 
-def draw_sensitivity(ax: Axes, subject: Subject, survey: Survey) -> None:
-    constant, smallest = (
-        getattr(subject.certificate, n) for n in ("constant", "smallest_constant")
-    )
+def draw_sensitivity(ax: Axes, policy: Policy, view: SensitivityView, survey: Survey) -> None:
+    constant, smallest = view.constant, view.smallest
     each = isinstance(constant, tuple)
     values = np.array(FACTORS) * (1 if each else constant)
-    counts = survey.by_constant[:, 0 if subject.targets else 1]
+    counts = survey.by_constant[:, 0 if policy.targets else 1]
     colours = np.where(values < smallest, PALE, BLUE).tolist()
     bars = ax.bar(range(len(values)), counts / survey.rows, 0.7, color=colours)
     ax.bar_label(bars, [share_text(count, survey.rows) for count in counts], padding=2)
@@ -66,7 +68,7 @@ def draw_sensitivity(ax: Axes, subject: Subject, survey: Survey) -> None:
     style.frame(
         ax,
         "Multiple of the stated constants" if each else "Lipschitz constant",
-        "New rows accepted" if subject.targets else "New rows with floor ≥ 50%",
+        "New rows accepted" if policy.targets else "New rows with floor ≥ 50%",
     )
     if values[0] < smallest:
         style.legend(ax, [(Patch(color=PALE), "Refuted by the fit’s rows")])

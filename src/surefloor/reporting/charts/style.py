@@ -12,7 +12,7 @@ from matplotlib.text import Text
 
 from surefloor.certificate.guarantee import percent
 from surefloor.data.arrays import Floats
-from surefloor.reporting.wording import printable
+from surefloor.support.text import printable
 
 BLUE, ORANGE, GREY, PALE, INK = "#1b5fa8", "#c75b12", "#7a828c", "#c9ced4", "#1d232a"
 CLASS_COLOURS = (BLUE, ORANGE, "#1d8a68", "#8a4fa8", "#a8861b", "#c2457a")

@@ -48,12 +48,12 @@ class ExactCone:
         hinted = self.generators[hint]
         used = hinted.any(axis=0) | (target != 0)
         if len(hint) and not used.all():  # with one-hot features, a far smaller problem
-            place = ExactCone(hinted[:, used])._solve(target[used], np.arange(len(hint)))
+            place = ExactCone(hinted[:, used]).solve(target[used], np.arange(len(hint)))
             if isinstance(place, Inside):
                 return Inside(hint[place.generators])
-        return self._solve(target, hint)
+        return self.solve(target, hint)
 
-    def _solve(self, target: Floats, hint: Ints) -> Inside | Outside:
+    def solve(self, target: Floats, hint: Ints) -> Inside | Outside:
         """The first phase of the simplex method, trying the hinted generators before the rest."""
         size, signs = len(target), np.where(target < 0, -1, 1).astype(object)
         # Row i holds the weight of basis[i] and then a row of the basis's inverse, both times

@@ -1,5 +1,5 @@
 """The paper's Algorithm 1."""
 
-from surefloor.methods.grid.fit import Grid
+from surefloor.methods.uniform_grid.fit import Grid
 
 __all__ = ["Grid"]

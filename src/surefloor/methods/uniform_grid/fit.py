@@ -1,8 +1,9 @@
 """The paper's Algorithm 1, corrected. Proof: docs/proofs/grid.md."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from operator import attrgetter
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,16 +11,19 @@ from numpy.typing import NDArray
 
 from surefloor.certificate import (
     Assumption,
+    Contents,
     Explanation,
-    FeatureCertificate,
+    FeatureFit,
+    Guarantee,
     Header,
+    LabelCertificate,
     Schema,
     Settings,
 )
-from surefloor.certificate.base import floor_text
-from surefloor.certificate.guarantee import Guarantee
-from surefloor.certificate.storage import Contents
-from surefloor.data.arrays import Features, Floats, Ints, as_number, as_positive
+from surefloor.certificate.fitting import Traits
+from surefloor.certificate.guarantee import floor_text
+from surefloor.certificate.views import MapView
+from surefloor.data.arrays import Features, Floats, Ints, Numbers, as_number, as_positive
 from surefloor.data.batches import Batches
 from surefloor.data.labels import Label
 from surefloor.data.rows import Census, LabelledRows
@@ -58,12 +62,19 @@ class Grid(Assumption):
         A label's probability changes by at most this much for each unit of distance.
     cell_side
         The side of a cell, at most 1. None takes Theorem 2's, rows ** (-1 / 8d).
+
+    Examples
+    --------
+    >>> import surefloor as sf
+    >>> cert = sf.certify([0.5] * 5000, [1] * 5000, sf.Grid(1.0, cell_side=0.1))
+    >>> cert.floor([0.55, 0.2]).round(1)
+    array([0.8, 0. ])
     """
 
     lipschitz: float
     cell_side: float | None = None
 
-    _streams: ClassVar[bool] = True
+    _traits: ClassVar[Traits] = Traits(streams=True)
 
     def __post_init__(self) -> None:
         if as_number(self.lipschitz, "lipschitz") < 0:
@@ -72,7 +83,7 @@ class Grid(Assumption):
         if not _SMALLEST_SIDE <= side <= 1:
             raise InputError(f"cell_side={side:g} must lie between {_SMALLEST_SIDE:g} and 1")
 
-    def _certify(self, rows: Batches[LabelledRows], settings: Settings) -> "GridCertificate":
+    def _fit(self, rows: Batches[LabelledRows], settings: Settings) -> "GridFit":
         census = rows.fold(Census.of)
         classes = census.classes()
         if len(classes) > 2:
@@ -81,7 +92,7 @@ class Grid(Assumption):
                 "use Lipschitz (--lipschitz), which takes any number"
             )
         side = float(self.cell_side or theorem_2_side(census.rows, census.width))
-        cells = rows.fold(partial(_Cells.tally, side, classes))
+        cells = rows.fold(partial(_Occupied.tally, side, classes))
         guarantee = Guarantee(
             "a label is the true one",
             "the features",
@@ -91,13 +102,11 @@ class Grid(Assumption):
             census.rows,
         )
         header = Header(guarantee, settings.targets, census.digest)
-        fitted = GridCertificate(
-            header, Schema.of(census, classes), float(self.lipschitz), side, cells
-        )
-        if fitted._floors.any():
+        fitted = GridFit(header, Schema.of(census, classes), float(self.lipschitz), side, cells)
+        if fitted.floors.any():
             return fitted
         advice = "every floor is 0; Lipschitz (--lipschitz) assumes the same and is far tighter"
-        return fitted._with_header(notes=(advice,))
+        return fitted.with_header(notes=(advice,))
 
 
 def _cells_an_axis(side: float) -> int:
@@ -114,14 +123,14 @@ def _keys(cells: Ints) -> NDArray[np.void]:
 
 
 @dataclass(frozen=True)
-class _Cells:
+class _Occupied:
     """The occupied cells in sorted order, and each one's count of each label."""
 
     cells: Ints
     counts: Ints
 
     @classmethod
-    def tally(cls, side: float, classes: tuple[Label, ...], rows: LabelledRows) -> "_Cells":
+    def tally(cls, side: float, classes: tuple[Label, ...], rows: LabelledRows) -> "_Occupied":
         points, names = rows.features.values, rows.features.names
         if len(outside := np.argwhere((points < 0) | (points > 1))):
             row, column = map(int, outside[0])
@@ -134,13 +143,13 @@ class _Cells:
         return cls.summed(_cell_of(points, side), counts)
 
     @classmethod
-    def summed(cls, cells: Ints, counts: Ints) -> "_Cells":
+    def summed(cls, cells: Ints, counts: Ints) -> "_Occupied":
         _, first, place = np.unique(_keys(cells), return_index=True, return_inverse=True)
         totals = np.zeros((len(first), counts.shape[1]), dtype=np.int64)
         np.add.at(totals, place, counts)
         return cls(cells[first], totals)
 
-    def merge(self, other: "_Cells") -> "_Cells":
+    def merge(self, other: "_Occupied") -> "_Occupied":
         if not (len(self.cells) and len(other.cells)):
             return self if len(self.cells) else other
         return self.summed(
@@ -167,55 +176,62 @@ class GridExplanation(Explanation):
     width: float
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class GridCertificate(FeatureCertificate):
+class GridCertificate(LabelCertificate):
     """Floors from Algorithm 1: a cell's `estimate`, less its `width`."""
 
-    _kind: ClassVar[str] = "grid"
+    _fit: "GridFit"
+    lipschitz = property(attrgetter("_fit.lipschitz"), doc="The stated constant.")
+    cell_side = property(attrgetter("_fit.cell_side"), doc="The side of a cell.")
+
+    def estimate(self, new: Numbers) -> Floats:
+        """Each label's share in each row's cell, shape (n, classes); 1/2 with no rows. No floor."""
+        return self._fit.estimates[self._fit.find(self._fit.schema.features(new))]
+
+    def width(self, new: Numbers) -> Floats:
+        """How far the true probability may lie from `estimate`, shape (n,)."""
+        return self._fit.widths[self._fit.find(self._fit.schema.features(new))]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GridFit(FeatureFit):
+    kind: ClassVar[str] = "grid"
+    public_class = GridCertificate
     lipschitz: float
     cell_side: float
-    _occupied: _Cells
+    occupied: _Occupied
 
-    def estimate(self, new: Any) -> Floats:
-        """Each label's share in each row's cell, shape (n, classes); 1/2 with no rows. No floor."""
-        return self._estimates[self._find(self._schema.features(new))]
-
-    def width(self, new: Any) -> Floats:
-        """How far the true probability may lie from `estimate`, shape (n,)."""
-        return self._widths[self._find(self._schema.features(new))]
-
-    def _find(self, points: Features) -> Ints:
-        return self._occupied.find(points.values, self.cell_side)
+    def find(self, points: Features) -> Ints:
+        return self.occupied.find(points.values, self.cell_side)
 
     # These tables end with one more entry, for points in no occupied cell.
 
     @cached_property
-    def _estimates(self) -> Floats:
-        counts = self._occupied.counts
+    def estimates(self) -> Floats:
+        counts = self.occupied.counts
         shares = counts / counts.sum(axis=1, keepdims=True)
         return np.vstack([shares, np.full(counts.shape[1], 0.5)])
 
     @cached_property
-    def _widths(self) -> Floats:
-        rows, dimensions = self.guarantee.rows, self._schema.width
+    def widths(self) -> Floats:
+        rows, dimensions = self.header.guarantee.rows, self.schema.width
         log_cells = dimensions * math.log(_cells_an_axis(self.cell_side))
-        log_delta = math.log(self.guarantee.delta) - log_cells
-        sampling = label_width(rows, log_delta, self._occupied.counts.sum(axis=1) / rows)
+        log_delta = math.log(self.header.guarantee.delta) - log_cells
+        sampling = label_width(rows, log_delta, self.occupied.counts.sum(axis=1) / rows)
         diameter = (self.cell_side + _ROUNDING) * math.sqrt(dimensions)
         return np.append(np.minimum(1, sampling + self.lipschitz * diameter + _ROUNDING), 1)
 
     @cached_property
-    def _floors(self) -> Floats:
-        return np.maximum(self._estimates - self._widths[:, None], 0)
+    def floors(self) -> Floats:
+        return np.maximum(self.estimates - self.widths[:, None], 0)
 
-    def _floors_at(self, points: Features) -> Floats:
-        return self._floors[self._find(points)]
+    def floors_at(self, points: Features) -> Floats:
+        return self.floors[self.find(points)]
 
-    def _explain_at(self, point: Features, label: int, floor: float) -> GridExplanation:
-        cell, name = self._find(point)[0], self._schema.classes[label]
-        counts = self._occupied.counts[cell] * (cell >= 0)
+    def explain_at(self, point: Features, label: int, floor: float) -> GridExplanation:
+        cell, name = self.find(point)[0], self.schema.classes[label]
+        counts = self.occupied.counts[cell] * (cell >= 0)
         rows, agreeing = int(counts.sum()), int(counts[label])
-        estimate, width = float(self._estimates[cell, label]), float(self._widths[cell])
+        estimate, width = float(self.estimates[cell, label]), float(self.widths[cell])
         text = (
             f"Floor {floor_text(floor)} for {name!r}: its cell holds "
             f"{counted(rows, 'labelled row')}, of which {agreeing:,} agree. The estimate "
@@ -223,29 +239,32 @@ class GridCertificate(FeatureCertificate):
         )
         return GridExplanation(floor, name, text, rows, agreeing, estimate, width)
 
-    def _facts(self) -> dict[str, Any]:
-        return super()._facts() | {
+    def map_view(self) -> MapView:
+        return replace(super().map_view(), corners=np.repeat([[0.0], [1.0]], self.schema.width, 1))
+
+    def facts(self) -> dict[str, Any]:
+        return super().facts() | {
             "lipschitz": self.lipschitz,
             "cell_side": self.cell_side,
-            "occupied_cells": len(self._occupied.cells),
+            "occupied_cells": len(self.occupied.cells),
         }
 
-    def _contents(self) -> dict[str, Any]:
+    def contents(self) -> dict[str, Any]:
         return {
-            "schema": self._schema.contents(),
+            "schema": self.schema.contents(),
             "lipschitz": self.lipschitz,
             "cell_side": self.cell_side,
-            "cells": self._occupied.cells,
-            "counts": self._occupied.counts,
+            "cells": self.occupied.cells,
+            "counts": self.occupied.counts,
         }
 
     @classmethod
-    def _read(cls, header: Header, file: Contents) -> Self:
+    def read(cls, header: Header, file: Contents) -> Self:
         schema = Schema.read(file.section("schema"))
         side = file.number("cell_side", _SMALLEST_SIDE, 1)
         cells = file.ints("cells", None, schema.width, high=_cells_an_axis(side) - 1)
         counts = file.ints("counts", len(cells), len(schema.classes), high=header.guarantee.rows)
         file.require(counts.any(axis=1).all() and counts.sum() == header.guarantee.rows, "counts")
-        file.require(np.array_equal(_Cells.summed(cells, counts).cells, cells), "cells")
+        file.require(np.array_equal(_Occupied.summed(cells, counts).cells, cells), "cells")
         file.require(header.guarantee.delta > 0, "delta")
-        return cls(header, schema, file.number("lipschitz", 0), side, _Cells(cells, counts))
+        return cls(header, schema, file.number("lipschitz", 0), side, _Occupied(cells, counts))

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import surefloor as sf
-from surefloor.api import certify_batches
 from surefloor.certificate import Settings
+from surefloor.certificate.fitting import fit_under
 from surefloor.data.batches import in_memory
 from surefloor.data.rows import LabelledRows
-from surefloor.methods.grid import fit as grid
-from tests.methods.grid.cases import CASES
+from surefloor.methods.uniform_grid import fit as grid
+from tests.methods.uniform_grid.cases import CASES
 from tests.validity import exceeds
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarning")
@@ -95,7 +95,7 @@ def test_has_power():
 def test_fifty_dimensions_store_only_occupied_cells(rng):
     X = np.vstack([np.full((50_000, 50), 0.5), rng.random((10, 50))])
     cert = sf.certify(X, np.ones(len(X)), sf.Grid(1, 1e-7))
-    assert cert._facts()["occupied_cells"] == 11
+    assert cert._fit.facts()["occupied_cells"] == 11
     assert cert.floor(X[[0, -1]]).round(1).tolist() == [0.8, 0]
 
 
@@ -111,7 +111,7 @@ def test_batching_and_order_change_nothing(rng):
     parts = [
         LabelledRows.checked(X[rows], y[rows]) for rows in np.split(np.argsort(y), [0, 9, 9, 7000])
     ]
-    batched = certify_batches(in_memory(*parts), sf.Grid(3, 0.1), Settings())
+    batched = fit_under(sf.Grid(3, 0.1), in_memory(*parts), Settings()).certificate()
     assert np.array_equal(
         batched.class_floors(X), sf.certify(X, y, sf.Grid(3, 0.1)).class_floors(X)
     )

@@ -1,0 +1,22 @@
+"""A table, read here or on a cluster."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from surefloor.data.batches import Batches, Stream
+from surefloor.tables import Batch, Table
+
+
+@dataclass(frozen=True)
+class TableSource:
+    table: Table
+    on_cluster: bool = False
+    notes: list[str] = field(default_factory=list)  # what was guessed, for the caller to print
+
+    def batches(self, columns: Sequence[str] | None) -> Batches[Batch]:
+        if not self.on_cluster:
+            return Stream(partial(self.table.batches, columns))
+        from surefloor.distributed.partitions import of_streams
+
+        return of_streams([Stream(partial(part.batches, columns)) for part in self.table.parts()])

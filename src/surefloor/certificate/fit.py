@@ -1,0 +1,155 @@
+"""The one interface between a kind of certificate and the rest of the package."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields, is_dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from surefloor.certificate import storage
+from surefloor.certificate.assessment import Assessment, Explanation, Reasons
+from surefloor.certificate.guarantee import floor_text
+from surefloor.certificate.header import Header
+from surefloor.certificate.inputs import Input, Query
+from surefloor.certificate.profile import Profile
+from surefloor.certificate.public import Certificate
+from surefloor.certificate.targets import Targets
+from surefloor.data.arrays import Bools, Floats, Ints
+from surefloor.data.hashing import digest
+from surefloor.data.labels import Label, Labels
+from surefloor.errors import InputError, abridged
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(ABC):
+    """What a `Certificate` holds. Each subclass is one kind; users never see it."""
+
+    kind: ClassVar[str]  # its name in files and in the registry
+    public_class: ClassVar[type[Certificate]] = Certificate  # a subclass may add public members
+    header: Header
+
+    def __post_init__(self) -> None:
+        _freeze(self)
+
+    # What every kind supplies.
+
+    @property
+    @abstractmethod
+    def inputs(self) -> tuple[Input, ...]:
+        """What `floor` takes, `new` first."""
+
+    @abstractmethod
+    def assess(self, query: Query) -> Assessment:
+        """Floors for any rows, bad ones too. Never warns."""
+
+    @abstractmethod
+    def contents(self) -> dict[str, Any]:
+        """Nested dicts of JSON values and arrays, for `read`."""
+
+    @classmethod
+    @abstractmethod
+    def read(cls, header: Header, file: storage.Contents) -> Self:
+        """The fit that `contents` described. A file can say anything, so check all of it."""
+
+    # What a kind may supply.
+
+    def views(self, targets: Targets) -> tuple[object, ...]:
+        """Descriptions from `certificate.views` or `curves.view`. With none, pages are generic."""
+        return ()
+
+    def ceiling(self, query: Query) -> tuple[Floats, Reasons]:
+        reasons = self.assess(query).reasons
+        return np.ones(len(reasons)), reasons
+
+    def explain(self, row: Assessment) -> Explanation:
+        """The evidence behind the floor of one row that has no reason to lack one."""
+        floor = float(row.floor[0])
+        return Explanation(floor, row.prediction_at(0), f"Floor {floor_text(floor)}.")
+
+    def facts(self) -> dict[str, Any]:
+        """What `show` prints: JSON values under snake_case names."""
+        return {}
+
+    def check_override(self, targets: Targets) -> None:  # noqa: B027
+        """Refuse or warn about a target that differs from the fit's."""
+
+    def fingerprint(self, rows: Assessment, truth: Labels | None, right: Bools | Ints) -> int:
+        """What `Header.digest` would be, had these been the labelled rows; -1 if unknown."""
+        return -1 if rows.values is None else digest(rows.values.values, right)
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        return ()
+
+    @property
+    def predicts(self) -> bool:
+        """Whether it can tell a row's prediction without being given it."""
+        return False
+
+    @property
+    def by_prediction(self) -> bool:
+        """Whether the promise holds within each predicted class, so that audits check each."""
+        return self.profile is None
+
+    @property
+    def profile(self) -> Profile | None:
+        """How scores were spread at the fit, to notice a shift."""
+        return None
+
+    # Shared steps.
+
+    def input(self, keyword: str) -> Input | None:
+        return next((one for one in self.inputs if one.keyword == keyword), None)
+
+    def query(
+        self, new: Any, predictions: Any = None, by: Any = None, features: Any = None
+    ) -> Query:
+        """Check that new rows come with what the fit had. Any kind takes `predictions`."""
+        for name, value in (("predictions", predictions), ("by", by), ("features", features)):
+            declared = self.input(name)
+            if value is None and declared and declared.required:
+                raise InputError(f"the fit had {name}=, so new rows need {name}= too")
+            if value is not None and not declared and name != "predictions":
+                raise InputError(
+                    f"the fit had no {name}=, so its promise does not depend on them; "
+                    f"leave {name}= out, or fit again with it"
+                )
+        return Query(new, predictions, by, features)
+
+    def certificate(self) -> Certificate:
+        return self.public_class(self)
+
+    def with_header(self, **changes: Any) -> Self:
+        return replace(self, header=replace(self.header, **changes))
+
+    def saved(self) -> bytes:
+        return storage.pack({"kind": self.kind, **self.header.contents(), **self.contents()})
+
+    def described(self) -> list[tuple[str, str]]:
+        """The target, facts and notes as names and texts for people."""
+        facts = {"kind": self.kind, "model_id": self.header.model_id, **self.facts()}
+        return [
+            ("Target", str(self.header.targets)),
+            *(
+                (name.replace("_", " ").capitalize(), _describe(value))
+                for name, value in facts.items()
+                if value is not None
+            ),
+            *(("Note", note) for note in self.header.notes),
+        ]
+
+
+def _describe(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return abridged(map(str, value), 12)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def _freeze(value: object) -> None:
+    if isinstance(value, np.ndarray):
+        value.flags.writeable = False
+    elif is_dataclass(value):
+        for field in fields(value):
+            _freeze(getattr(value, field.name))

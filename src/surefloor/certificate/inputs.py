@@ -1,0 +1,35 @@
+"""What a certificate takes: its declared inputs, and new rows as the caller gave them."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from surefloor.data.labels import Label, Labels, as_labels
+
+
+@dataclass(frozen=True)
+class Input:
+    """One argument of `floor`, described so that a table's columns can be found for it."""
+
+    keyword: Literal["new", "predictions", "by", "features"]
+    role: str  # the flag that names its columns, and their key in `Header.columns`
+    shape: Literal["number", "numbers", "outputs", "label"]  # outputs: a number for each class
+    columns: tuple[str, ...] = ()  # to look for when the header remembers none
+    required: bool = True
+    known: tuple[Label, ...] = ()  # the classes of outputs, or the labels that the fit saw
+
+
+def prediction_input(required: bool = False) -> Input:
+    return Input("predictions", "prediction", "label", ("prediction",), required)
+
+
+@dataclass(frozen=True)
+class Query:
+    new: Any
+    predictions: Any = None
+    by: Any = None
+    features: Any = None
+
+    def predicted(self, rows: int) -> Labels | None:
+        return (
+            None if self.predictions is None else as_labels(self.predictions, "predictions", rows)
+        )

@@ -1,0 +1,264 @@
+"""The certificate as users see it: floors, decisions, explanations and saving."""
+
+import html
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefloor.certificate.assessment import MEANINGS, Explanation, Reason, Reasons
+from surefloor.certificate.decisions import Decisions, Policy, Totals, bad_values, row_number
+from surefloor.certificate.guarantee import Guarantee
+from surefloor.certificate.inputs import Query
+from surefloor.certificate.targets import TargetLike
+from surefloor.data.arrays import Bools, Floats, Numbers, one_row
+from surefloor.data.labels import Column, Label, label_array
+from surefloor.errors import InputError, warn
+from surefloor.support.files import PathLike, replacing
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from surefloor.certificate.fit import Fit
+    from surefloor.certificate.labelled import LabelFit
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Certificate:
+    """Floors for new rows, and the sentence that they guarantee.
+
+    A certificate is immutable, and safe to share between threads. Its methods take the new rows
+    (scores, a matrix or features, as at the fit), and then whichever of these the fit had:
+
+    predictions
+        The label that the model returned for each row.
+    by
+        Each row's group.
+    features
+        Each row's features, for a certificate with distance signals.
+
+    Examples
+    --------
+    >>> import surefloor as sf
+    >>> cert = sf.certify_scores([0.9] * 100, [True] * 100)
+    >>> cert.floor([0.8, 0.9]), cert.accept([0.8, 0.9])
+    (array([0.  , 0.95]), array([False,  True]))
+    """
+
+    _fit: "Fit"
+
+    @property
+    def guarantee(self) -> Guarantee:
+        """What the floors promise, given what, under which assumption."""
+        return self._fit.header.guarantee
+
+    @property
+    def target(self) -> float | dict[Label, float] | None:
+        """The floor that a row must reach to be accepted."""
+        return self._fit.header.targets.plain
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the fit warned about."""
+        return self._fit.header.notes
+
+    @property
+    def model_id(self) -> str | None:
+        """The name that `surefloor fit --model-id` gave the model."""
+        return self._fit.header.model_id
+
+    @property
+    def classes(self) -> NDArray[Any] | None:
+        """The labels that it knows: a matrix's in column order, others sorted. None if none."""
+        return label_array(self._fit.classes) if self._fit.classes else None
+
+    def floor(
+        self, new: Numbers, *, predictions: Column | None = None, by: Column | None = None,
+        features: Numbers | None = None,
+    ) -> Floats:  # fmt: skip
+        """A lower bound on the probability that each row's prediction is right.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            A row with a missing or non-finite value gets 0, with a warning.
+
+        Raises
+        ------
+        InputError
+            If the rows lack something that the fit had, or have another shape.
+        """
+        assessment = self._fit.assess(self._fit.query(new, predictions, by, features))
+        return checked(assessment.floor, assessment.reasons)
+
+    def ceiling(
+        self, new: Numbers, *, predictions: Column | None = None, by: Column | None = None,
+        features: Numbers | None = None,
+    ) -> Floats:  # fmt: skip
+        """An upper bound on the probability that `floor` bounds.
+
+        From `certify`, the same guarantee covers it. From a model's score it is a separate
+        promise, with a delta of its own.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+
+        Raises
+        ------
+        InputError
+            As `floor` does.
+        """
+        return checked(*self._fit.ceiling(self._fit.query(new, predictions, by, features)))
+
+    def accept(
+        self, new: Numbers, *, predictions: Column | None = None, by: Column | None = None,
+        features: Numbers | None = None, target: TargetLike = None, check_range: bool = True,
+    ) -> Bools:  # fmt: skip
+        """Whether each row's floor reaches the target.
+
+        Parameters
+        ----------
+        target
+            Overrides the fit's.
+        check_range
+            False trusts scores far outside those of the fit, which otherwise go to review.
+
+        Returns
+        -------
+        ndarray of bool, shape (n,)
+
+        Raises
+        ------
+        InputError
+            As `floor` does, and if there is no target.
+        """
+        query = self._fit.query(new, predictions, by, features)
+        return self._decide(query, target, check_range).accepted
+
+    def decide(
+        self, new: Numbers, *, predictions: Column | None = None, by: Column | None = None,
+        features: Numbers | None = None, target: TargetLike = None, check_range: bool = True,
+    ) -> "pl.DataFrame":  # fmt: skip
+        """Each row's floor and decision. The arguments and errors are those of `accept`.
+
+        Returns
+        -------
+        polars.DataFrame
+            The columns prediction (where known), floor, decision and reason.
+
+        Examples
+        --------
+        >>> import surefloor as sf
+        >>> sf.certify_scores([0.9] * 100, [True] * 100).decide([0.8]).row(0, named=True)
+        {'floor': 0.0, 'decision': 'review', 'reason': 'low floor'}
+        """
+        query = self._fit.query(new, predictions, by, features)
+        return self._decide(query, target, check_range).table()
+
+    def explain(
+        self, row: Numbers, *, predictions: Column | None = None, by: Column | None = None,
+        features: Numbers | None = None,
+    ) -> Explanation:  # fmt: skip
+        """The evidence behind one row's floor.
+
+        Returns
+        -------
+        Explanation
+            Words when printed, with `floor`, `prediction` and the fields that its kind adds.
+
+        Raises
+        ------
+        InputError
+            As `floor` does, and for more than one row.
+        """
+        features = None if features is None else one_row(features)
+        assessment = self._fit.assess(self._fit.query(one_row(row), predictions, by, features))
+        if len(assessment.floor) != 1:
+            raise InputError(f"explain takes one row, not {len(assessment.floor):,}")
+        if reason := Reason(assessment.reasons[0]):
+            return Explanation(0.0, assessment.prediction_at(0), f"Floor 0: {MEANINGS[reason]}.")
+        return self._fit.explain(assessment)
+
+    def save(self, path: PathLike) -> None:
+        """Write a file that `surefloor.load` and the command line read, whole or not at all.
+
+        Raises
+        ------
+        InputError
+            If the file cannot be written, or the certificate holds your own code.
+        """
+        with replacing(path) as draft:
+            draft.write_bytes(self._fit.saved())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        try:
+            saved = self._fit.saved()
+        except InputError:  # it holds the user's own code, which only a pickle can refer to
+            return type(self), (self._fit,)
+        # By name, since opening it takes every kind, and those are built on this module.
+        return import_module("surefloor.pickles").restore, (saved,)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.guarantee}>"
+
+    def _repr_html_(self) -> str:
+        facts = "".join(
+            f"<tr><th style='text-align:left'>{html.escape(name)}</th>"
+            f"<td style='text-align:left'>{html.escape(text)}</td></tr>"
+            for name, text in self._fit.described()
+        )
+        return (
+            "<div class='tex2jax_ignore mathjax_ignore'><b>surefloor certificate</b>"
+            f"<p>{html.escape(str(self.guarantee))}</p><table>{facts}</table></div>"
+        )
+
+    def _decide(self, query: Query, target: TargetLike, check_range: bool) -> Decisions:
+        decided = Policy.to_accept(self._fit, target, check_range).decide(query)
+        warn(*Totals.of(self._fit, decided).notices(self._fit))
+        return decided
+
+
+class LabelCertificate(Certificate):
+    """Floors on the probability of each label. `floor` is for `predictions`, else for `predict`."""
+
+    _fit: "LabelFit"
+
+    def class_floors(self, new: Numbers, *, by: Column | None = None) -> Floats:
+        """A lower bound on the probability of each of `classes`.
+
+        Returns
+        -------
+        ndarray of shape (n, classes)
+        """
+        floors = self._fit.class_floors(self._fit.query(new, by=by))
+        return checked(floors.floor, floors.reasons)
+
+    def predict(self, new: Numbers, *, by: Column | None = None) -> NDArray[Any]:
+        """The label with the highest floor; the commonest label where all are 0.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+        """
+        return label_array(self._fit.classes)[self._fit.best(self.class_floors(new, by=by))]
+
+
+def fit_of(certificate: object) -> "Fit":
+    """What a certificate, or a fitted `CertifiedClassifier`, holds."""
+    certificate = getattr(certificate, "certificate_", certificate)
+    if not isinstance(certificate, Certificate):
+        raise InputError(
+            f"{certificate!r:.60} is neither a certificate nor a fitted CertifiedClassifier; "
+            "surefloor.load opens a file"
+        )
+    return certificate._fit  # noqa: SLF001
+
+
+def checked(values: Floats, reasons: Reasons) -> Floats:
+    """The values, with a warning if any row was bad."""
+    if (bad := reasons == np.int8(Reason.BAD_VALUE)).any():
+        warn(bad_values(int(bad.sum()), row_number(int(bad.argmax()))))
+    return values

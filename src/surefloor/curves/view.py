@@ -1,0 +1,64 @@
+"""Floors as steps along one score, described without the kind that made them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefloor.curves.curves import Curves
+from surefloor.curves.reader import Reader
+from surefloor.curves.steps import Steps
+from surefloor.data.arrays import Floats, Ints
+from surefloor.data.labels import Label
+
+
+@dataclass(frozen=True)
+class Side:
+    """One direction of a score in which rows are accepted. A risk score has two."""
+
+    label: Label | None  # None for "the prediction is right"
+    direction: int  # 1 if its steps are on the stored score, -1 if on its negation
+    steps: Steps
+    opposite: Steps  # the floors of the other outcome, which leave this one's ceiling
+    targets: list[float | None]  # of each group
+
+    def floor(self, score: Floats, group: int) -> Floats:
+        return self.steps.at(self.direction * score, np.full(len(score), group))
+
+    def ceiling(self, score: Floats, group: int) -> Floats:
+        return 1 - self.opposite.at(-self.direction * score, np.full(len(score), group))
+
+    def first_accepted(self, group: int) -> int | None:
+        """The group's lowest step that reaches its target."""
+        target = self.targets[group]
+        return None if target is None else self.steps.first_reaching(group, target)
+
+    def accepted_rows(self, group: int) -> int:
+        """How many of a group's labelled rows are accepted; a few more where scores were pooled."""
+        return int(self.steps.reaching(group, np.array([self.targets[group] or np.inf]))[0])
+
+
+@dataclass(frozen=True)
+class StepView:
+    curves: Curves
+    sides: tuple[Side, ...]
+    reader: Reader | None  # how a row becomes its stored score; None if that takes more than it
+    score_name: str = "score"
+    sign: int = 1  # turns a stored score into the user's
+    about_score: str = ""  # a sentence for a score that is not the model's own
+    about_rows: str = ""  # which labelled rows the steps count, if not all
+
+    @property
+    def is_risk(self) -> bool:
+        return self.sides[0].label is not None
+
+    def accepted_rows(self, group: int) -> int:
+        # The two sides of a risk score start from opposite ends, so they overlap only when full.
+        return min(sum(s.accepted_rows(group) for s in self.sides), int(self.curves.rows[group]))
+
+    def reaching(self, levels: Floats) -> Ints:
+        """Like `accepted_rows`, over all groups, with each of the levels as the target."""
+        each = (
+            np.minimum(sum(side.steps.reaching(group, levels) for side in self.sides), rows)
+            for group, rows in enumerate(self.curves.rows)
+        )
+        return sum(each, np.zeros(len(levels), np.int64))

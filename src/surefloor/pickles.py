@@ -1,0 +1,81 @@
+"""Opening pickles: today's, which hold a certificate file, and those that name older modules."""
+
+import io
+import sys
+from dataclasses import fields
+from functools import partial
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from typing import Any
+
+# Where the classes of each module of release 0.1 are now.
+_MOVED = {
+    "decisions": "certificate.targets",
+    "guarantee": "certificate.guarantee",
+    "labels": "data.labels",
+    "methods.grid": "methods.uniform_grid.fit",
+    "methods.monotone.profile": "certificate.profile",
+    "methods.monotone.risk": "methods.risk.fit",
+    "methods.monotone.scores": "methods.scores.fit",
+    "signals.certificate": "methods.scores.signals",
+    "methods.lipschitz.certificate": "methods.lipschitz.fit",
+    "methods.margin.certificate": "methods.margin.fit",
+    "methods.version_space.certificate": "methods.version_space.fit",
+    "methods.monotone.curves": "curves.curves",
+    "methods.monotone.groups": "curves.groups",
+    "methods.monotone.outputs": "curves.outputs",
+    "methods.monotone.reader": "curves.reader",
+    "methods.monotone.steps": "curves.steps",
+    "signals.distances": "methods.scores.distances",
+    "signals.ranking": "methods.scores.ranking",
+    "signals.reference": "methods.scores.reference",
+    "methods.monotone": "methods",
+    "signals": "methods.scores",
+}
+
+
+def restore(saved: bytes) -> Any:
+    """Pickles name this function, so it must stay here."""
+    from surefloor.api import unpack
+
+    return unpack(io.BytesIO(saved), "the pickled certificate")
+
+
+class _OldCertificate:
+    """Takes a pickled certificate's fields, and turns into today's certificate."""
+
+    fit_class: Any
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        known = {field.name for field in fields(self.fit_class)}
+        given = {name.lstrip("_"): value for name, value in state.items()}
+        certificate = self.fit_class(**{n: given[n] for n in known & given.keys()}).certificate()
+        self.__dict__, self.__class__ = vars(certificate), type(certificate)
+
+
+def _old_name(home: str, name: str) -> Any:
+    if name.startswith("__"):
+        raise AttributeError(name)
+    module = import_module(f"surefloor.{home}")
+    if not name.endswith("Certificate"):
+        return getattr(module, {"_Cells": "_Occupied"}.get(name, name))
+    fit_class = getattr(module, name.replace("Certificate", "Fit"))
+    return type(name, (_OldCertificate,), {"fit_class": fit_class})
+
+
+class OldModules:
+    """An import hook that answers only for the modules that have moved."""
+
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+        moved = name.startswith("surefloor.") and name.removeprefix("surefloor.") in _MOVED
+        return ModuleSpec(name, self, is_package=True) if moved else None  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: Any) -> None:
+        module.__getattr__ = partial(_old_name, _MOVED[module.__name__.removeprefix("surefloor.")])
+
+
+# First, or a folder of stale bytecode left by an older release would pass for a package.
+sys.meta_path.insert(0, OldModules())
