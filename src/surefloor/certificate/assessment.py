@@ -52,6 +52,7 @@ class Assessment:
     score: Floats | None = None  # on the scale of the steps
     group: Ints | None = None  # -1 where the fit saw no such group
     out_of_range: Bools | None = None
+    by: Labels | None = None
 
     def prediction_at(self, row: int) -> Label | None:
         return None if self.predictions is None else self.predictions.at(row)

@@ -47,7 +47,7 @@ class Header:
                 promise.text("given"),
                 promise.text("assumption"),
                 promise.number("delta", 0, 1),
-                promise.integer("rows", 1),
+                promise.integer("rows"),
             ),
             _read_targets(file.section("target")),
             int(digest),

@@ -12,7 +12,7 @@ class Input:
 
     keyword: Literal["new", "predictions", "by", "features"]
     role: str  # the flag that names its columns, and their key in `Header.columns`
-    shape: Literal["number", "numbers", "outputs", "label"]  # outputs: a number for each class
+    shape: Literal["number", "numbers", "outputs", "label", "groups"]  # outputs: one a class
     columns: tuple[str, ...] = ()  # to look for when the header remembers none
     required: bool = True
     known: tuple[Label, ...] = ()  # the classes of outputs, or the labels that the fit saw

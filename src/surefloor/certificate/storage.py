@@ -17,7 +17,7 @@ from surefloor.data.labels import Label, spelling
 from surefloor.errors import InputError
 
 FORMAT = "surefloor certificate"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 2 * 2**30
 
 _DOCUMENT = "certificate.json"
@@ -85,7 +85,7 @@ def unpack(file: IO[bytes], name: str) -> "Contents":
         raise
     except _BROKEN as error:
         _damaged(name, f"truncated or corrupt: {error!s:.100}")
-    return Contents(name, document, arrays)
+    return Contents(name, document["version"], document, arrays)
 
 
 def _foreign(name: str) -> NoReturn:
@@ -143,16 +143,24 @@ class Contents:
     """What a file holds. Every getter checks what it returns, since a file can say anything."""
 
     def __init__(
-        self, path: str, fields: dict[str, Any], arrays: dict[str, NDArray[Any]], prefix: str = ""
+        self,
+        path: str,
+        version: int,
+        fields: dict[str, Any],
+        arrays: dict[str, NDArray[Any]],
+        prefix: str = "",
     ) -> None:
+        self.version = version
         self.path, self._fields, self._arrays, self._prefix = path, fields, arrays, prefix
 
     def require(self, condition: object, name: str) -> None:
         if not condition:
             _damaged(self.path, f"{self._prefix}{name} is missing or inconsistent")
 
-    def has(self, name: str) -> bool:
-        """Whether an optional entry is set. It must be there even so, as null."""
+    def has(self, name: str, since: int = 1) -> bool:
+        """Whether an optional entry is set. From version `since` it must be there, if as null."""
+        if self.version < since:
+            return False
         if self._prefix + name in self._arrays:
             return True
         self.require(name in self._fields, name)
@@ -169,7 +177,9 @@ class Contents:
         return tuple(values)
 
     def section(self, name: str) -> "Contents":
-        return Contents(self.path, self._field(name, dict), self._arrays, f"{self._prefix}{name}/")
+        return Contents(
+            self.path, self.version, self._field(name, dict), self._arrays, f"{self._prefix}{name}/"
+        )
 
     def names(self) -> list[str]:
         return list(self._fields)

@@ -6,7 +6,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from surefloor.data.arrays import Features, Floats
+from surefloor.data.arrays import Features, Floats, Ints
 from surefloor.data.labels import Label
 
 
@@ -29,3 +29,12 @@ class SensitivityView:
     constant: float | tuple[float, ...]  # one, or one for each feature
     smallest: float  # the rows refute any less: a constant, or a multiple of those for each feature
     floors_if: Callable[[float, Floats], Floats]  # (n, classes), from a factor and finite points
+
+
+@dataclass(frozen=True)
+class HistoryView:
+    """How a certificate grew as labels arrived: one entry for its start, and one an update."""
+
+    labels: Ints  # counted so far
+    accepted_share: Floats  # of the pool
+    budget: int | None

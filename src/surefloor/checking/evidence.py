@@ -9,6 +9,7 @@ from surefloor.certificate.decisions import Decisions
 from surefloor.curves.reader import as_correct
 from surefloor.data.arrays import Bools, Numbers
 from surefloor.data.batches import Batches, in_memory
+from surefloor.data.grouping import as_groups
 from surefloor.data.labels import Column, Labels, as_labels, complete_labels
 from surefloor.errors import InputError
 
@@ -44,7 +45,6 @@ class Judged:
     """One batch, decided once. None stands for what is not known."""
 
     decided: Decisions
-    by: Labels | None
     slices: Labels | None
     truth: Labels | None
     right: Bools | None
@@ -54,18 +54,12 @@ class Judged:
     def of(cls, policy: Policy, batch: Evidence) -> "Judged":
         decided = policy.decide(batch.query)
         count, predictions = len(decided.reasons), decided.assessment.predictions
-        by, slices, truth = (
-            None if column is None else as_labels(column, name, count)
-            for name, column in (
-                ("by", batch.query.by),
-                ("slices", batch.slices),
-                ("y", batch.truth),
-            )
-        )
+        slices = None if batch.slices is None else as_groups(batch.slices, "slices", count)
+        truth = None if batch.truth is None else as_labels(batch.truth, "y", count)
         right = None if batch.correct is None else as_correct(batch.correct, count)
         if truth is not None and predictions is not None:
             right = truth.same_as(predictions)
-        return cls(decided, by, slices, truth, right, batch.query.predictions is not None)
+        return cls(decided, slices, truth, right, batch.query.predictions is not None)
 
     @classmethod
     def all(cls, policy: Policy, evidence: Batches[Evidence]) -> "Batches[Judged]":

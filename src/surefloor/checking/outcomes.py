@@ -49,7 +49,7 @@ class Outcomes:
         predictions = assessed.predictions
         sets = {
             ALL: as_labels(ALL, ALL, len(right)),
-            GROUP: rows.by,
+            GROUP: assessed.by,
             PREDICTION: predictions if fit.by_prediction else None,
             SLICE: rows.slices,
         }

@@ -116,11 +116,15 @@ class Curves:
         }
 
     @classmethod
-    def read(cls, file: Contents) -> "Curves":
+    def read(cls, file: Contents, counted: bool = True) -> "Curves":
+        """Unless `counted`, a group may have floors with no labelled rows of its own."""
         groups = Groups.read(file.section("groups"))
-        rows, hits = file.ints("rows", len(groups), low=1), file.ints("hits", len(groups))
+        rows, hits = (
+            file.ints("rows", len(groups), low=int(counted)),
+            file.ints("hits", len(groups)),
+        )
         file.require((hits <= rows).all(), "hits")
-        up, down = (Steps.read(file.section(name), len(groups)) for name in ("up", "down"))
+        up, down = (Steps.read(file.section(name), len(groups), counted) for name in ("up", "down"))
         return cls(groups, rows, hits, up, down, Profile.read(file.section("profile")))
 
 

@@ -25,7 +25,7 @@ from surefloor.curves.reader import Reader
 from surefloor.curves.view import Side, StepView
 from surefloor.data.arrays import Bools, Features, Floats, Ints
 from surefloor.data.hashing import digest
-from surefloor.data.labels import Label, Labels, as_labels
+from surefloor.data.labels import Label, Labels
 from surefloor.errors import warn
 
 
@@ -71,7 +71,7 @@ class CurveFit(Fit):
 
     def assess(self, query: Query) -> Assessment:
         values, predictions = self.reader.read(query.new, query.predictions)
-        by = None if query.by is None else as_labels(query.by, "by", len(values))
+        by = self.curves.groups.code(query.by, len(values))
         score, beyond, reasons = self.rank(query, values, predictions)
         group, reasons = self.curves.groups.place(score, by, predictions, reasons)
         if (
@@ -87,7 +87,7 @@ class CurveFit(Fit):
         floor = self.curves.up.at(score, np.where(reasons, -1, group))
         classes = predictions if self.curves.groups.classes else by
         read = Features(values[:, None])
-        return Assessment(floor, reasons, predictions, classes, read, score, group, beyond)
+        return Assessment(floor, reasons, predictions, classes, read, score, group, beyond, by)
 
     def ceiling(self, query: Query) -> tuple[Floats, Reasons]:
         rows = self.assess(query)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from surefloor.certificate import Contents, Input, Reason, Targets
 from surefloor.certificate.assessment import Reasons
 from surefloor.data.arrays import Floats, Ints
+from surefloor.data.grouping import Combination, as_known_groups, column_values
 from surefloor.data.labels import Index, Label, Labels, distinct
 from surefloor.errors import InputError
 
@@ -66,6 +68,16 @@ class Groups:
         return len(self.pairs)
 
     @property
+    def names(self) -> tuple[str, ...]:
+        """The group columns, if there are several."""
+        return self.by[0].names if self.by and isinstance(self.by[0], Combination) else ()
+
+    @property
+    def parts(self) -> list[tuple[Label, ...]]:
+        """For each of `by`, its value in each group column."""
+        return [one.parts if isinstance(one, Combination) else (one,) for one in self.by]
+
+    @property
     def _width(self) -> int:
         return max(len(self.classes), 1)
 
@@ -94,11 +106,16 @@ class Groups:
 
     def conditions(self) -> list[str]:
         """What the floors are given, besides the score."""
-        parts = (("the group", self.by), ("the predicted class", self.classes))
+        named = f" ({', '.join(self.names)})" if self.names else ""
+        parts = ((f"the group{named}", self.by), ("the predicted class", self.classes))
         return [words for words, used in parts if used]
 
     def inputs(self) -> list[Input]:
-        return [Input("by", "by", "label", known=self.by)] if self.by else []
+        return [Input("by", "by", "groups", self.names, known=self.by)] if self.by else []
+
+    def code(self, by: Any, rows: int) -> Labels | None:
+        """New rows' `by`, as the fit coded its own."""
+        return None if by is None else as_known_groups(by, rows, self.by)
 
     def targets(self, targets: Targets) -> list[float | None]:
         """Each group's target: that of its predicted class, or else of its `by` value."""
@@ -141,11 +158,37 @@ class Groups:
         return np.where((first >= 0) & (second >= 0) & (self.pairs[place] == pairs), place, -1)
 
     def contents(self) -> dict[str, Any]:
-        return {"by": self.by, "classes": self.classes, "pairs": self.pairs}
+        by, columns = self.by, None
+        if self.names:
+            values = column_values(self.by)
+            places = [Index(known) for known in values]
+            by, columns = (
+                (),
+                {
+                    "names": self.names,
+                    "values": {str(place): known for place, known in enumerate(values)},
+                    "codes": np.array(
+                        [list(map(Index.find, places, parts)) for parts in self.parts]
+                    ),
+                },
+            )
+        return {"by": by, "columns": columns, "classes": self.classes, "pairs": self.pairs}
 
     @classmethod
     def read(cls, file: Contents) -> "Groups":
         by, classes = file.labels("by"), file.labels("classes")
+        if file.has("columns", since=2):
+            by = _read_combinations(file.section("columns"))
         pairs = file.ints("pairs", None, high=max(len(by), 1) * max(len(classes), 1) - 1)
         file.require(len(pairs) and (np.diff(pairs) > 0).all(), "pairs")
         return cls(by, classes, pairs)
+
+
+def _read_combinations(file: Contents) -> tuple[Label, ...]:
+    names = file.texts("names")
+    file.require(1 < len(names) == len(set(names)), "names")
+    values = [file.section("values").labels(str(place)) for place in range(len(names))]
+    codes = file.ints("codes", None, len(names))
+    distinct_rows = 0 < len(np.unique(codes, axis=0)) == len(codes)
+    file.require(distinct_rows and (codes < list(map(len, values))).all(), "codes")
+    return tuple(Combination(names, list(map(getitem, values, row))) for row in codes.tolist())

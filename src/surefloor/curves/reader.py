@@ -18,6 +18,7 @@ from surefloor.data.arrays import (
     require_finite,
     require_rows,
 )
+from surefloor.data.grouping import as_groups
 from surefloor.data.labels import Index, Label, Labels, as_labels, complete_labels, distinct
 from surefloor.errors import InputError, listing, warn
 
@@ -82,7 +83,7 @@ class Reader:
             features = as_features(features, "features")
             require_rows(len(features.values), count, "features")
             require_finite(features.values, "features", features.names)
-        groups = None if by is None else complete_labels(by, "by", count)
+        groups = None if by is None else as_groups(by, "by", count, complete=True)
         return ScoredRows(score, hit, groups, predicted, per_class, features)
 
     def contents(self) -> dict[str, Any]:

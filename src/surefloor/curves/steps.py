@@ -78,7 +78,8 @@ class Steps:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @classmethod
-    def read(cls, file: Contents, groups: int) -> "Steps":
+    def read(cls, file: Contents, groups: int, counted: bool = True) -> "Steps":
+        """Unless `counted`, a floor need not come from its own step's rows and hits."""
         group = file.ints("group", None, high=groups - 1)
         count = len(group)
         steps = cls(
@@ -87,13 +88,13 @@ class Steps:
             file.floats("floor", count, low=0, high=1),
             file.ints("reached", count),
             file.floats("start", count),
-            file.ints("rows", count, low=1),
+            file.ints("rows", count, low=int(counted)),
             file.ints("hits", count),
         )
         rising = (steps.edge[1:] > steps.edge[:-1]) & (steps.floor[1:] > steps.floor[:-1])
         file.require(np.where(np.diff(group) == 0, rising, np.diff(group) > 0).all(), "edge")
         file.require((steps.hits <= steps.rows).all(), "hits")
-        file.require((steps.floor <= steps.hits / steps.rows).all(), "floor")
+        file.require(not counted or (steps.floor <= steps.hits / steps.rows).all(), "floor")
         return steps
 
 

@@ -46,6 +46,8 @@ class StepView:
     sign: int = 1  # turns a stored score into the user's
     about_score: str = ""  # a sentence for a score that is not the model's own
     about_rows: str = ""  # which labelled rows the steps count, if not all
+    # Whether the curves' `rows`, `reached` and profile count an unlabelled pool; `hits` are then 0.
+    of_pool: bool = False
 
     @property
     def is_risk(self) -> bool:

@@ -10,7 +10,7 @@ Hashes = NDArray[np.uint64]
 _BLOCK = 2**15  # cells; so many stay in the cache
 
 
-def _mix(bits: Hashes) -> Hashes:
+def mix(bits: Hashes) -> Hashes:
     """SplitMix64's finaliser, in place. It is one-to-one."""
     bits ^= bits >> np.uint64(30)
     bits *= np.uint64(0xBF58476D1CE4E5B9)
@@ -23,14 +23,14 @@ def _mix(bits: Hashes) -> Hashes:
 def hash_rows(values: Floats, seed: int = 0) -> Hashes:
     """One hash for each number of a vector, or each row of a matrix."""
     width = 1 if values.ndim == 1 else values.shape[1]
-    salts = _mix(np.arange(1, width + 1, dtype=np.uint64) + _mix(np.array([seed], np.uint64)))
+    salts = mix(np.arange(1, width + 1, dtype=np.uint64) + mix(np.array([seed], np.uint64)))
     hashes = np.empty(len(values), dtype=np.uint64)
     step = max(1, _BLOCK // width)
     for start in range(0, len(values), step):
         bits = (values[start : start + step] + 0.0).view(np.uint64)  # -0.0 + 0.0 is 0.0
         bits += salts
-        cells = _mix(bits)
-        hashes[start : start + step] = cells if bits.ndim == 1 else _mix(np.einsum("ij->i", cells))
+        cells = mix(bits)
+        hashes[start : start + step] = cells if bits.ndim == 1 else mix(np.einsum("ij->i", cells))
     return hashes
 
 

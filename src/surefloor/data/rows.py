@@ -9,6 +9,7 @@ import numpy as np
 
 from surefloor.data.arrays import Bools, Features, Ints, as_features, require_finite
 from surefloor.data.batches import Batch, Batches
+from surefloor.data.grouping import as_groups
 from surefloor.data.hashing import digest
 from surefloor.data.labels import (
     MAX_CLASSES,
@@ -38,7 +39,7 @@ class LabelledRows:
         features = as_features(X, "X")
         require_finite(features.values, "X", features.names)
         count = len(features.values)
-        groups = None if by is None else complete_labels(by, "by", count)
+        groups = None if by is None else as_groups(by, "by", count, complete=True)
         return cls(features, complete_labels(y, "y", count), groups)
 
     def __len__(self) -> int:

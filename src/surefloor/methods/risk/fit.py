@@ -29,7 +29,7 @@ from surefloor.curves.reader import Reader
 from surefloor.curves.risk import tally_risk
 from surefloor.curves.view import Side, StepView
 from surefloor.data.batches import Batches
-from surefloor.data.labels import Label, Sides, as_labels
+from surefloor.data.labels import Label, Sides
 from surefloor.data.rows import LabelledRows
 from surefloor.errors import warn
 
@@ -69,7 +69,7 @@ class Monotone(Assumption):
         curves.refute(counts, delta, trend, remedy)
         guarantee = Guarantee(
             "a label is the true one",
-            "the risk score" + " and the group" * census.grouped,
+            " and ".join(["the risk score", *counts.groups.conditions()]),
             f"{sides.assumption}, and {trend}" + ", within each group" * census.grouped,
             settings.delta,
             census.rows,
@@ -102,12 +102,12 @@ class RiskFit(LabelFit):
     def class_floors(self, query: Query) -> Assessment:
         points, curves = self.schema.features(query.new), self.curves
         risk = points.values[:, 0]
-        by = None if query.by is None else as_labels(query.by, "by", len(risk))
+        by = curves.groups.code(query.by, len(risk))
         group, reasons = curves.groups.place(risk, by, None)
         usable = np.where(reasons, -1, group)
         table = self.sides.columns(curves.down.at(-risk, usable), curves.up.at(risk, usable))
         beyond = curves.profile.out_of_range(risk)
-        return Assessment(table, reasons, None, None, points, risk, group, beyond)
+        return Assessment(table, reasons, None, None, points, risk, group, beyond, by)
 
     def explain(self, row: Assessment) -> Explanation:
         assert row.target_classes is not None
