@@ -3,9 +3,7 @@
 import json
 import os
 import signal
-import subprocess
 import sys
-import time
 from pathlib import Path
 
 import dask
@@ -20,14 +18,17 @@ from distributed import Client
 import surefloor as sf
 from surefloor.data import rows
 from surefloor.distributed.cluster import local_cluster
+from tests.distributed.cases import CHUNKS, FLAGS, ROWS, fits, wave_table, write_parts
 
 pytestmark = [
     pytest.mark.xdist_group("cluster"),
     pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarning"),
 ]
 
-ROWS = 40_000  # more distinct scores than bins
-CHUNKS = (0, 1, 15_000, 0, 4_999, 20_000, 0)
+
+@pytest.fixture(scope="module")
+def table():
+    return wave_table()
 
 
 @pytest.fixture(scope="module")
@@ -40,53 +41,6 @@ def client():
 def on_cluster(client):
     with dask.config.set(scheduler=client):
         yield client
-
-
-@pytest.fixture(scope="module")
-def table():
-    rng = np.random.default_rng(0)
-    X, y = sf.distributions.wave().sample(ROWS, rng)
-    risk = sf.distributions.wave().probabilities(X)[:, 1]
-    columns = {"a": X[:, 0], "b": X[:, 1], "p_0": 1 - risk, "p_1": risk, "label": y}
-    columns |= {"prediction": (risk > 0.5) * 1, "score": np.maximum(risk, 1 - risk)}
-    return pl.DataFrame(columns | {"site": rng.choice(["x", "y"], ROWS)})
-
-
-def fits(library, column):
-    """Each streaming method, with its flags and how to query it."""
-    plane, proba, y = column(["a", "b"]), column(["p_0", "p_1"]), column("label")
-    site, score, risk = column("site"), column("score"), column("p_1")
-    return {
-        "--score score --prediction prediction --by site": lambda: (
-            library.certify_scores(score, y == column("prediction"), by=site, target=0.8),
-            {"new": score, "by": site},
-        ),
-        "--proba p_ --per-class": lambda: (
-            library.certify_outputs(proba, y, classes=[0, 1], per_class=True, target=0.8),
-            {"new": proba},
-        ),
-        "--risk p_1 --by site": lambda: (
-            library.certify(risk, y, sf.Monotone(), by=site, target=0.8),
-            {"new": risk, "by": site},
-        ),
-        "--features a,b --lipschitz 3.1": lambda: (
-            library.certify(plane, y, sf.Lipschitz(3.1)),
-            {"new": plane},
-        ),
-        "--features a,b --grid 0.1 --cell-side 0.5": lambda: (
-            library.certify(plane, y, sf.Grid(0.1, 0.5)),
-            {"new": plane},
-        ),
-    }
-
-
-FLAGS = list(fits(sf, str))
-
-
-def write_parts(table, folder="parts"):
-    Path(folder).mkdir()
-    for number, (start, count) in enumerate(zip(np.cumsum((0, *CHUNKS)), CHUNKS, strict=False)):
-        table.slice(start, count).write_parquet(f"{folder}/{number}.parquet")
 
 
 @pytest.mark.parametrize("flags", FLAGS)
@@ -213,71 +167,6 @@ def test_methods_that_hold_all_rows_state_their_limit(run, table, monkeypatch):
     assert (
         "at most 50,000" in run("fit parts --label label --features a,b --margin 1 -o m.sfc", 2).err
     )
-
-
-STALLED = """
-import sys, time, pathlib
-from surefloor.cli import main
-from surefloor.tables import Writer
-write = Writer.write
-def stall(*arguments):
-    write(*arguments)
-    pathlib.Path("started").touch()
-    time.sleep(60)
-Writer.write = stall
-sys.exit(main(sys.argv[1:]))
-"""
-
-
-@pytest.mark.parametrize(
-    ("stop", "out"), [(signal.SIGTERM, "out.parquet"), (signal.SIGKILL, "out.csv")]
-)
-def test_a_stopped_process_leaves_the_earlier_output_whole(run, table, stop, out):
-    write_parts(table)
-    run(f"fit parts --label label {FLAGS[0]} -o m.sfc")
-    Path(out).write_text("earlier")
-    command = [sys.executable, "-c", STALLED, "score", "m.sfc", "parts", "-o", out]
-    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
-        while not Path("started").exists() and process.poll() is None:
-            time.sleep(0.05)
-        process.send_signal(stop)
-        assert b"Traceback" not in process.communicate()[1]
-    assert Path(out).read_text() == "earlier"
-    left = {path.name for path in Path().iterdir()} - {"m.sfc", "parts", "started", out}
-    assert len(left) == (stop == signal.SIGKILL)
-    assert all(name.startswith(".") and name.endswith(".partial") for name in left)
-
-
-def assert_refused_on_a_full_disk(*arguments):
-    program = (
-        "import resource, sys; from surefloor.cli import main;"
-        "resource.setrlimit(resource.RLIMIT_FSIZE, (10**5, 10**5)); sys.exit(main(sys.argv[1:]))"
-    )
-    done = subprocess.run(
-        [sys.executable, "-c", program, *arguments], capture_output=True, text=True
-    )
-    assert (done.returncode, "cannot write" in done.stderr, "Traceback" in done.stderr) == (
-        2,
-        True,
-        False,
-    )
-
-
-@pytest.mark.parametrize("out", ["out.csv", "out.parquet", "out.jsonl"])
-def test_a_full_disk_leaves_the_earlier_output_whole(run, table, out):
-    write_parts(table)
-    run(f"fit parts --label label {FLAGS[0]} -o m.sfc")
-    Path(out).write_text("earlier")
-    assert_refused_on_a_full_disk("score", "m.sfc", "parts", "-o", out)
-    assert sorted(path.name for path in Path().iterdir()) == ["m.sfc", out, "parts"]
-    assert Path(out).read_text() == "earlier"
-
-
-def test_a_full_disk_under_workers_leaves_no_folder(run, table):
-    write_parts(table)
-    run(f"fit parts --label label {FLAGS[0]} -o m.sfc")
-    assert_refused_on_a_full_disk("score", "m.sfc", "parts", "-o", "out", "--workers", "1")
-    assert sorted(path.name for path in Path().iterdir()) == ["m.sfc", "parts"]
 
 
 @pytest.mark.parametrize("scheduler", ["threads", "cluster"])

@@ -1,0 +1,26 @@
+"""`surefloor audit`."""
+
+import json
+
+import polars as pl
+
+from tests.cli.conftest import FIT
+
+
+def test_audit_exit_statuses(run, tables):
+    _, new = tables
+    run(f"{FIT} --by site")
+    assert run("audit m.sfc new.csv").out.startswith("Passed")
+    assert "rows of the fit" in run("audit m.sfc fit.csv").err
+    new.drop("label").write_csv("unlabelled.csv")
+    assert json.loads(run("audit m.sfc unlabelled.csv --json").out)["verdict"] == "no labels"
+    new.head(10).write_csv("few.csv")
+    assert "Too few rows" in run("audit m.sfc few.csv", 4).out
+    wrong = (pl.col("site") == 2) & pl.col("id").str.contains("[05]$")
+    new.with_columns(
+        label=pl.when(wrong).then(pl.lit("dog")).otherwise("label"), day=pl.col("id").str.tail(1)
+    ).write_csv("new.csv")
+    assert "group '2'" in run("audit m.sfc new.csv", 3).out
+    result = json.loads(run("audit m.sfc new.csv --by day --json", 3).out)
+    assert {check["name"] for check in result["failures"] if check["kind"] == "slice"} == {"0", "5"}
+    assert "refitting" in result["summary"]

@@ -1,0 +1,134 @@
+"""`surefloor fit` on a model's outputs."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import surefloor as sf
+from tests.cli.conftest import CLASSES, FIT, floors, outputs
+
+
+def test_fit_and_score_agree_with_python_and_keep_the_input(run, tables):
+    fit, new = tables
+    printed = run(f"{FIT} --by site").out
+    run("score m.sfc new.csv -o out.csv")
+    cert = sf.certify_scores(fit["score"], fit["label"] == fit["prediction"], by=fit["site"])
+    assert str(cert.guarantee) in printed
+    assert f"Accepted: {cert.accept(fit['score'], by=fit['site']).mean():.1%}" in printed
+    written = pl.read_csv("out.csv", infer_schema=False)
+    assert written.columns == [*new.columns, "floor", "decision", "reason"]
+    assert written[new.columns].equals(pl.read_csv("new.csv", infer_schema=False))
+    assert np.array_equal(floors(), cert.floor(new["score"], by=new["site"]))
+    assert np.array_equal(floors(), sf.load("m.sfc").floor(new["score"], by=new["site"]))
+
+    cert.save("python.sfc")
+    assert "column 'score' as --score" in run("score python.sfc new.csv -o again.csv").err
+    assert Path("again.csv").read_bytes() == Path("out.csv").read_bytes()
+
+
+@pytest.mark.parametrize(("kind", "prefix"), [("proba", "p_"), ("logits", "z_")])
+def test_outputs_by_prefix_or_in_a_list_column(run, tables, kind, prefix):
+    fit, new = (table.drop("prediction") for table in tables)
+    names = [prefix + name for name in CLASSES]
+    cert = sf.certify_outputs(
+        fit[names].to_numpy(), fit["label"], classes=CLASSES, kind=kind, per_class=True
+    )
+    expected = cert.decide(new[names])
+    cert.save("python.sfc")
+    new[new.columns[::-1]].write_parquet("new.parquet")
+    for name, table in (("fit", fit), ("new", new)):
+        table.select("label", outputs=pl.concat_list(names)).write_parquet(f"{name}-list.parquet")
+    run(f"fit fit.csv --label label --{kind} {prefix} --per-class -o a.sfc")
+    run(
+        f"fit fit-list.parquet --label label --{kind} outputs --classes ant,bee,cat --per-class -o "
+        f"b.sfc"
+    )
+    for arguments in (
+        "a.sfc new.parquet",
+        "b.sfc new-list.parquet",
+        f"python.sfc new.parquet --{kind} {prefix}",
+    ):
+        run(f"score {arguments} -o out.parquet")
+        assert pl.read_parquet("out.parquet")[expected.columns].equals(expected)
+
+
+def test_a_rare_class_is_shown_and_then_protected(run, rng):
+    risk = rng.random(30_000)
+    label = np.where(rng.random(30_000) < 0.04 * risk**3, "fraud", "legit")
+    pl.DataFrame({"risk": risk, "label": label}).write_csv("fit.csv")
+    fit = "fit fit.csv --label label --risk risk --positive fraud -o m.sfc"
+    assert "a target for each class" in run(fit).out
+    pooled = json.loads(run(f"{fit} --json").out)["class_errors"][0]
+    guarded = json.loads(run(f"{fit} --json --target legit=0.999,fraud=0.9").out)
+    assert (pooled["label"], guarded["target"]) == ("fraud", {"fraud": 0.9, "legit": 0.999})
+    assert guarded["class_errors"][0]["share"] < 0.05 < 0.5 < pooled["share"]
+
+
+def test_distance_signals_from_tables(run, tables):
+    fit, new = tables
+    train, names = outputs(2, 500), [f"z_{name}" for name in CLASSES]
+    train.write_parquet("train.parquet")
+    run(f"{FIT} --features 'z_*' --reference train.parquet")
+    run("score m.sfc new.csv -o out.csv")
+    cert = sf.certify_scores(
+        fit["score"],
+        fit["label"] == fit["prediction"],
+        predictions=fit["prediction"],
+        features=fit[names],
+        reference=(train[names], train["label"]),
+    )
+    assert np.array_equal(
+        floors(), cert.floor(new["score"], predictions=new["prediction"], features=new[names])
+    )
+    assert "outlier" in pl.read_csv("out.csv")["reason"]
+    assert "holds 500 training rows" in run("show m.sfc").out
+
+
+def test_min_accepted_guards_the_earlier_certificate(run, tables):
+    run(f"{FIT} --min-accepted 0.3")
+    earlier = Path("m.sfc").read_bytes()
+    printed = run(f"{FIT} --target 0.999 --min-accepted 0.3 --json", 3)
+    assert (
+        json.loads(printed.out).items()
+        >= {"version": 1, "saved": False, "accepted_share": 0}.items()
+    )
+    assert "no prediction reaches the target of 99.9%" in printed.err
+    assert Path("m.sfc").read_bytes() == earlier
+
+
+def test_a_reversed_score_is_refuted_until_reversed(run, tables):
+    tables[0].with_columns(score=1 - pl.col("score")).write_csv("fit.csv")
+    assert "--reverse" in run(FIT, 3).err
+    assert json.loads(run(f"{FIT} --reverse --json").out)["accepted_share"] > 0.4
+
+
+def test_rows_without_a_label_need_a_flag(run, tables):
+    tables[0].with_columns(label=pl.when(pl.col("id") > "00006").then("label")).write_csv("fit.csv")
+    assert all(part in run(FIT, 2).err for part in ("line 2", "--drop-unlabeled"))
+    printed = run(f"{FIT} --drop-unlabeled")
+    assert "skipped 7 rows" in printed.err
+    assert "2,993 labelled rows" in printed.out
+
+
+def test_spellings_merge_across_columns_but_never_classes_kept_apart(run):
+    def accuracy(rows, flags=""):
+        Path("fit.csv").write_text(
+            "label,prediction,score\n" + "".join(f"{row},1\n" for row in rows)
+        )
+        printed = run(f"{FIT} --json {flags}")
+        return json.loads(printed.out)["details"]["accuracy_of_the_labelled_rows"], printed.err
+
+    share, said = accuracy(["1.0,1", "0.0,0", "1.0, 1"])
+    assert (share, "merged" in said) == (1, True)
+    assert accuracy(["TRUE,True", "FALSE,False"])[0] == 1
+    distinct = ["1,1", "1.0,1.0", "1,1.0", "1.0,1"]
+    assert (accuracy(distinct)[0], accuracy(distinct, "--spellings merge")[0]) == (0.5, 1)
+    assert accuracy(["07,7", "7,7", "NA,NA", "None,NA"])[0] == 0.5
+
+
+def test_a_row_that_only_starts_with_total_is_kept(run):
+    Path("fit.csv").write_text("title,label,prediction,score\nHeat,1,1,0.7\nTotal Recall,1,0,0.7\n")
+    assert "2 labelled rows" in run(FIT).out
