@@ -1,0 +1,86 @@
+"""Bounds for every combination of groups, from one additive model. See docs/proofs/additive.md."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefloor.bounds.likelihood.region import fit_region, floor_of
+from surefloor.data.arrays import Bools, Floats, Ints
+from surefloor.errors import AssumptionRefuted
+
+PIECES = 4
+_SOLVED = 3  # intervals in each piece, at whose ends the minimum is solved
+_EDGES = 64  # intervals in each piece, at whose ends a step begins
+_FEW_ROWS = 200_000  # small groups lose most to the ellipsoid, so it is kept for very many rows
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """The scale on which the log-odds are piecewise linear. It uses no label."""
+
+    ordered: Floats  # the labelled scores
+
+    def of(self, score: Floats) -> Floats:
+        """The share of labelled scores below each score, ties counting half."""
+        below, upto = (np.searchsorted(self.ordered, score, side) for side in ("left", "right"))
+        return (below + upto) / (2 * len(self.ordered))
+
+    def quantiles(self, intervals: int) -> Floats:
+        """Distinct labelled scores at even steps, from the lowest to the highest."""
+        places = np.arange(intervals + 1) * (len(self.ordered) - 1) // intervals
+        return np.unique(self.ordered[places])
+
+
+@dataclass(frozen=True)
+class Table:
+    """Floors by combination and edge. Combinations are in the order of `np.ravel_multi_index`."""
+
+    edges: Floats
+    right: Floats  # on being right, at this score and all higher ones
+    wrong: Floats  # on being wrong, at this score and all lower ones
+
+
+def design(rank: Floats, knots: Floats, codes: Ints, sizes: tuple[int, ...]) -> Floats:
+    """One column for each piece of the curve, and one for each value of each group column."""
+    pieces = [np.clip(rank, low, high) for low, high in itertools.pairwise(knots)]
+    values = [
+        column[:, None] == np.arange(size) for column, size in zip(codes.T, sizes, strict=True)
+    ]
+    return np.column_stack([*pieces, *values]).astype(float)
+
+
+def fit_table(
+    score: Floats, hit: Bools, codes: Ints, sizes: tuple[int, ...], delta: float, seed: int
+) -> Table:
+    """Floors in both directions that all hold with probability 1 - delta.
+
+    `codes` has a column for each of `sizes`. Raises `AssumptionRefuted` with only the evidence.
+    """
+    ranks = Ranks(np.sort(score))
+    knots = ranks.of(ranks.quantiles(PIECES))
+    features = design(ranks.of(score), knots, codes, sizes)
+    region = fit_region(features, hit, delta, seed, few_rows=_FEW_ROWS)
+
+    solved = ranks.of(ranks.quantiles(PIECES * _SOLVED))
+    combinations = np.indices(sizes).reshape(len(sizes), -1).T
+    points = design(
+        np.tile(solved, len(combinations)), knots, combinations.repeat(len(solved), axis=0), sizes
+    )
+    low, high = (end.reshape(-1, len(solved)) for end in region.log_odds(points))
+
+    edges = ranks.quantiles(PIECES * _EDGES)
+    right = np.maximum.accumulate(floor_of(_chords(solved, low, ranks.of(edges))), axis=1)
+    wrong = floor_of(_chords(solved, -high, ranks.of(edges)))
+    wrong = np.maximum.accumulate(wrong[:, ::-1], axis=1)[:, ::-1]
+    if (right + wrong > 1).any():
+        raise AssumptionRefuted("somewhere the chance of being right falls as the score rises")
+    return Table(edges, right, wrong)
+
+
+def _chords(solved: Floats, least: Floats, wanted: Floats) -> Floats:
+    """Inside a piece the least log-odds are concave in the rank, so chords lie under them."""
+    place = np.interp(wanted, solved, np.arange(len(solved)))
+    before, after = np.floor(place).astype(int), np.ceil(place).astype(int)
+    share = np.where(before == after, 0.5, place - before)  # never 0, which would spoil -inf
+    return (1 - share) * least[:, before] + share * least[:, after] - 1e-9
