@@ -57,7 +57,7 @@ def test_a_few_distinct_scores_each_get_a_floor(distinct):
     score, hit, codes = sample(600)
     table = fit_table(np.floor(score * distinct), hit, codes, SIZES, 0.05, 0)
     assert table.edges.tolist() == list(range(distinct))
-    assert (table.right > 0.3).all()
+    assert (table.right[:, -1] > 0.6).all()
 
 
 def test_a_score_that_runs_the_wrong_way_is_refuted():

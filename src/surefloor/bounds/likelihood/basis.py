@@ -1,6 +1,7 @@
 """Coordinates in which the labelled rows are uncorrelated and of unit size."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,8 @@ class Span:
 
     @classmethod
     def of(cls, rows: Floats) -> "Span":
-        rows, triangle = pulled_in(rows), np.empty((0, rows.shape[1]))
+        rows = pulled_in(rows)
+        triangle: Any = rows[:0]
         for start in range(0, len(rows), _BLOCK):
             triangle = np.linalg.qr(np.vstack([triangle, rows[start : start + _BLOCK]]), mode="r")
         _, widths, directions = np.linalg.svd(triangle / np.sqrt(len(rows)))

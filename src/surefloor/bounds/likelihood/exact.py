@@ -54,10 +54,9 @@ class Exact:
             done = near & (proven[active] > height + change - 2 * tolerance)
             done |= stalls[active] >= _MOST_STALLS
             done |= (height < _HOPELESS) & (value <= self.limit + 1)
-            state = (active, queries, weights, value, gradient, hessian, share, step, price)
-            active, queries, weights, value, gradient, hessian, share, step, price = (
-                part[~done] for part in state
-            )
+            active, queries, share = active[~done], queries[~done], share[~done]
+            weights, step, price = weights[~done], step[~done], price[~done]
+            value, gradient, hessian = value[~done], gradient[~done], hessian[~done]
             if len(active) == 0:
                 break
             step *= share[:, None]
