@@ -19,6 +19,7 @@ from benchmarks.common import (
     table,
     timed,
 )
+from surefloor.certificate import fit_of
 
 SIZES = ((5, 2_000, 5), (20, 10_000, 5), (20, 100_000, 3), (100, 400_000, 1))  # d, rows, seeds
 GROUPS = ["sex", "race", "age"]
@@ -48,12 +49,13 @@ def _on_gaussians(width, rows, seeds):
         X, y = _gaussians(rows, width, rng)
         cert, fitting = timed(sf.certify, X, y, sf.Logistic())
         memory = peak_bytes()
-        new, _ = _gaussians(2_000 if cert.exact else 100_000, width, rng)
+        bound = fit_of(cert).facts()["bound"]
+        new, _ = _gaussians(2_000 if bound == "exact" else 100_000, width, rng)
         accepted, scoring = timed(cert.accept, new)
         results.append([accepted.mean(), _scheffe(X, y, new).mean(), fitting, len(new) / scoring])
     accepted, scheffe, fitting, rate = np.mean(results, axis=0)
     return [
-        "exact" if cert.exact else "ellipsoid",
+        bound,
         width,
         f"{rows:,}",
         share(accepted),

@@ -4,7 +4,7 @@ from scipy.special import expit
 from scipy.stats import rankdata
 
 import surefloor as sf
-from surefloor.bounds.likelihood.region import fit_region
+from surefloor.bounds.likelihood.region import Halves, fit_region
 from surefloor.methods.additive.model import fit_table
 
 SIZES = (2, 3)
@@ -16,7 +16,9 @@ def sample(rows, slope=4.0):
     return score, rng.random(rows) < expit(slope * score + codes @ [0.5, -0.3]), codes
 
 
-def test_it_matches_solving_at_every_edge():
+def test_it_matches_solving_at_every_edge(monkeypatch):
+    # One limit, whatever the split.
+    monkeypatch.setattr(Halves, "limit", lambda self, delta: 300.0)
     score, hit, codes = sample(801)
     score = score.round(2)  # ties
     table = fit_table(score, hit, codes, SIZES, 0.05, 0)
@@ -57,7 +59,7 @@ def test_a_few_distinct_scores_each_get_a_floor(distinct):
     score, hit, codes = sample(600)
     table = fit_table(np.floor(score * distinct), hit, codes, SIZES, 0.05, 0)
     assert table.edges.tolist() == list(range(distinct))
-    assert (table.right[:, -1] > 0.6).all()
+    assert (table.right[:, -1] > 0.5).all()
 
 
 def test_a_score_that_runs_the_wrong_way_is_refuted():

@@ -12,6 +12,7 @@ _TOLERANCE = 1e-3  # in log-odds
 _HOPELESS = -750.0  # log-odds whose probability rounds to 0
 _MOST_STEPS, _MOST_STALLS = 200, 5
 _QUERIES, _ROWS = 256, 256  # handled at once; so many stay in the cache
+_HESSIAN_CELLS = 2**22  # held at once
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,9 @@ class Exact:
         """The least and the greatest log-odds of each point, rounded outward."""
         queries = np.vstack([points, -points])
         least = np.empty(len(queries))
-        for first in range(0, len(queries), _QUERIES):
-            least[first : first + _QUERIES] = self._least(queries[first : first + _QUERIES])
+        count = max(1, min(_QUERIES, _HESSIAN_CELLS // len(self.start) ** 2))
+        for first in range(0, len(queries), count):
+            least[first : first + count] = self._least(queries[first : first + count])
         return least[: len(points)], -least[len(points) :]
 
     def _least(self, queries: Floats) -> Floats:
@@ -104,7 +106,7 @@ class Exact:
             gradient -= wrong @ block
             curvature = np.divide(wrong, total, out=total)
             columns = block.T.copy()
-            if count < 8:
+            if count < max(8, width / 4):
                 upper += ((curvature[:, None] * columns) @ block)[:, left, right]
             else:  # one matrix product then serves all the queries
                 upper += curvature @ (columns[left] * columns[right]).T

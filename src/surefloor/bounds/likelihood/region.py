@@ -37,6 +37,10 @@ class Region:
             low[rows], high[rows] = self.shape.bounds(self.basis.whiten(features[rows]))
         return low, high
 
+    def estimate(self, features: Floats) -> Floats:
+        """The log-odds under the likeliest weights, at points that the basis covers."""
+        return self.basis.whiten(features) @ self.best
+
 
 @dataclass(frozen=True)
 class Halves:

@@ -7,9 +7,10 @@ import numpy as np
 
 from surefloor.bounds.likelihood.region import fit_region, floor_of
 from surefloor.data.arrays import Bools, Floats, Ints
+from surefloor.data.hashing import hash_rows
 from surefloor.errors import AssumptionRefuted
 
-PIECES = 4
+_PIECES = 4
 _SOLVED = 3  # intervals in each piece, at whose ends the minimum is solved
 _EDGES = 64  # intervals in each piece, at whose ends a step begins
 _FEW_ROWS = 200_000  # small groups lose most to the ellipsoid, so it is kept for very many rows
@@ -58,18 +59,21 @@ def fit_table(
     `codes` has a column for each of `sizes`. Raises `AssumptionRefuted` with only the evidence.
     """
     ranks = Ranks(np.sort(score))
-    knots = ranks.of(ranks.quantiles(PIECES))
+    knots = ranks.of(ranks.quantiles(_PIECES))
     features = design(ranks.of(score), knots, codes, sizes)
-    region = fit_region(features, hit, delta, seed, few_rows=_FEW_ROWS)
+    # The split hashes the columns, so their order must not come from the names of the groups.
+    hashes = hash_rows(score)
+    order = np.argsort([hashes[column > 0].sum() for column in features.T], kind="stable")
+    region = fit_region(features.take(order, axis=1), hit, delta, seed, few_rows=_FEW_ROWS)
 
-    solved = ranks.of(ranks.quantiles(PIECES * _SOLVED))
+    solved = ranks.of(ranks.quantiles(_PIECES * _SOLVED))
     combinations = np.indices(sizes).reshape(len(sizes), -1).T
     points = design(
         np.tile(solved, len(combinations)), knots, combinations.repeat(len(solved), axis=0), sizes
     )
-    low, high = (end.reshape(-1, len(solved)) for end in region.log_odds(points))
+    low, high = (end.reshape(-1, len(solved)) for end in region.log_odds(points[:, order]))
 
-    edges = ranks.quantiles(PIECES * _EDGES)
+    edges = ranks.quantiles(_PIECES * _EDGES)
     right = np.maximum.accumulate(floor_of(_chords(solved, low, ranks.of(edges))), axis=1)
     wrong = floor_of(_chords(solved, -high, ranks.of(edges)))
     wrong = np.maximum.accumulate(wrong[:, ::-1], axis=1)[:, ::-1]

@@ -1,0 +1,1 @@
+"""Floors for combinations of groups that share evidence. Proof: docs/proofs/additive.md."""

@@ -1,0 +1,193 @@
+"""Steps for every combination of groups, from one model. Proof: docs/proofs/additive.md."""
+
+import itertools
+import math
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from surefloor.certificate import (
+    Assessment,
+    Contents,
+    Explanation,
+    Guarantee,
+    Header,
+    Settings,
+    Targets,
+)
+from surefloor.certificate.guarantee import floor_text
+from surefloor.certificate.profile import Profile
+from surefloor.curves.bins import ScoredRows
+from surefloor.curves.curves import Curves
+from surefloor.curves.fit import CurveFit
+from surefloor.curves.groups import Groups
+from surefloor.curves.reader import Reader
+from surefloor.curves.steps import Steps
+from surefloor.data.arrays import Features, Floats, Ints
+from surefloor.data.batches import Batches
+from surefloor.data.grouping import Combination, column_values
+from surefloor.data.hashing import digest
+from surefloor.data.labels import Label, Labels, distinct
+from surefloor.data.rows import MAX_CELLS_IN_MEMORY, gather, joined, require_some
+from surefloor.errors import AssumptionRefuted, InputError, counted
+
+# Each combination is solved by itself, and each value is a weight in every solution.
+MAX_COMBINATIONS, MAX_VALUES = 1000, 100
+_CELLS = 'combine="cells" (--combine cells)'
+
+
+@dataclass(frozen=True)
+class AdditiveExplanation(Explanation):
+    """The floor rests on all `rows` labelled rows; `own_rows` are of this row's combination."""
+
+    rows: int
+    own_rows: int
+
+
+class AdditiveFit(CurveFit):
+    kind: ClassVar[str] = "additive"
+
+    def explain(self, row: Assessment) -> AdditiveExplanation:
+        assert row.group is not None
+        floor, group = float(row.floor[0]), int(row.group[0])
+        rows, own = int(self.curves.rows.sum()), int(self.curves.rows[group])
+        text = (
+            f"Floor {floor_text(floor)}: no additive model that the "
+            f"{counted(rows, 'labelled row')} leave plausible gives less at this score. They all "
+            f"count, and {own:,} of them are of {self.curves.groups.name(group)}."
+        )
+        return AdditiveExplanation(floor, row.prediction_at(0), text, rows, own)
+
+    def check_override(self, targets: Targets) -> None:
+        """The floors do not depend on the target, so any that names known groups will do."""
+        self.curves.groups.targets(targets)
+
+    def facts(self) -> dict[str, Any]:
+        unlabelled = int(np.count_nonzero(self.curves.rows == 0))
+        return super().facts() | {"combine": "additive", "groups_with_no_labelled_row": unlabelled}
+
+    @classmethod
+    def read(cls, header: Header, file: Contents) -> Self:
+        curves = Curves.read(file.section("curves"), counted=False)
+        file.require(curves.rows.any(), "curves")
+        return cls(header, Reader.restore(file.section("reader")), curves)
+
+
+def fit_additive(rows: Batches[ScoredRows], reader: Reader, settings: Settings) -> AdditiveFit:
+    """Fit one model to all the rows, in memory, and store its floors as steps."""
+    from surefloor.methods.additive.model import fit_table  # loads SciPy, which scoring never needs
+
+    labelled = gather(rows.map(_with_features))
+    score, hit = labelled.score, labelled.hit
+    require_some(len(score))
+    classes = labelled.predictions if labelled.per_class else None
+    groups, codes, sizes = _all_combinations(labelled.by, classes, len(score))
+    targets = groups.targets(settings.targets)
+    trend = f"does not fall as the score {'falls' if reader.reverse else 'rises'}"
+    assumption = (
+        f"the log-odds of being right are the sum of one effect for each value of "
+        f"{_columns_in_words(groups)} and one curve, which is straight between the quartiles of "
+        f"the labelled scores' ranks and {trend}"
+    )
+    group = groups.find(len(score), labelled.by, classes)
+    try:
+        table = fit_table(score, hit, codes[group], sizes, settings.delta, settings.seed)
+    except AssumptionRefuted as evidence:
+        raise AssumptionRefuted(
+            f"the rows refute the assumption that {assumption}: {evidence}. Check the score's "
+            f"direction (reverse=, --reverse), or use {_CELLS}, which assumes far less"
+        ) from None
+    cells = np.ravel_multi_index(tuple(codes.T), sizes)
+    curves = Curves(
+        groups,
+        np.bincount(group, minlength=len(groups)),
+        np.bincount(group[hit], minlength=len(groups)),
+        _steps(table.edges, table.right[cells], score, group),
+        _steps(-table.edges[::-1], table.wrong[cells, ::-1], -score, group),
+        Profile.of(float(score.min()), score, np.ones(len(score), np.int64), hit.astype(np.int64)),
+    )
+    *others, last = "the score", *groups.conditions()
+    given = f"{', '.join(others)} and {last}"
+    guarantee = Guarantee("the prediction is right", given, assumption, settings.delta, len(score))
+    notes = _shortfall(curves, targets, sum(sizes))
+    return AdditiveFit(
+        Header(guarantee, settings.targets, digest(score, hit), notes), reader, curves
+    )
+
+
+def _with_features(rows: ScoredRows) -> ScoredRows:
+    """`gather` measures a batch by its features."""
+    return replace(rows, features=Features(rows.score[:, None]))
+
+
+def _all_combinations(
+    by: Labels | None, classes: Labels | None, rows: int
+) -> tuple[Groups, Ints, tuple[int, ...]]:
+    """Every combination of the values seen; each one's code in each column; the columns' sizes."""
+    seen: tuple[Any, ...] = () if by is None else distinct(by.counts())
+    names = seen[0].names if seen and isinstance(seen[0], Combination) else ()
+    by_values = column_values(seen) if names else [seen] if seen else []
+    predicted = () if classes is None else distinct(classes.counts())
+    values = [*by_values, predicted] if predicted else by_values
+    sizes = tuple(map(len, values))
+    _require_solvable(sizes, rows)
+
+    firsts: list[Label | None] = list(seen) or [None]
+    if names:
+        firsts = [Combination(names, parts) for parts in itertools.product(*by_values)]
+    keys = list(itertools.product(firsts, predicted or [None]))
+    groups = Groups.of(keys)
+    codes = np.empty((len(groups), len(sizes)), dtype=np.int64)
+    codes[[groups.position(key) for key in keys]] = list(np.ndindex(sizes))
+    return groups, codes, sizes
+
+
+def _require_solvable(sizes: tuple[int, ...], rows: int) -> None:
+    if not sizes:
+        raise InputError(
+            'combine="additive" (--combine additive) shares evidence between groups; name their '
+            "columns with by= (--by), or leave it out"
+        )
+    if math.prod(sizes) > MAX_COMBINATIONS or sum(sizes) > MAX_VALUES:
+        raise InputError(
+            f"the group columns have {' × '.join(f'{size:,}' for size in sizes)} values, but an "
+            f"additive fit takes at most {MAX_COMBINATIONS:,} combinations, and {MAX_VALUES} "
+            f"values in all; merge rare values, put numbers in bands, drop a column, or use "
+            f"{_CELLS}"
+        )
+    # The model's columns are held in four copies, and the curve adds four columns.
+    if rows > (most := MAX_CELLS_IN_MEMORY // (4 * (sum(sizes) + 4))):
+        raise InputError(
+            f"an additive fit holds its rows in memory, and takes at most {most:,} with these "
+            f"groups; give it a random sample of the rows, or use {_CELLS}"
+        )
+
+
+def _columns_in_words(groups: Groups) -> str:
+    columns = list(groups.names) or (["the group"] if groups.by else [])
+    if groups.classes:
+        columns.append("the predicted class")
+    return columns[0] if len(columns) == 1 else f"each column ({', '.join(columns)})"
+
+
+def _steps(edges: Floats, floors: Floats, score: Floats, group: Ints) -> Steps:
+    """Keep the edges at which a group's floor rises. No step has evidence of its own."""
+    parts = []
+    for code, own in enumerate(floors):
+        rises = np.diff(own, prepend=0) > 0
+        edge, ordered = edges[rises], np.sort(score[group == code])
+        reached, none = len(ordered) - np.searchsorted(ordered, edge), np.zeros(len(edge), np.int64)
+        parts.append(Steps(none + code, edge, own[rises], reached, edge, none, none))
+    return joined(parts)
+
+
+def _shortfall(curves: Curves, targets: list[float | None], values: int) -> tuple[str, ...]:
+    wanted = [(curves.up.highest(group), level) for group, level in enumerate(targets) if level]
+    if not wanted or any(highest >= level for highest, level in wanted):
+        return ()
+    return (
+        f"no prediction reaches the target (the highest floor is {floor_text(max(wanted)[0])}), "
+        f"from {counted(int(curves.rows.sum()), 'labelled row')} for "
+        f"{counted(values, 'group value')}; label more rows, merge rare values or lower the target",
+    )

@@ -1,0 +1,119 @@
+"""The assumption that the log-odds of a label are linear in the features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefloor.bounds.likelihood.exact import Exact
+from surefloor.bounds.likelihood.region import fit_region
+from surefloor.certificate import Assumption, Guarantee, Header, Schema, Settings
+from surefloor.certificate.guarantee import floor_text
+from surefloor.data.arrays import Features
+from surefloor.data.batches import Batches
+from surefloor.data.labels import Label, Sides, as_label
+from surefloor.data.rows import Census, LabelledRows, gather
+from surefloor.errors import AssumptionRefuted, InputError, counted, listing
+from surefloor.methods.logistic.fit import LogisticFit
+
+_PROBES = 17  # labelled rows whose floors show whether any row is likely to be accepted
+_SLOW = 2e8  # rows × weights²; the exact minimum then scores some ten rows a second
+
+
+@dataclass(frozen=True)
+class Logistic(Assumption):
+    """There are two labels, and their log-odds are linear in the features.
+
+    A floor is the least probability under any weights that the labels leave plausible. It works in
+    many dimensions and with columns in any units, but the assumption is strong, and most raw tables
+    refute it. From few rows, the saved certificate holds them. Proof: docs/proofs/logistic.md.
+
+    Parameters
+    ----------
+    positive
+        The label whose log-odds the guarantee names; by default the last in sorted order. It
+        changes no floor.
+
+    Examples
+    --------
+    >>> import surefloor as sf
+    >>> y = [0] * 490 + [1] * 10 + [0] * 10 + [1] * 490
+    >>> sf.certify([-1] * 500 + [1] * 500, y, sf.Logistic()).accept([0, 2])
+    array([False,  True])
+    """
+
+    positive: Label | None = None
+
+    def __post_init__(self) -> None:
+        if self.positive is not None:
+            as_label(self.positive, "positive")
+
+    def _fit(self, rows: Batches[LabelledRows], settings: Settings) -> LogisticFit:
+        labelled = gather(rows)
+        census = Census.of(labelled)
+        sides = self._sides(census.classes())
+        settings.targets.require(sides.classes)
+        if census.rows <= census.width + 1:
+            raise InputError(
+                f"too few rows for Logistic: {counted(census.rows, 'labelled row')} for "
+                f"{counted(census.width, 'column')}. It needs more than {census.width + 1:,}, and "
+                "about a hundred for each column to be of use; label more rows, use fewer "
+                "columns, or certify a model's scores instead"
+            )
+        linear = f"the log-odds of {sides.classes[sides.positive]!r} are linear in the features"
+        positive = labelled.labels.among(sides.classes) == sides.positive
+        try:
+            region = fit_region(labelled.features.values, positive, settings.delta, settings.seed)
+        except AssumptionRefuted as evidence:
+            raise AssumptionRefuted(
+                f"the rows refute the assumption that {linear}: {evidence}. Add columns that let "
+                "the log-odds bend (splines, products) and certify on fresh rows, or certify a "
+                "model's scores instead, which assumes far less"
+            ) from None
+        guarantee = Guarantee(
+            "a label is the true one",
+            "the features",
+            f"{sides.assumption}, and {linear}",
+            settings.delta,
+            census.rows,
+        )
+        header = Header(guarantee, settings.targets, census.digest)
+        fit = LogisticFit(header, Schema.of(census, sides.classes), sides, region)
+        return fit.with_header(notes=(*_shortfall(fit, labelled.features), *_slowness(fit)))
+
+    def _sides(self, seen: tuple[Label, ...]) -> Sides:
+        if len(seen) > 2:
+            raise InputError(
+                f"Logistic takes two labels, but the rows hold {listing(seen)}; certify one label "
+                "against the rest, or make the label whether a model's prediction is right"
+            )
+        # Where the rows hold only 0 or only 1, Sides supplies the other.
+        unnamed = None if seen in ((0,), (1,)) else seen[-1]
+        return Sides.of(seen, unnamed if self.positive is None else self.positive, "Logistic")
+
+
+def _shortfall(fit: LogisticFit, features: Features) -> list[str]:
+    """A note when labelled rows from one end of the fitted log-odds to the other all fall short."""
+    targets = np.array([level or np.inf for level in fit.header.targets.for_labels(fit.classes)])
+    if np.isinf(targets).all():
+        return []
+    order = np.argsort(fit.region.estimate(features.values))
+    probes = features.values[order[np.linspace(0, len(order) - 1, _PROBES).astype(int)]]
+    floors = fit.floors_at(Features(probes))
+    if (floors >= targets).any():
+        return []
+    return [
+        f"few rows or none will reach the target: the floors of the labelled rows go up to about "
+        f"{floor_text(floors.max(), 2)}, from {counted(len(order), 'row')} for "
+        f"{counted(fit.region.basis.rank, 'weight')}; label more rows, use fewer or more telling "
+        "columns, or lower the target"
+    ]
+
+
+def _slowness(fit: LogisticFit) -> list[str]:
+    shape = fit.region.shape
+    if not isinstance(shape, Exact) or shape.rows.size * fit.region.basis.rank < _SLOW:
+        return []
+    return [
+        "scoring will be slow, since every floor is solved from all the labelled rows; fewer "
+        "columns would make it faster"
+    ]

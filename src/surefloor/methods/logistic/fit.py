@@ -1,0 +1,131 @@
+"""Floors from the plausible weights of a logistic model. Proof: docs/proofs/logistic.md."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.special import expit
+
+from surefloor.bounds.likelihood.basis import Basis, Span
+from surefloor.bounds.likelihood.ellipsoid import Ellipsoid
+from surefloor.bounds.likelihood.exact import Exact
+from surefloor.bounds.likelihood.loss import loss
+from surefloor.bounds.likelihood.region import Region, floor_of
+from surefloor.certificate import Contents, Explanation, FeatureFit, Header, Schema
+from surefloor.certificate.guarantee import floor_text
+from surefloor.certificate.views import MapView
+from surefloor.data.arrays import Features, Floats
+from surefloor.data.labels import Sides
+from surefloor.errors import counted
+
+_LARGEST = 1e40  # no fit stores more, and products of such numbers cannot overflow
+
+
+@dataclass(frozen=True)
+class LogisticExplanation(Explanation):
+    """`estimate` is the probability under the likeliest weights; None if the rows are silent."""
+
+    estimate: float | None
+    ceiling: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LogisticFit(FeatureFit):
+    kind: ClassVar[str] = "logistic"
+    sides: Sides
+    region: Region
+
+    def floors_at(self, points: Features) -> Floats:
+        low, high = self.region.log_odds(points.values)
+        return self.sides.columns(floor_of(-high), floor_of(low))
+
+    def explain_at(self, point: Features, label: int, floor: float) -> LogisticExplanation:
+        name = self.classes[label]
+        if not self.region.basis.covers(point.values)[0]:
+            text = (
+                f"Floor 0 for {name!r}: the labelled rows say nothing about this row. It changes a "
+                "column that was constant in them, breaks a relation that always held between "
+                "their columns, or lies extremely far from them."
+            )
+            return LogisticExplanation(0.0, name, text, None, 1.0)
+        sign = 1 if label == self.sides.positive else -1
+        estimate = float(expit(sign * self.region.estimate(point.values)[0]))
+        ceiling = 1 - float(np.delete(self.floors_at(point)[0], label).sum())
+        text = (
+            f"Floor {floor_text(floor)} for {name!r}: no weights that the "
+            f"{counted(self.header.guarantee.rows, 'labelled row')} leave plausible give less. The "
+            f"likeliest weights give {estimate:.4f}, which is an estimate; sampling costs "
+            f"{estimate - floor:.4f}."
+        )
+        return LogisticExplanation(floor, name, text, estimate, ceiling)
+
+    def map_view(self) -> MapView:
+        basis = self.region.basis
+        with np.errstate(over="ignore"):
+            landmarks = basis.centre + np.outer([-4, 4], basis.scale)
+        return replace(super().map_view(), landmarks=np.nan_to_num(landmarks))
+
+    def facts(self) -> dict[str, Any]:
+        shape = self.region.shape
+        held = len(shape.rows) if isinstance(shape, Exact) else None
+        return super().facts() | {
+            "weights": self.region.basis.rank,
+            "bound": "exact" if held else "ellipsoid",
+            "holds_training_rows": bool(held),
+            "training_rows_held": held,
+        }
+
+    def contents(self) -> dict[str, Any]:
+        basis, shape = self.region.basis, self.region.shape
+        return {
+            "schema": self.schema.contents(),
+            "positive": self.sides.positive,
+            "centre": basis.centre,
+            "scale": basis.scale,
+            "whitening": basis.span.whitening,
+            "unseen": basis.span.unseen,
+            "best": self.region.best,
+            "exact": vars(shape) if isinstance(shape, Exact) else None,
+            "ellipsoid": vars(shape) if isinstance(shape, Ellipsoid) else None,
+        }
+
+    @classmethod
+    def read(cls, header: Header, file: Contents) -> Self:
+        schema = Schema.read(file.section("schema"))
+        file.require(len(schema.classes) <= 2, "schema")
+        sides = Sides.at(schema.classes, file.integer("positive", 0, len(schema.classes) - 1))
+        basis = Basis(
+            file.floats("centre", schema.width),
+            file.floats("scale", schema.width, low=5e-324),
+            Span(*_read_directions(file, "whitening", schema.width + 1)),
+        )
+        best = _moderate(file, "best", basis.rank)
+        file.require(file.has("exact") != file.has("ellipsoid"), "exact")
+        shape = (
+            _read_exact(file.section("exact"), best)
+            if file.has("exact")
+            else _read_ellipsoid(file.section("ellipsoid"), basis.rank)
+        )
+        return cls(header, schema, sides, Region(basis, shape, best))
+
+
+def _moderate(file: Contents, name: str, *shape: int | None) -> Floats:
+    return file.floats(name, *shape, low=-_LARGEST, high=_LARGEST)
+
+
+def _read_directions(file: Contents, name: str, width: int) -> tuple[Floats, Floats]:
+    """Some directions, and the unseen ones that complete them."""
+    seen = _moderate(file, name, width, None)
+    file.require(seen.size, name)
+    return seen, _moderate(file, "unseen", width, width - seen.shape[1])
+
+
+def _read_exact(file: Contents, best: Floats) -> Exact:
+    rows, limit = _moderate(file, "rows", None, len(best)), file.number("limit", 0, _LARGEST)
+    # An empty set of weights would prove any floor.
+    file.require(len(rows) and loss(rows, best) <= limit, "limit")
+    return Exact(rows, limit, _moderate(file, "start", len(best)))
+
+
+def _read_ellipsoid(file: Contents, rank: int) -> Ellipsoid:
+    return Ellipsoid(_moderate(file, "centre", rank), *_read_directions(file, "axes", rank))
