@@ -6,13 +6,13 @@ from scipy.special import expit, logit
 from surefloor.data.rows import LabelledRows
 from surefloor.methods.lipschitz.cells import build_cones
 from surefloor.methods.lipschitz.forest import Forest
-from surefloor.methods.lipschitz.sample import Sample
+from surefloor.methods.lipschitz.sample import PointSample
 
 
 def unpruned(X, y, constant, delta=0.05):
     """The forest and all the cones of a fit with seed 0, for labels 0, 1, ..."""
     rows, classes = LabelledRows.checked(X, y), tuple(range(max(y) + 1))
-    forest = Forest.plan(Sample.of(rows.features.values, 0), float(constant), 0, 1)
+    forest = Forest.plan(PointSample.of(rows.features.values, 0), float(constant), 0, 1)
     return forest, build_cones(forest, forest.tally(classes, 1, rows), len(classes), delta, 1)
 
 

@@ -22,8 +22,8 @@ from surefloor.methods.lipschitz.fit import LipschitzFit
 from surefloor.methods.lipschitz.forest import Forest, require_unchanged
 from surefloor.methods.lipschitz.metric import Constant
 from surefloor.methods.lipschitz.pruning import prune
-from surefloor.methods.lipschitz.refutation import Conflict, sharpest_conflict
-from surefloor.methods.lipschitz.sample import Sample, Survey
+from surefloor.methods.lipschitz.refutation import Crossing, steepest_crossing
+from surefloor.methods.lipschitz.sample import FirstPass, PointSample
 from surefloor.methods.lipschitz.scales import SCALES
 
 _TRIVIAL_FLOOR, _NEARLY_ALL = 0.05, 0.95
@@ -77,34 +77,29 @@ class Lipschitz(Assumption):
         object.__setattr__(self, "constant", _checked(self.constant))
 
     def _fit(self, rows: Batches[LabelledRows], settings: Settings) -> LipschitzFit:
-        survey = rows.fold(partial(Survey.of, settings.seed))
-        census, scale, n_jobs = survey.census, SCALES[self.scale], settings.n_jobs
+        first = rows.fold(partial(FirstPass.of, settings.seed))
+        census, scale, n_jobs = first.census, SCALES[self.scale], settings.n_jobs
         schema = Schema.of(census, census.classes())
-        forest = Forest.plan(survey.sample, self._in_order(schema), settings.seed, n_jobs)
+        forest = Forest.plan(first.sample, self._in_order(schema), settings.seed, n_jobs)
         tally = rows.fold(partial(forest.tally, schema.classes, n_jobs))
         require_unchanged(tally.rows == census.rows)
         cones = build_cones(forest, tally, len(schema.classes), settings.delta, n_jobs)
         metric = forest.metric
         del forest, tally
 
-        conflict = sharpest_conflict(cones, n_jobs)
-        slope = conflict.slope * scale.least_stretch
+        crossing = steepest_crossing(cones, n_jobs)
+        slope = crossing.slope * scale.least_stretch
         smallest = min(slope * metric.unit, sys.float_info.max)
         if slope > metric.slope:
-            message = self._refusal(conflict, smallest, schema, settings.delta)
+            message = self._refusal(crossing, smallest, schema, settings.delta)
             raise AssumptionRefuted(message, smallest_constant=smallest)
 
-        guarantee = Guarantee(
-            "a label is the true one",
-            "the features",
-            self._in_words(metric.constant, schema),
-            settings.delta,
-            census.rows,
-        )
+        words, delta = self._in_words(metric.constant, schema), settings.delta
+        guarantee = Guarantee("a label is the true one", "the features", words, delta, census.rows)
         header = Header(guarantee, settings.targets, census.digest)
         kept, active = prune(cones, scale, metric.slope, n_jobs)
         fitted = LipschitzFit(header, schema, smallest, metric, scale, kept, active, n_jobs)
-        return fitted.with_header(notes=_advice(fitted, survey.sample))
+        return fitted.with_header(notes=_advice(fitted, first.sample))
 
     def _in_order(self, schema: Schema) -> Constant:
         """The constant, with those of single features in the order of the columns."""
@@ -141,15 +136,15 @@ class Lipschitz(Assumption):
             f"by its constant ({each})"
         )
 
-    def _refusal(self, conflict: Conflict, smallest: float, schema: Schema, delta: float) -> str:
+    def _refusal(self, crossing: Crossing, smallest: float, schema: Schema, delta: float) -> str:
         stated, needed = "the constants", f"constants at least {smallest:.6g} times as large"
         if isinstance(self.constant, float):
             stated, needed = f"constant={self.constant:g}", f"a constant of at least {smallest:.6g}"
         return (
             f"the labelled rows refute {stated} on the {self.scale} scale, with "
             f"{percent(1 - delta)} confidence: the probability of "
-            f"{schema.classes[conflict.label]!r} is at least {conflict.floor:.3f} in one cell and "
-            f"at most {conflict.ceiling:.3f} in another, which takes {needed}. That is only a "
+            f"{schema.classes[crossing.label]!r} is at least {crossing.floor:.3f} in one cell and "
+            f"at most {crossing.ceiling:.3f} in another, which takes {needed}. That is only a "
             "lower bound, and the truth may be far larger: choose from what you know of the "
             "problem, or use certify_scores (--score), which needs no constant"
         )
@@ -178,7 +173,7 @@ def _not_negative(value: object, name: str) -> float:
     return number
 
 
-def _advice(fitted: LipschitzFit, sample: Sample) -> tuple[str, ...]:
+def _advice(fitted: LipschitzFit, sample: PointSample) -> tuple[str, ...]:
     rows, delta = fitted.header.guarantee.rows, min(fitted.header.guarantee.delta, MAX_ALPHA)
     floors = fitted.floors_at(Features(sample.points[:_POINTS_CHECKED])).max(axis=1)
     notes = []

@@ -1,15 +1,18 @@
 """From the tally of the leaves to a cone for every cell and class: the step that spends delta."""
 
+from functools import partial
+
 import numpy as np
 
 from surefloor.bounds.budget import share_by_scale
 from surefloor.bounds.class_budget import class_lower
 from surefloor.data.arrays import EPSILON, Floats, Ints
 from surefloor.data.hashing import Hashes
+from surefloor.data.rows import joined
 from surefloor.methods.lipschitz.cones import Cells, Cones
-from surefloor.methods.lipschitz.forest import Forest, Leaves, Tally, threads_for
+from surefloor.methods.lipschitz.forest import Forest, ForestTally, Votes, threads_for
 from surefloor.methods.lipschitz.metric import TOO_FAR
-from surefloor.methods.lipschitz.tree import Tree
+from surefloor.methods.lipschitz.tree import Moments, Tree
 from surefloor.support.kernels import in_threads, kernel, read_only
 
 # Smaller cells prove next to nothing, and their centres would nearly be single rows.
@@ -20,17 +23,18 @@ _UNDERFLOW = 1e-150  # the most that a distance loses when its squares underflow
 
 
 def build_cones(
-    forest: Forest, tally: Tally, classes: int, delta: float, n_jobs: int | None
+    forest: Forest, tally: ForestTally, classes: int, delta: float, n_jobs: int | None
 ) -> Cones:
     """The cones of all the cells. Their bounds hold together with probability 1 - delta."""
-    parts = [_nodes(*pair, classes) for pair in zip(forest.trees, tally.trees, strict=True)]
-    firsts = np.cumsum([0, *(len(tree.right) for tree in forest.trees)])
-    nodes = Cells.joined([cells for cells, _, _ in parts])
-    chosen = _worth_testing(nodes, np.concatenate([prints for _, prints, _ in parts]))
+    of_trees = map(partial(_nodes, classes), forest.trees, tally.moments, tally.votes)
+    parts, fingerprints, counts = zip(*of_trees, strict=True)
+    firsts = np.cumsum([0, *map(len, parts)])
+    nodes = joined(parts)
+    chosen = _worth_testing(nodes, np.concatenate(fingerprints))
     cells, place = nodes[chosen], np.full(len(nodes), -1)
     place[chosen] = np.arange(len(chosen))
-    cell = place[np.concatenate([part[2][0] + firsts[i] for i, part in enumerate(parts)])]
-    label, agreeing = np.concatenate([votes[1:] for _, _, votes in parts], axis=1)[:, cell >= 0]
+    cell = place[np.concatenate([found[0] + firsts[i] for i, found in enumerate(counts)])]
+    label, agreeing = np.concatenate([found[1:] for found in counts], axis=1)[:, cell >= 0]
     cell = cell[cell >= 0]
     bound = _bounds(cells.rows, cell, agreeing, delta, n_jobs)
     order = np.argsort(label * len(cells) + cell)
@@ -39,7 +43,7 @@ def build_cones(
 
 
 def _worth_testing(nodes: Cells, fingerprints: Hashes) -> Ints:
-    """The nodes that share delta, largest first. No label has a say in it.
+    """The nodes that share delta, largest first. The choice does not depend on labels.
 
     A set of rows that several trees have in common is tested, and paid for, once.
     """
@@ -66,9 +70,9 @@ def _bounds(rows: Ints, cell: Ints, agreeing: Ints, delta: float, n_jobs: int | 
     return np.concatenate(list(solved))[place]
 
 
-def _nodes(tree: Tree, leaves: Leaves, classes: int) -> tuple[Cells, Hashes, Ints]:
+def _nodes(classes: int, tree: Tree, moments: Moments, votes: Votes) -> tuple[Cells, Hashes, Ints]:
     """Each node as a cell, its fingerprint, and rows of nodes, classes and their counts."""
-    moments, means, count = leaves.moments, leaves.moments.means(), len(tree.right)
+    means, count = moments.means(), len(tree.right)
     rows, scatter, prints = moments.rows.copy(), moments.scatter.copy(), moments.fingerprints.copy()
     centres, ends = tree.vectors + means, np.arange(1, count + 1)
     to_anchors = scatter + rows * np.einsum("ij,ij->i", means, means)
@@ -78,11 +82,11 @@ def _nodes(tree: Tree, leaves: Leaves, classes: int) -> tuple[Cells, Hashes, Int
     summed = (rows + centres.shape[1]) * (spread + reach)
     slack = EPSILON * (32 * summed + 1024 * extent) + _UNDERFLOW
 
-    leaf, label = np.divmod(leaves.votes.keys, classes)
+    leaf, label = np.divmod(votes.keys, classes)
     spans = np.searchsorted(leaf, np.array([np.arange(count), ends]))
     found = np.empty((3, np.minimum(spans[1] - spans[0], MOST_CONES_A_CELL).sum()), np.int64)
     totals = np.zeros(classes, np.int64)
-    kept = _count_classes(rows, spans, label, read_only(leaves.votes.counts), totals, found)
+    kept = _count_classes(rows, spans, label, read_only(votes.counts), totals, found)
     return Cells(rows, centres, spread, slack), prints, found[:, :kept].copy()
 
 

@@ -1,7 +1,7 @@
 """Cones: what a cell's rows prove about one class at every point."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
 
@@ -25,10 +25,6 @@ class Cells:
     centres: Floats
     spread: Floats  # the rows' root mean square distance to their centre
     slack: Floats  # the most by which rounding shortens a distance to the cell
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -67,7 +63,7 @@ class Cones:
         )
 
     def compacted(self) -> "Cones":
-        """The same cones, without the cells that none of them stands on."""
+        """The same cones, without the cells that none of them uses."""
         used, cell = np.unique(self.cell, return_inverse=True)
         return replace(self, cells=self.cells[used], cell=cell)
 
@@ -111,13 +107,8 @@ class Cones:
         return np.where(slopes > 1 / TOO_FAR, slopes, 0.0)
 
     def contents(self) -> dict[str, Any]:
-        return {
-            "cells": {field.name: getattr(self.cells, field.name) for field in fields(Cells)},
-            "cell": self.cell,
-            "label": self.label,
-            "agreeing": self.agreeing,
-            "bound": self.bound,
-        }
+        """The names of the fields are part of the file format."""
+        return vars(self) | {"cells": vars(self.cells)}
 
     @classmethod
     def read(cls, file: Contents, rows: int, width: int, classes: int) -> Self:

@@ -8,20 +8,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from surefloor.certificate import (
-    Assessment,
-    Contents,
-    Explanation,
-    FeatureFit,
-    Header,
-    LabelCertificate,
-    Policy,
-    Schema,
-    TargetLike,
-    Targets,
-)
+from surefloor import certificate
 from surefloor.certificate.guarantee import floor_text
 from surefloor.certificate.public import checked
+from surefloor.certificate.targets import TargetLike, Targets
 from surefloor.certificate.views import MapView, SensitivityView
 from surefloor.data.arrays import Bools, Features, Floats, Numbers, finite_rows
 from surefloor.data.labels import Column
@@ -37,7 +27,7 @@ _CHUNK_ROWS, _CHUNK_VALUES = 2**17, 2**21
 
 
 @dataclass(frozen=True)
-class LipschitzExplanation(Explanation):
+class LipschitzExplanation(certificate.Explanation):
     """The cell that gives a floor. The floor is `agreeing / rows` less both losses.
 
     Attributes
@@ -59,7 +49,7 @@ class LipschitzExplanation(Explanation):
     distance_loss: float
 
 
-class LipschitzCertificate(LabelCertificate):
+class LipschitzCertificate(certificate.LabelCertificate):
     """Floors under `Lipschitz`. It holds the means, spreads and counts of cells, not the rows.
 
     Attributes
@@ -86,13 +76,13 @@ class LipschitzCertificate(LabelCertificate):
         those constants. It is never overstated, but may be understated beyond four times the
         stated constant or below a quarter of it, for which the certificate keeps fewer cones.
         """
-        targets = Policy.to_accept(self._fit, target).targets
+        targets = certificate.Policy.to_accept(self._fit, target).targets
         rows = self._fit.assess(self._fit.query(new, predictions))
         return checked(self._fit.breakdown(rows, targets), rows.reasons)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LipschitzFit(FeatureFit):
+class LipschitzFit(certificate.FeatureFit):
     kind: ClassVar[str] = "lipschitz"
     public_class = LipschitzCertificate
     smallest_constant: float
@@ -102,7 +92,7 @@ class LipschitzFit(FeatureFit):
     active: Bools  # the cones that can give a floor at the stated constant
     n_jobs: int | None = None
 
-    def breakdown(self, assessed: Assessment, targets: Targets) -> Floats:
+    def breakdown(self, assessed: certificate.Assessment, targets: Targets) -> Floats:
         assert assessed.values is not None and assessed.target_classes is not None
         points, levels = assessed.values, targets.for_labels(self.classes)
         chosen = np.where(assessed.reasons, -1, assessed.target_classes.codes)
@@ -164,11 +154,8 @@ class LipschitzFit(FeatureFit):
             text = f"{opening}: no cell of the labelled rows holds enough of that label."
             return LipschitzExplanation(floor, name, text, 0, 0, 0.0, 0.0, 0.0)
         cell = cones.cells[cones.cell[[cone]]]
-        rows, agreeing, bound = (
-            int(cell.rows[0]),
-            int(cones.agreeing[cone]),
-            float(cones.bound[cone]),
-        )
+        rows, agreeing = int(cell.rows[0]), int(cones.agreeing[cone])
+        bound = float(cones.bound[cone])
         distance = float(cell.distances(placed)[0])
         distance = distance / self.metric.unit if distance < TOO_FAR else np.inf
         sampling_loss, distance_loss = agreeing / rows - bound, bound - floor
@@ -194,13 +181,14 @@ class LipschitzFit(FeatureFit):
         return *super().views(targets), sensitivity
 
     def facts(self) -> dict[str, Any]:
-        each = isinstance(self.metric.constant, tuple)
+        caveat = "only a lower bound: the true constant may be far larger"
+        if isinstance(self.metric.constant, tuple):
+            caveat = f"a multiple of the stated constants, and {caveat}"
         return super().facts() | {
             "constant": self.metric.constant,
             "scale": self.scale.name,
             "smallest_constant": self.smallest_constant,
-            "smallest_constant_caveat": ("a multiple of the stated constants, and " * each)
-            + "only a lower bound: the true constant may be far larger",
+            "smallest_constant_caveat": caveat,
             "cones": len(self.cones),
         }
 
@@ -217,8 +205,8 @@ class LipschitzFit(FeatureFit):
         }
 
     @classmethod
-    def read(cls, header: Header, file: Contents) -> Self:
-        schema = Schema.read(file.section("schema"))
+    def read(cls, header: certificate.Header, file: certificate.Contents) -> Self:
+        schema = certificate.Schema.read(file.section("schema"))
         file.require(file.has("constant") != file.has("feature_constants"), "constant")
         constant = (
             file.number("constant", 0)

@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 
 from surefloor.data.arrays import Floats, Ints
-from surefloor.data.hashing import Hashes
+from surefloor.data.hashing import Hashes, hash_rows
 from surefloor.data.labels import Label
 from surefloor.data.rows import LabelledRows
 from surefloor.errors import InputError
 from surefloor.methods.lipschitz.metric import Constant, Metric
-from surefloor.methods.lipschitz.sample import Sample, hash_points
+from surefloor.methods.lipschitz.sample import PointSample
 from surefloor.methods.lipschitz.tree import Moments, Tree
 from surefloor.support.kernels import in_threads
 from surefloor.support.progress import progress
@@ -48,28 +48,21 @@ class Votes:
 
 
 @dataclass(frozen=True)
-class Leaves:
-    """The tally of one tree."""
+class ForestTally:
+    """The moments and the votes of each tree; none for an empty batch."""
 
-    moments: Moments
-    votes: Votes
-
-    def merge(self, other: Self) -> Self:
-        return type(self)(self.moments.merge(other.moments), self.votes.merge(other.votes))
-
-
-@dataclass(frozen=True)
-class Tally:
-    trees: tuple[Leaves, ...] = ()  # none for an empty batch
+    moments: tuple[Moments, ...] = ()
+    votes: tuple[Votes, ...] = ()
 
     @property
     def rows(self) -> int:
-        return int(self.trees[0].moments.rows.sum()) if self.trees else 0
+        return int(self.moments[0].rows.sum()) if self.moments else 0
 
     def merge(self, other: Self) -> Self:
-        if not (self.trees and other.trees):
-            return self if self.trees else other
-        return type(self)(tuple(map(Leaves.merge, self.trees, other.trees)))
+        if not (self.moments and other.moments):
+            return self if self.moments else other
+        moments = tuple(map(Moments.merge, self.moments, other.moments))
+        return type(self)(moments, tuple(map(Votes.merge, self.votes, other.votes)))
 
 
 @dataclass(frozen=True)
@@ -78,7 +71,7 @@ class Forest:
     trees: tuple[Tree, ...]
 
     @classmethod
-    def plan(cls, sample: Sample, constant: Constant, seed: int, n_jobs: int | None) -> Self:
+    def plan(cls, sample: PointSample, constant: Constant, seed: int, n_jobs: int | None) -> Self:
         metric = Metric(constant, sample.median())
         # In order of position, not of hash, so that moving all the points moves the forest too.
         order = np.lexsort(sample.points.T[::-1])
@@ -89,22 +82,24 @@ class Forest:
         generators = np.random.default_rng(seed).spawn(TREES)
         return cls(metric, tuple(in_threads(grow, generators, threads_for(points.size, n_jobs))))
 
-    def tally(self, classes: tuple[Label, ...], n_jobs: int | None, rows: LabelledRows) -> Tally:
+    def tally(
+        self, classes: tuple[Label, ...], n_jobs: int | None, rows: LabelledRows
+    ) -> ForestTally:
         features, labels = rows.features.values, rows.labels.among(classes)
         if len(rows):
             require_unchanged(features.shape[1] == len(self.metric.origin) and labels.min() >= 0)
-        hashes = hash_points(features, 0)
+        hashes = hash_rows(features)
         # Summing in the order of the hashes gives the same bits for any order of the rows.
         order = np.argsort(hashes)
         step = max(min(_CHUNK_ROWS, _CHUNK_VALUES // features.shape[1]), 1)
-        total = Tally()
+        total = ForestTally()
         with progress("Fitting", len(order)) as advance:
             for start in range(0, len(order), step):
                 chunk = order[start : start + step]
                 points = self.metric.place(features.take(chunk, axis=0))
                 count = partial(_tally_tree, points, hashes[chunk], labels[chunk], len(classes))
-                leaves = in_threads(count, self.trees, threads_for(points.size, n_jobs))
-                total = total.merge(Tally(tuple(leaves)))
+                trees = in_threads(count, self.trees, threads_for(points.size, n_jobs))
+                total = total.merge(ForestTally(*zip(*trees, strict=True)))
                 advance(len(chunk))
         return total
 
@@ -121,6 +116,8 @@ def threads_for(values: int, n_jobs: int | None) -> int | None:
     return n_jobs if values >= _WORTH_THREADS else 1
 
 
-def _tally_tree(points: Floats, hashes: Hashes, labels: Ints, classes: int, tree: Tree) -> Leaves:
+def _tally_tree(
+    points: Floats, hashes: Hashes, labels: Ints, classes: int, tree: Tree
+) -> tuple[Moments, Votes]:
     moments, leaf_of = tree.tally(points, hashes)
-    return Leaves(moments, Votes.of(leaf_of * classes + labels, len(tree.right) * classes))
+    return moments, Votes.of(leaf_of * classes + labels, len(tree.right) * classes)

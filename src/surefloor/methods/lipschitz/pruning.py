@@ -31,7 +31,10 @@ def _above_ground(cones: Cones, scale: Scale, slope: float) -> Bools:
 
 
 def _uncovered(cones: Cones, scale: Scale, slope: float, n_jobs: int | None) -> Bools:
-    """Whether each apex lies under no other cone. One that does, does at any gentler slope too."""
+    """Whether each cone's apex lies under no other cone.
+
+    A cone that is dominated at this slope is also dominated at any smaller one.
+    """
     most_rivals = max(_MAX_WORK // max(len(cones) * cones.cells.centres.shape[1], 1), _WIDEST)
 
     def of_class(some: Cones) -> Bools:
@@ -44,7 +47,7 @@ def _uncovered(cones: Cones, scale: Scale, slope: float, n_jobs: int | None) -> 
 
 
 def _survivors(apexes: Floats, heights: Floats, slope: float, most_rivals: int) -> Bools:
-    """Test against the widest cones first, which are few and cover most."""
+    """Test against the widest cones first, since they are few and dominate most of the others."""
     alive, tried = np.ones(len(heights), bool), 0
     while tried < min(len(left := np.flatnonzero(alive)), most_rivals):
         tried = min(max(16 * tried, _WIDEST), most_rivals)

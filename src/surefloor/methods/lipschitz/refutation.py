@@ -20,7 +20,7 @@ _MOST_ROUNDS = 30
 
 
 @dataclass(frozen=True, order=True)
-class Conflict:
+class Crossing:
     """A class's floor in one cell and its lower ceiling in another, and the slope between them."""
 
     slope: float = 0.0  # on the probability scale
@@ -29,29 +29,29 @@ class Conflict:
     ceiling: float = 1.0
 
 
-def sharpest_conflict(cones: Cones, n_jobs: int | None) -> Conflict:
-    """Search the widest cells first: the steeper the slope in hand, the less is left to try."""
+def steepest_crossing(cones: Cones, n_jobs: int | None) -> Crossing:
+    """Search the widest cells first: a steep slope found early rules out most other pairs."""
     most = min(
         len(cones.cells),
         math.isqrt(_MAX_WORK // cones.cells.centres.shape[1]),
         _MAX_CEILINGS // max(len(np.unique(cones.label)), 1),
     )
-    sharpest, count = Conflict(), 0
+    steepest, count = Crossing(), 0
     while count < most:
         count = min(max(16 * count, _FIRST_CELLS), most)
         cells, widest = cones.cells[np.arange(count)], cones[cones.cell < count]
         unclaimed = np.full(count, 1 + ROUNDING) - np.bincount(widest.cell, widest.bound, count)
         # Each of two cells has its spread on an axis of its own, so that the squares add up.
         blocks = Blocks.of(np.column_stack([cells.centres, cells.spread]))
-        sharpen = partial(_sharpen, sharpest, cells, blocks, unclaimed)
+        steepen = partial(_steepen, steepest, cells, blocks, unclaimed)
         classes = [some for _, some in widest.by_class()]
-        sharpest = max([sharpest, *in_threads(sharpen, classes, threads_for(count, n_jobs))])
-    return sharpest
+        steepest = max([steepest, *in_threads(steepen, classes, threads_for(count, n_jobs))])
+    return steepest
 
 
-def _sharpen(
-    sharpest: Conflict, cells: Cells, blocks: Blocks, unclaimed: Floats, cones: Cones
-) -> Conflict:
+def _steepen(
+    steepest: Crossing, cells: Cells, blocks: Blocks, unclaimed: Floats, cones: Cones
+) -> Crossing:
     """Dinkelbach's iteration for one class: raise the slope until no cone crosses a ceiling."""
     label, ceilings = int(cones.label[0]), unclaimed.copy()
     ceilings[cones.cell] += cones.bound
@@ -60,16 +60,16 @@ def _sharpen(
     centres = np.column_stack([tops.centres, np.zeros(len(tops))])
     for _ in range(_MOST_ROUNDS if len(cones) else 0):
         heights, winner = blocks.highest(
-            centres, tops.spread, cones.bound, sharpest.slope, ceilings[low]
+            centres, tops.spread, cones.bound, steepest.slope, ceilings[low]
         )
         crossed = heights > ceilings[low]
         low, high = low[crossed], winner[crossed]
         apart = tops[high].distances(cells.centres[low], cells.spread[low]) + cells.slack[low]
         slopes = (cones.bound[high] - ceilings[low]) / apart
-        if slopes.max(initial=0) <= sharpest.slope:
+        if slopes.max(initial=0) <= steepest.slope:
             break
         pair = slopes.argmax()
         floor, ceiling = float(cones.bound[high[pair]]), float(ceilings[low[pair]])
-        sharpest = Conflict(float(slopes[pair]), label, floor, ceiling)
+        steepest = Crossing(float(slopes[pair]), label, floor, ceiling)
         blocks = Blocks.of(points[low])
-    return sharpest
+    return steepest

@@ -13,21 +13,12 @@ MAX_POINTS = 2**16
 MAX_VALUES = 2**22  # 32 MB
 
 
-def hash_points(features: Floats, seed: int) -> Hashes:
-    """`hash_rows`, in pieces that fit the processor's cache."""
-    hashes = np.empty(len(features), np.uint64)
-    step = max(2**16 // features.shape[1], 1)
-    for start in range(0, len(features), step):
-        hashes[start : start + step] = hash_rows(features[start : start + step], seed)
-    return hashes
-
-
 def _capacity(width: int) -> int:
     return max(min(MAX_POINTS, MAX_VALUES // width), 1)
 
 
 @dataclass(frozen=True)
-class Sample:
+class PointSample:
     """The distinct points with the smallest hashes, in that order, and the rows at each."""
 
     hashes: Hashes
@@ -36,7 +27,7 @@ class Sample:
 
     @classmethod
     def of(cls, features: Floats, seed: int) -> Self:
-        hashes, room = hash_points(features, seed), _capacity(features.shape[1])
+        hashes, room = hash_rows(features, seed), _capacity(features.shape[1])
         rows = np.arange(len(hashes))
         if len(hashes) > room:
             ordered = np.sort(hashes)
@@ -69,15 +60,15 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Survey:
+class FirstPass:
     """All that the first pass learns. Only the sample may shape the cells."""
 
     census: Census
-    sample: Sample
+    sample: PointSample
 
     @classmethod
     def of(cls, seed: int, rows: LabelledRows) -> Self:
-        return cls(Census.of(rows), Sample.of(rows.features.values, seed))
+        return cls(Census.of(rows), PointSample.of(rows.features.values, seed))
 
     def merge(self, other: Self) -> Self:
         return type(self)(self.census.merge(other.census), self.sample.merge(other.sample))

@@ -5,14 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from surefloor.certificate import Assumption, Guarantee, Header, Schema, Settings
-from surefloor.data.arrays import (
-    Features,
-    Numbers,
-    as_features,
-    as_positive,
-    query_features,
-    require_finite,
-)
+from surefloor.data import arrays
+from surefloor.data.arrays import Features, Numbers
 from surefloor.data.batches import Batches
 from surefloor.data.rows import Census, LabelledRows, gather
 from surefloor.errors import InputError
@@ -52,7 +46,7 @@ class Margin(Assumption):
     unlabeled: Numbers | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        as_positive(self.margin, "margin")
+        arrays.as_positive(self.margin, "margin")
 
     def _fit(self, rows: Batches[LabelledRows], settings: Settings) -> MarginFit:
         labelled = gather(rows)
@@ -61,26 +55,23 @@ class Margin(Assumption):
         unlabeled = self._unlabeled(census)
         points = np.concatenate([labelled.features.values, unlabeled.values]) + 0.0
         # The margin is rounded too: float32(0.1) is above 0.1.
-        given = (labelled.features, unlabeled, as_features([self.margin], "margin"))
+        given = (labelled.features, unlabeled, arrays.as_features([self.margin], "margin"))
         epsilon = max(features.epsilon for features in given)
         ruler = Ruler(float(self.margin), float(abs(points).max()), census.width, epsilon)
         notes = _check_precision(ruler)
         known = spread(points, labelled.labels.among(classes), ruler.scaled(points), ruler.reach)
-        guarantee = Guarantee(
-            "a label is the true one",
-            "the features",
+        words = (
             "labels have no noise, and any two points with different labels, among the labelled, "
-            f"unlabelled and new rows, are at least {ruler.margin:.15g} apart",
-            0,
-            census.rows,
+            f"unlabelled and new rows, are at least {ruler.margin:.15g} apart"
         )
+        guarantee = Guarantee("a label is the true one", "the features", words, 0, census.rows)
         header = Header(guarantee, settings.targets, census.digest, notes)
         return MarginFit(header, Schema.of(census, classes), ruler, known)
 
     def _unlabeled(self, census: Census) -> Features:
         given: Numbers = [] if self.unlabeled is None else self.unlabeled
-        features = query_features(given, "unlabeled", census.names, census.width)
-        require_finite(features.values, "unlabeled", features.names)
+        features = arrays.query_features(given, "unlabeled", census.names, census.width)
+        arrays.require_finite(features.values, "unlabeled", features.names)
         return features
 
 

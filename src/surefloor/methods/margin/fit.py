@@ -7,14 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from surefloor.certificate import (
-    Contents,
-    Explanation,
-    FeatureFit,
-    Header,
-    LabelCertificate,
-    Schema,
-)
+from surefloor import certificate
 from surefloor.certificate.guarantee import floor_text
 from surefloor.certificate.views import MapView
 from surefloor.data.arrays import EPSILON, Features, Floats, Ints
@@ -25,7 +18,7 @@ from surefloor.methods.margin.spreading import Reached
 
 
 @dataclass(frozen=True)
-class MarginExplanation(Explanation):
+class MarginExplanation(certificate.Explanation):
     """Why a label is certain, or why not.
 
     Attributes
@@ -40,12 +33,12 @@ class MarginExplanation(Explanation):
     steps: int
 
 
-class MarginCertificate(LabelCertificate):
+class MarginCertificate(certificate.LabelCertificate):
     margin = property(attrgetter("_fit.ruler.margin"), doc="The stated margin.")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MarginFit(FeatureFit):
+class MarginFit(certificate.FeatureFit):
     """Floor 1 for a label that reaches a point through steps shorter than the margin, else 0."""
 
     kind: ClassVar[str] = "margin"
@@ -118,15 +111,12 @@ class MarginFit(FeatureFit):
             "margin": self.ruler.margin,
             "size": self.ruler.size,
             "epsilon": self.ruler.epsilon,
-            "points": self.known.points,
-            "labels": self.known.labels,
-            "rows": self.known.rows,
-            "steps": self.known.steps,
+            **vars(self.known),
         }
 
     @classmethod
-    def read(cls, header: Header, file: Contents) -> Self:
-        schema = Schema.read(file.section("schema"))
+    def read(cls, header: certificate.Header, file: certificate.Contents) -> Self:
+        schema = certificate.Schema.read(file.section("schema"))
         margin, size = file.number("margin", 5e-324), file.number("size", 0)
         ruler = Ruler(margin, size, schema.width, file.number("epsilon", EPSILON, 1))
         file.require(ruler.reach > 0, "margin")

@@ -92,6 +92,6 @@ def _search(
 
 
 def halvings(groups: Ints, count: int) -> Iterator[Bools]:
-    """One split for each binary digit of `count` groups. Some split parts any two of them."""
+    """One split for each binary digit of `count` groups. Any two differ in some split."""
     for digit in range((count - 1).bit_length()):
         yield (groups >> digit & 1).astype(bool)

@@ -15,7 +15,7 @@ _POINTS_AT_ONCE = 2**16
 
 @dataclass(frozen=True)
 class Reached:
-    """The distinct points that have a label, sorted."""
+    """The distinct points that have a label, sorted. Files store the fields under these names."""
 
     points: Floats
     labels: Ints

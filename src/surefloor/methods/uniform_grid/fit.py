@@ -9,33 +9,18 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from surefloor.certificate import (
-    Assumption,
-    Contents,
-    Explanation,
-    FeatureFit,
-    Guarantee,
-    Header,
-    LabelCertificate,
-    Schema,
-    Settings,
-)
-from surefloor.certificate.fitting import Traits
-from surefloor.certificate.guarantee import floor_text
+from surefloor import certificate
+from surefloor.certificate.fitting import Settings, Traits
+from surefloor.certificate.guarantee import Guarantee, floor_text
 from surefloor.certificate.views import MapView
 from surefloor.data.arrays import Features, Floats, Ints, Numbers, as_number, as_positive
 from surefloor.data.batches import Batches
 from surefloor.data.labels import Label
-from surefloor.data.rows import Census, LabelledRows
+from surefloor.data.rows import Census, LabelledRows, joined
 from surefloor.errors import InputError, counted, listing
 
 _SMALLEST_SIDE = 1e-9
 _ROUNDING = 1e-15  # of a coordinate in [0, 1] divided by the side, and of the final difference
-
-
-def theorem_2_side(rows: int, dimensions: int) -> float:
-    """The cell side at which Theorem 2 shows that widths tend to 0."""
-    return float(rows ** (-1 / (8 * dimensions)))
 
 
 def mass_width(rows: int, log_delta: float) -> float:
@@ -51,7 +36,7 @@ def label_width(rows: int, log_delta: float, share: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Grid(Assumption):
+class Grid(certificate.Assumption):
     """The paper's Algorithm 1, for two labels on [0, 1]^d. `Lipschitz` gives far higher floors.
 
     Proof: docs/proofs/grid.md.
@@ -91,18 +76,16 @@ class Grid(Assumption):
                 f"Grid takes two labels, but the rows hold {listing(classes)}; "
                 "use Lipschitz (--lipschitz), which takes any number"
             )
-        side = float(self.cell_side or theorem_2_side(census.rows, census.width))
+        side = float(self.cell_side or census.rows ** (-1 / (8 * census.width)))  # Theorem 2's
         cells = rows.fold(partial(_Occupied.tally, side, classes))
-        guarantee = Guarantee(
-            "a label is the true one",
-            "the features",
+        words = (
             "the rows are independent draws from one distribution with two labels, whose "
-            f"probabilities change by at most {self.lipschitz:.15g} for each unit of distance",
-            settings.delta,
-            census.rows,
+            f"probabilities change by at most {self.lipschitz:.15g} for each unit of distance"
         )
-        header = Header(guarantee, settings.targets, census.digest)
-        fitted = GridFit(header, Schema.of(census, classes), float(self.lipschitz), side, cells)
+        delta, schema = settings.delta, certificate.Schema.of(census, classes)
+        guarantee = Guarantee("a label is the true one", "the features", words, delta, census.rows)
+        header = certificate.Header(guarantee, settings.targets, census.digest)
+        fitted = GridFit(header, schema, float(self.lipschitz), side, cells)
         if fitted.floors.any():
             return fitted
         advice = "every floor is 0; Lipschitz (--lipschitz) assumes the same and is far tighter"
@@ -152,9 +135,8 @@ class _Occupied:
     def merge(self, other: "_Occupied") -> "_Occupied":
         if not (len(self.cells) and len(other.cells)):
             return self if len(self.cells) else other
-        return self.summed(
-            np.concatenate([self.cells, other.cells]), np.concatenate([self.counts, other.counts])
-        )
+        both = joined([self, other])
+        return self.summed(both.cells, both.counts)
 
     @cached_property
     def keys(self) -> NDArray[np.void]:
@@ -169,14 +151,14 @@ class _Occupied:
 
 
 @dataclass(frozen=True)
-class GridExplanation(Explanation):
+class GridExplanation(certificate.Explanation):
     rows: int
     agreeing: int
     estimate: float
     width: float
 
 
-class GridCertificate(LabelCertificate):
+class GridCertificate(certificate.LabelCertificate):
     """Floors from Algorithm 1: a cell's `estimate`, less its `width`."""
 
     _fit: "GridFit"
@@ -193,7 +175,7 @@ class GridCertificate(LabelCertificate):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GridFit(FeatureFit):
+class GridFit(certificate.FeatureFit):
     kind: ClassVar[str] = "grid"
     public_class = GridCertificate
     lipschitz: float
@@ -259,8 +241,8 @@ class GridFit(FeatureFit):
         }
 
     @classmethod
-    def read(cls, header: Header, file: Contents) -> Self:
-        schema = Schema.read(file.section("schema"))
+    def read(cls, header: certificate.Header, file: certificate.Contents) -> Self:
+        schema = certificate.Schema.read(file.section("schema"))
         side = file.number("cell_side", _SMALLEST_SIDE, 1)
         cells = file.ints("cells", None, schema.width, high=_cells_an_axis(side) - 1)
         counts = file.ints("counts", len(cells), len(schema.classes), high=header.guarantee.rows)

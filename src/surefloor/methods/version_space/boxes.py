@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from surefloor.data.arrays import Bools, Floats, Ints, query_features
+from surefloor.data.arrays import Bools, Floats, Ints, Numbers, query_features
 from surefloor.methods.version_space.space import BuiltInSpace, Conflict, Sample
 
 _PAIRS_AT_ONCE = 2**20
@@ -24,7 +24,7 @@ class Box:
         low, high = points.min(axis=0, initial=np.inf), points.max(axis=0, initial=-np.inf)
         return cls(tuple(low.tolist()), tuple(high.tolist()))
 
-    def __call__(self, X: Any) -> Bools:
+    def __call__(self, X: Numbers) -> Bools:
         points = query_features(X, "X", None, len(self.low)).values
         return np.logical_and.reduce((points >= self.low) & (points <= self.high), axis=1)
 

@@ -11,7 +11,6 @@ from surefloor.data.labels import Sides
 from surefloor.errors import InputError, counted, listing
 from surefloor.methods.version_space.boxes import Boxes
 from surefloor.methods.version_space.halfspaces import Halfspaces
-from surefloor.methods.version_space.rules import RuleSpace
 from surefloor.methods.version_space.singletons import Singletons
 from surefloor.methods.version_space.space import (
     BuiltInSpace,
@@ -85,17 +84,7 @@ class RealizableFit(FeatureFit):
         return replace(super().map_view(), landmarks=points)
 
     def facts(self) -> dict[str, Any]:
-        space, facts = self.space, super().facts()
-        if isinstance(space, RuleSpace):
-            facts |= {"rules": len(space.rules), "rules_that_fit": len(space.fitting)}
-        if isinstance(space, TwoLabelSpace):
-            facts |= {
-                "hypotheses": space.name if isinstance(space, BuiltInSpace) else "your own class",
-                "positive": self.schema.classes[space.sides.positive],
-                "holds_training_rows": True,
-                "training_rows_held": len(space.sample.rows),
-            }
-        return facts
+        return super().facts() | self.space.facts()
 
     def contents(self) -> dict[str, Any]:
         if not isinstance(self.space, BuiltInSpace):

@@ -1,13 +1,14 @@
 """The assumption that a known class holds the true labelling."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from surefloor.certificate import Assumption, Guarantee, Header, Schema, Settings
-from surefloor.data.arrays import as_number
+from surefloor.data.arrays import Floats, as_number
 from surefloor.data.batches import Batches
 from surefloor.data.labels import Label, Sides, as_label
 from surefloor.data.rows import Census, LabelledRows, gather
@@ -20,6 +21,10 @@ from surefloor.methods.version_space.space import Conflict, Sample, VersionSpace
 _WITH_NOISE = (
     "for noisy labels use Lipschitz (--lipschitz), Monotone (--risk) or certify_scores (--score)"
 )
+
+
+class Model(Protocol):
+    def predict(self, X: Floats, /) -> ArrayLike: ...
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,7 @@ class Realizable(Assumption):
     array([1., 0., 1.])
     """
 
-    hypotheses: str | Sequence[Any] | HypothesisClass
+    hypotheses: str | Sequence[Callable[[Floats], ArrayLike] | Model] | HypothesisClass
     _: KW_ONLY
     positive: Label | None = None
     approximation_error: float = 0.0
@@ -124,7 +129,7 @@ class Realizable(Assumption):
         return listed, listed.classes, words
 
 
-def _require_rules(rules: Sequence[Any]) -> None:
+def _require_rules(rules: Sequence[object]) -> None:
     if not rules:
         raise InputError("hypotheses is an empty list; give at least one rule or fitted model")
     for place, rule in enumerate(rules):

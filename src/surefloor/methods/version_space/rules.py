@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from surefloor.data.arrays import Bools, Floats, Ints
+from surefloor.data.arrays import Bools, Floats, Ints, Numbers
 from surefloor.data.labels import Index, Label, Labels, as_labels, distinct, meaning
 from surefloor.data.rows import LabelledRows
 from surefloor.errors import InputError, listing
@@ -23,7 +23,7 @@ class Rule:
     source: Any
     names: tuple[str, ...] | None  # of the fit's columns
 
-    def __call__(self, X: Any) -> Any:
+    def __call__(self, X: Numbers) -> Any:
         return getattr(self.source, "predict", self.source)(X)
 
     def __str__(self) -> str:
@@ -83,6 +83,9 @@ class RuleSpace(VersionSpace):
     @property
     def fitting(self) -> list[Rule]:
         return [self.rules[place] for place in np.flatnonzero(~self.errors.any(axis=1))]
+
+    def facts(self) -> dict[str, Any]:
+        return {"rules": len(self.rules), "rules_that_fit": len(self.fitting)}
 
     def certain(self, points: Floats) -> Bools:
         first, *others = self.fitting

@@ -7,12 +7,12 @@ from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from surefloor.data.arrays import Bools, Floats, Ints
+from surefloor.data.arrays import Bools, Floats, Ints, Numbers
 from surefloor.data.labels import Sides
 
-Hypothesis = Callable[[Any], Any]
+Hypothesis = Callable[[Numbers], ArrayLike]  # from points to their labels
 
 
 class Conflict(Exception):
@@ -31,7 +31,14 @@ class VersionSpace(ABC):
 
     @abstractmethod
     def dissenter(self, point: Floats, label: int) -> Hypothesis | None:
-        """One that denies the point this label; None if unnamed. Raises Conflict if none does."""
+        """A hypothesis that fits and gives the point another label. Raises Conflict if none does.
+
+        It is None where the class can say that one exists, but not which.
+        """
+
+    @abstractmethod
+    def facts(self) -> dict[str, Any]:
+        """What `show` prints about the space."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +86,7 @@ def _keys(points: Floats) -> NDArray[np.void]:
 class TwoLabelSpace(VersionSpace):
     """The version space of a class whose hypotheses call each point positive or negative."""
 
+    name: ClassVar[str] = "your own class"
     sample: Sample
     sides: Sides
 
@@ -94,6 +102,14 @@ class TwoLabelSpace(VersionSpace):
         points = np.vstack([self.sample.points, point])
         positive = np.append(self.sample.positive, label != self.sides.positive)
         return self._fitting(points, positive, np.append(self.sample.rows, -1))
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "hypotheses": self.name,
+            "positive": self.sides.classes[self.sides.positive],
+            "holds_training_rows": True,
+            "training_rows_held": len(self.sample.rows),
+        }
 
     def _fitting(self, points: Floats, positive: Bools, rows: Ints) -> Hypothesis | None:
         try:
@@ -113,7 +129,6 @@ class TwoLabelSpace(VersionSpace):
 class BuiltInSpace(TwoLabelSpace):
     """A version space that is no more than its name and its sample, and so can be saved."""
 
-    name: ClassVar[str]
     region: ClassVar[str]  # where the positive label lies, to end a sentence
     symmetric: ClassVar[bool] = False  # whether it is the same with the labels swapped
     one_feature: ClassVar[bool] = False

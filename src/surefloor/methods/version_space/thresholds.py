@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 from math import inf, nextafter
-from typing import Any
 
 import numpy as np
 
-from surefloor.data.arrays import Bools, Floats, Ints, as_vector
+from surefloor.data.arrays import Bools, Floats, Ints, Numbers, as_vector
 from surefloor.methods.version_space.space import BuiltInSpace, Conflict, Sample
 
 
@@ -14,7 +13,7 @@ from surefloor.methods.version_space.space import BuiltInSpace, Conflict, Sample
 class Threshold:
     cut: float
 
-    def __call__(self, X: Any) -> Bools:
+    def __call__(self, X: Numbers) -> Bools:
         return as_vector(X, "X") > self.cut
 
     def __str__(self) -> str:

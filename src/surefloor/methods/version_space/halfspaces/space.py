@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from surefloor.data.arrays import Bools, Floats, Ints, query_features, require_finite
-from surefloor.methods.version_space.halfspaces.exact import ExactCone, Inside, whole
+from surefloor.data.arrays import Bools, Floats, Ints, Numbers, query_features, require_finite
+from surefloor.methods.version_space.halfspaces.exact import ExactCone, Inside, Whole, whole
 from surefloor.methods.version_space.halfspaces.frames import Centred, Orthogonal, lifted
 from surefloor.methods.version_space.halfspaces.proofs import Plane, Simplex
 from surefloor.methods.version_space.halfspaces.search import Search, separate
@@ -32,12 +32,12 @@ class Halfspace:
     offset: Fraction
 
     @classmethod
-    def of(cls, normal: Any) -> Self:
+    def of(cls, normal: list[Fraction] | Whole) -> Self:
         largest = max(map(abs, normal[:-1])) or abs(normal[-1])
         *weights, offset = (Fraction(entry) / largest for entry in normal)
         return cls(tuple(weights), offset)
 
-    def __call__(self, X: Any) -> Bools:
+    def __call__(self, X: Numbers) -> Bools:
         points = query_features(X, "X", None, len(self.weights)).values
         require_finite(points, "X")
         return whole(lifted(points)) @ np.array([*self.weights, self.offset]) > 0
