@@ -1,5 +1,6 @@
 """The page's charts, each with the words that say how to read it and whose rows it shows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,33 +12,28 @@ from surefloor.certificate.views import MapView, SensitivityView
 from surefloor.curves.view import StepView
 from surefloor.errors import counted
 from surefloor.reporting.charts import maps, scores, shares
-from surefloor.reporting.observed import Average, Observed
+from surefloor.reporting.observed import AverageRegion, Observed
 from surefloor.reporting.score_axis import ScoreAxis
 from surefloor.reporting.survey import Survey, largest_groups
 from surefloor.reporting.svg import as_svg
-from surefloor.reporting.tables import Table, comparison_table
+from surefloor.reporting.tables import PageTable, comparison_table
 from surefloor.reporting.wording import group_title, quoted, share_text
-
-
-@dataclass(frozen=True)
-class Chart:
-    svg: Markup
-    title: str = ""
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
     text: list[str]
-    charts: tuple[Chart, ...] = ()
-    table: Table | None = None
+    charts: Sequence[Markup] = ()
+    table: PageTable | None = None
+    captions: Sequence[str] = ()  # one for each chart, or none
 
 
 def chart_sections(policy: Policy, survey: Survey | None) -> list[Section]:
     delta = policy.fit.header.guarantee.delta
     if view := policy.view(StepView):
         sections = [_floors(view, survey, delta), _acceptance(policy, survey)]
-        averages = filter(None, (Average.of(view, side, delta) for side in view.sides))
+        averages = filter(None, (AverageRegion.of(view, side, delta) for side in view.sides))
         return sections + ([_average(view, survey, one) for one in averages] or [_no_average()])
     sections = [_acceptance(policy, survey), _features(policy, survey)]
     if sensitivity := policy.view(SensitivityView):
@@ -77,14 +73,10 @@ def _floors(view: StepView, survey: Survey | None, delta: float) -> Section:
             f"These are the {len(panels)} groups, of {len(groups):,}, with the most "
             "labelled rows in the fit."
         )
-    charts = tuple(
-        Chart(
-            as_svg(partial(scores.draw_floors, view=view, survey=survey, group=group), f"f{at}"),
-            group_title(groups, group),
-        )
-        for at, group in enumerate(panels)
-    )
-    return Section(f"The floor at each {name}", [" ".join(text)], charts)
+    draw = partial(scores.draw_floors, view=view, survey=survey)
+    charts = [as_svg(partial(draw, group=group), f"f{at}") for at, group in enumerate(panels)]
+    captions = [group_title(groups, group) for group in panels]
+    return Section(f"The floor at each {name}", [" ".join(text)], charts, captions=captions)
 
 
 def _acceptance(policy: Policy, survey: Survey | None) -> Section:
@@ -101,7 +93,7 @@ def _acceptance(policy: Policy, survey: Survey | None) -> Section:
             "more there than is shown."
         )
     draw = partial(shares.draw_acceptance, policy=policy, survey=survey)
-    return Section(title, [text], (Chart(as_svg(draw, "acceptance", 3.0)),))
+    return Section(title, [text], [as_svg(draw, "acceptance", 3.0)])
 
 
 def _no_average() -> Section:
@@ -109,15 +101,15 @@ def _no_average() -> Section:
     return Section("What an average would hide", [text])
 
 
-def _average(view: StepView, survey: Survey | None, average: Average) -> Section:
+def _average(view: StepView, survey: Survey | None, average: AverageRegion) -> Section:
     side, target = average.side, percent(average.target)
     about = "" if side.label is None else f", for {quoted(side.label)}"
     title = f"What an average would hide{about}"
+    pooled = ", with all groups together" if len(side.targets) > 1 else ""
     text = [
         f"A weaker promise is that accepted rows are right {target} of the time on average. That "
         "is not a floor: sure rows make up for doubtful ones, and it says nothing about any one "
-        "row. Here it is approximate, worked out from a summary of the fit’s rows"
-        f"{', with all groups together' * (len(side.targets) > 1)}."
+        f"row. Here it is approximate, worked out from a summary of the fit’s rows{pooled}."
     ]
     if average.start == average.stop:
         return Section(title, [f"{text[0]} It would accept nothing."])
@@ -130,8 +122,8 @@ def _average(view: StepView, survey: Survey | None, average: Average) -> Section
             "the time. Each bar is such an observed rate."
         )
     draw = partial(scores.draw_average, view=view, survey=survey, average=average)
-    chart = Chart(as_svg(draw, f"average{side.direction}", 3.7))
-    return Section(title, text, (chart,), comparison_table(view, survey, average))
+    chart = as_svg(draw, f"average{side.direction}", 3.7)
+    return Section(title, text, [chart], comparison_table(view, survey, average))
 
 
 def _features(policy: Policy, survey: Survey | None) -> Section:
@@ -149,15 +141,15 @@ def _features(policy: Policy, survey: Survey | None) -> Section:
         if survey is not None:
             text += " The small marks show where some of the new rows lie."
         draw = partial(maps.draw_map, policy=policy, view=view, survey=survey, corners=corners)
-        chart = Chart(as_svg(draw, "map", 4.8 if plane else 3.4))
-        return Section("Where the floors are high", [text], (chart,))
+        chart = as_svg(draw, "map", 4.8 if plane else 3.4)
+        return Section("Where the floors are high", [text], [chart])
     title = "How high the floors are"
     if survey is None:
         return Section(title, ["This needs new rows: make the report with a table."])
     text = "The share of the new rows whose floor lies in each range. A floor of 0 proves nothing."
     draw = partial(shares.draw_distribution, policy=policy, survey=survey)
     height = 3.2 if policy.fit.header.guarantee.delta else 1.5
-    return Section(title, [text], (Chart(as_svg(draw, "distribution", height)),))
+    return Section(title, [text], [as_svg(draw, "distribution", height)])
 
 
 def _sensitivity(policy: Policy, view: SensitivityView, survey: Survey | None) -> Section:
@@ -171,4 +163,4 @@ def _sensitivity(policy: Policy, view: SensitivityView, survey: Survey | None) -
         return Section(title, [f"{text} To see what others would give, add a table of new rows."])
     draw = partial(shares.draw_sensitivity, policy=policy, view=view, survey=survey)
     text += " The bars show what other constants would give; a larger one is more cautious."
-    return Section(title, [text], (Chart(as_svg(draw, "sensitivity", 3.0)),))
+    return Section(title, [text], [as_svg(draw, "sensitivity", 3.0)])

@@ -87,7 +87,7 @@ class Observed:
 
 
 @dataclass(frozen=True)
-class Average:
+class AverageRegion:
     """The slices from `start` to `stop`, which a guarantee on the average would accept.
 
     It is approximate: its thresholds are those of the fit's profile, not `average_guarantee`'s.
@@ -99,7 +99,7 @@ class Average:
     stop: int
 
     @classmethod
-    def of(cls, view: StepView, side: Side, delta: float) -> "Average | None":
+    def of(cls, view: StepView, side: Side, delta: float) -> "AverageRegion | None":
         """None unless the side has one target for all its groups."""
         if (target := side.targets[0]) is None or len(set(side.targets)) > 1:
             return None

@@ -1,7 +1,6 @@
 """Filling the page's template."""
 
 from dataclasses import dataclass
-from functools import cache
 from importlib.metadata import version
 
 import jinja2
@@ -18,6 +17,15 @@ from surefloor.reporting.survey import Survey
 from surefloor.reporting.wording import sentence, share_text, shortened
 from surefloor.support.text import printable
 
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("surefloor.reporting"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    finalize=lambda value: value if isinstance(value, Markup) else printable(value),
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
 
 @dataclass(frozen=True)
 class Headline:
@@ -31,7 +39,7 @@ def render(policy: Policy, survey: Survey | None, audit: Audit | None) -> str:
     header, targets = policy.fit.header, policy.targets
     sections = chart_sections(policy, survey)
     labelled = audit if survey is not None and survey.labelled else None
-    return _template().render(
+    return _TEMPLATES.get_template("page.html").render(
         version=version("surefloor"),
         header=header,
         rule=_rule(policy),
@@ -51,19 +59,6 @@ def render(policy: Policy, survey: Survey | None, audit: Audit | None) -> str:
         shift=None if audit is None or audit.shift is None else share_text(audit.shift, 1),
         facts=[(n, shortened(text, 2000)) for n, text in policy.fit.described() if n != "Note"],
     )
-
-
-@cache
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("surefloor.reporting"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=lambda value: value if isinstance(value, Markup) else printable(value),
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template("page.html")
 
 
 def _rule(policy: Policy) -> str:

@@ -3,9 +3,17 @@
 Each function takes a certificate and then, as `surefloor.report` does, any new rows, their labels
 and the keywords `correct`, `target`, `predictions`, `by` and `features`. It draws on `ax`, or on a
 new pyplot figure, and returns the axes.
+
+Examples
+--------
+>>> import surefloor as sf
+>>> from matplotlib.figure import Figure
+>>> cert = sf.certify_scores([0.9] * 100, [True] * 100)
+>>> sf.plots.floors(cert, ax=Figure().add_subplot()).get_ylabel()
+'Chance of being right'
 """
 
-from typing import Any, Unpack
+from typing import Unpack
 
 from matplotlib.axes import Axes
 
@@ -18,7 +26,7 @@ from surefloor.data.arrays import Numbers
 from surefloor.data.labels import Column, Index, Label, as_label, as_labels
 from surefloor.errors import InputError, listing
 from surefloor.reporting.charts import maps, scores, shares
-from surefloor.reporting.observed import Average
+from surefloor.reporting.observed import AverageRegion
 from surefloor.reporting.survey import Survey, largest_groups, survey_of
 from surefloor.reporting.wording import group_title
 
@@ -39,14 +47,23 @@ def floors(
     group
         The group to draw: a value of `by`, a predicted class, or the pair for a fit with both.
         By default, the one with the most labelled rows.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        `ax`, or the axes of a new figure.
+
+    Raises
+    ------
+    InputError
+        If the certificate is not on one score, or `group` is not in the fit.
+        Also for rows or labels that `report` would refuse.
     """
     policy, evidence = as_evidence(certificate, new, y, **given)
     view = _steps(policy, "floors")
     chosen = largest_groups(view)[0] if group is None else _position(view.curves.groups, group)
-    survey, title = (
-        survey_of(policy, evidence, [chosen]),
-        group_title(view.curves.groups, chosen, 30),
-    )
+    survey = survey_of(policy, evidence, [chosen])
+    title = group_title(view.curves.groups, chosen, 30)
     scores.draw_floors(ax := ax or _new_axes(), view, survey, chosen, title)
     return ax
 
@@ -55,7 +72,19 @@ def acceptance(
     certificate: Certified, new: Numbers | None = None, y: Column | None = None, *,
     ax: Axes | None = None, **given: Unpack[Given],
 ) -> Axes:  # fmt: skip
-    """The share accepted against the target: of the new rows, else of a score's own fit."""
+    """The share accepted against the target: of the new rows, else of a score's own fit.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        `ax`, or the axes of a new figure.
+
+    Raises
+    ------
+    InputError
+        If the certificate is on features and `new` is missing.
+        Also for rows or labels that `report` would refuse.
+    """
     policy, evidence = as_evidence(certificate, new, y, **given)
     survey = survey_of(policy, evidence)
     if not policy.view(StepView):
@@ -76,6 +105,18 @@ def average(
     ----------
     label
         For a risk score, the label to accept. By default, the positive one.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        `ax`, or the axes of a new figure.
+
+    Raises
+    ------
+    InputError
+        If the certificate is not on one score, has no single target for all rows, or lacks
+        `label`.
+        Also for rows or labels that `report` would refuse.
     """
     policy, evidence = as_evidence(certificate, new, y, **given)
     view, delta = _steps(policy, "average"), policy.fit.header.guarantee.delta
@@ -83,7 +124,7 @@ def average(
     if (place := 0 if label is None else Index(labels).find(as_label(label, "label"))) < 0:
         remedy = f"pass one of {listing(labels)}" if labels else "leave it out"
         raise InputError(f"label={label!r} is not a label of a risk score; {remedy}")
-    if (guarantee := Average.of(view, view.sides[place], delta)) is None:
+    if (guarantee := AverageRegion.of(view, view.sides[place], delta)) is None:
         raise InputError("plots.average needs one target for all rows; pass a number as target=")
     survey = survey_of(policy, evidence)
     scores.draw_average(ax := ax or _new_axes(), view, survey, guarantee)
@@ -94,7 +135,19 @@ def feature_map(
     certificate: Certified, new: Numbers | None = None, y: Column | None = None, *,
     ax: Axes | None = None, **given: Unpack[Given],
 ) -> Axes:  # fmt: skip
-    """Each label's floor over one or two features, worked out on a grid of points."""
+    """Each label's floor over one or two features, worked out on a grid of points.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        `ax`, or the axes of a new figure.
+
+    Raises
+    ------
+    InputError
+        If the certificate is not on one or two features, or needs `new` to know where to draw.
+        Also for rows or labels that `report` would refuse.
+    """
     policy, evidence = as_evidence(certificate, new, y, **given)
     survey = survey_of(policy, evidence)
     if not (view := policy.view(MapView)) or (corners := maps.extent(view, survey)) is None:
@@ -110,7 +163,19 @@ def distribution(
     certificate: Certified, new: Numbers, y: Column | None = None, *,
     ax: Axes | None = None, **given: Unpack[Given],
 ) -> Axes:  # fmt: skip
-    """The share of the new rows in each range of floor. A score out of range counts as 0."""
+    """The share of the new rows in each range of floor. A score out of range counts as 0.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        `ax`, or the axes of a new figure.
+
+    Raises
+    ------
+    InputError
+        If `new` is missing or has no rows.
+        Also for rows or labels that `report` would refuse.
+    """
     policy, evidence = as_evidence(certificate, new, y, **given)
     survey = _required(survey_of(policy, evidence), "distribution")
     shares.draw_distribution(ax := ax or _new_axes(), policy, survey)
@@ -121,7 +186,19 @@ def sensitivity(
     certificate: Certified, new: Numbers, y: Column | None = None, *,
     ax: Axes | None = None, **given: Unpack[Given],
 ) -> Axes:  # fmt: skip
-    """The share of the new rows accepted with a quarter to four times the Lipschitz constant."""
+    """The share of the new rows accepted with a quarter to four times the Lipschitz constant.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        `ax`, or the axes of a new figure.
+
+    Raises
+    ------
+    InputError
+        If the certificate was not fitted with `Lipschitz`, or `new` is missing.
+        Also for rows or labels that `report` would refuse.
+    """
     policy, evidence = as_evidence(certificate, new, y, **given)
     if (view := policy.view(SensitivityView)) is None:
         raise InputError(
@@ -154,7 +231,7 @@ def _steps(policy: Policy, plot: str) -> StepView:
     return view
 
 
-def _position(groups: Groups, group: Any) -> int:
+def _position(groups: Groups, group: object) -> int:
     if not (groups.by or groups.classes):
         raise InputError(f"group={group!r}, but the fit had no groups; leave group= out")
     both = bool(groups.by and groups.classes)

@@ -38,7 +38,7 @@ def largest_groups(view: StepView) -> list[int]:
 
 @dataclass(frozen=True)
 class Survey:
-    """Counts for a view that the certificate does not offer are empty."""
+    """Counts over the new rows. Those that need a view which the certificate lacks are empty."""
 
     outcomes: Outcomes
     panels: Sequence[int]  # the groups that are counted apart in `by_score`

@@ -13,43 +13,32 @@ from surefloor.curves.groups import Groups
 from surefloor.curves.view import Side, StepView
 from surefloor.data.arrays import Bools
 from surefloor.data.labels import Index
-from surefloor.reporting.observed import Average
+from surefloor.reporting import wording
+from surefloor.reporting.observed import AverageRegion
 from surefloor.reporting.survey import Survey
-from surefloor.reporting.wording import (
-    floor_percent,
-    quoted,
-    sentence,
-    share_text,
-    shortened,
-    threshold_text,
-)
+from surefloor.reporting.wording import floor_percent, quoted, sentence, share_text, shortened
 
 _MOST_GROUPS, _MOST_ROWS = 1_000, 200
 
 
 @dataclass(frozen=True)
-class Row:
-    cells: list[str]
-    failed: bool = False
-
-
-@dataclass(frozen=True)
-class Table:
+class PageTable:
     caption: str
     heads: list[str]
-    rows: list[Row]
+    rows: list[list[str]]
     left_out: int = 0
     words: int = 1  # how many columns hold words, ahead of the numbers
+    failed: int = 0  # how many rows failed the audit; they come first
 
 
-def comparison_table(view: StepView, survey: Survey | None, average: Average) -> Table:
+def comparison_table(view: StepView, survey: Survey | None, average: AverageRegion) -> PageTable:
     side, names = average.side, ("Floors", "Average guarantee (approximate)")
     if survey is None:
         by_floors = sum(map(side.accepted_rows, range(len(side.targets))))
         profile = view.curves.profile.rows
         counts = zip(names, (by_floors, profile[average.slices].sum()), strict=True)
-        rows = [Row([name, share_text(count, profile.sum())]) for name, count in counts]
-        return Table("On the fit’s own rows.", ["Accepted by", "Share of rows"], rows)
+        rows = [[name, share_text(count, profile.sum())] for name, count in counts]
+        return PageTable("On the fit’s own rows.", ["Accepted by", "Share of rows"], rows)
     tally, decision = survey.by_score.sum(axis=0), 1 if side.direction > 0 else 2
     by_average = tally[average.slices].sum(axis=0)
     sets = {
@@ -57,32 +46,27 @@ def comparison_table(view: StepView, survey: Survey | None, average: Average) ->
         names[1]: by_average.sum(axis=0),
         "The average, but not floors": by_average.sum(axis=0) - by_average[decision],
     }
-    rows = [
-        Row(
-            [name, share_text(hits.sum(), survey.rows)]
-            + [share_text(hits[int(side.direction > 0)], hits.sum(), 2)] * survey.labelled
-        )
-        for name, hits in sets.items()
-    ]
-    heads = ["Accepted by", "Share of rows"] + ["Of those, right"] * survey.labelled
-    return Table("Observed on the new rows.", heads, rows)
+    heads = ["Accepted by", "Share of rows"]
+    rows = [[name, share_text(hits.sum(), survey.rows)] for name, hits in sets.items()]
+    if survey.labelled:
+        heads.append("Of those, right")
+        for row, hits in zip(rows, sets.values(), strict=True):
+            row.append(share_text(hits[int(side.direction > 0)], hits.sum(), 2))
+    return PageTable("Observed on the new rows.", heads, rows)
 
 
-def group_table(policy: Policy, survey: Survey | None, audit: Audit | None) -> Table | None:
+def group_table(policy: Policy, survey: Survey | None, audit: Audit | None) -> PageTable | None:
     if (view := policy.view(StepView)) is None or not view.curves.groups.conditions():
         return None
     curves = view.curves
     failed = _failed_groups(curves.groups, audit)
     listed = np.lexsort((-curves.rows, ~failed))[:_MOST_GROUPS].tolist()
     cells = [_group_cells(policy.targets, view, survey, group) for group in listed]
-    rows = [
-        Row([text for _, text in row], bool(failed[group]))
-        for group, row in zip(listed, cells, strict=True)
-    ]
+    heads, rows = [head for head, _ in cells[0]], [[text for _, text in row] for row in cells]
     order = "Those that the audit names come first, then" if failed.any() else "First come"
     caption = f"{order} those with the most rows in the fit. Shares are observed, not promised."
     words = len(curves.groups.conditions())
-    return Table(caption, [head for head, _ in cells[0]], rows, len(failed) - len(rows), words)
+    return PageTable(caption, heads, rows, len(failed) - len(rows), words, int(failed.sum()))
 
 
 def _group_cells(
@@ -130,53 +114,43 @@ def _accepted_scores(view: StepView, side: Side, group: int) -> str:
     if (step := side.first_accepted(group)) is None:
         return "none"
     sign = view.sign * side.direction
-    return threshold_text(sign * float(side.steps.edge[step]), accepts_above=sign > 0)
+    return wording.threshold_text(sign * float(side.steps.edge[step]), accepts_above=sign > 0)
 
 
-def reason_table(survey: Survey) -> Table:
-    counts = survey.outcomes.totals.reasons
+def reason_table(survey: Survey) -> PageTable:
     rows = [
-        Row(
-            [
-                sentence(why.text),
-                f"{sentence(meaning)}.",
-                f"{counts[why]:,}",
-                share_text(counts[why], survey.rows),
-            ]
-        )
+        [sentence(why.text), f"{sentence(meaning)}.", f"{count:,}", share_text(count, survey.rows)]
         for why, meaning in MEANINGS.items()
-        if counts[why]
+        if (count := survey.outcomes.totals.reasons[why])
     ]
-    return Table("Among the new rows.", ["Reason", "Meaning", "Rows", "Share"], rows, words=2)
+    return PageTable("Among the new rows.", ["Reason", "Meaning", "Rows", "Share"], rows, words=2)
 
 
-def check_table(audit: Audit) -> Table:
+def check_table(audit: Audit) -> PageTable:
     """The failures first, then the checks on all rows, then the rest."""
     passed = sorted(
         (check for check in audit.checks if not check.failed),
         key=lambda check: (check.kind != ALL, check.floors != "any floor"),
     )
-    checks = [*audit.failures, *passed]
     rows = [
-        Row(
-            [
-                _checked_rows(check),
-                f"{check.rows:,}",
-                # Summing leaves the mean of floors that are all 0.95 a hair below it.
-                floor_percent(round(check.mean_floor, 10)),
-                share_text(check.right, check.rows, 2),
-                share_text(check.upper, 1, 2),
-            ],
-            check.failed,
-        )
-        for check in checks[:_MOST_ROWS]
+        [
+            _checked_rows(check),
+            f"{check.rows:,}",
+            # Summing leaves the mean of floors that are all 0.95 a hair below it.
+            floor_percent(round(check.mean_floor, 10)),
+            share_text(check.right, check.rows, 2),
+            share_text(check.upper, 1, 2),
+        ]
+        for check in [*audit.failures, *passed][:_MOST_ROWS]
     ]
     caption = (
         "New rows with a floor above 0. A check fails when even the most that its chance of being "
         "right could be, allowing for luck, is below the mean of its floors."
     )
     heads = ["Check", "Rows", "Mean of floors", "Observed right", "At most"]
-    return Table(caption, heads, rows, len(audit.checks) - len(rows))
+    return PageTable(
+        caption, heads, rows, len(audit.checks) - len(rows), failed=len(audit.failures)
+    )
 
 
 def _checked_rows(check: Check) -> str:
@@ -184,24 +158,17 @@ def _checked_rows(check: Check) -> str:
     low, ranged, high = check.floors.partition(" to ")
     if ranged:
         return f"{rows}, floors {percent(float(low))} to {percent(float(high))}"
-    return rows + ", accepted" * (check.floors == "accepted")
+    return f"{rows}, accepted" if check.floors == "accepted" else rows
 
 
-def class_table(audit: Audit) -> Table:
-    rows = [
-        Row(
-            [
-                shortened(errors.label),
-                f"{errors.rows:,}",
-                f"{errors.wrongly_accepted:,}",
-                share_text(errors.wrongly_accepted, errors.rows),
-            ]
-        )
-        for errors in audit.class_errors[:_MOST_ROWS]
-    ]
+def class_table(audit: Audit) -> PageTable:
+    rows = []
+    for errors in audit.class_errors[:_MOST_ROWS]:
+        total, wrong = errors.rows, errors.wrongly_accepted
+        rows.append([shortened(errors.label), f"{total:,}", f"{wrong:,}", share_text(wrong, total)])
     caption = (
         "Observed on the new rows, the worst first; not promised. A rare class can lose a large "
         "share of its rows while every floor holds."
     )
     heads = ["True class", "Rows", "Wrongly accepted", "Share"]
-    return Table(caption, heads, rows, len(audit.class_errors) - len(rows))
+    return PageTable(caption, heads, rows, len(audit.class_errors) - len(rows))

@@ -9,7 +9,7 @@ from surefloor.certificate.guarantee import percent
 from surefloor.curves.view import Side, StepView
 from surefloor.reporting.charts import style
 from surefloor.reporting.charts.style import BLUE, GREY, INK, ORANGE, PALE, TARGET_LINE, TINT
-from surefloor.reporting.observed import Average, Observed
+from surefloor.reporting.observed import AverageRegion, Observed
 from surefloor.reporting.score_axis import ScoreAxis
 from surefloor.reporting.survey import Survey
 from surefloor.reporting.wording import quoted, sentence
@@ -60,7 +60,7 @@ def draw_floors(
     style.legend(ax, entries, title, columns=2 if view.is_risk else 3)
 
 
-def draw_average(ax: Axes, view: StepView, survey: Survey | None, average: Average) -> None:
+def draw_average(ax: Axes, view: StepView, survey: Survey | None, average: AverageRegion) -> None:
     axis, observed = ScoreAxis.of(view), Observed.of(view, survey, average.side)
     parts = ((0, average.start), (average.start, average.stop), (average.stop, None))
     for taken, (start, stop) in zip((False, True, False), parts, strict=True):

@@ -60,7 +60,7 @@ def draw_sensitivity(ax: Axes, policy: Policy, view: SensitivityView, survey: Su
     colours = np.where(values < smallest, PALE, BLUE).tolist()
     bars = ax.bar(range(len(values)), counts / survey.rows, 0.7, color=colours)
     ax.bar_label(bars, [share_text(count, survey.rows) for count in counts], padding=2)
-    labels = [f"{'×' * each}{value:.3g}" for value in values]
+    labels = [f"×{value:.3g}" if each else f"{value:.3g}" for value in values]
     labels[FACTORS.index(1)] += "\n(stated)"
     ax.set_xticks(range(len(values)), labels)
     style.share_axis(ax)
