@@ -13,6 +13,8 @@ from surefloor.errors import InputError
 
 __all__ = ["Distribution", "gaussians", "ramp", "sheet", "wave"]
 
+Points = NDArray[Any]  # (n, d), in the dtype that `draw` gave
+
 _SUM_TOLERANCE = 1e-6
 
 
@@ -39,7 +41,7 @@ class Distribution:
     """
 
     draw: Callable[[int, np.random.Generator], ArrayLike]
-    eta: Callable[[Any], ArrayLike]
+    eta: Callable[[Points], ArrayLike]
     _: KW_ONLY
     probes: ArrayLike | None = None
     atoms: ArrayLike | None = None
@@ -51,7 +53,7 @@ class Distribution:
 
     @classmethod
     def finite(
-        cls, points: ArrayLike, eta: Callable[[Any], ArrayLike], *, mass: ArrayLike | None = None
+        cls, points: ArrayLike, eta: Callable[[Points], ArrayLike], *, mass: ArrayLike | None = None
     ) -> "Distribution":
         """All mass on `points`, equally or in proportion to `mass`. Those of mass 0 are probes."""
         support = as_points(points, "points")
@@ -62,7 +64,7 @@ class Distribution:
         draw = partial(_choose, support, weights / weights.sum())
         return cls(draw, eta, probes=support[weights == 0], atoms=support[weights > 0])
 
-    def sample(self, n: int, rng: np.random.Generator | int) -> tuple[NDArray[Any], Ints]:
+    def sample(self, n: int, rng: np.random.Generator | int) -> tuple[Points, Ints]:
         """Independent labelled rows: X of shape (n, d) and y of shape (n,)."""
         n, rng = as_count(n, "n"), np.random.default_rng(rng)
         X = as_points(self.draw(n, rng), "the result of draw")
@@ -90,7 +92,7 @@ class Distribution:
         return table
 
 
-def as_points(data: ArrayLike, name: str) -> NDArray[Any]:
+def as_points(data: ArrayLike, name: str) -> Points:
     """A matrix that keeps its dtype, since a method may allow for that dtype's rounding."""
     points = np.asarray(data)
     if points.ndim not in (1, 2):
@@ -98,7 +100,7 @@ def as_points(data: ArrayLike, name: str) -> NDArray[Any]:
     return points[:, None] if points.ndim == 1 else points
 
 
-def _choose(support: NDArray[Any], mass: Floats, n: int, rng: np.random.Generator) -> NDArray[Any]:
+def _choose(support: Points, mass: Floats, n: int, rng: np.random.Generator) -> Points:
     return rng.choice(support, n, p=mass)
 
 

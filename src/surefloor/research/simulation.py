@@ -4,22 +4,27 @@ import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from surefloor.bounds.binomial import lower
 from surefloor.certificate.fitting import Seed, as_seed
-from surefloor.data.arrays import Bools, Floats, as_count, as_floats, as_probability
+from surefloor.data.arrays import Bools, Floats, Ints, as_count, as_floats, as_probability
 from surefloor.data.labels import as_labels
 from surefloor.errors import AssumptionRefuted, InputError, SurefloorWarning, counted, listing
-from surefloor.research.distributions import Distribution, as_points
+from surefloor.research.distributions import Distribution, Points, as_points
 from surefloor.support.progress import progress
 
-Method = Callable[[Any, Any, float, np.random.Generator], Any]
-
 _TAIL = 0.025  # on each side of an interval
+
+
+class Fitted(Protocol):
+    def class_floors(self, X: Points, /) -> Floats: ...
+
+
+Method = Callable[[Points, Ints, float, np.random.Generator], Fitted]
 
 
 @dataclass(frozen=True)
@@ -201,21 +206,23 @@ def _run(
     rng: np.random.Generator,
 ) -> tuple[float, float, float, float, float, bool]:
     X, y = distribution.sample(rows, rng)
-    fresh = distribution.sample(points, rng)[0]
+    fresh, refuted = distribution.sample(points, rng)[0], False
     try:
         fitted = method(X.copy(), y, delta, rng)
     except AssumptionRefuted:
-        fitted = _NoFloors(distribution.probabilities(X[:1]).shape[1])
+        refuted = True
+
+    def floors_and_truth(where: Points) -> tuple[Floats, Floats]:
+        truth = distribution.probabilities(where)
+        return np.zeros_like(truth) if refuted else _floors(fitted, where, truth.shape[1]), truth
 
     def excess(where: ArrayLike | None) -> float:
         if where is None or not _listed(where):
             return 0.0
-        where = as_points(where, "probes or atoms")
-        truth = distribution.probabilities(where)
-        return float((_floors(fitted, where, truth.shape[1]) - truth).max(initial=0))
+        floors, truth = floors_and_truth(as_points(where, "probes or atoms"))
+        return float((floors - truth).max(initial=0))
 
-    truth = distribution.probabilities(fresh)
-    floors = _floors(fitted, fresh, truth.shape[1])
+    floors, truth = floors_and_truth(fresh)
     at_atoms = excess(distribution.atoms)
     return (
         max((floors - truth).max(), excess(X), excess(distribution.probes), at_atoms),
@@ -223,19 +230,11 @@ def _run(
         1 - abs(truth - floors).max(axis=1).mean(),
         floors[np.arange(points), truth.argmax(axis=1)].mean(),
         truth.max(axis=1).mean(),
-        isinstance(fitted, _NoFloors),
+        refuted,
     )
 
 
-@dataclass(frozen=True)
-class _NoFloors:
-    labels: int
-
-    def class_floors(self, X: NDArray[Any]) -> Floats:
-        return np.zeros((len(X), self.labels))
-
-
-def _floors(fitted: Any, X: NDArray[Any], labels: int) -> Floats:
+def _floors(fitted: Fitted, X: Points, labels: int) -> Floats:
     """A column for every label of the distribution; 0 for those that the fit never saw."""
     if not hasattr(fitted, "class_floors"):
         raise InputError(f"method returned {fitted!r:.60}; return an object with class_floors(X)")

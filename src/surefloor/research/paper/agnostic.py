@@ -8,18 +8,8 @@ from matplotlib.figure import Figure
 from surefloor.bounds.binomial import lower
 from surefloor.data.arrays import Floats, Ints
 from surefloor.research.distributions import Distribution
-from surefloor.research.paper.result import (
-    BLUE,
-    DELTA,
-    GREY,
-    ORANGE,
-    Effort,
-    Result,
-    Table,
-    column,
-    legend,
-    panels,
-)
+from surefloor.research.paper.drawing import BLUE, GREY, ORANGE, legend, panels
+from surefloor.research.paper.result import DELTA, Effort, Result, Table, column
 from surefloor.research.simulation import Method, simulate
 
 DOMAIN = np.arange(10_000)

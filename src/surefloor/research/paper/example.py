@@ -1,24 +1,25 @@
 """Example 1: one label settles a fine grid, and says nothing of a coarse one."""
 
-from typing import Any
+from itertools import product
 
 import numpy as np
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
 from surefloor.api import certify
 from surefloor.data.arrays import Bools
 from surefloor.methods.margin import Margin
-from surefloor.research.paper.result import BLUE, GREY, Effort, Result, column, dots, legend, panels
+from surefloor.research.distributions import Points
+from surefloor.research.paper.drawing import BLUE, GREY, dots, legend, panels
+from surefloor.research.paper.result import Effort, Result, column
 
 
-def domain(dimensions: int, dtype: str) -> tuple[NDArray[Any], NDArray[Any]]:
+def domain(dimensions: int, dtype: str) -> tuple[Points, Points]:
     """The 0.01 grid over [0, 0.1]^d, and the rest of the 0.1 grid over [0, 1]^d."""
     steps = np.indices([11] * dimensions).reshape(dimensions, -1).T
     return (steps / 100).astype(dtype), (steps[steps.max(axis=1) > 1] / 10).astype(dtype)
 
 
-def _certain(fine: NDArray[Any], coarse: NDArray[Any]) -> tuple[Bools, Bools]:
+def _certain(fine: Points, coarse: Points) -> tuple[Bools, Bools]:
     """Which points are certain, from one fine label and those of every seventh coarse point."""
     X = np.vstack([fine[:1], coarse[::7]])
     y = np.random.default_rng(0).integers(2, size=len(X))
@@ -28,20 +29,19 @@ def _certain(fine: NDArray[Any], coarse: NDArray[Any]) -> tuple[Bools, Bools]:
 
 def example_1(effort: Effort) -> Result:
     table = []
-    for dimensions in range(1, 5):
-        for dtype in ("float64", "float32"):
-            fine, coarse = _certain(*domain(dimensions, dtype))
-            unsampled = np.delete(coarse, np.s_[::7])
-            table.append(
-                {
-                    "d": dimensions,
-                    "type": dtype,
-                    "fine points": len(fine),
-                    "fine points certain": int(fine.sum()),
-                    "unsampled coarse points": len(unsampled),
-                    "unsampled coarse points certain": int(unsampled.sum()),
-                }
-            )
+    for dimensions, dtype in product(range(1, 5), ("float64", "float32")):
+        fine, coarse = _certain(*domain(dimensions, dtype))
+        unsampled = np.delete(coarse, np.s_[::7])
+        table.append(
+            {
+                "d": dimensions,
+                "type": dtype,
+                "fine points": len(fine),
+                "fine points certain": int(fine.sum()),
+                "unsampled coarse points": len(unsampled),
+                "unsampled coarse points certain": int(unsampled.sum()),
+            }
+        )
     settled = (column(table, "fine points certain") / column(table, "fine points")).min()
     return Result(
         "Example 1: confidence differs from point to point",

@@ -13,19 +13,8 @@ from surefloor.errors import SurefloorWarning
 from surefloor.methods.lipschitz import Lipschitz
 from surefloor.methods.uniform_grid.fit import Grid, GridCertificate, label_width, mass_width
 from surefloor.research.distributions import ramp
-from surefloor.research.paper.result import (
-    BLUE,
-    DELTA,
-    GREEN,
-    GREY,
-    ORANGE,
-    Effort,
-    Result,
-    column,
-    fitting,
-    legend,
-    panels,
-)
+from surefloor.research.paper.drawing import BLUE, GREEN, GREY, ORANGE, legend, panels
+from surefloor.research.paper.result import DELTA, Effort, Result, column, fitting, overestimates
 from surefloor.research.simulation import simulate
 from surefloor.research.theorem_2 import cell_side, rows_needed, width_bound
 
@@ -99,8 +88,7 @@ def theorem_1(effort: Effort) -> Result:
         f"With probability {1 - DELTA:.0%}, no floor of Algorithm 1 is too high. It is simulated "
         f"with cells of side {_SIDE} on the ramp: X uniform on [0, 1], and label 1 with "
         "probability clip(3x − 1, 0.02, 0.98). Coverage is the low end of an exact 95% interval.",
-        f"{column(table, 'runs that overestimate').sum():.0f} of "
-        f"{column(table, 'runs').sum():,.0f} runs overestimate.",
+        overestimates(table),
         table,
         figure,
     )

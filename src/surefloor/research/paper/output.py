@@ -1,10 +1,9 @@
 """Computing every result, and writing its table and figure beside one page that shows them."""
 
 import csv
-from importlib.resources import files
 from pathlib import Path
 
-from jinja2 import Environment
+from jinja2 import Environment, PackageLoader
 
 from surefloor.errors import InputError
 from surefloor.research.paper import agnostic, example, lipschitz, realizable
@@ -44,8 +43,10 @@ def reproduce(out: PathLike, effort: Effort = _FULL) -> str:
             advance(1)
     for name, result in results.items():
         _write(result, folder / name)
+    templates = Environment(loader=PackageLoader(__package__, ""), autoescape=True)
+    page = templates.get_template("index.html.jinja").render(results=results, cell=_cell)
     with replacing(folder / "index.html") as draft:
-        draft.write_text(_page(results), encoding="utf-8")
+        draft.write_text(page, encoding="utf-8")
     lines = [f"{result.title}\n  {result.finding}" for result in results.values()]
     return "\n".join([*lines, f"\nTables and figures: {folder / 'index.html'}"])
 
@@ -66,8 +67,3 @@ def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.4f}"
     return f"{value:,}" if isinstance(value, int) else str(value)
-
-
-def _page(results: dict[str, Result]) -> str:
-    template = files(__package__).joinpath("index.html.jinja").read_text(encoding="utf-8")
-    return Environment(autoescape=True).from_string(template).render(results=results, cell=_cell)

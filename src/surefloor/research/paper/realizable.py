@@ -1,32 +1,22 @@
 """The realizable case: version spaces are always valid, and only sometimes useful."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from surefloor.api import certify
 from surefloor.data.arrays import Floats
 from surefloor.methods.version_space import Realizable
 from surefloor.research.distributions import Distribution
-from surefloor.research.paper.result import (
-    BLUE,
-    ORANGE,
-    Effort,
-    Result,
-    Table,
-    column,
-    dots,
-    fitting,
-    legend,
-    panels,
-)
+from surefloor.research.paper.drawing import BLUE, ORANGE, dots, legend, panels
+from surefloor.research.paper.result import Effort, Result, Table, column, fitting, overestimates
 from surefloor.research.simulation import simulate
 
 
-def _uniform(dimensions: int, eta: Callable[[Floats], Any]) -> Distribution:
+def _uniform(dimensions: int, eta: Callable[[Floats], ArrayLike]) -> Distribution:
     return Distribution(lambda n, rng: rng.random((n, dimensions)), eta)
 
 
@@ -58,8 +48,7 @@ def proposition_1(effort: Effort) -> Result:
         "When the truth is in the class, giving floor 1 where all hypotheses that fit the sample "
         "agree is valid at every point. Each class is simulated with a truth of its own, and its "
         "floors are checked at 1,000 fresh points a run.",
-        f"{column(table, 'runs that overestimate').sum():.0f} of "
-        f"{column(table, 'runs').sum():,.0f} runs overestimate.",
+        overestimates(table),
         table,
         _regions(),
     )

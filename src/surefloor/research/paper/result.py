@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from surefloor.api import certify
@@ -13,8 +12,6 @@ from surefloor.data.arrays import Floats
 from surefloor.research.simulation import Method
 
 DELTA = 0.05
-# Told apart with any kind of colour vision.
-BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#8c8c8c"
 
 Table = list[dict[str, Any]]
 
@@ -49,19 +46,6 @@ def column(table: Table, name: str) -> Floats:
     return np.array([row[name] for row in table], dtype=float)
 
 
-def panels(count: int = 1) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(3 + 3.5 * count, 4.4), layout="constrained")
-    axes = [figure.add_subplot(1, count, place + 1) for place in range(count)]
-    for panel in axes:
-        panel.spines[["top", "right"]].set_visible(False)
-    return figure, axes
-
-
-def dots(panel: Axes, points: Floats, label: str, **style: Any) -> None:
-    panel.scatter(points[:, 0], points[:, 1], label=label, **style)
-
-
-def legend(figure: Figure, panel: Axes, columns: int = 2) -> None:
-    """Below the panels, where it hides nothing."""
-    handles, labels = panel.get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
+def overestimates(table: Table) -> str:
+    failed, runs = column(table, "runs that overestimate").sum(), column(table, "runs").sum()
+    return f"{failed:.0f} of {runs:,.0f} runs overestimate."
