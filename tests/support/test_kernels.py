@@ -46,3 +46,34 @@ def test_an_error_stops_the_work_and_the_threads():
         list(in_threads(lambda task: started.append(task) or 1 / task, range(1000), 2))
     assert len(started) <= 5
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("surefloor")]
+
+
+@pytest.fixture
+def double(tmp_path, monkeypatch):
+    """A plain function whose machine code is cached under `tmp_path`."""
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    return _double
+
+
+def _double(x):
+    return 2 * x
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_an_empty_cache_file_is_written_again(double, tmp_path, suffix):
+    kernel(double)(1)
+    (file,) = tmp_path.rglob(f"*.{suffix}")
+    file.write_bytes(b"")
+    assert kernel(double)(2) == 4
+    again = kernel(double)
+    assert (again(3), sum(again.stats.cache_hits.values())) == (6, 1)
+
+
+def test_a_cache_that_cannot_be_written_is_passed_over(double, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    compiled = kernel(double)
+    assert compiled.stats.cache_path is not None
+    monkeypatch.setattr("os.replace", full)
+    assert compiled(2) == 4

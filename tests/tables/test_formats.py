@@ -7,6 +7,7 @@ from pathlib import Path
 import openpyxl
 import polars as pl
 import pytest
+import xlsxwriter
 
 from surefloor.errors import InputError
 from surefloor.tables import limits, open_table
@@ -186,3 +187,21 @@ def test_files_as_people_published_them(shared_data: Path, name, shape, column, 
     columns, rows, _ = read(path)
     assert (len(rows), len(columns)) == shape
     assert numbers(path, column)[0] == first
+
+
+@pytest.mark.parametrize("date_1904", [False, True])
+def test_times_and_durations_do_not_become_dates(tmp_path, date_1904):
+    columns = {
+        "took": ("[h]:mm:ss", [1.5, 0.25]),
+        "at": ("hh:mm:ss", [0.5, 0]),
+        "mixed": ("hh:mm:ss", [0.75, "never"]),
+        "day": ("yyyy-mm-dd", [datetime.date(1905, 1, 2), datetime.date(2024, 1, 2)]),
+    }
+    with xlsxwriter.Workbook(path := tmp_path / "a.xlsx", {"date_1904": date_1904}) as book:
+        sheet = book.add_worksheet()
+        for index, (name, (style, cells)) in enumerate(columns.items()):
+            sheet.write_column(0, index, [name, *cells], book.add_format({"num_format": style}))
+    assert read(str(path))[1] == [
+        ("36:00:00", datetime.time(12), "18:00:00", datetime.date(1905, 1, 2)),
+        ("06:00:00", datetime.time(0), "never", datetime.date(2024, 1, 2)),
+    ]

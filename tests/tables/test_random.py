@@ -8,13 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from surefloor.errors import InputError
-from surefloor.tables import open_table, reconcile, write_table
+from surefloor.tables import limits, open_table, reconcile, write_table
 from surefloor.tables.read import delimited
 from tests.tables.samples import blocks_of, numbers, places, read, saved, workbook
 
@@ -71,15 +72,23 @@ def test_the_fast_reader_agrees_with_the_csv_module(tmp_path):
         path, options = saved(tmp_path, text), {"sep": sep, "skip_rows": 0, "header": True}
         with patch.object(delimited, "regular_shape", return_value=None):
             expected = outcome(path, **options)
-        with blocks_of(rng.choice([9, 1000])):
-            assert outcome(path, **options) == expected, repr(text)
+        for wide in (0, 64):
+            with blocks_of(rng.choice([9, 1000])), patch.object(limits, "WIDE", wide):
+                assert outcome(path, **options) == expected, repr(text)
 
 
 def sample(folder, kind):
     frame = pl.DataFrame({"y": ["a", "é, b", None], "x": [0.5, 1234.5, None], "n": [1, 2, 3]})
     if kind == "xlsx":
         return Path(workbook(folder, data=[frame.columns, *frame.rows()])).read_bytes()
-    writers = {"parquet": frame.write_parquet, "jsonl": frame.write_ndjson}
+    if kind == "npz":
+        np.savez(buffer := io.BytesIO(), y=["a", "é", "b"], p=np.eye(3))
+        return buffer.getvalue()
+    writers = {
+        "json": frame.write_json,
+        "parquet": frame.write_parquet,
+        "jsonl": frame.write_ndjson,
+    }
     writers.get(kind, frame.write_csv)(buffer := io.BytesIO())
     return gzip.compress(buffer.getvalue(), mtime=0) if kind == "csv.gz" else buffer.getvalue()
 
@@ -106,7 +115,16 @@ def use_fully(path, output):
 
 
 @pytest.mark.parametrize(
-    ("kind", "runs"), [("csv", 60), ("csv.gz", 20), ("jsonl", 50), ("parquet", 50), ("xlsx", 40)]
+    ("kind", "runs"),
+    [
+        ("csv", 60),
+        ("csv.gz", 20),
+        ("jsonl", 50),
+        ("parquet", 50),
+        ("xlsx", 40),
+        ("json", 30),
+        ("npz", 60),
+    ],
 )
 def test_a_damaged_file_gives_a_result_or_an_input_error(tmp_path, kind, runs):
     rng, content, refused = random.Random(0), sample(tmp_path, kind), 0

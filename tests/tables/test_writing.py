@@ -184,3 +184,36 @@ def test_a_full_disk_is_an_input_error(tmp_path, rng):
     assert run.stdout.count(b"cannot write") == len(FORMATS)
     assert {Path(output).read_text() for output in outputs} == {"earlier"}
     assert len(list(tmp_path.iterdir())) == 1 + len(FORMATS)
+
+
+def test_a_replaced_key_leaves_the_rest_of_a_line_as_it_was(tmp_path):
+    rest = '"a": "x\ty, \\"floor\\": }","b" : [1e999, {"floor": 1}],"c": 0.12345678901234567890123'
+    lines = [f'{{"floor": [0], {rest}}}', f'{{{rest} , "\\u0066loor":"}}" }}', '{"floor": 1}']
+    path = saved(tmp_path, "\n".join(lines), "a.jsonl")
+    written = Path(score(tmp_path / "out.jsonl", path, without=["floor"])).read_text()
+    assert written.splitlines() == [f'{{{rest},"floor":0.95}}'] * 2 + ['{"floor":0.95}']
+
+
+@pytest.mark.parametrize("content", ["a,b\n{},1\n", "a,{}\n1,x\n"], ids=["cell", "header"])
+def test_an_emoji_counts_twice_in_xlsx(tmp_path, content):
+    path = saved(tmp_path, content.format("😀" * 16_383))
+    assert "😀" * 16_383 in str(read(score(tmp_path / "out.xlsx", path))[:2])
+    with pytest.raises(InputError, match="has 40,000 characters"):
+        score(tmp_path / "out.xlsx", saved(tmp_path, content.format("😀" * 20_000)))
+
+
+def test_a_carriage_return_survives_xlsx(tmp_path):
+    path = saved(tmp_path, 'a,b\n"x\r\ny _x000D_",1\n')
+    assert read(score(tmp_path / "out.xlsx", path))[1][0][0] == "x\r\ny _x000D_"
+
+
+def test_too_many_parquet_rows_for_a_sheet_are_refused_before_any_is_read(tmp_path):
+    pl.select(a=pl.zeros(2**20)).write_parquet(path := str(tmp_path / "a.parquet"))
+    with open_table([path]) as table:
+        with pytest.raises(InputError, match="at most 1,048,575 rows"):
+            write_table(str(tmp_path / "out.xlsx"), table).__enter__()
+        with write_table(str(tmp_path / "few.xlsx"), table, every_row=False) as writer:
+            batch = next(table.batches())
+            writer.write(batch.keep(np.arange(len(batch)) < 2), pl.DataFrame())
+    assert read(str(tmp_path / "few.xlsx"))[1] == [(0,), (0,)]
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["a.parquet", "few.xlsx"]

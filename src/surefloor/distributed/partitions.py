@@ -88,8 +88,14 @@ def require_settled(column: Any, name: str) -> None:
     """Refuse rows that a shuffle will put in another order each time they are computed."""
     if not dask.is_dask_collection(column):
         return
-    tasks = (key[0] if isinstance(key, tuple) else key for key in column.__dask_graph__())
-    if any(str(task).startswith(_UNORDERED) for task in tasks):
+    graph = column.__dask_graph__()
+    keys = (
+        key
+        for key in graph
+        if str(key[0] if isinstance(key, tuple) else key).startswith(_UNORDERED)
+    )
+    # An array's rechunk uses the same machinery, but leaves every row in its place.
+    if any(type(getattr(graph[key], "spec", None)).__name__ != "ArrayRechunkSpec" for key in keys):
         raise InputError(
             f"{name} comes from a shuffle or a merge, whose order of rows changes each time it is "
             "computed, so rows cannot be matched by position; persist() the data frame first, or "

@@ -1,6 +1,7 @@
 """Files are written whole or not at all."""
 
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
@@ -11,10 +12,19 @@ from surefloor.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
+_DESCRIPTORS = re.compile(r"/dev/fd|/proc/.+/fd")
+
 
 def _draft_beside(path: Path) -> Path:
     # Hidden, and without the real extension: what a killed process leaves never looks whole.
     return path.with_name(f".{path.name[:40]}.{secrets.token_hex(4)}.partial")
+
+
+def _cannot_write(path: PathLike, error: OSError) -> InputError:
+    return InputError(
+        f"cannot write {os.fspath(path)}: {error.strerror or error}; check that its folder "
+        "exists, is writable and has room. Any earlier output is unchanged"
+    )
 
 
 @contextmanager
@@ -26,10 +36,7 @@ def _draft_for(path: PathLike) -> Iterator[tuple[Path, Path]]:
         yield draft, final
         draft.replace(final)
     except OSError as error:
-        raise InputError(
-            f"cannot write {os.fspath(path)}: {error.strerror or error}; check that its folder "
-            "exists, is writable and has room. Any earlier output is unchanged"
-        ) from error
+        raise _cannot_write(path, error) from error
     finally:
         with suppress(OSError):
             # Moved first, or tasks that are still running could add files as a folder is emptied.
@@ -41,11 +48,27 @@ def _draft_for(path: PathLike) -> Iterator[tuple[Path, Path]]:
 
 def require_writable(path: PathLike) -> None:
     """Refuse a plainly wrong output before any long work."""
-    name = os.fspath(path)
-    if name == "-" or (Path(path).exists() and not Path(path).is_file()):
-        raise InputError(f"cannot write {name}: it is a folder, a device or a stream; name a file")
-    if not Path(path).absolute().parent.is_dir():
-        raise InputError(f"cannot write {name}: its folder does not exist; create it first")
+    name, final = os.fspath(path), Path(os.path.realpath(path))
+    try:
+        if name == "-" or (Path(path).exists() and (not final.is_file() or _is_stream(path))):
+            raise InputError(
+                f"cannot write {name}: it is a folder, a device or a stream; name a file"
+            )
+        if not final.parent.is_dir():
+            raise InputError(f"cannot write {name}: its folder does not exist; create it first")
+        # By trying, since permissions say nothing of read-only disks or of network shares.
+        (trial := _draft_beside(final)).touch(exist_ok=False)
+        trial.unlink()
+    except OSError as error:
+        raise _cannot_write(path, error) from error
+
+
+def _is_stream(path: PathLike) -> bool:
+    """Whether the path leads to a file through an open descriptor, as /dev/stdout >> log does."""
+    path = Path(path).absolute()
+    if _DESCRIPTORS.fullmatch(os.path.realpath(path.parent)):
+        return True
+    return path.is_symlink() and _is_stream(path.parent / path.readlink())
 
 
 @contextmanager
@@ -76,6 +99,8 @@ def new_folder(path: PathLike) -> Iterator[Path]:
         yield draft
         for leftover in draft.glob(".*.partial"):  # of a worker that was killed
             leftover.unlink()
+        if final.exists():
+            final.rmdir()  # Windows renames nothing onto a folder, even an empty one
 
 
 def protect_inputs(output: PathLike, inputs: Iterable[PathLike]) -> None:

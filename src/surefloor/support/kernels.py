@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numba.extending import is_jitted
 from numpy.typing import NDArray
 
@@ -21,6 +22,22 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Scalar = TypeVar("Scalar", bound=np.generic)
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+
+
+class _ForgivingCache(FunctionCache):
+    """A cache that is damaged, or cannot be written, costs a compilation and never the run."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # a damaged pickle can raise anything
+            with suppress(OSError):
+                self.flush()  # a new index, so that this compilation can be kept
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(signature, compiled)
 
 
 def kernel(function: Function) -> Function:
@@ -33,7 +50,8 @@ def kernel(function: Function) -> Function:
     compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
     if is_jitted(compiled) and not _calls_foreign_kernel(function):
         with suppress(RuntimeError, OSError):
-            compiled.enable_caching()
+            # enable_caching() does just this, with a class that cannot be chosen.
+            compiled._cache = _ForgivingCache(function)  # noqa: SLF001, RUF100
     return compiled
 
 

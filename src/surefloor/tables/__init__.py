@@ -4,6 +4,7 @@ from surefloor.tables.batch import Batch
 from surefloor.tables.options import ReadOptions
 from surefloor.tables.spellings import Respelling, reconcile
 from surefloor.tables.table import Part, Table, open_table
+from surefloor.tables.write.formulas import unescape_formulas
 from surefloor.tables.write.writing import Writer, with_added, write_table
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "Writer",
     "open_table",
     "reconcile",
+    "unescape_formulas",
     "with_added",
     "write_table",
 ]

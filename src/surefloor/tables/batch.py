@@ -9,10 +9,13 @@ import numpy as np
 import polars as pl
 
 from surefloor.data.arrays import Bools, Features
-from surefloor.data.labels import MAX_CLASSES, Label, Labels, require_few
+from surefloor.data.labels import MAX_CLASSES, Label, Labels, as_labels, require_few
 from surefloor.errors import InputError
+from surefloor.tables.cells import RawCells, blank
 from surefloor.tables.numbers import read_numbers
-from surefloor.tables.source import RawCells, Source, blank
+from surefloor.tables.source import Source
+
+_WHOLE_NUMBERS = (pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt8, pl.Boolean)
 
 
 @dataclass(frozen=True)
@@ -24,12 +27,16 @@ class Batch:
     own_names: Mapping[str, str]  # the table's name for each column, and this file's
 
     def __len__(self) -> int:
-        return len(self.cells.places)
+        return len(self.cells)
 
     @cached_property
     def frame(self) -> pl.DataFrame:
         """The cells untouched: text for a text table, and the file's own types otherwise."""
-        return pl.DataFrame({name: self._column(name) for name in self.own_names})
+        return pl.DataFrame({name: self.cells.column(own) for name, own in self.own_names.items()})
+
+    def column(self, name: str) -> pl.Series:
+        """One column of `frame`, without the cost of the others."""
+        return self.cells.column(self.own_names[name]).alias(name)
 
     def where(self, row: int) -> str:
         """A row's place for a message, such as "line 12 of a.csv"."""
@@ -39,12 +46,13 @@ class Batch:
         return replace(self, cells=self.cells.keep(np.asarray(mask, dtype=bool)))
 
     def without(self, columns: Iterable[str]) -> "Batch":
-        dropped = set(columns)
+        if not (dropped := set(columns)):
+            return self
         kept = {name: own for name, own in self.own_names.items() if name not in dropped}
         return replace(self, own_names=kept)
 
     def is_blank(self, column: str) -> Bools:
-        return blank(self._column(column))
+        return blank(self.column(column))
 
     def numbers(self, columns: Sequence[str], *, strict: bool) -> Features:
         """A (rows, columns) matrix; one list column gives a column for each of its places.
@@ -58,15 +66,7 @@ class Batch:
     def labels(self, column: str, *, strict: bool) -> Labels:
         """An empty cell is an error if `strict`, and has code -1 otherwise. "NA" is a label."""
         cells = self._label_cells(column)
-        found = cells.unique().drop_nulls().sort()
-        if not len(found):
-            codes = np.full(len(cells), -1)
-        elif cells.dtype == pl.String:
-            codes = cells.cast(pl.Enum(found)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-        else:
-            codes = np.searchsorted(found.to_numpy(), cells.fill_null(found[0]).to_numpy())
-            codes[cells.is_null().to_numpy()] = -1
-        labels = Labels.coded(_as_python(found), codes)
+        labels = _coded(cells, column)
         if strict and (empty := labels.codes < 0).any():
             raise InputError(
                 f"{self.where(int(np.argmax(empty)))}, column {column!r}: the cell is empty; "
@@ -81,11 +81,8 @@ class Batch:
         require_few(len(found), MAX_CLASSES, f"different values in column {column!r}")
         return frozenset(_as_python(found))
 
-    def _column(self, name: str) -> pl.Series:
-        return self.cells.columns[self.own_names[name]]
-
     def _label_cells(self, column: str) -> pl.Series:
-        cells = self._column(column)
+        cells = self.column(column)
         dtype = cells.dtype
         if dtype.is_float():
             return cells.fill_nan(None)
@@ -98,6 +95,20 @@ class Batch:
             f"column {column!r} of {self.source.name} holds {dtype.base_type()} values; name a "
             "column with one label a row, as text or a number"
         )
+
+
+def _coded(cells: pl.Series, name: str) -> Labels:
+    if cells.dtype in _WHOLE_NUMBERS and not cells.has_nulls():
+        return as_labels(cells.to_numpy(), name)
+    found = cells.unique().drop_nulls().sort()
+    if not len(found):
+        codes = np.full(len(cells), -1)
+    elif cells.dtype == pl.String:
+        codes = cells.cast(pl.Enum(found)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    else:
+        codes = np.searchsorted(found.to_numpy(), cells.fill_null(found[0]).to_numpy())
+        codes[cells.is_null().to_numpy()] = -1
+    return Labels.coded(_as_python(found), codes)
 
 
 def _as_python(cells: pl.Series) -> list[Label]:

@@ -6,6 +6,7 @@ MAX_COLUMNS = 100_000
 MAX_ROW_BYTES = 2**24  # and so of a cell
 MAX_XLSX_BYTES = 2**30  # unpacked
 MAX_XLSX_CELLS = 20_000_000  # in the rectangle from A1 to a sheet's last cell
+MAX_NPZ_BYTES = 2**30  # unpacked
 MAX_GZIP_RATIO = 500
 GZIP_ALLOWANCE = 2**28  # unpacked bytes that are read whatever the ratio
 
@@ -13,10 +14,17 @@ BLOCK_BYTES = 2**21  # of text in a batch
 BATCH_BYTES = 2**25  # of Parquet cells in a batch
 BATCH_ROWS = 2**18
 PART_BATCHES = 4
+WIDE = 64  # columns; beyond this, text is parsed and written as one long column
+MOST_NOTES = 20
 
 # Guesses look at a fixed start of the file, so that they never depend on the batch size.
 SAMPLE_BYTES = 2**17
 SAMPLE_ROWS = 200
+SAMPLE_CELLS = 2**17
+
+
+def sample_rows(columns: int) -> int:
+    return min(SAMPLE_ROWS, SAMPLE_CELLS // max(columns, 1) + 1)
 
 
 def require_narrow(columns: int, name: str) -> None:

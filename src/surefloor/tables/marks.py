@@ -6,6 +6,7 @@ the user's word.
 """
 
 from collections.abc import Sequence
+from itertools import compress, filterfalse, repeat
 
 import numpy as np
 import polars as pl
@@ -13,8 +14,9 @@ import polars as pl
 from surefloor.data.arrays import Bools, Ints
 from surefloor.errors import InputError, listing
 from surefloor.tables import limits
-from surefloor.tables.notation import OTHER_MARK, fits, means_missing
-from surefloor.tables.source import RawCells, Source, shown
+from surefloor.tables.cells import RawCells
+from surefloor.tables.notation import OTHER_MARK, fits, missing_cells
+from surefloor.tables.source import Source, shown
 
 _FULL_WIDTH = ord("．") - ord(".")
 
@@ -25,132 +27,153 @@ def stated_mark(source: Source) -> str | None:
 
 def survey(source: Source, sample: RawCells) -> None:
     """Settle the columns that the first rows settle, and say which have decimal commas."""
-    names = [name for name, cells in sample.columns.items() if cells.dtype == pl.String]
-    rows = min(len(sample.places), limits.SAMPLE_ROWS)
+    names = [name for name, dtype in source.schema.items() if isinstance(dtype, pl.String)]
     source.sample_marks = set()
-    if stated_mark(source) or not names or not rows:
+    if stated_mark(source) or not names or not len(sample):
         return
-    # One long column, since a call for each of thousands of columns would be slow.
-    text = pl.concat([sample.typed_text(name).slice(0, rows) for name in names], rechunk=True)
-    point, comma = (
-        fits(text, mark, source.options.thousands).to_numpy().reshape(-1, rows) for mark in ".,"
-    )
-    every_cell, with_commas = text.to_list(), []
-    for index in np.flatnonzero((point != comma).any(axis=1)).tolist():
-        name, first = names[index], int(np.argmax(point[index] != comma[index]))
-        mark, fitting = (".", point[index]) if point[index, first] else (",", comma[index])
-        source.decimal_marks[name] = mark
-        cells = every_cell[index * rows : (index + 1) * rows]
-        numeric = all(means_missing(cells[row] or "") for row in np.flatnonzero(~fitting))
+    sample = sample.keep(np.arange(len(sample)) < limits.sample_rows(len(names)))
+    text = sample.typed_text(names)
+    point, comma = _readings(source, text, len(names))
+    telling, first = _settle_by_cells(source, names, point, comma)
+    every = np.arange(len(names))
+    missing = missing_cells(text).to_numpy().reshape(point.shape)
+    with_commas = []
+    for mark, fitting in zip(".,", (point, comma), strict=True):
+        shows = text.gather(every * len(sample) + first).str.contains(mark, literal=True)
+        proves = telling & fitting[every, first] & shows.fill_null(False).to_numpy()
         # Our own output has a point in `floor`, whatever the columns that it passes through have.
-        if numeric and mark in cells[first] and name != "floor":
+        numeric = compress(names, proves & (fitting | missing).all(axis=1))
+        if found := [name for name in numeric if name != "floor"]:
             source.sample_marks.add(mark)
-            with_commas += [name] if mark == "," else []
+            with_commas += found if mark == "," else []
     if with_commas:
         source.note(f"decimal commas in {listing(with_commas)} (--decimal overrides)")
 
 
-def decimal_marks(source: Source, cells: RawCells, columns: Sequence[str]) -> dict[str, str]:
+def decimal_marks(source: Source, cells: RawCells, columns: Sequence[str]) -> list[str]:
     """The decimal mark with which to read each of these text columns."""
     if stated := stated_mark(source):
-        return dict.fromkeys(columns, stated)
-    unsettled = [
-        name
-        for name in columns
-        if name not in source.decimal_marks and _marked_numbers(source, cells, name).any()
-    ]
-    if unsettled:
-        _settle(source, cells, unsettled)
-    return {name: source.decimal_marks.get(name, ".") for name in columns}
+        return [stated] * len(columns)
+    if unsettled := list(filterfalse(source.decimal_marks.__contains__, columns)):
+        marked = _marked_numbers(source, cells.typed_text(unsettled)).reshape(len(unsettled), -1)
+        if marked.any():
+            _settle(
+                source, cells, unsettled, list(compress(unsettled, np.any(marked, axis=1).ravel()))
+            )
+    return list(map(source.decimal_marks.get, columns, repeat(".")))
 
 
 def check_reading(
-    source: Source, cells: RawCells, column: str, mark: str, rows: Ints, read: Bools
+    source: Source, cells: RawCells, columns: Sequence[str], mark: str, at: Ints, read: Bools
 ) -> None:
-    """Vet the rows that were not plain numbers, of which some were `read` and the rest were not.
+    """Vet the cells that were not plain numbers, of which some were `read` and the rest were not.
 
-    A column with both marks is refused even where bad cells are allowed: the rest are in doubt.
+    `at` counts along the columns, end to end. A column with both marks is refused even where bad
+    cells are allowed: the rest are in doubt.
     """
-    text, other, thousands = cells.columns[column], OTHER_MARK[mark], source.options.thousands
-    guessed, unread = stated_mark(source) is None, rows[~read]
-    if guessed and len(contrary := fits(text.gather(unread), other, thousands).arg_true()):
+
+    def columns_at(positions: Ints) -> list[str]:
+        return [columns[index] for index in np.unique(positions // len(cells))]
+
+    text, other, thousands = cells.typed_text(columns), OTHER_MARK[mark], source.options.thousands
+    guessed, unread, numbers = stated_mark(source) is None, at[~read], text.gather(at[read])
+    if guessed and len(contrary := unread[fits(text.gather(unread), other, thousands).to_numpy()]):
         raise InputError(
-            f"{_cell(source, cells, column, int(unread[contrary[0]]))} does not go with the "
+            f"{_cell(source, cells, columns, contrary[0])} does not go with the "
             f"decimal mark {mark!r} of other rows; write the whole column one way, or pass "
             f"--decimal '{mark}' to count such cells as bad values"
         )
-    numbers = text.gather(rows[read])
-    if thousands is None and len(grouped := _has(numbers, other).arg_true()):
-        if guessed and not _groups_digits(source, column, mark):
+    if thousands is None and len(grouped := at[read][_has(numbers, other)]):
+        names = columns_at(grouped)
+        if guessed and (unproven := _without_grouping(source, names, mark)):
+            first = grouped[grouped // len(cells) == columns.index(unproven[0])][0]
             raise InputError(
-                f"{_cell(source, cells, column, int(rows[read][grouped[0]]))} may be a fraction or "
+                f"{_cell(source, cells, columns, first)} may be a fraction or "
                 f"thousands, and other rows have the decimal mark {mark!r}; pass --thousands "
                 f"'{other}' for thousands, or write the whole column one way"
             )
-        source.note(f"{other!r} separates thousands in {column!r} (--thousands overrides)")
-    if _has(numbers, "%").any():
-        source.note(f"percentages in {column!r} are read as fractions")
+        for name in names:
+            source.note(f"{other!r} separates thousands in {name!r} (--thousands overrides)")
+    for name in columns_at(at[read][_has(numbers, "%")]):
+        source.note(f"percentages in {name!r} are read as fractions")
 
 
-def _has(text: pl.Series, mark: str) -> pl.Series:
-    return text.str.contains_any([mark, chr(ord(mark) + _FULL_WIDTH)]).fill_null(False)
+def _has(text: pl.Series, marks: str) -> Bools:
+    forms = [chr(ord(mark) + shift) for mark in marks for shift in (0, _FULL_WIDTH)]
+    return text.str.contains_any(forms).fill_null(False).to_numpy()
 
 
-def _cell(source: Source, cells: RawCells, column: str, row: int) -> str:
-    value = shown(cells.columns[column][row])
-    return f"{source.where(cells.places[row])}, column {column!r}: {value}"
+def _cell(source: Source, cells: RawCells, columns: Sequence[str], position: int) -> str:
+    index, row = divmod(int(position), len(cells))
+    value = shown(cells.column(columns[index])[row])
+    return f"{source.where(cells.places[row])}, column {columns[index]!r}: {value}"
 
 
-def _groups_digits(source: Source, column: str, mark: str) -> bool:
-    """Whether some cell of the file, such as 1,234.5 or 1,234,567, can only hold thousands."""
-    if column not in source.grouped:
-        other = OTHER_MARK[mark]
-        texts = (cells.typed_text(column) for cells in source.read([column]))
-        marked = (text.filter(_has(text, other)) for text in texts)
-        if any((fits(text, mark) & ~fits(text, other)).any() for text in marked):
-            source.grouped.add(column)
-    return column in source.grouped
+def _without_grouping(source: Source, columns: list[str], mark: str) -> list[str]:
+    """The columns in which no cell, such as 1,234.5 or 1,234,567, can only hold thousands."""
+    other, unknown = OTHER_MARK[mark], [name for name in columns if name not in source.grouped]
+    for cells in source.read(unknown) if unknown else ():
+        text = cells.typed_text(unknown)
+        proof = _has(text, other) & (fits(text, mark) & ~fits(text, other)).to_numpy()
+        source.grouped.update(compress(unknown, proof.reshape(len(unknown), -1).any(axis=1)))
+        if source.grouped.issuperset(unknown):
+            break
+    return [name for name in unknown if name not in source.grouped]
 
 
-def _marked_numbers(source: Source, cells: RawCells, column: str) -> pl.Series:
-    text, thousands = cells.typed_text(column), source.options.thousands
-    marked = text.str.contains_any([".", ",", "．", "，"]).fill_null(False)
-    if not marked.any():
-        return marked
-    return marked & (fits(text, ".", thousands) | fits(text, ",", thousands))
+def _readings(source: Source, text: pl.Series, columns: int) -> Bools:
+    """Which cells are numbers with a decimal point, and with a comma: (2, columns, rows)."""
+    found = [fits(text, mark, source.options.thousands).to_numpy() for mark in ".,"]
+    return np.reshape(found, (2, columns, -1))
 
 
-def _settle(source: Source, at_hand: RawCells, columns: list[str]) -> None:
-    seen: dict[str, set[str]] = {name: set() for name in columns}
-    for cells in source.read(columns):
-        for name in list(seen):
-            text = cells.typed_text(name)
-            point, comma = (fits(text, mark, source.options.thousands) for mark in ".,")
-            if len(telling := (point != comma).arg_true()):
-                source.decimal_marks[name] = "." if point[telling[0]] else ","
-                if source.decimal_marks[name] == ",":
-                    source.note(f"decimal commas in {name!r} (--decimal overrides)")
-                del seen[name]
-            else:
-                numbers = text.filter(point)
-                seen[name].update(m for m in ".," if _has(numbers, m).any())
-        if not seen:
+def _settle_by_cells(
+    source: Source, names: Sequence[str], point: Bools, comma: Bools
+) -> tuple[Bools, Ints]:
+    """Settle each column that has a cell with one reading. Return which do, and in which row."""
+    telling, first = (point != comma).any(axis=1), (point != comma).argmax(axis=1)
+    marks = np.where(point[np.arange(len(names)), first], ".", ",")
+    source.decimal_marks.update(compress(zip(names, marks.tolist(), strict=True), telling))
+    return telling, first
+
+
+def _marked_numbers(source: Source, text: pl.Series) -> Bools:
+    marked = _has(text, ".,").copy()
+    if marked.any():
+        marked[marked] = np.logical_or(*_readings(source, text.filter(marked), 1))[0]
+    return marked
+
+
+def _settle(source: Source, at_hand: RawCells, unsettled: list[str], needed: list[str]) -> None:
+    """Read from the top until the `needed` columns are settled, and the others with them."""
+    seen = np.zeros((2, len(unsettled)), dtype=bool)  # each mark, in cells with two readings
+    for cells in filter(len, source.read(unsettled)):
+        text = cells.typed_text(unsettled)
+        point, comma = _readings(source, text, len(unsettled))
+        telling, _ = _settle_by_cells(source, unsettled, point, comma)
+        for name in compress(unsettled, telling):
+            if source.decimal_marks[name] == ",":
+                source.note(f"decimal commas in {name!r} (--decimal overrides)")
+        seen |= [(point & _has(text, mark).reshape(point.shape)).any(axis=1) for mark in ".,"]
+        unsettled, seen = list(compress(unsettled, ~telling)), seen[:, ~telling]
+        if all(name in source.decimal_marks for name in needed):
             return
     if source.sample_marks is None:  # Parquet seldom needs a survey, so opening makes none
         text_columns = [name for name, dtype in source.schema.items() if dtype == pl.String]
         survey(source, next(source.read(text_columns)))
     usual = source.sample_marks or ({"."} if source.point_is_usual else set())
-    for name, marks in seen.items():
-        if marks != usual or len(marks) != 1:
+    wanted = set(needed)
+    for name, shows in zip(unsettled, seen.T.tolist(), strict=True):
+        if len(marks := set(compress(".,", shows))) == 1 and marks == usual:
+            (source.decimal_marks[name],) = marks
+        elif name in wanted:
             raise _ambiguous(source, at_hand, name)
-        (source.decimal_marks[name],) = marks
 
 
 def _ambiguous(source: Source, cells: RawCells, column: str) -> InputError:
-    row = _marked_numbers(source, cells, column).arg_true()[0]
-    mark = "," if "," in cells.columns[column][row] else "."
+    row = int(_marked_numbers(source, cells.typed_text([column])).argmax())
+    mark = "," if "," in cells.column(column)[row] else "."
     return InputError(
-        f"{_cell(source, cells, column, row)} may be a fraction or thousands, and no other row "
-        f"tells which; pass --decimal '{mark}' for a fraction, or "
-        f"--thousands '{mark}'"
+        f"{_cell(source, cells, [column], row)} may be a fraction or thousands, and no other row "
+        f"tells which; pass --decimal '{mark}' for a fraction, or --thousands '{mark}'"
     )

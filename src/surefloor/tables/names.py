@@ -10,8 +10,9 @@ from surefloor.errors import InputError, listing
 
 
 def _tidy(name: str) -> str:
-    visible = name.replace("\ufeff", "").replace("\u200b", "")
-    return " ".join(unicodedata.normalize("NFC", visible).split())
+    if not name.isascii():
+        name = unicodedata.normalize("NFC", name.replace("\ufeff", "").replace("\u200b", ""))
+    return " ".join(name.split())
 
 
 def fold(name: str) -> str:
@@ -25,14 +26,15 @@ class Names:
         self.columns = list(columns)
         self.name = name
         self._hint = f" ({hint})" if hint else ""
+        self._exact = set(columns)
         self._folded: dict[str, list[str]] = defaultdict(list)
         for column in columns:
             self._folded[fold(column)].append(column)
 
     def lookup(self, name: str) -> str | None:
-        alike = self._folded.get(fold(name), [])
-        if name in alike:
+        if name in self._exact:
             return name
+        alike = self._folded.get(fold(name), [])
         alike = [column for column in alike if _tidy(column) == _tidy(name)] or alike
         if len(alike) > 1:
             raise InputError(
@@ -95,5 +97,7 @@ class Names:
 
 def _unless_alike(loose: list[str], exact: list[str]) -> list[str]:
     """The loose matches, less those that only repeat an exact one in another case."""
+    if len(loose) == len(exact):
+        return loose
     wanted, taken = set(exact), set(map(fold, exact))
     return [column for column in loose if column in wanted or fold(column) not in taken]

@@ -5,7 +5,7 @@ from functools import cache
 
 import polars as pl
 
-from surefloor.tables.source import SPACES
+from surefloor.tables.cells import SPACES
 
 OTHER_MARK = {".": ",", ",": "."}
 
@@ -32,10 +32,13 @@ def _pattern(decimal: str, thousands: str | None = None) -> str:
     return f"^[+-]?(?:(?:{digits})(?: ?%)?|{scientific})$"
 
 
+_ANY_NUMBER = re.compile("|".join(map(_pattern, ".,")))
+
+
 def is_number(cell: str) -> bool:
     """Whether a cell is a number with either decimal mark."""
     cell = cell.strip().replace("\xa0", " ").replace("−", "-")
-    return len(cell) < 100 and any(re.match(_pattern(mark), cell) for mark in ".,")
+    return len(cell) < 100 and _ANY_NUMBER.match(cell) is not None
 
 
 def means_missing(cell: str) -> bool:
@@ -43,7 +46,14 @@ def means_missing(cell: str) -> bool:
     return cell.strip().lower() in _MISSING
 
 
+def missing_cells(cells: pl.Series) -> pl.Series:
+    """`means_missing` for a whole column."""
+    return cells.str.strip_chars(SPACES).str.to_lowercase().is_in(list(_MISSING)).fill_null(True)
+
+
 def _tidy(cells: pl.Series) -> pl.Series:
+    if not cells.str.contains("[^!-~]").any():  # most columns hold visible ASCII alone
+        return cells
     return cells.str.strip_chars(SPACES + "\0").str.replace_many(list(_PLAIN), [*_PLAIN.values()])
 
 

@@ -1,6 +1,7 @@
 """Columns of any type, read as a matrix of floats."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -8,9 +9,10 @@ import polars as pl
 from surefloor.data.arrays import EPSILON, Features, Floats
 from surefloor.errors import InputError, counted
 from surefloor.tables import limits
+from surefloor.tables.cells import RawCells
 from surefloor.tables.marks import check_reading, decimal_marks
 from surefloor.tables.notation import fits, means_missing, parse
-from surefloor.tables.source import RawCells, Source, shown
+from surefloor.tables.source import Source, shown
 
 _EPSILONS = {"Float16": 2.0**-10, "Float32": 2.0**-23}
 _HINT_ROWS = 3  # a word this near the top of a number column is probably a second header
@@ -21,7 +23,8 @@ def is_list(dtype: pl.DataType) -> bool:
 
 
 def read_numbers(source: Source, cells: RawCells, columns: Sequence[str], strict: bool) -> Features:
-    lists = [name for name in columns if is_list(source.schema[name])]
+    types = source.by_type(columns)
+    lists = [names[0] for dtype, (_, names) in types.items() if is_list(dtype)]
     if lists and len(columns) > 1:
         raise InputError(
             f"column {lists[0]!r} of {source.name} holds lists; name it alone, or name only "
@@ -30,21 +33,20 @@ def read_numbers(source: Source, cells: RawCells, columns: Sequence[str], strict
     if lists:
         values = _expand(source, cells, lists[0])
     else:
-        text = [name for name in columns if source.schema[name] == pl.String]
-        marks = decimal_marks(source, cells, text)
-        by_column = np.empty((len(columns), len(cells.places)))
-        for index, name in enumerate(columns):
-            if name in marks:
-                by_column[index] = _from_text(source, cells, name, marks[name])
+        by_column = np.empty((len(columns), len(cells)))
+        for dtype, (indices, names) in types.items():
+            if dtype == pl.String:
+                found = _from_text(source, cells, names)
             else:
-                by_column[index] = _from_typed(source, name, cells.columns[name])
+                found = _from_typed(source, names[0], cells.columns.stack(names))
+            by_column[indices] = found.reshape(len(names), -1)
         values = np.ascontiguousarray(by_column.T)
     if not (finite := np.isfinite(values)).all():
         if strict:
             row, index = np.argwhere(~finite)[0].tolist()
             raise _not_a_number(source, cells, row, columns[0 if lists else index])
         values[~finite] = np.nan
-    epsilon = max((_epsilon(source.schema[name]) for name in columns), default=EPSILON)
+    epsilon = max(map(_epsilon, types), default=EPSILON)
     return Features(values, None if lists else tuple(columns), epsilon)
 
 
@@ -66,18 +68,30 @@ def _from_typed(source: Source, column: str, cells: pl.Series) -> Floats:
     return cells.cast(pl.Float64).to_numpy()
 
 
-def _from_text(source: Source, cells: RawCells, column: str, mark: str) -> Floats:
-    text = cells.typed_text(column)
+def _from_text(source: Source, cells: RawCells, columns: list[str]) -> Floats:
+    marks = decimal_marks(source, cells, columns)
+    if len(set(marks)) == 1:
+        return _with_mark(source, cells, columns, marks[0])
+    values = np.empty((len(columns), len(cells)))
+    for mark in ".,":
+        chosen = [own == mark for own in marks]
+        found = _with_mark(source, cells, list(compress(columns, chosen)), mark)
+        values[chosen] = found.reshape(sum(chosen), -1)
+    return values
+
+
+def _with_mark(source: Source, cells: RawCells, columns: list[str], mark: str) -> Floats:
+    text = cells.typed_text(columns)
     quick = text.cast(pl.Float64, strict=False) if mark == "." else None
     if quick is not None and quick.null_count() == text.null_count():
         values = quick.to_numpy()
     else:
         values = np.full(len(text), np.nan) if quick is None else quick.to_numpy(writable=True)
-        rows = np.flatnonzero(np.isnan(values) & text.is_not_null().to_numpy())
-        values[rows] = parse(text.gather(rows), mark, source.options.thousands).to_numpy()
-        check_reading(source, cells, column, mark, rows, ~np.isnan(values[rows]))
-    if column in cells.stored:
-        stored = cells.stored[column]
+        at = np.flatnonzero(np.isnan(values) & text.is_not_null().to_numpy())
+        values[at] = parse(text.gather(at), mark, source.options.thousands).to_numpy()
+        check_reading(source, cells, columns, mark, at, ~np.isnan(values[at]))
+    if cells.stored:
+        stored = cells.stored.stack(columns)
         values = np.where(stored.is_null().to_numpy(), values, stored.to_numpy())
     return values
 
@@ -88,7 +102,7 @@ def _list_width(source: Source, column: str) -> int:
     if isinstance(dtype, pl.Array):
         return dtype.size
     if column not in source.list_widths:
-        lengths = (cells.columns[column].list.len() for cells in source.read([column]))
+        lengths = (cells.column(column).list.len() for cells in source.read([column]))
         found = (some[0] for every in lengths if len(some := every.filter(every > 0)))
         source.list_widths[column] = next(found, 1)
     limits.require_narrow(source.list_widths[column], f"column {column!r} of {source.name}")
@@ -96,7 +110,7 @@ def _list_width(source: Source, column: str) -> int:
 
 
 def _expand(source: Source, cells: RawCells, column: str) -> Floats:
-    lists, width = cells.columns[column], _list_width(source, column)
+    lists, width = cells.column(column), _list_width(source, column)
     if isinstance(lists.dtype, pl.Array):
         lists = lists.arr.to_list()
     whole = (lists.list.len() == width).fill_null(False)
@@ -109,7 +123,7 @@ def _expand(source: Source, cells: RawCells, column: str) -> Floats:
 
 def _not_a_number(source: Source, cells: RawCells, row: int, column: str) -> InputError:
     place = f"{source.where(cells.places[row])}, column {column!r}"
-    value = cells.columns[column][row]
+    value = cells.column(column)[row]
     remedy = "mend or remove that row"
     if isinstance(value, pl.Series):
         width = _list_width(source, column)

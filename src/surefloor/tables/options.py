@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from surefloor.errors import InputError, listing
 
-FORMATS = ("csv", "tsv", "parquet", "jsonl", "xlsx")
+FORMATS = ("csv", "tsv", "parquet", "jsonl", "json", "xlsx", "npz")
 
 _NAMED = {
     "tab": "\t",

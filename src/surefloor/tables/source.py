@@ -2,60 +2,30 @@
 
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from surefloor.data.arrays import Bools, Ints
+from surefloor.data.arrays import Ints
 from surefloor.errors import InputError
 from surefloor.support.text import printable
+from surefloor.tables import limits
+from surefloor.tables.cells import RawCells
 from surefloor.tables.options import ReadOptions
 
 _FILE_ERRORS = (OSError, EOFError, UnicodeError, zlib.error, pl.exceptions.PolarsError)
-
-# What Python's str.strip removes, so that polars and `labels.spelling` agree on what is blank.
-SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
-
-
-@dataclass(frozen=True)
-class RawCells:
-    """Consecutive rows of one file.
-
-    Columns are kept by name and never looked up with `pl.col`, which takes "*" and "^...$" for
-    patterns.
-    """
-
-    columns: Mapping[str, pl.Series]
-    places: Ints  # each row's line or row number, counted from 1
-    done: float = 1.0  # the share of the file that has been read
-    # Where a column mixes text with true numbers, those numbers: no decimal mark applies to them.
-    stored: Mapping[str, pl.Series] = field(default_factory=dict)
-    records: pl.Series | None = None  # each row's JSON, as it was written
-
-    def keep(self, mask: Bools) -> "RawCells":
-        kept = pl.Series(mask, dtype=pl.Boolean)
-        return RawCells(
-            {name: cells.filter(kept) for name, cells in self.columns.items()},
-            self.places[mask],
-            self.done,
-            {name: cells.filter(kept) for name, cells in self.stored.items()},
-            None if self.records is None else self.records.filter(kept),
-        )
-
-    def typed_text(self, column: str) -> pl.Series:
-        """A text column without the cells that are true numbers."""
-        text = self.columns[column]
-        return text.set(self.stored[column].is_not_null(), None) if column in self.stored else text
 
 
 class Source(ABC):
     """One file. Small, and picklable."""
 
     unit = "line"
+    by_column = True  # whether the file holds whole columns, which then cost little to fetch
+    height: int | None = None  # the number of rows, where it is known without reading them
     point_is_usual = True  # whether 1.234 may be read as a fraction with nothing else to go on
 
     def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
@@ -70,6 +40,7 @@ class Source(ABC):
         self.sample_marks: set[str] | None = None  # that the first rows show, in any column
         self.grouped: set[str] = set()  # columns that are known to separate thousands
         self.list_widths: dict[str, int] = {}
+        self._by_type: dict[tuple[str, ...], dict[pl.DataType, tuple[Ints, list[str]]]] = {}
 
     @abstractmethod
     def read(self, columns: Sequence[str], rows: range | None = None) -> Iterator[RawCells]:
@@ -78,6 +49,18 @@ class Source(ABC):
     def pieces(self) -> Sequence[range | None]:
         """The rows, in ranges that can be read apart. None is all of them."""
         return [None]
+
+    def by_type(self, columns: Iterable[str]) -> dict[pl.DataType, tuple[Ints, list[str]]]:
+        """The positions and names of the columns of each type. Every batch asks, so it is kept."""
+        if (names := tuple(columns)) not in self._by_type:
+            positions = defaultdict(list)
+            for position, name in enumerate(names):
+                positions[self.schema[name]].append(position)
+            self._by_type[names] = {
+                dtype: (np.array(at), [names[index] for index in at])
+                for dtype, at in positions.items()
+            }
+        return self._by_type[names]
 
     def require_unchanged(self) -> None:
         """Guesses and earlier passes hold only for the file as it was opened."""
@@ -96,21 +79,9 @@ class Source(ABC):
         return f"{self.unit} {place} of {self.name}"
 
     def note(self, message: str) -> None:
-        if (text := f"{self.name}: {message}") not in self.notes:
+        text = f"{self.name}: {message}"
+        if len(self.notes) <= limits.MOST_NOTES and text not in self.notes:
             self.notes.append(text)
-
-
-def blank(cells: pl.Series) -> Bools:
-    """Which cells are null, only spaces, or a float that is not finite."""
-    if cells.null_count() == len(cells):
-        return np.ones(len(cells), dtype=bool)
-    if isinstance(cells.dtype, pl.Categorical | pl.Enum):
-        cells = cells.cast(pl.String)
-    if cells.dtype == pl.String:
-        return (cells.str.strip_chars(SPACES) == "").fill_null(True).to_numpy()
-    if cells.dtype.is_float():
-        return ~np.isfinite(cells.to_numpy())
-    return cells.is_null().to_numpy()
 
 
 def shown(value: object) -> str:

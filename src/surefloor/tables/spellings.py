@@ -19,6 +19,7 @@ from surefloor.data.labels import (
 from surefloor.errors import InputError, listing
 
 _EXAMPLES = 3
+_PADDED = re.compile(r"[0-9]{1,15}([.,][0-9]+)?")  # a number that may have extra zeros
 
 
 @dataclass(frozen=True)
@@ -51,11 +52,14 @@ def reconcile(
         for label in distinct(cells):
             meanings[meaning(label)].setdefault(column, []).append(label)
         for cell in cells:
-            forms[spelling(cell)].add(cell if isinstance(cell, str) else spelling(cell))
+            text = spelling(cell)
+            forms[text].add(cell if isinstance(cell, str) else text)
 
     merged: dict[str, Label] = {}
     joined, apart = [], []
     for _, held in sorted(meanings.items()):
+        if sum(map(len, held.values())) == 1:
+            continue
         variants = distinct(label for labels in held.values() for label in labels)
         if len(variants) == 1:
             continue
@@ -101,8 +105,12 @@ def _lookalikes(meanings: Iterable[str], spellings: Iterable[str]) -> list[list[
     groups = defaultdict(list)
     for meant in sorted(meanings):
         text = unicodedata.normalize("NFKC", meant).casefold()
-        text = "".join(filter(str.isprintable, text)).strip("\"'").rstrip(".")
-        if re.fullmatch(r"[0-9]{1,15}([.,][0-9]+)?", text):
+        text = (
+            (text if text.isprintable() else "".join(filter(str.isprintable, text)))
+            .strip("\"'")
+            .rstrip(".")
+        )
+        if _PADDED.fullmatch(text):
             text = repr(float(text.replace(",", ".")))
         groups[text].append(spelled[meant])
     return [group for group in groups.values() if len(group) > 1]

@@ -12,13 +12,12 @@ from surefloor.errors import InputError, listing
 from surefloor.support.progress import progress
 from surefloor.tables import limits
 from surefloor.tables.batch import Batch
+from surefloor.tables.cells import ByColumn, RawCells
 from surefloor.tables.names import Names
 from surefloor.tables.numbers import is_list
 from surefloor.tables.options import ReadOptions
 from surefloor.tables.read.formats import open_sources
-from surefloor.tables.source import RawCells, Source
-
-_MOST_NOTES = 20
+from surefloor.tables.source import Source
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,9 @@ class Part:
 
     def no_rows(self) -> Batch:
         empty = {c: pl.Series(c, [], self.source.schema[c]) for c in self.own_names.values()}
-        return Batch(self.source, RawCells(empty, np.empty(0, dtype=np.int64)), self.own_names)
+        return Batch(
+            self.source, RawCells(ByColumn(empty), np.empty(0, dtype=np.int64)), self.own_names
+        )
 
 
 class Table(Names):
@@ -52,16 +53,21 @@ class Table(Names):
         first = sources[0]
         limits.require_narrow(len(first.schema), first.name)
         super().__init__(list(first.schema), first.name, first.column_hint)
-        self._files = [Part(source, _match_columns(first, source)) for source in sources]
+        self._files = [Part(source, self._match_columns(source)) for source in sources]
         self._readings = ExitStack()
 
     @property
     def notes(self) -> list[str]:
         """What was not the plain case. Reading may add to it, as rows show something new."""
         notes = [note for file in self._files for note in file.source.notes]
-        if len(notes) > _MOST_NOTES:
-            return [*notes[:_MOST_NOTES], "further notes on these files are left out"]
+        if len(notes) > limits.MOST_NOTES:
+            return [*notes[: limits.MOST_NOTES], "further notes on these files are left out"]
         return notes
+
+    @property
+    def known_rows(self) -> int:
+        """The rows of those files that state how many they have."""
+        return sum(file.source.height or 0 for file in self._files)
 
     def is_list(self, column: str) -> bool:
         return any(map(is_list, self._dtypes(column)))
@@ -79,6 +85,11 @@ class Table(Names):
                 f"column {column!r} has the types {listing(dtypes)} in different files; convert "
                 "them to one, or take the files one at a time"
             ) from None
+
+    def mixed_dtypes(self) -> dict[str, pl.DataType]:
+        """`dtype` for each column whose type differs between the files."""
+        columns = self.columns if len(self._files) > 1 else ()
+        return {name: self.dtype(name) for name in columns if len(self._dtypes(name)) > 1}
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
         """The rows in file order, in at least one batch."""
@@ -104,21 +115,22 @@ class Table(Names):
     def _dtypes(self, column: str) -> list[pl.DataType]:
         return list(dict.fromkeys(f.source.schema[f.own_names[column]] for f in self._files))
 
-
-def _match_columns(first: Source, other: Source) -> dict[str, str]:
-    names = Names(list(other.schema), other.name)
-    found = {name: own for name in first.schema if (own := names.lookup(name)) is not None}
-    used = set(found.values())
-    lacking = [name for name in first.schema if name not in found]
-    extra = [name for name in other.schema if name not in used]
-    if lacking or extra or len(used) < len(found):
-        differences = {"lacks": lacking, "adds": extra}
-        faults = [f"{verb} {listing(names)}" for verb, names in differences.items() if names]
-        raise InputError(
-            f"{other.name} {' and '.join(faults) or 'has fewer columns'}, unlike {first.name}; "
-            "files that are read together need the same columns"
-        )
-    return found
+    def _match_columns(self, other: Source) -> dict[str, str]:
+        if list(other.schema) == self.columns:
+            return dict(zip(self.columns, self.columns, strict=True))
+        names = Names(list(other.schema), other.name)
+        found = {name: own for name in self.columns if (own := names.lookup(name)) is not None}
+        used = set(found.values())
+        lacking = [name for name in self.columns if name not in found]
+        extra = [name for name in other.schema if name not in used]
+        if lacking or extra or len(used) < len(found):
+            differences = {"lacks": lacking, "adds": extra}
+            faults = [f"{verb} {listing(names)}" for verb, names in differences.items() if names]
+            raise InputError(
+                f"{other.name} {' and '.join(faults) or 'has fewer columns'}, unlike {self.name}; "
+                "files that are read together need the same columns"
+            )
+        return found
 
 
 @contextmanager

@@ -11,8 +11,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from surefloor.data.arrays import Ints
 from surefloor.errors import InputError, counted
 from surefloor.tables import limits
+from surefloor.tables.cells import ByColumn, ByRow, RawCells, blank
 from surefloor.tables.marks import survey
 from surefloor.tables.options import ReadOptions
 from surefloor.tables.read.dialect import Dialect, guess_dialect
@@ -20,7 +22,7 @@ from surefloor.tables.read.header import guess_layout
 from surefloor.tables.read.shape import Shape, regular_shape
 from surefloor.tables.read.text import text_blocks
 from surefloor.tables.read.totals import TOTAL, totals_row
-from surefloor.tables.source import RawCells, Source, blank, shown
+from surefloor.tables.source import Source, shown
 
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
 _BINARY = re.compile(r"[\x01-\x08\x0e-\x19]")
@@ -28,6 +30,8 @@ _FEWEST_SAMPLE_LINES = 8
 
 
 class DelimitedSource(Source):
+    by_column = False
+
     def __init__(self, path: Path, name: str, options: ReadOptions, usual_sep: str) -> None:
         super().__init__(path, name, options)
         skipped = options.skip_rows or 0
@@ -51,10 +55,11 @@ class DelimitedSource(Source):
         )
         self._layout = layout = guess_layout(self, rows, row_names)
         self.schema = dict.fromkeys(layout.positions, pl.String())
+        self._unnamed = np.delete(np.arange(layout.width), list(layout.positions.values()))
         data = [r for r in rows if r.first > layout.skipped and len(r.cells) == layout.width]
-        columns = self._as_columns([row.cells for row in data])
-        sample = {name: columns[index] for name, index in layout.positions.items()}
-        survey(self, RawCells(sample, np.array([row.first for row in data], dtype=np.int64)))
+        data = data[: limits.sample_rows(layout.width)]
+        places = np.array([row.first for row in data], dtype=np.int64)
+        survey(self, RawCells(self._by_row([row.cells for row in data]), places))
 
     def read(self, columns: Sequence[str], rows: range | None = None) -> Iterator[RawCells]:
         for cells, ending in self._read(columns):
@@ -70,10 +75,9 @@ class DelimitedSource(Source):
     def _read(self, columns: Sequence[str]) -> Iterator[tuple[RawCells, bytes]]:
         """Each block's rows, and the end of its text."""
         layout = self._layout
-        unnamed = sorted(set(range(layout.width)) - set(layout.positions.values()))
-        wanted = sorted({*(layout.positions[name] for name in columns), *unnamed}) or [0]
+        size = limits.BLOCK_BYTES * (1 if layout.width <= limits.WIDE else 2)
         line, rest = layout.skipped, b""
-        for block, done in chain(text_blocks(self, limits.BLOCK_BYTES, line), [(b"", 1.0)]):
+        for block, done in chain(text_blocks(self, size, line), [(b"", 1.0)]):
             if len(rest) > limits.MAX_ROW_BYTES:
                 raise limits.row_too_long(self.where(line + 1))
             last, block = not block, rest + block
@@ -81,17 +85,14 @@ class DelimitedSource(Source):
                 return
             shape = None if last else regular_shape(block, self._dialect, layout.width)
             if shape is not None and self._polars_can_read(shape):
-                found, places = self._parse_with_polars(block, line, shape, wanted)
+                cells = self._parse_with_polars(block, line, shape, columns)
                 lines, rest = shape.lines, block[shape.length :]
             else:
                 rows, places, lines, rest = self._parse_with_csv(block, line, last, layout.width)
-                found = self._as_columns(rows)
+                cells = RawCells(self._require_named(self._by_row(rows), places), places)
             line += lines
-            for index in unnamed:
-                self._require_empty(found[index], places, index)
-            if len(places):
-                named = {name: found[layout.positions[name]] for name in columns}
-                yield RawCells(named, places, done), block[-limits.SAMPLE_BYTES :]
+            if len(cells):
+                yield replace(cells, done=done), block[-limits.SAMPLE_BYTES :]
 
     def _first_lines(self, skipped: int) -> list[str]:
         lines: list[bytes] = []
@@ -128,35 +129,50 @@ class DelimitedSource(Source):
         return self._dialect.sep == "\t" and self.options.quote is None
 
     def _parse_with_polars(
-        self, block: bytes, line: int, shape: Shape, wanted: list[int]
-    ) -> tuple[dict[int, pl.Series], np.ndarray]:
-        dialect, width = self._dialect, self._layout.width
-        if shape.may_have_blank_rows:
-            wanted = list(range(width))
+        self, block: bytes, line: int, shape: Shape, columns: Sequence[str]
+    ) -> RawCells:
+        layout, sep = self._layout, self._dialect.sep.encode()
+        text, places = block[: shape.length], shape.starts + (line + 1)
+        if layout.width <= limits.WIDE and not (shape.may_have_blank_rows or len(self._unnamed)):
+            wanted = sorted({layout.positions[name] for name in columns}) or [0]
+            found = dict(
+                zip(wanted, self._read_csv(text, shape, layout.width, wanted), strict=True)
+            )
+            return RawCells(ByColumn({c: found[layout.positions[c]] for c in columns}), places)
+        # With each cell on a line of its own, the whole block is one column.
+        if shape.cell_ends is None:
+            text = text.replace(sep, b"\n")
+        else:
+            data = np.frombuffer(text, dtype=np.uint8).copy()
+            data[shape.cell_ends] = ord("\n")
+            text = data.tobytes()
+        (every,) = self._read_csv(text, shape, 1, [0])
+        by_row = ByRow(every.rechunk(), layout.width, layout.positions)
+        cells = RawCells(self._require_named(by_row, places), places)
+        if not shape.may_have_blank_rows:
+            return cells
+        if (empty := np.logical_and.reduce(blank(every).reshape(len(cells), -1), axis=1)).any():
+            self.note("skipped rows in which every cell is empty")
+            return cells.keep(~empty)
+        return cells
+
+    def _read_csv(
+        self, text: bytes, shape: Shape, width: int, wanted: list[int]
+    ) -> list[pl.Series]:
+        dialect = self._dialect
         # Under a header of ours, since polars takes some first bytes for a BOM or for compression.
         header = dialect.sep.join(f"c{index}" for index in range(width))
-        frame = pl.read_csv(
-            b"".join((header.encode(), b"\n", memoryview(block)[: shape.length])),
+        columns = pl.read_csv(
+            f"{header}\n".encode() + text,
             columns=None if len(wanted) == width else wanted,
             separator=dialect.sep,
             quote_char=dialect.quote or None,
             infer_schema=False,
             null_values="" if shape.quoted else None,
-        )
-        found = dict(zip(wanted, frame.get_columns(), strict=True))
+        ).get_columns()
         if dialect.spaced:
-            stripped = {index: cells.str.strip_chars_start(" ") for index, cells in found.items()}
-            found = {index: cells.replace("", None) for index, cells in stripped.items()}
-        places = shape.starts + (line + 1)
-        if shape.may_have_blank_rows:
-            empty = np.ones(len(places), dtype=bool)
-            for cells in found.values():
-                if not (empty := empty & blank(cells)).any():
-                    return found, places
-            self.note("skipped rows in which every cell is empty")
-            found = {index: cells.filter(~empty) for index, cells in found.items()}
-            places = places[~empty]
-        return found, places
+            return [cells.str.strip_chars_start(" ").replace("", None) for cells in columns]
+        return columns
 
     def _parse_with_csv(
         self, block: bytes, line: int, last: bool, width: int | None
@@ -185,21 +201,20 @@ class DelimitedSource(Source):
                 raise self._misquoted(line + taken + 1, lines[taken], str(error)) from None
         return rows, np.array(places, dtype=np.int64), taken, b"".join(lines[taken:])
 
-    def _as_columns(self, rows: list[list[str]]) -> dict[int, pl.Series]:
-        width = self._layout.width
-        columns = zip(*rows, strict=True) if rows else [()] * width
-        return {
-            index: pl.Series([cell or None for cell in cells], dtype=pl.String)
-            for index, cells in enumerate(columns)
-        }
+    def _by_row(self, rows: list[list[str]]) -> ByRow:
+        cells = pl.Series([cell or None for row in rows for cell in row], dtype=pl.String)
+        return ByRow(cells, self._layout.width, self._layout.positions)
 
-    def _require_empty(self, cells: pl.Series, places: np.ndarray, index: int) -> None:
-        if len(filled := np.flatnonzero(~blank(cells))):
-            row = int(filled[0])
+    def _require_named(self, cells: ByRow, places: Ints) -> ByRow:
+        unnamed = cells.at(self._unnamed)
+        if len(filled := np.flatnonzero(~blank(unnamed))):
+            index, row = divmod(first := int(filled[0]), len(places))
             raise InputError(
-                f"{self.where(places[row])} has {shown(cells[row])} in column {index + 1}, which "
-                "has no name and is empty above; name that column in the header, or mend the row"
+                f"{self.where(places[row])} has {shown(unnamed[first])} in column "
+                f"{self._unnamed[index] + 1}, which has no name and is empty above; name that "
+                "column in the header, or mend the row"
             )
+        return cells
 
     def _require_one_row(self, line: int, lines: list[bytes], width: int) -> None:
         if width > 1 and all(text.count(b"\t") == width - 1 for text in lines):

@@ -16,7 +16,8 @@ from surefloor.errors import InputError, listing
 from surefloor.support.text import printable
 from surefloor.tables.options import ReadOptions
 from surefloor.tables.read.delimited import DelimitedSource
-from surefloor.tables.read.jsonl import JsonLinesSource
+from surefloor.tables.read.jsonl import JsonArraySource, JsonLinesSource
+from surefloor.tables.read.npz import ArraysSource
 from surefloor.tables.read.parquet import ParquetSource
 from surefloor.tables.read.text import GZIP_START
 from surefloor.tables.source import Source
@@ -31,13 +32,14 @@ EXTENSIONS = {
     ".xlsx": "xlsx",
 }
 _SIGNATURES = {b"PAR1\x15": "parquet", b"PAR1\x19": "parquet", b"PK\x03\x04": "xlsx"}
+_START = 512  # bytes that tell the format
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file; save it as a plain xlsx",
     b"BZh91AY": "packed with bzip2; unpack it first",
     b"\xfd7zXZ": "packed with xz; unpack it first",
     b"\x28\xb5\x2f\xfd": "packed with zstd; unpack it first",
     b"ARROW1\0": "an Arrow or Feather file; save it as Parquet",
-    b"\x93NUMPY": "a NumPy array; save it as Parquet or CSV",
+    b"\x93NUMPY": "one NumPy array; save it and the labels, by name, with np.savez",
     b"%PDF-": "a PDF; export the table as CSV",
     b"version https://git-lfs": "a Git LFS pointer; fetch the file with git lfs pull",
 }
@@ -131,7 +133,12 @@ def _natural_order(path: Path) -> list[tuple[str, int]]:
 
 def _start(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(64)
+        return file.read(_START)
+
+
+def _first_member(start: bytes) -> bytes:
+    """The name with which a zip file begins."""
+    return start[30 : 30 + int.from_bytes(start[26:28], "little")]
 
 
 def _open_file(path: Path, name: str, options: ReadOptions) -> Source:
@@ -143,6 +150,10 @@ def _open_file(path: Path, name: str, options: ReadOptions) -> Source:
         return ParquetSource(path, name, options, {})
     if kind == "jsonl":
         return JsonLinesSource(path, name, options)
+    if kind == "json":
+        return JsonArraySource(path, name, options)
+    if kind == "npz":
+        return ArraysSource(path, name, options)
     if kind == "xlsx":
         from surefloor.tables.read.xlsx import SheetSource
 
@@ -157,7 +168,7 @@ def _detect(path: Path, name: str, named: str | None) -> str:
     zipped = start.startswith(GZIP_START)
     if zipped:
         with suppress(OSError, EOFError, zlib.error), gzip.open(path) as file:
-            start = file.read(64)
+            start = file.read(_START)
     for signature, what in _UNREADABLE.items():
         if start.startswith(signature):
             raise InputError(f"{name} is {what}")
@@ -165,10 +176,12 @@ def _detect(path: Path, name: str, named: str | None) -> str:
         if start.startswith(signature):
             if zipped:
                 raise InputError(f"{name} is a gzipped {kind} file; unpack it first")
-            return kind
+            return "npz" if kind == "xlsx" and _first_member(start).endswith(b".npy") else kind
     text = start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").lower()
     if text.startswith((b"<!doctype", b"<html", b"<?xml", b"<table")):
         raise InputError(f"{name} is a web page or XML; export the table as CSV or xlsx")
-    if re.match(rb'(\[\s*)?\{\s*"', text) or extension(name) == ".json":
+    if re.match(rb'\[\s*\{\s*"', text):
+        return "json"
+    if re.match(rb'\{\s*"', text) or extension(name) == ".json":
         return "jsonl"
     return named if named in ("parquet", "jsonl") else "csv"

@@ -63,24 +63,34 @@ class _Body:
     def __init__(self, rows: list[list[str]], width: int) -> None:
         self.rows, self.width = rows, width
         self.filled = median_low([len(_filled(row)) for row in rows] or [width])
-        self.columns = [[row[index].strip() for row in rows] for index in range(width)]
-        self.numeric = [_mostly_numbers(cells) for cells in self.columns]
+        self.has_numbers = any(map(self.is_numeric, range(width)))
+
+    def column(self, index: int) -> list[str]:
+        return [row[index].strip() for row in self.rows]
+
+    def is_numeric(self, index: int) -> bool:
+        given = [cell for cell in self.column(index) if not means_missing(cell)]
+        return 2 * sum(map(is_number, given)) >= max(len(given), 1)
 
     def could_be_named_by(self, cells: list[str]) -> bool:
         if len(cells) != self.width:
             return not all(map(is_number, _filled(cells)))
-        texts = [not is_number(cell) and not means_missing(cell) for cell in cells]
-        if any(text and numeric for text, numeric in zip(texts, self.numeric, strict=True)):
-            return True
-        numbered = [index for index, cell in enumerate(cells) if is_number(cell)]
+        numbered, any_text = [], False
+        for index, cell in enumerate(cells):
+            if is_number(cell):
+                numbered.append(index)
+            elif not means_missing(cell):
+                if self.is_numeric(index):
+                    return True
+                any_text = True
         if numbered:
             return self._counts_columns(cells, numbered)
         itself = any(cells is row for row in self.rows)  # where titles outnumber rows of data
         repeats = sum(
-            bool(cell.strip()) and column.count(cell.strip()) > itself
-            for cell, column in zip(cells, self.columns, strict=True)
+            bool(cell.strip()) and self.column(index).count(cell.strip()) > itself
+            for index, cell in enumerate(cells)
         )
-        return any(texts) and 2 * repeats <= self.width
+        return any_text and 2 * repeats <= self.width
 
     def _counts_columns(self, cells: list[str], numbered: list[int]) -> bool:
         """Whether the numbers are names, as in "label,0,1,2" above probabilities."""
@@ -90,18 +100,13 @@ class _Body:
         first = int(found[0])
         if found != [str(first + step) for step in range(len(found))]:
             return False
-        below = [cell for index in numbered for cell in self.columns[index] if is_number(cell)]
+        below = [cell for index in numbered for cell in self.column(index) if is_number(cell)]
         fractions = 2 * sum(not cell.lstrip("-").isdecimal() for cell in below) > len(below)
         return (fractions and len(found) > 1) or (first == 0 and len(found) > 2)
 
 
 def _filled(cells: Sequence[str]) -> list[str]:
     return [cell for cell in cells if cell.strip()]
-
-
-def _mostly_numbers(cells: Sequence[str]) -> bool:
-    given = [cell for cell in cells if not means_missing(cell)]
-    return 2 * sum(map(is_number, given)) >= max(len(given), 1)
 
 
 def _header_row(rows: Sequence[Row], body: _Body) -> int | None:
@@ -119,9 +124,9 @@ def _header_row(rows: Sequence[Row], body: _Body) -> int | None:
         unnamed = not cells[0].strip() or (len(cells) < body.width and len(cells) > 1)
         names = min(len(set(filled)) + unnamed, body.width)
         if best is not None and len(rows[best].cells) != body.width == len(cells):
-            names += not any(map(is_number, cells)) and any(body.numeric)
+            names += not any(map(is_number, cells)) and body.has_numbers
         # Without numbers, a row of data looks like a header, so it takes more to pass one over.
-        if names > most and (any(body.numeric) or names >= 2 * most):
+        if names > most and (body.has_numbers or names >= 2 * most):
             best, most = index, names
     return best
 

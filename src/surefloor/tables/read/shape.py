@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefloor.data.arrays import Ints
+from surefloor.tables.cells import SPACES
 from surefloor.tables.read.dialect import Dialect
-from surefloor.tables.source import SPACES
 
 _LF, _CR, _SPACE = b"\n\r "
 _VISIBLE = bytes(range(33, 127))
@@ -22,6 +22,7 @@ class Shape:
     lines: int
     quoted: bool
     may_have_blank_rows: bool
+    cell_ends: Ints | None = None  # where there are quotes, the bytes that end a cell
 
 
 def regular_shape(block: bytes, dialect: Dialect, width: int) -> Shape | None:
@@ -56,11 +57,14 @@ def regular_shape(block: bytes, dialect: Dialect, width: int) -> Shape | None:
         return None  # runs of spaces are one separator
     ends = marks[width - 1 : rows * width : width]
     begins = np.concatenate(([0], ends[:-1] + 1))
+    cell_ends = marks[: rows * width] if quoted else None
     blanks = _may_start_blank(data, begins, dialect)
     if feeds is None or len(feeds) == rows:
-        return Shape(int(ends[-1]) + 1, np.arange(rows), rows, quoted, blanks)
+        return Shape(int(ends[-1]) + 1, np.arange(rows), rows, quoted, blanks, cell_ends)
     lines = int(np.searchsorted(feeds, ends[-1])) + 1
-    return Shape(int(ends[-1]) + 1, np.searchsorted(feeds, begins), lines, quoted, blanks)
+    return Shape(
+        int(ends[-1]) + 1, np.searchsorted(feeds, begins), lines, quoted, blanks, cell_ends
+    )
 
 
 def _bare_rows(block: bytes, dialect: Dialect, width: int) -> int:

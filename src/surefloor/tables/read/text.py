@@ -5,7 +5,7 @@ import gzip
 import io
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from surefloor.errors import InputError
 from surefloor.tables import limits
@@ -18,20 +18,24 @@ _BYTE_ORDER_MARKS = {
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "UTF-16",
     (codecs.BOM_UTF8,): "UTF-8",
 }
+_LINE_END = re.compile(rb"\r\n?|\n")
 _SUGGESTED = ["cp1252", "cp1251", "shift_jis", "gbk"]
 # An accent in UTF-8, whole words of another script, or a byte that Windows-1252 leaves unused.
 _NOT_WESTERN = re.compile(rb"[\xc2\xc3][\x80-\xbf]|[\x80-\xff]{5}|[\x81\x8d\x8f\x90\x9d]")
 
 
-def text_blocks(source: Source, size: int, skipped: int) -> Iterator[tuple[bytes, float]]:
+def text_blocks(
+    source: Source, size: int, skipped: int, whole_lines: bool = True
+) -> Iterator[tuple[bytes, float]]:
     """Below `skipped` lines, yield about `size` characters and the share of the file read."""
 
     def line_after(text: str) -> str:
         # Reads the file again, so that a good file never has its lines counted.
-        above = sum(
-            len(b.splitlines()) for b, _ in islice(text_blocks(source, size, skipped), blocks)
+        above = (
+            block for block, _ in islice(text_blocks(source, size, skipped, whole_lines), blocks)
         )
-        return source.where(skipped + above + len(re.findall(r"\r\n?|\n", text)) + 1)
+        ends = sum(len(_LINE_END.findall(b)) for b in chain(above, [text.encode(errors="replace")]))
+        return f"line {skipped + ends + 1} of {source.name}"
 
     problem = f"{source.name} is damaged or unfinished, or in another encoding"
     with explained(problem, "copy it again, or check --encoding"), source.path.open("rb") as file:
@@ -42,7 +46,8 @@ def text_blocks(source: Source, size: int, skipped: int) -> Iterator[tuple[bytes
         stream = io.TextIOWrapper(binary, encoding or "utf-8", "surrogateescape", newline="")
         all(stream.readline(limits.MAX_ROW_BYTES) for _ in range(skipped))
         blocks, western = 0, False
-        while text := stream.read(size) + (end := stream.readline(limits.MAX_ROW_BYTES)):
+        longest_end = limits.MAX_ROW_BYTES if whole_lines else 0
+        while text := stream.read(size) + (end := stream.readline(longest_end)):
             if binary.tell() > max(limits.GZIP_ALLOWANCE, limits.MAX_GZIP_RATIO * file.tell()):
                 raise InputError(
                     f"{source.name} unpacks to over {limits.MAX_GZIP_RATIO} times its size, "
@@ -59,7 +64,7 @@ def text_blocks(source: Source, size: int, skipped: int) -> Iterator[tuple[bytes
             except UnicodeEncodeError as error:
                 place = line_after(error.object[: error.start])
                 raise _undecodable(place, error.object[error.start :], encoding) from None
-            if not block.endswith((b"\r", b"\n")):
+            if whole_lines and not block.endswith((b"\r", b"\n")):
                 # The last line may lack its end, or be followed by the end-of-file mark of DOS.
                 block = block.rstrip(b"\x1a").removesuffix(b"\n") + b"\n"
             done = file.tell() / source.path.stat().st_size

@@ -2,13 +2,15 @@
 
 import math
 import re
-from collections import Counter
 from collections.abc import Iterable
 
+import numpy as np
 import polars as pl
 
+from surefloor.data.arrays import Floats
+from surefloor.tables.cells import RawCells, blank
 from surefloor.tables.notation import parse
-from surefloor.tables.source import RawCells, Source, blank, shown
+from surefloor.tables.source import Source, shown
 
 TOTAL = re.compile(
     r"[\s,;|\"']*(?:grand |sub)?(?:totals?|sum|summe|gesamt|totale|totaal|somme)\b", re.IGNORECASE
@@ -18,25 +20,25 @@ _ROUNDING = 1e-3  # a sum may be shown with fewer digits than its terms
 
 def totals_row(source: Source, batches: Iterable[RawCells]) -> int | None:
     """The last row's place, if it opens with a bare word like "Total" and holds a sum."""
-    sums = {(name, mark): 0.0 for name in source.schema for mark in ".,"}
-    words: Counter[str] = Counter()
-    last = None
-    for last in batches:
-        for name, mark in sums:
-            sums[name, mark] += float(_numbers(last, name, mark).sum())
-        for name, cells in last.columns.items():
-            if cells.dtype == pl.String:
-                words[name] += int(cells.str.contains(f"(?i)^{TOTAL.pattern}").sum())
-    if last is None or not len(last.places):
+    names = list(source.schema)
+    text = [name for name in names if source.schema[name] == pl.String]
+    sums, words, last = np.zeros((len(names), 2)), np.zeros(len(text), dtype=np.int64), None
+    for last in filter(len, batches):
+        sums += _numbers(source, last).sum(axis=2)
+        if text:
+            found = last.columns.stack(text).str.contains(f"(?i)^{TOTAL.pattern}").fill_null(False)
+            words += found.to_numpy().reshape(len(text), -1).sum(axis=1)
+    if last is None:
         return None
-    name = next(name for name, cells in last.columns.items() if not blank(cells.tail(1))[0])
-    word, place = last.columns[name][-1], int(last.places[-1])
+    last = last.keep(last.places == last.places[-1])
+    name = next(name for name in names if not blank(last.column(name))[0])
+    word, place = last.column(name)[0], int(last.places[0])
     start = TOTAL.match(str(word))
-    if words[name] != 1 or not start or any(map(str.isalnum, str(word)[start.end() :])):
+    if not start or words[text.index(name)] != 1 or any(map(str.isalnum, word[start.end() :])):
         return None  # "total" is then a class like any other, or begins a name
-    for (name, mark), total in sums.items():
-        value = _numbers(last, name, mark)[-1]
-        if value and math.isclose(value, total - value, rel_tol=_ROUNDING):
+    for name, values, totals in zip(names, _numbers(source, last)[..., 0], sums, strict=True):
+        pairs = zip(values.tolist(), totals.tolist(), strict=True)
+        if any(own and math.isclose(own, total - own, rel_tol=_ROUNDING) for own, total in pairs):
             source.note(f"left out {source.unit} {place}, {shown(word)}, which sums {name!r}")
             return place
     source.note(
@@ -46,10 +48,13 @@ def totals_row(source: Source, batches: Iterable[RawCells]) -> int | None:
     return None
 
 
-def _numbers(cells: RawCells, column: str, mark: str) -> pl.Series:
-    values = cells.columns[column]
-    if values.dtype == pl.String:
-        return parse(values, mark)
-    if values.dtype.is_numeric():
-        return values.cast(pl.Float64)
-    return pl.zeros(len(values), eager=True)
+def _numbers(source: Source, cells: RawCells) -> Floats:
+    """Every cell read with each decimal mark, or 0 if it is no number: (columns, 2, rows)."""
+    numbers = np.zeros((len(source.schema), 2, len(cells)))
+    for dtype, (indices, names) in source.by_type(source.schema).items():
+        if dtype == pl.String or dtype.is_numeric():
+            found = cells.columns.stack(names)
+            for side, mark in enumerate(".,"):
+                read = parse(found, mark) if dtype == pl.String else found.cast(pl.Float64)
+                numbers[indices, side] = read.fill_null(0).to_numpy().reshape(len(indices), -1)
+    return numbers

@@ -13,17 +13,21 @@ import polars as pl
 
 from surefloor.errors import InputError, listing
 from surefloor.tables import limits
+from surefloor.tables.cells import ByColumn, RawCells, blank
 from surefloor.tables.marks import survey
 from surefloor.tables.names import fold
 from surefloor.tables.options import ReadOptions
 from surefloor.tables.read.dialect import Row
 from surefloor.tables.read.header import guess_layout
 from surefloor.tables.read.totals import TOTAL, totals_row
-from surefloor.tables.source import RawCells, Source, blank, explained, shown
+from surefloor.tables.source import Source, explained, shown
 
 # A cell that holds something. Empty ones, which only carry a format, close themselves.
 _CELL = re.compile(rb"""c (?:[^<>]*? )?r=["']([A-Za-z]+)([0-9]+)["'][^<>/]*>""")
 _DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?$"
+_DURATION_FORMAT = re.compile(rb'numFmtId="46"|\[(?:h+|m+|s+)\]', re.IGNORECASE)
+_DAY = 86_400_000  # milliseconds
+_LONGEST_DURATION = 3653 * _DAY
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class _Column:
     text: pl.Series
     numbers: pl.Series  # where a cell is a true number
     truths: pl.Series
+    times: pl.Series  # of day
     dates: pl.Series
 
     def text_at(self, rows: np.ndarray) -> list[str]:
@@ -38,23 +43,18 @@ class _Column:
             return [""] * len(rows)
         return self.text.gather(rows).fill_null("").to_list()
 
-    def typed(self, rows: np.ndarray) -> tuple[pl.Series, pl.Series | None]:
-        """These rows in the type that they share, or else as text beside their true numbers."""
-        text, numbers, truths, dates = (
-            cells.gather(rows) for cells in (self.text, self.numbers, self.truths, self.dates)
+    def typed(self, rows: np.ndarray) -> pl.Series:
+        """These rows in the type that they share, or else as text."""
+        text = self.text.gather(rows)
+        typed = (
+            cells.gather(rows) for cells in (self.numbers, self.truths, self.times, self.dates)
         )
-        filled = text.count()
-        if not filled:
-            return text, None
-        if numbers.count() == filled:
-            return (numbers.cast(pl.Int64) if _is_whole(numbers).all() else numbers), None
-        if truths.count() == filled:
-            return truths, None
-        if dates.count() == filled:
-            if (dates.dt.year() < 1900).all():  # how Excel stores a time of day
-                return dates.dt.time(), None
-            return (dates.dt.date() if (dates.dt.truncate("1d") == dates).all() else dates), None
-        return text, numbers if numbers.count() else None
+        cells = next((cells for cells in typed if 0 < cells.count() == text.count()), text)
+        if cells.dtype.is_float() and _is_whole(cells).all():
+            return cells.cast(pl.Int64)
+        if cells.dtype == pl.Datetime and (cells.dt.truncate("1d") == cells).all():
+            return cells.dt.date()
+        return cells
 
 
 def _is_whole(numbers: pl.Series) -> pl.Series:
@@ -67,16 +67,14 @@ class SheetSource(Source):
     def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
         super().__init__(path, name, options)
         self._cells: RawCells | None = self._load()
-        self.schema = {name: cells.dtype for name, cells in self._cells.columns.items()}
         survey(self, self._cells)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_cells": None}  # another process reads the sheet for itself
 
     def read(self, columns: Sequence[str], rows: range | None = None) -> Iterator[RawCells]:
-        self._cells = cells = self._cells or self._load()
-        stored = {name: cells.stored[name] for name in columns if name in cells.stored}
-        yield RawCells({name: cells.columns[name] for name in columns}, cells.places, 1.0, stored)
+        self._cells = self._cells or self._load()
+        yield self._cells
 
     def _load(self) -> RawCells:
         remedy = "save it again, or pass --format if it is something else"
@@ -84,7 +82,7 @@ class SheetSource(Source):
         with explained(f"cannot read {self.name} as xlsx", remedy, *damage):
             self._require_small()
             book = fastexcel.read_excel(self.path.read_bytes())
-            sheet = _columns(book, self._choose_sheet(book))
+            sheet = _columns(book, self._choose_sheet(book), _shows_durations(self.path))
         blanks = [blank(column.text) for column in sheet]
         filled = np.flatnonzero(~np.all(blanks, axis=0)) if sheet else np.empty(0, dtype=np.int64)
         filled = filled[filled >= (self.options.skip_rows or 0)]
@@ -97,12 +95,18 @@ class SheetSource(Source):
 
         data = filled[filled >= layout.skipped]
         named = {name: sheet[index] for name, index in layout.positions.items()}
-        cells = _typed_rows(named, data)
-        self.schema = {name: column.dtype for name, column in cells.columns.items()}
+        cells = self._typed_rows(named, data)
         ending = "".join(f"{c.text[int(data[-1])] or ''} " for c in sheet) if len(data) else ""
         if TOTAL.match(ending) and totals_row(self, [cells]):
-            return _typed_rows(named, data[:-1])
+            return self._typed_rows(named, data[:-1])
         return cells
+
+    def _typed_rows(self, sheet: dict[str, _Column], rows: np.ndarray) -> RawCells:
+        typed = {name: column.typed(rows) for name, column in sheet.items()}
+        self.schema = {name: cells.dtype for name, cells in typed.items()}
+        self.height = len(rows)
+        stored = {name: column.numbers.gather(rows) for name, column in sheet.items()}
+        return RawCells(ByColumn(typed), rows + 1, 1.0, ByColumn(stored))
 
     def _choose_sheet(self, book: fastexcel.ExcelReader) -> str:
         names, wanted = book.sheet_names, self.options.sheet
@@ -163,7 +167,7 @@ def _looks_like_table(book: fastexcel.ExcelReader, name: str) -> bool:
     return sheet.visible == "visible" and sheet.width > 1 and sheet.total_height > 1
 
 
-def _columns(book: fastexcel.ExcelReader, name: str) -> list[_Column]:
+def _columns(book: fastexcel.ExcelReader, name: str, durations: bool) -> list[_Column]:
     """Read once for each type: as text alone numbers lose digits, and as numbers 007 becomes 7."""
 
     def read_as(dtype: Any) -> list[pl.Series]:
@@ -172,14 +176,14 @@ def _columns(book: fastexcel.ExcelReader, name: str) -> list[_Column]:
 
     texts = read_as("string")
     any_dates = any(text.count() and text.str.contains(_DATE).any() for text in texts)
-    no_time = pl.Series(dtype=pl.Datetime("ms")).clear(len(texts[0]) if texts else 0)
-    times = read_as("datetime") if any_dates else [no_time] * len(texts)
+    no_dates = [pl.Series(dtype=pl.Null).clear(len(text)) for text in texts[:1]] * len(texts)
+    moments = [read_as(dtype) if any_dates else no_dates for dtype in ("datetime", "duration")]
     columns = []
-    for text, number, truth, time in zip(
-        texts, read_as("float"), read_as("boolean"), times, strict=True
+    for text, number, truth, date, span in zip(
+        texts, read_as("float"), read_as("boolean"), *moments, strict=True
     ):
         if not text.count():  # one stray cell far to the right leaves thousands of these
-            columns.append(_Column(text, number, truth, time))
+            columns.append(_Column(text, number, truth, span, span))
             continue
         # Only true numbers and booleans can be read as booleans.
         is_truth = truth.is_not_null() & text.is_in(["true", "false"]).fill_null(False)
@@ -189,14 +193,37 @@ def _columns(book: fastexcel.ExcelReader, name: str) -> list[_Column]:
         text = digits.zip_with(
             number.is_not_null(), text.str.to_uppercase().zip_with(is_truth, text)
         )
-        is_date = text.str.contains(_DATE).fill_null(False)
-        columns.append(
-            _Column(text, number, truth.set(~is_truth, None), time.zip_with(is_date, no_time))
-        )
+        time = dates = span  # null, unless Excel shows a cell as a date or time
+        if span.count():
+            text, time, dates = _tell_times_from_dates(text, date, span, durations)
+        columns.append(_Column(text, number, truth.set(~is_truth, None), time, dates))
     return columns
 
 
-def _typed_rows(sheet: dict[str, _Column], rows: np.ndarray) -> RawCells:
-    typed = {name: column.typed(rows) for name, column in sheet.items()}
-    stored = {name: numbers for name, (_, numbers) in typed.items() if numbers is not None}
-    return RawCells({name: cells for name, (cells, _) in typed.items()}, rows + 1, 1.0, stored)
+def _shows_durations(path: Path) -> bool:
+    with zipfile.ZipFile(path) as book:
+        styles = (book.read(name) for name in book.namelist() if name.endswith("styles.xml"))
+        return any(map(_DURATION_FORMAT.search, styles))
+
+
+def _tell_times_from_dates(
+    text: pl.Series, date: pl.Series, span: pl.Series, durations: bool
+) -> tuple[pl.Series, pl.Series, pl.Series]:
+    """The text, times of day and dates. A duration is text, such as 36:00:00.
+
+    Excel stores all three as a `span` since 1900 or 1904, and the reader shows each as a date.
+    """
+    length = span.dt.total_milliseconds()
+    is_clock = length.is_between(0, _DAY, closed="left").fill_null(False)
+    time = (length.set(~is_clock, None) * 10**6).cast(pl.Time)
+    if durations and (length < _LONGEST_DURATION).all():
+        is_clock = length.is_not_null()
+    clocks = [_clock(milliseconds) for milliseconds in length.filter(is_clock)]
+    text = text.clone().scatter(is_clock.arg_true(), pl.Series(clocks, dtype=pl.String))
+    return text, time, date.zip_with(length.is_not_null() & ~is_clock, date.clear(len(date)))
+
+
+def _clock(milliseconds: int) -> str:
+    minutes, rest = divmod(abs(milliseconds), 60_000)
+    text = f"{minutes // 60:02}:{minutes % 60:02}:{rest / 1000:06.3f}".removesuffix(".000")
+    return f"-{text}" if milliseconds < 0 else text

@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from decimal import ROUND_FLOOR, Context, Decimal
 from pathlib import Path
@@ -37,6 +37,24 @@ def _rounded_down(number: float | None) -> float | None:
     return float(_EXCEL_DIGITS.create_decimal(repr(number)))
 
 
+def require_fits(rows: int, columns: int) -> None:
+    if rows >= MAX_ROWS or columns > MAX_COLUMNS:
+        raise InputError(
+            f"an xlsx sheet holds at most {MAX_ROWS - 1:,} rows and {MAX_COLUMNS:,} columns; "
+            + _ELSEWHERE
+        )
+
+
+def _require_short(texts: Sequence[object], where: Callable[[int], str]) -> None:
+    for at, text in enumerate(texts):
+        # Excel counts UTF-16 units, of which an emoji takes two.
+        if isinstance(text, str) and (units := len(text.encode("utf-16-le")) // 2) > MAX_TEXT:
+            raise InputError(
+                f"{where(at)} has {units:,} characters, as Excel counts them, and an xlsx cell "
+                f"holds {MAX_TEXT:,}; {_ELSEWHERE}"
+            )
+
+
 @contextmanager
 def sheet_sink(path: Path, scratch: Path) -> Iterator[Sink]:
     book = xlsxwriter.Workbook(
@@ -59,12 +77,10 @@ class _Sheet:
         self._datetime = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
         self._row = 0
 
-    def write(self, frame: pl.DataFrame, batch: Batch) -> None:
-        if max(self._row, 1) + frame.height > MAX_ROWS or frame.width > MAX_COLUMNS:
-            raise InputError(
-                f"an xlsx sheet holds at most {MAX_ROWS - 1:,} rows and {MAX_COLUMNS:,} columns; "
-                + _ELSEWHERE
-            )
+    def write(self, batch: Batch, added: pl.DataFrame) -> None:
+        require_fits(max(self._row - 1, 0) + len(batch), len(batch.own_names) + added.width)
+        frame = pl.DataFrame(batch.frame.to_dict() | added.to_dict())
+        _require_short(frame.columns, lambda at: f"the name of column {at + 1}")
         rows = zip(*(self._values(cells, batch) for cells in frame), strict=True)
         for values in rows if self._row else [frame.columns, *rows]:
             for column, value in enumerate(values):
@@ -76,17 +92,12 @@ class _Sheet:
         if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone:
             cells = cells.dt.to_string("iso")  # Excel has no time zones
         values = as_text(cells).to_list()
-        for row, value in enumerate(values):
-            if isinstance(value, str) and len(value) > MAX_TEXT:
-                raise InputError(
-                    f"{batch.where(row)}, column {cells.name!r} has {len(value):,} characters and "
-                    f"an xlsx cell holds {MAX_TEXT:,}; {_ELSEWHERE}"
-                )
+        _require_short(values, lambda row: f"{batch.where(row)}, column {cells.name!r}")
         own = batch.own_names.get(cells.name)
         if own is None and cells.dtype.is_float():
             return list(map(_rounded_down, values))
-        if own is not None and own in batch.cells.stored:
-            pairs = zip(values, batch.cells.stored[own], strict=True)
+        if own is not None and batch.cells.stored and cells.dtype == pl.String:
+            pairs = zip(values, batch.cells.stored.stack([own]), strict=True)
             return [text if number is None else number for text, number in pairs]
         return values
 
