@@ -47,7 +47,7 @@ class ByRow(Columns):
     positions: Mapping[str, int]
 
     def stack(self, names: Sequence[str]) -> pl.Series:
-        return self.at(np.fromiter(map(self.positions.__getitem__, names), np.int64))
+        return self.at(np.fromiter(map(self.positions.__getitem__, names), np.int64, len(names)))
 
     def at(self, positions: Ints) -> pl.Series:
         starts = np.arange(0, len(self.cells), self.width, dtype=np.uint32)

@@ -57,9 +57,8 @@ def reconcile(
 
     merged: dict[str, Label] = {}
     joined, apart = [], []
-    for _, held in sorted(meanings.items()):
-        if sum(map(len, held.values())) == 1:
-            continue
+    shared = (meant for meant, held in meanings.items() if sum(map(len, held.values())) > 1)
+    for held in map(meanings.__getitem__, sorted(shared)):
         variants = distinct(label for labels in held.values() for label in labels)
         if len(variants) == 1:
             continue
@@ -101,7 +100,6 @@ def _one_class(held: Mapping[str, list[Label]], columns: int) -> bool:
 
 def _lookalikes(meanings: Iterable[str], spellings: Iterable[str]) -> list[list[str]]:
     """Labels that differ only in case, width, invisible marks, a last stop or padding zeros."""
-    spelled = {meaning(text): text for text in sorted(spellings, reverse=True)}
     groups = defaultdict(list)
     for meant in sorted(meanings):
         text = unicodedata.normalize("NFKC", meant).casefold()
@@ -112,8 +110,11 @@ def _lookalikes(meanings: Iterable[str], spellings: Iterable[str]) -> list[list[
         )
         if _PADDED.fullmatch(text):
             text = repr(float(text.replace(",", ".")))
-        groups[text].append(spelled[meant])
-    return [group for group in groups.values() if len(group) > 1]
+        groups[text].append(meant)
+    if not (alike := [group for group in groups.values() if len(group) > 1]):
+        return []
+    spelled = {meaning(text): text for text in sorted(spellings, reverse=True)}
+    return [[spelled[meant] for meant in group] for group in alike]
 
 
 def _sets(groups: Iterable[Iterable[Label]]) -> str:
