@@ -53,6 +53,11 @@ class ByRow(Columns):
         starts = np.arange(0, len(self.cells), self.width, dtype=np.uint32)
         return self.cells.gather(np.add.outer(positions.astype(np.uint32), starts).ravel())
 
+    def blank_rows(self) -> Bools:
+        rows = blank(self.cells.gather_every(self.width)).copy()  # the first cell rules out most
+        rows[rows] = blank(self.keep(rows).cells).reshape(-1, self.width).all(axis=1)
+        return rows
+
     def keep(self, mask: Bools) -> "ByRow":
         return ByRow(self.cells.filter(mask.repeat(self.width)), self.width, self.positions)
 

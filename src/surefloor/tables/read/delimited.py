@@ -149,9 +149,7 @@ class DelimitedSource(Source):
         (every,) = self._read_csv(text, shape, 1, [0])
         by_row = ByRow(every.rechunk(), layout.width, layout.positions)
         cells = RawCells(self._require_named(by_row, places), places)
-        if not shape.may_have_blank_rows:
-            return cells
-        if (empty := np.logical_and.reduce(blank(every).reshape(len(cells), -1), axis=1)).any():
+        if shape.may_have_blank_rows and (empty := by_row.blank_rows()).any():
             self.note("skipped rows in which every cell is empty")
             return cells.keep(~empty)
         return cells
