@@ -64,9 +64,11 @@ def text_blocks(
             except UnicodeEncodeError as error:
                 place = line_after(error.object[: error.start])
                 raise _undecodable(place, error.object[error.start :], encoding) from None
-            if whole_lines and not block.endswith((b"\r", b"\n")):
-                # The last line may lack its end, or be followed by the end-of-file mark of DOS.
-                block = block.rstrip(b"\x1a").removesuffix(b"\n") + b"\n"
+            if whole_lines:
+                # The last line may be followed by the end-of-file mark of DOS, or lack its end.
+                block = block.rstrip(b"\x1a")
+                if block and not block.endswith((b"\r", b"\n")):
+                    block += b"\n"
             done = file.tell() / source.path.stat().st_size
             yield block if blocks or skipped else block.removeprefix(codecs.BOM_UTF8), done
             blocks += 1
