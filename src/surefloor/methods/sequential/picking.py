@@ -1,0 +1,62 @@
+"""Choosing rows from a pool by seeded hashes of their ids, so that row order never matters."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefloor.data.arrays import Floats, Ints
+from surefloor.data.hashing import Hashes, mix
+from surefloor.data.rows import joined
+from surefloor.errors import InputError
+
+
+@dataclass(frozen=True)
+class Request:
+    """The `total` rows with the lowest keys, and at most `limit` of them from each bin."""
+
+    total: int
+    limit: Ints
+    rate: Floats  # divides the keys of each bin's rows
+    seed: int
+
+    def offer(self, ids: Hashes, bins: Ints, positions: Ints) -> "Shortlist":
+        coins = mix(ids ^ mix(np.array([self.seed], np.uint64))) / 2.0**64
+        return self.shortlist(_Rows(coins / self.rate[bins], ids, bins, positions))
+
+    def shortlist(self, rows: "_Rows") -> "Shortlist":
+        order = np.lexsort((rows.key, rows.bin))
+        bins = rows.bin[order]
+        kept = order[np.arange(len(order)) - np.searchsorted(bins, bins) < self.limit[bins]]
+        return Shortlist(self, rows[kept[np.argsort(rows.key[kept])[: self.total]]])
+
+
+@dataclass(frozen=True)
+class _Rows:
+    key: Floats
+    id: Hashes
+    bin: Ints
+    position: Ints
+
+    def __getitem__(self, rows: Ints) -> "_Rows":
+        return _Rows(self.key[rows], self.id[rows], self.bin[rows], self.position[rows])
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """The choice among some rows. The choice among more is within the choices of their parts."""
+
+    request: Request
+    rows: _Rows
+
+    def merge(self, other: "Shortlist") -> "Shortlist":
+        return self.request.shortlist(joined([self.rows, other.rows]))
+
+    def positions(self) -> Ints:
+        order = np.argsort(self.rows.id, kind="stable")
+        if len(clashes := np.flatnonzero(np.diff(self.rows.id[order]) == 0)):
+            one, other = sorted(self.rows.position[order[clashes[0] : clashes[0] + 2]])
+            raise InputError(
+                f"rows {one} and {other} of the pool (counting from 0) have the same id; give "
+                "every row an id of its own, and list each item once"
+            )
+        return np.sort(self.rows.position)

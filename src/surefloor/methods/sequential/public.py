@@ -1,0 +1,111 @@
+"""The certificate that `start` returns, as users see it."""
+
+from typing import cast
+
+import numpy as np
+
+from surefloor.certificate import Certificate
+from surefloor.curves.learning import Candidates, LearningFit, Returned
+from surefloor.curves.reader import check_labels
+from surefloor.data.arrays import Ints, Numbers, as_count
+from surefloor.data.batches import in_memory
+from surefloor.data.identities import id_hashes
+from surefloor.data.labels import Column, as_labels
+from surefloor.errors import InputError, warn
+
+
+class SequentialCertificate(Certificate):
+    """A certificate that chooses rows to label, and stays valid however often it is updated."""
+
+    _fit: LearningFit
+
+    def pick(
+        self, pool: Numbers, *, n: int | None = None, ids: Column | None = None,
+        predictions: Column | None = None, by: Column | None = None,
+    ) -> Ints:  # fmt: skip
+        """The rows of a pool to label next. It changes nothing, so asking again gives the same.
+
+        Parameters
+        ----------
+        pool
+            Scores or outputs, with `predictions` and `by` as at the start. With a budget, give the
+            pool of the start, or a larger one. Rows that `update` has seen are never picked.
+        n
+            How many rows. With a budget it may be left out, and can only shorten a round.
+        ids
+            A number or a text for each row, as `update` will get it. By default, its position.
+
+        Returns
+        -------
+        ndarray of int
+            Rising positions in `pool`. With no `n`, it is empty once the budget is spent or
+            nothing is left to gain.
+
+        Raises
+        ------
+        InputError
+            As `floor` does, with neither a budget nor `n`, and if two chosen rows share an id.
+
+        Examples
+        --------
+        >>> import surefloor as sf
+        >>> pool = np.linspace(0, 1, 5000)
+        >>> len(sf.start(pool, budget=1000).pick(pool))
+        150
+        """
+        query = self._fit.query(pool, predictions, by)
+        if ids is None:
+            ids = np.arange(len(self._fit.reader.read(pool, predictions)[0]))
+        candidates = in_memory(Candidates(query, id_hashes(ids, "ids")))
+        return self._fit.pick(candidates, None if n is None else as_count(n, "n"))
+
+    def update(
+        self, new: Numbers, y: Column | None = None, *, ids: Column,
+        correct: Column | None = None, predictions: Column | None = None, by: Column | None = None,
+    ) -> "SequentialCertificate":  # fmt: skip
+        """A new certificate that has these labels too. No floor falls.
+
+        The rows need not be those that `pick` chose. Which rows are given, and when, may depend on
+        scores, groups and earlier labels, but never on a row's own label. Always go on from the
+        newest certificate: dropping an update that disappoints voids the promise.
+
+        Parameters
+        ----------
+        new
+            The rows' scores or outputs, with `predictions` and `by` as at the start.
+        y, correct
+            Give one. `correct` says whether each prediction was right. For scores `y` says the
+            same, and for outputs it holds the true labels. None or NaN leaves a row empty.
+        ids
+            A number or a text that names each row for good. A row that was counted is skipped,
+            with a warning if its label has changed. Only hashes of the ids are kept.
+
+        Returns
+        -------
+        SequentialCertificate
+
+        Raises
+        ------
+        InputError
+            For a bad argument, or a missing or non-finite value in a labelled row.
+        AssumptionRefuted
+            If the labels so far contradict the assumption.
+
+        Examples
+        --------
+        >>> import surefloor as sf
+        >>> cert = sf.start([0.8, 0.9], target=0.9)
+        >>> cert.update([0.9] * 100, [True] * 100, ids=range(100)).accept([0.8, 0.9])
+        array([False,  True])
+        """
+        fit = self._fit
+        if (y is None) == (correct is None):
+            raise InputError("give each row's outcome as y or as correct=, and not as both")
+        if y is not None and fit.predicts:
+            check_labels(as_labels(y, "y").counts(), fit.classes)
+        elif y is not None:
+            y, correct = None, y
+        rows = Returned(fit.query(new, predictions, by), id_hashes(ids, "ids"), y, correct)
+        updated, change = fit.learn([rows])
+        warn(*change.warnings)
+        return cast("SequentialCertificate", updated.certificate())
