@@ -3,6 +3,7 @@ from .api import certify as certify
 from .api import certify_outputs as certify_outputs
 from .api import certify_scores as certify_scores
 from .api import load as load
+from .api import start as start
 from .certificate import Certificate as Certificate
 from .checking.audit import audit as audit
 from .checking.average import average_guarantee as average_guarantee
@@ -12,6 +13,7 @@ from .errors import InputError as InputError
 from .errors import SurefloorError as SurefloorError
 from .errors import SurefloorWarning as SurefloorWarning
 from .methods.lipschitz import Lipschitz as Lipschitz
+from .methods.logistic import Logistic as Logistic
 from .methods.margin import Margin as Margin
 from .methods.risk import Monotone as Monotone
 from .methods.scores.trust import trust_score as trust_score

@@ -1,6 +1,7 @@
 """The public functions that make and load certificates."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import IO, Literal, cast
@@ -15,17 +16,25 @@ from surefloor.certificate import (
     TargetLike,
     storage,
 )  # fmt: skip
-from surefloor.certificate.fitting import Seed, fit_under, traits_of
+from surefloor.certificate.fitting import Combine, Seed, Shape, fit_under, traits_of
+from surefloor.certificate.sampling import Rates
 from surefloor.curves.bins import ScoredRows
 from surefloor.curves.outputs import Outputs
 from surefloor.curves.reader import Reader, check_labels
 from surefloor.data.arrays import Numbers, as_features
 from surefloor.data.batches import Batches, in_memory
+from surefloor.data.hashing import digest
 from surefloor.data.labels import Column, complete_labels
+from surefloor.data.repeats import repeat_notes
 from surefloor.data.rows import LabelledRows, reference_rows
+from surefloor.data.units import keep_one_per_unit
 from surefloor.errors import InputError, warn
 from surefloor.methods import KINDS
+from surefloor.methods.additive.fit import fit_additive
 from surefloor.methods.scores.fit import fit_scores
+from surefloor.methods.sequential import estimate_chosen as estimate_chosen
+from surefloor.methods.sequential import start as start
+from surefloor.methods.sequential import start_batches as start_batches
 from surefloor.support.files import PathLike
 
 
@@ -41,6 +50,11 @@ def certify_scores(
     reverse: bool = False,
     features: Numbers | None = None,
     reference: tuple[Numbers, Column] | None = None,
+    unit: Column | None = None,
+    sampled: Rates = None,
+    shape: Shape = "monotone",
+    combine: Combine = "cells",
+    meaning: str | None = None,
     random_state: Seed = 0,
 ) -> Certificate:
     """Floors on P(right | score, group) for any model, from held-out rows.
@@ -51,7 +65,8 @@ def certify_scores(
     Parameters
     ----------
     score
-        The model's confidence in each prediction, shape (n,). Only its order matters.
+        The model's confidence in each prediction, shape (n,). Only its order matters. Several
+        signals, shape (n, k), are combined by a learned ranking; put the best one first.
     correct
         Whether each prediction was right: booleans, or 0 and 1.
     target
@@ -61,7 +76,8 @@ def certify_scores(
     delta
         The chance, over the labelled rows and the seed, that any floor is too high.
     by
-        Each row's group. Every group gets floors of its own; a group not seen here gets 0.
+        Each row's group: one column, or several, whose every combination is a group. Every group
+        gets floors of its own; a group not seen here gets 0.
     predictions
         Each row's predicted label, for `per_class` and the distance signals.
     per_class
@@ -72,6 +88,20 @@ def certify_scores(
         Each row's numeric features, and the model's training rows `(X_train, y_train)`. With
         them, distances to the training rows sharpen the ranking, and outliers get floor 0.
         Proof: docs/proofs/signals.md.
+    unit
+        Each row's unit, such as a patient. Rows of a unit are dependent, so one of each is kept.
+        Proof: docs/proofs/sampling.md.
+    sampled
+        The rate at which rows were kept, by true label: `{"legit": 0.1}`. Labels that are not
+        named were all kept. It costs far less with `per_class`.
+    shape
+        "unimodal" assumes only that accuracy has one peak, for models that are less often right
+        at their very highest scores. Proof: docs/proofs/unimodal.md.
+    combine
+        "additive" assumes that each group column shifts the log-odds, and so shares evidence
+        between the combinations. Proof: docs/proofs/additive.md.
+    meaning
+        What `correct` means, if not that the prediction equals the label. The guarantee names it.
     random_state
         The seed of the score bins, and of the split that the distance signals need.
 
@@ -92,12 +122,14 @@ def certify_scores(
     >>> cert.accept([0.8, 0.9])
     array([False,  True])
     """
-    settings = Settings.checked(delta, target, random_state)
+    settings = Settings.checked(
+        delta, target, random_state, sampled=sampled, shape=shape, combine=combine, meaning=meaning
+    )
     per_class = settings.wants_classes(per_class, predictions is not None)
-    reader = Reader(reverse=bool(reverse))
-    rows = reader.scored(per_class, score, correct, predictions, by, features)
+    reader = Reader.of_scores(score, reverse)
+    rows = reader.scored(per_class, score, correct, predictions, by, features, unit)
     fit = fit_scored(in_memory(rows), reader, settings, _reference(reference, features))
-    return _remembering(fit, by=by, prediction=predictions)
+    return _remembering(fit, by=by, prediction=predictions, unit=unit)
 
 
 def certify_outputs(
@@ -113,6 +145,10 @@ def certify_outputs(
     per_class: bool = False,
     features: Numbers | None = None,
     reference: tuple[Numbers, Column] | None = None,
+    unit: Column | None = None,
+    sampled: Rates = None,
+    shape: Shape = "monotone",
+    combine: Combine = "cells",
     random_state: Seed = 0,
 ) -> Certificate:
     """Like `certify_scores`, from a model's probabilities or logits. Query it with a matrix.
@@ -149,16 +185,19 @@ def certify_outputs(
     >>> cert.accept([[0.4, 0.6], [0.1, 0.9]])
     array([False,  True])
     """
-    settings = Settings.checked(delta, target, random_state)
+    settings = Settings.checked(
+        delta, target, random_state, sampled=sampled, shape=shape, combine=combine
+    )
     matrix = as_features(matrix, "the matrix")
     outputs = Outputs.of(matrix, classes, kind)
     reader = Reader(outputs, own_predictions=predictions is not None)
     labels = complete_labels(y, "y", len(matrix.values))
     per_class = settings.wants_classes(per_class)
-    rows = reader.scored(per_class, matrix, labels, predictions, by, features)
+    rows = reader.scored(per_class, matrix, labels, predictions, by, features, unit)
     check_labels(labels.counts(), outputs.classes)
+    settings.sampled.require_among([*labels.values, *outputs.classes])
     fit = fit_scored(in_memory(rows), reader, settings, _reference(reference, features))
-    return _remembering(fit, by=by, prediction=predictions, label=y)
+    return _remembering(fit, by=by, prediction=predictions, label=y, unit=unit)
 
 
 def _remembering(fit: Fit, **columns: object) -> Certificate:
@@ -168,30 +207,44 @@ def _remembering(fit: Fit, **columns: object) -> Certificate:
     return fit.with_header(columns=known).certificate()
 
 
-def _reference(reference: object, features: object) -> LabelledRows | None:
+def _reference(reference: object, features: object) -> Batches[LabelledRows] | None:
     if (reference is None) != (features is None):
         raise InputError(
             "distance signals need both features= and reference=(X_train, y_train); "
             "give both or neither"
         )
-    return None if reference is None else reference_rows(reference)
+    return None if reference is None else in_memory(reference_rows(reference))
 
 
 def fit_scored(
     rows: Batches[ScoredRows],
     reader: Reader,
     settings: Settings,
-    training: LabelledRows | None = None,
+    training: Batches[LabelledRows] | None = None,
 ) -> Fit:
     """Choose the kind for rows with a model's score, and fit it."""
-    if training is None:
-        fit: Fit = fit_scores(rows, reader, settings)
-    else:
-        from surefloor.methods.scores.signals import fit_signals  # loads numba and scikit-learn
+    kept, every = keep_one_per_unit(rows, settings.seed)
+    ranked = training is not None or reader.width > 1
+    if settings.additive and (ranked or settings.unimodal or settings.sampled):
+        raise InputError(
+            'combine="additive" (--combine additive) takes one rising score, and rows that were '
+            "not sampled by label; leave it out, or else the other scores, the distance signals, "
+            "shape= and sampled="
+        )
+    fit: Fit
+    if settings.additive:
+        fit = fit_additive(kept, reader, settings)
+    elif ranked:
+        from surefloor.methods.scores.learning import fit_signals  # loads numba and scikit-learn
 
-        fit = fit_signals(rows, reader, settings, training)
-    warn(*fit.header.notes)
-    return fit
+        fit = fit_signals(kept, reader, settings, training)
+    else:
+        fit = fit_scores(kept, reader, settings)
+    header = fit.header.under(settings, per_unit=every is not None)
+    if every is not None:
+        header = replace(header, digest=digest(every.score, every.hit))
+    warn(*header.notes)
+    return replace(fit, header=header)
 
 
 def certify(
@@ -200,6 +253,8 @@ def certify(
     assumption: Assumption,
     *,
     by: Column | None = None,
+    unit: Column | None = None,
+    sampled: Rates = None,
     delta: float = 0.05,
     target: TargetLike = 0.95,
     random_state: Seed = 0,
@@ -214,9 +269,12 @@ def certify(
     y
         The true labels, shape (n,), of any type. Matched to `X` by position.
     assumption
-        `Monotone`, `Lipschitz`, `Grid`, `Margin` or `Realizable`. Its docstring names its proof.
+        `Monotone`, `Logistic`, `Lipschitz`, `Grid`, `Margin` or `Realizable`. Its docstring names
+        its proof.
     by
         Each row's group, for `Monotone`. Every group gets floors of its own.
+    unit, sampled
+        As for `certify_scores`. `sampled` is for `Monotone` alone.
     delta
         The chance, over the labelled rows and the seed, that any floor is too high.
     target
@@ -245,10 +303,15 @@ def certify(
     array([[1., 0.],
            [0., 0.]])
     """
-    settings = Settings.checked(delta, target, random_state, n_jobs)
-    traits_of(assumption, grouped=by is not None)
-    fit = fit_under(assumption, in_memory(LabelledRows.checked(X, y, by)), settings)
-    return cast("LabelCertificate", _remembering(fit, by=by, label=y))
+    settings = Settings.checked(delta, target, random_state, n_jobs, sampled=sampled)
+    traits, rows = traits_of(assumption, by is not None), LabelledRows.checked(X, y, by, unit)
+    fit = fit_under(assumption, in_memory(rows), settings)
+    if unit is None and not (traits.on_score or traits.noise_free):
+        warn(
+            *(notes := repeat_notes(rows.features.values, rows.labels.codes, settings.unit_keyword))
+        )
+        fit = fit.with_header(notes=fit.header.notes + notes)
+    return cast("LabelCertificate", _remembering(fit, by=by, label=y, unit=unit))
 
 
 def load(path: PathLike) -> Certificate:
@@ -285,4 +348,6 @@ def unpack(stream: IO[bytes], name: str) -> Certificate:
             f"{name} holds a certificate of kind {kind!r:.40}, which this surefloor does not "
             "know; upgrade surefloor"
         )
-    return resolve_name(KINDS[kind]).read(Header.read(file), file).certificate()
+    fit: Fit = resolve_name(KINDS[kind]).read(Header.read(file), file)
+    warn(*fit.caveats)
+    return fit.certificate()

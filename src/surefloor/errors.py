@@ -59,5 +59,5 @@ def abridged(texts: Iterable[str], most: int) -> str:
 
 def counted(count: int, noun: str) -> str:
     """Return "1 row" or "1,200 rows"."""
-    plural = "es" if noun.endswith("s") else "s"
+    plural = "es" if noun.endswith(("s", "ch")) else "s"
     return f"{count:,} {noun}{'' if count == 1 else plural}"

@@ -8,6 +8,8 @@ from importlib import import_module
 from importlib.machinery import ModuleSpec
 from typing import Any
 
+from surefloor.errors import warn
+
 # Where the classes of each module of release 0.1 are now.
 _MOVED = {
     "decisions": "certificate.targets",
@@ -32,6 +34,7 @@ _MOVED = {
     "methods.monotone": "methods",
     "signals": "methods.scores",
 }
+_RENAMED = {"_Cells": "_Occupied", "Ranking": "LogRanking"}
 
 
 def restore(saved: bytes) -> Any:
@@ -49,7 +52,9 @@ class _OldCertificate:
     def __setstate__(self, state: dict[str, Any]) -> None:
         known = {field.name for field in fields(self.fit_class)}
         given = {name.lstrip("_"): value for name, value in state.items()}
-        certificate = self.fit_class(**{n: given[n] for n in known & given.keys()}).certificate()
+        fit = self.fit_class(**{name: given[name] for name in known & given.keys()})
+        warn(*fit.caveats)
+        certificate = fit.certificate()
         self.__dict__, self.__class__ = vars(certificate), type(certificate)
 
 
@@ -58,7 +63,7 @@ def _old_name(home: str, name: str) -> Any:
         raise AttributeError(name)
     module = import_module(f"surefloor.{home}")
     if not name.endswith("Certificate"):
-        return getattr(module, {"_Cells": "_Occupied"}.get(name, name))
+        return getattr(module, _RENAMED.get(name, name))
     fit_class = getattr(module, name.replace("Certificate", "Fit"))
     return type(name, (_OldCertificate,), {"fit_class": fit_class})
 

@@ -6,6 +6,7 @@ Files already there are what earlier releases wrote: never change them.
 
 import json
 import warnings
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -78,10 +79,19 @@ def build():
         }
 
 
+def as_version_1_said(promise):
+    """The records of version 1 hold the guarantee as the sentence that was then printed."""
+    level = f"with {1 - promise['delta']:.0%} confidence" if promise["delta"] else "for certain"
+    return (
+        "Assuming that {assumption}, then {0} (from {rows:,} labelled rows), for all rows at once, "
+        "the probability that {event}, given {given}, is at least the floor."
+    ).format(level, **promise)
+
+
 def answers(certificate, query):
     table = certificate.decide(**query, **({} if certificate.target else {"target": 0.9}))
     return {
-        "guarantee": str(certificate.guarantee),
+        "guarantee": asdict(certificate.guarantee),
         "target": certificate.target,
         **table.to_dict(as_series=False),
     }

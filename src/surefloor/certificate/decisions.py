@@ -9,6 +9,7 @@ import numpy as np
 
 from surefloor.certificate.assessment import Assessment, Reason, Reasons
 from surefloor.certificate.inputs import Query
+from surefloor.certificate.sampling import Rates, Sampling
 from surefloor.certificate.targets import TargetLike, Targets
 from surefloor.data.arrays import Bools, Ints
 from surefloor.errors import InputError, counted, listing
@@ -30,13 +31,16 @@ class Policy:
     fit: "Fit"
     targets: Targets
     check_range: bool = True
+    sampled: Sampling = Sampling()  # noqa: RUF009  # how the new rows were kept, by true label
 
     @classmethod
-    def of(cls, fit: "Fit", target: TargetLike = None, check_range: bool = True) -> "Policy":
+    def of(
+        cls, fit: "Fit", target: TargetLike = None, check_range: bool = True, sampled: Rates = None
+    ) -> "Policy":
         targets = Targets.of(target) or fit.header.targets
         if targets != fit.header.targets:
             fit.check_override(targets)
-        return cls(fit, targets, check_range)
+        return cls(fit, targets, check_range, Sampling.of(sampled))
 
     @classmethod
     def to_accept(cls, fit: "Fit", target: TargetLike, check_range: bool = True) -> "Policy":
@@ -101,7 +105,11 @@ class Totals:
 
     @classmethod
     def of(
-        cls, fit: "Fit", decided: Decisions, where: Callable[[int], str] = row_number
+        cls,
+        fit: "Fit",
+        decided: Decisions,
+        where: Callable[[int], str] = row_number,
+        shift: bool = True,
     ) -> "Totals":
         counts, score = (
             np.bincount(decided.reasons, minlength=len(Reason)),
@@ -110,7 +118,9 @@ class Totals:
         bad = counts[Reason.BAD_VALUE] and where(
             int((decided.reasons == Reason.BAD_VALUE).argmax())
         )
-        slices = fit.profile.count(score) if fit.profile and score is not None else counts[:0]
+        slices = (
+            fit.profile.count(score) if shift and fit.profile and score is not None else counts[:0]
+        )
         return cls(counts, slices, bad or None)
 
     def merge(self, other: "Totals") -> "Totals":
@@ -134,8 +144,8 @@ class Totals:
     def review_reasons(self) -> dict[str, int]:
         return {r.text: int(self.reasons[r]) for r in Reason if r and self.reasons[r]}
 
-    def notices(self, fit: "Fit") -> list[str]:
-        """What the user should be told about these rows."""
+    def notices(self, fit: "Fit", typical: bool = True) -> list[str]:
+        """What the user should be told about these rows. Unless `typical`, a shift is expected."""
         notices = []
         if self.first_bad:
             notices.append(bad_values(int(self.reasons[Reason.BAD_VALUE]), self.first_bad))
@@ -146,7 +156,7 @@ class Totals:
                 f"no row is in a group of the fit ({listing(by.known)}); check by= (--by) and how "
                 "the groups are spelled"
             )
-        if fit.profile and (shift := fit.profile.shift_warning(self.score_counts)):
+        if typical and fit.profile and (shift := fit.profile.shift_warning(self.score_counts)):
             notices.append(shift)
         return notices
 

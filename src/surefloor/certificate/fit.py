@@ -1,5 +1,6 @@
 """The one interface between a kind of certificate and the rest of the package."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, ClassVar, Self
@@ -92,6 +93,16 @@ class Fit(ABC):
         return self.profile is None
 
     @property
+    def all_labels(self) -> tuple[Label, ...]:
+        """The only true labels that there are, where the assumption says so."""
+        return ()
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        """What whoever loads it must be told."""
+        return ()
+
+    @property
     def profile(self) -> Profile | None:
         """How scores were spread at the fit, to notice a shift."""
         return None
@@ -125,6 +136,14 @@ class Fit(ABC):
     def saved(self) -> bytes:
         return storage.pack({"kind": self.kind, **self.header.contents(), **self.contents()})
 
+    @property
+    def identity(self) -> str | None:
+        """The SHA-256 of the file that `save` writes; None if it holds user code and has none."""
+        try:
+            return hashlib.sha256(self.saved()).hexdigest()
+        except InputError:
+            return None
+
     def described(self) -> list[tuple[str, str]]:
         """The target, facts and notes as names and texts for people."""
         facts = {"kind": self.kind, "model_id": self.header.model_id, **self.facts()}
@@ -135,11 +154,13 @@ class Fit(ABC):
                 for name, value in facts.items()
                 if value is not None
             ),
-            *(("Note", note) for note in self.header.notes),
+            *(("Note", note) for note in self.caveats + self.header.notes),
         ]
 
 
 def _describe(value: Any) -> str:
+    if isinstance(value, dict):
+        return abridged((f"{name}: {one}" for name, one in value.items()), 30)
     if isinstance(value, list | tuple):
         return abridged(map(str, value), 12)
     if isinstance(value, bool):

@@ -1,19 +1,23 @@
 """What `certify` and an assumption know of each other."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal, get_args
 
 import numpy as np
 
 from surefloor.certificate.fit import Fit
+from surefloor.certificate.sampling import Rates, Sampling
 from surefloor.certificate.targets import TargetLike, Targets
 from surefloor.data.arrays import as_count, as_probability
 from surefloor.data.batches import Batches
-from surefloor.data.rows import LabelledRows
-from surefloor.errors import InputError, warn
+from surefloor.data.rows import Census, LabelledRows
+from surefloor.data.units import keep_one_per_unit
+from surefloor.errors import InputError, listing, warn
 
 Seed = int | np.random.Generator | np.random.RandomState | None
+Shape = Literal["monotone", "unimodal"]
+Combine = Literal["cells", "additive"]
 
 
 @dataclass(frozen=True)
@@ -24,16 +28,41 @@ class Settings:
     targets: Targets = Targets(0.95)  # noqa: RUF009
     seed: int = 0
     n_jobs: int | None = None
+    sampled: Sampling = Sampling()  # noqa: RUF009
+    unimodal: bool = False
+    additive: bool = False
+    meaning: str | None = None
+    wrapped: bool = False  # whether `CertifiedClassifier` is the caller, whose keywords differ
 
     @classmethod
     def checked(
-        cls, delta: float, target: TargetLike, random_state: Seed, n_jobs: int | None = None
-    ) -> "Settings":
+        cls, delta: float, target: TargetLike, random_state: Seed, n_jobs: int | None = None, *,
+        sampled: Rates = None, shape: str = "monotone", combine: str = "cells",
+        meaning: str | None = None,
+    ) -> "Settings":  # fmt: skip
         if n_jobs is not None and n_jobs != -1:
             n_jobs = as_count(n_jobs, "n_jobs")
         if (delta := as_probability(delta, "delta")) < 1e-100:
             raise InputError(f"delta={delta:g} is too small to compute with; use 1e-100 or more")
-        return cls(delta, Targets.of(target), as_seed(random_state), n_jobs)
+        for name, value, choices in (("shape", shape, Shape), ("combine", combine, Combine)):
+            if not isinstance(value, str) or value not in get_args(choices):
+                raise InputError(f"{name}={value!r} must be one of {listing(get_args(choices))}")
+        if meaning is not None and not (isinstance(meaning, str) and meaning.strip()):
+            raise InputError(
+                f"meaning={meaning!r} must be words, such as 'the label is in the top 3'"
+            )
+        seed, rates = as_seed(random_state), Sampling.of(sampled)
+        if meaning and rates:
+            # A row that is right in another sense may have any true label.
+            raise InputError(
+                "sampled= (--sampled) needs the usual meaning of right; drop one of them"
+            )
+        unimodal, additive = shape == "unimodal", combine == "additive"
+        return cls(delta, Targets.of(target), seed, n_jobs, rates, unimodal, additive, meaning)
+
+    @property
+    def unit_keyword(self) -> str:
+        return "groups= in fit" if self.wrapped else "unit= (--unit)"
 
     def wants_classes(self, per_class: bool, predicted: bool = True) -> bool:
         """A target for each class is only meaningful with floors for each predicted class."""
@@ -56,6 +85,7 @@ class Traits:
     takes_groups: bool = False
     streams: bool = False  # whether the fit works in bounded memory
     on_score: bool = False  # whether X is a model's score for the label `positive`
+    noise_free: bool = False
 
 
 class Assumption(ABC):
@@ -84,7 +114,21 @@ def traits_of(assumption: object, grouped: bool = False) -> Traits:
 
 
 def fit_under(assumption: Assumption, rows: Batches[LabelledRows], settings: Settings) -> Fit:
-    fit = assumption._fit(rows, settings)  # noqa: SLF001
+    traits, name = traits_of(assumption), type(assumption).__name__
+    kept, every = keep_one_per_unit(rows, settings.seed)
+    for given, refusal in (
+        (settings.sampled and not traits.on_score, "sampled= (--sampled), which is for scores"),
+        (every is not None and traits.noise_free, "unit= (--unit): its rows may be dependent"),
+        (settings.unimodal, "shape= (--shape), which is for a model's confidence"),
+        (settings.additive, "combine= (--combine), which is for a model's confidence"),
+        (settings.meaning, "meaning= (--meaning): its floors are about true labels"),
+    ):
+        if given:
+            raise InputError(f"{name} takes no {refusal}; leave it out")
+    fit = assumption._fit(kept, settings)  # noqa: SLF001
     settings.targets.require(fit.classes)
-    warn(*fit.header.notes)
-    return fit
+    header = fit.header.under(settings, per_unit=every is not None)
+    if every is not None:
+        header = replace(header, digest=Census.of(every).digest)
+    warn(*header.notes)
+    return replace(fit, header=header)

@@ -7,7 +7,7 @@ from surefloor.errors import counted
 CONDITIONS = (
     "The labelled rows were not used to train, tune or choose the model.",
     "Their labels are independent: no item appears many times, and none was kept or dropped "
-    "because of its label.",
+    "because of its label, beyond any units and rates that the guarantee names.",
     "The target and the settings were chosen before seeing the result, and the fit was not "
     "repeated until it pleased.",
     "The relation between what is given and the label is the same for new rows.",
@@ -27,7 +27,7 @@ def floor_text(floor: float, digits: int = 4) -> str:
 
 @dataclass(frozen=True)
 class Guarantee:
-    """The promise of one certificate. `str` gives it as a sentence.
+    """The promise of one certificate. `str` gives it in words.
 
     Attributes
     ----------
@@ -54,7 +54,7 @@ class Guarantee:
         level = percent(1 - self.delta) if self.delta > 1e-12 else f"1 − {self.delta:g}"
         confidence = f"with {level} confidence" if self.delta else "for certain"
         return (
-            f"Assuming that {self.assumption}, then {confidence} (from "
-            f"{counted(self.rows, 'labelled row')}), for all rows at once, the probability that "
-            f"{self.event}, given {self.given}, is at least the floor."
+            f"Each floor is a lower bound on the probability that {self.event}, given "
+            f"{self.given}. That holds for all rows at once, {confidence} (from "
+            f"{counted(self.rows, 'labelled row')}). It assumes that {self.assumption}."
         )

@@ -1,13 +1,17 @@
 """The part of a certificate that does not depend on its method."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from surefloor.certificate.guarantee import Guarantee
+from surefloor.certificate.sampling import Sampling
 from surefloor.certificate.storage import Contents
 from surefloor.certificate.targets import Targets
+
+if TYPE_CHECKING:
+    from surefloor.certificate.fitting import Settings
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,25 @@ class Header:
     notes: tuple[str, ...] = ()  # what the user should know about this fit
     columns: tuple[tuple[str, tuple[str, ...]], ...] = ()  # the table columns, by role
     model_id: str | None = None
+    meaning: str | None = None  # of "right", where the user defined it
+    per_unit: bool = False  # whether one row of each unit was kept
+    sampled: Sampling = Sampling()  # noqa: RUF009
+
+    def under(self, settings: "Settings", per_unit: bool = False) -> "Header":
+        """With what the user said about the rows, in the fields and in the guarantee."""
+        promise, meaning, sampled = self.guarantee, settings.meaning, settings.sampled
+        event, given, assumption = promise.event, promise.given, promise.assumption
+        if meaning:
+            event += f" (meaning: {meaning})"
+        if per_unit:
+            given += ", for a row drawn at random from a new unit"
+            assumption += "; and that units are independent (one row of each was kept)"
+        if sampled:
+            assumption += (
+                f"; and that rows were kept at random by true label: {sampled}, and all others"
+            )
+        promise = replace(promise, event=event, given=given, assumption=assumption)
+        return replace(self, guarantee=promise, meaning=meaning, per_unit=per_unit, sampled=sampled)
 
     def contents(self) -> dict[str, Any]:
         return {
@@ -31,6 +54,9 @@ class Header:
             "notes": self.notes,
             "columns": dict(self.columns),
             "model_id": self.model_id,
+            "meaning": self.meaning,
+            "per_unit": self.per_unit,
+            "sampled": self.sampled.contents(),
         }
 
     @classmethod
@@ -54,6 +80,9 @@ class Header:
             file.texts("notes"),
             tuple((role, columns.texts(role)) for role in columns.names()),
             file.text("model_id") if file.has("model_id") else None,
+            file.text("meaning") if file.has("meaning", since=2) else None,
+            file.has("per_unit", since=2) and file.flag("per_unit"),
+            Sampling.read(file.section("sampled")) if file.has("sampled", since=2) else Sampling(),
         )
 
 

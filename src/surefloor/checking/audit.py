@@ -1,18 +1,25 @@
 """Testing a certificate's floors against fresh labelled rows. Proof: docs/proofs/audit.md."""
 
+from bisect import bisect_left
 from collections import Counter
 
 import numpy as np
 
 from surefloor.bounds.binomial import lower
+from surefloor.bounds.odds import tilt
 from surefloor.certificate import Policy, TargetLike
+from surefloor.certificate.sampling import Rates
 from surefloor.checking.evidence import Certified, as_evidence
-from surefloor.checking.outcomes import RANGES, Outcomes
+from surefloor.checking.outcomes import Outcomes
+from surefloor.checking.sets import ALL
 from surefloor.checking.verdict import NOTICEABLE, Audit, Check, Verdict
 from surefloor.curves.reader import unknown_labels
+from surefloor.curves.view import StepView
 from surefloor.data.arrays import Floats, Numbers, as_probability
 from surefloor.data.labels import Column
 from surefloor.errors import InputError, listing, warn
+
+Name = tuple[str, str, str]
 
 
 def audit(
@@ -27,8 +34,10 @@ def audit(
     by: Column | None = None,
     features: Numbers | None = None,
     slices: Column | None = None,
+    unit: Column | None = None,
+    sampled: Rates = None,
 ) -> Audit:
-    """Test the floors against fresh labelled rows: overall, by range of floor, and by group.
+    """Test the floors against fresh labelled rows: overall, by floor, by group and along the score.
 
     Proof: docs/proofs/audit.md.
 
@@ -50,6 +59,8 @@ def audit(
     slices
         A column that the certificate did not condition on, to check as well. For a certificate
         with no groups, `by` means the same.
+    unit, sampled
+        As for `certify_scores`, but about these rows.
 
     Returns
     -------
@@ -71,7 +82,7 @@ def audit(
     alpha = as_probability(alpha, "alpha")
     policy, evidence = as_evidence(
         certificate, new, y, correct=correct, target=target, predictions=predictions, by=by,
-        features=features, slices=slices,
+        features=features, slices=slices, unit=unit, sampled=sampled,
     )  # fmt: skip
     if evidence is None:
         raise InputError("an audit needs rows; pass them as new=")
@@ -80,61 +91,93 @@ def audit(
 
 def judge(policy: Policy, outcomes: Outcomes, alpha: float) -> Audit:
     """Run the checks on counted outcomes, and warn of what the verdict does not say."""
-    fit, totals, labelled = policy.fit, outcomes.totals, outcomes.labelled
-    warnings = []
+    fit, totals, warnings = policy.fit, outcomes.totals, []
+    if outcomes.class_rows:
+        policy.sampled.require_among([*outcomes.class_rows, *outcomes.predicted, *fit.classes])
     if outcomes.predicted and (unknown := unknown_labels(outcomes.class_rows, outcomes.predicted)):
         warnings.append(
             f"the label {listing(unknown)} is never predicted; those rows count as wrong"
         )
-    warnings += totals.notices(fit)
-    checks, noticeable = _checks(outcomes, alpha)
-    verdict: Verdict = "passed" if noticeable else "too few rows" if labelled else "no labels"
+    warnings += totals.notices(fit, typical=not policy.sampled)
+    if outcomes.labelled and fit.header.per_unit and not outcomes.per_unit:
+        warnings.append(
+            "the fit kept one row of each unit, but these rows all count as independent; name "
+            "their units with unit= (--unit)"
+        )
+    view = policy.view(StepView)
+    sets = outcomes.sets.listed(view.sign if view else 1) if outcomes.sets else {}
+    # Equal shares for each kind of set, then inside a kind. No label decides which sets exist.
+    sizes = Counter(kind for kind, _, _ in sets)
+    alphas = {name: alpha / (len(sizes) * sizes[name[0]]) for name in sets}
+    checks = _checks(sets, alphas)
+    main = ALL, ALL, "accepted" if policy.targets else "any floor"
+    tested = int(sets[main][0]) if main in sets else 0
+    shortfall = _least_shortfall(sets[main], alphas[main]) if tested else None
+    same_rows = outcomes.labelled and totals.rows > 0 and outcomes.digest == fit.header.digest
+    if same_rows:
+        warnings.append(
+            "these are the rows of the fit, so they show nothing; audit with fresh rows"
+        )
+
+    verdict: Verdict = "too few rows" if outcomes.labelled else "no labels"
     if any(check.failed for check in checks):
         verdict = "failed"
-    if labelled and totals.rows and outcomes.digest == fit.header.digest:
-        warnings.append(
-            "these are the rows of the fit, so passing shows nothing; audit with fresh rows"
-        )
+    elif shortfall is not None and shortfall <= NOTICEABLE and not same_rows:
+        verdict = "passed"
     warn(*warnings)
     return Audit(
         verdict,
         fit.header.guarantee,
         alpha,
         totals.rows,
-        totals.accepted_share if policy.targets else None,
+        outcomes.accepted_share if policy.targets else None,
         outcomes.accepted_accuracy,
         totals.review_reasons() if policy.targets else {},
         outcomes.class_errors() if policy.targets else (),
-        fit.profile.shift(totals.score_counts) if fit.profile else None,
+        fit.profile.shift(totals.score_counts) if fit.profile and not policy.sampled else None,
         checks,
         tuple(warnings),
+        tested,
+        shortfall,
+        same_rows,
+        rows_as_taken(policy, outcomes),
     )
 
 
-def _checks(outcomes: Outcomes, alpha: float) -> tuple[tuple[Check, ...], bool]:
-    """Every check, and whether any would have noticed a plain shortfall."""
-    ranges = [f"{low:g} to {high:g}" for low, high in zip(RANGES, [*RANGES[1:], 1], strict=True)]
-    names: list[tuple[str, str, str]] = []
-    sums: list[Floats] = []
-    for (kind, name), cell in sorted(outcomes.cells.items()):
-        parts = [cell.sum(axis=(0, 1)), cell[:, 1].sum(axis=0), *cell.sum(axis=1)]
-        for floors, part in zip(["any floor", "accepted", *ranges], parts, strict=True):
-            if part[0]:
-                names.append((kind, name, floors))
-                sums.append(part)
-    if not names:
-        return (), False
-    rows, right, floor_sums = np.array(sums).T
-    # Equal shares for each kind of set, then inside a kind. No label decides which sets exist.
-    sizes = Counter(kind for kind, _, _ in names)
-    alphas = np.array([alpha / (len(sizes) * sizes[kind]) for kind, _, _ in names])
-    mean_floor = np.minimum(floor_sums / rows, 1)
-    upper = 1 - lower(rows - right, rows, alphas)
-    short = np.floor(rows * np.maximum(mean_floor - NOTICEABLE, 0) + 0.5)
-    noticeable = bool((1 - lower(rows - short, rows, alphas) < mean_floor).any())
-    numbers = zip(rows, right, mean_floor, upper, strict=True)
-    checks = (
-        Check(*name, int(k), int(s), float(floor), float(bound))
-        for name, (k, s, floor, bound) in zip(names, numbers, strict=True)
-    )
-    return tuple(checks), noticeable
+def rows_as_taken(policy: Policy, outcomes: Outcomes) -> str:
+    """Sentences on how the rows were counted, where that is not plain."""
+    words = ["One row of each unit was counted."] if outcomes.per_unit else []
+    if policy.sampled:
+        words.append(
+            f"The rows were kept by true label ({policy.sampled}); the share accepted and its "
+            "accuracy allow for that, while counts and checks are of the rows as kept."
+        )
+    elif policy.fit.header.sampled and outcomes.labelled:
+        words.append(
+            "Unlike the fit's, these rows count as not sampled by label; if they were, give the "
+            "rates with sampled= (--sampled)."
+        )
+    return " ".join(words)
+
+
+def _checks(sets: dict[Name, Floats], alphas: dict[Name, float]) -> tuple[Check, ...]:
+    if not sets:
+        return ()
+    rows, right, expected, _ = np.array(list(sets.values())).T
+    upper = 1 - lower(rows - right, rows, list(alphas.values()))
+    numbers = zip(sets, rows, right, np.minimum(expected / rows, 1), upper, strict=True)
+    return tuple(Check(*name, int(k), int(s), float(f), float(u)) for name, k, s, f, u in numbers)
+
+
+def _least_shortfall(sums: Floats, alpha: float) -> float | None:
+    """How far below their mean floor these rows had to be for their check to fail, if it could."""
+    rows, (expected, floor) = int(sums[0]), np.minimum(sums[2:] / sums[0], 1)
+    errors = bisect_left(range(rows + 1), True, key=lambda k: 1 - lower(k, rows, alpha) < expected)
+    if errors > rows:
+        return None
+    accuracy = 1 - errors / rows
+    if expected != floor:  # from the rows as kept, back to all rows
+        accuracy = float(
+            tilt(accuracy, floor * (1 - expected) / max(expected * (1 - floor), 1e-300))
+        )
+    return float(floor - accuracy)

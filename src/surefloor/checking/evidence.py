@@ -1,16 +1,24 @@
 """New rows and their outcomes, as the audit and the report take them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypedDict, Union, Unpack
 
-from surefloor.certificate import Certificate, Fit, Policy, Query, TargetLike, fit_of
+import numpy as np
+
+from surefloor.bounds.odds import tilt_down
+from surefloor.certificate import Assessment, Certificate, Fit, Policy, Query, TargetLike, fit_of
 from surefloor.certificate.decisions import Decisions
+from surefloor.certificate.sampling import Rates
 from surefloor.curves.reader import as_correct
-from surefloor.data.arrays import Bools, Numbers
+from surefloor.data.arrays import Bools, Floats, Numbers
 from surefloor.data.batches import Batches, in_memory
 from surefloor.data.grouping import as_groups
+from surefloor.data.hashing import Hashes
+from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Column, Labels, as_labels, complete_labels
+from surefloor.data.rows import gather
+from surefloor.data.units import one_per_unit
 from surefloor.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,6 +36,9 @@ class Given(TypedDict, total=False):
     by: Column | None
     features: Numbers | None
     slices: Column | None
+    unit: Column | None
+    sampled: Rates
+    ids: Column | None
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,8 @@ class Evidence:
     truth: Any = None
     correct: Any = None
     slices: Any = None
+    unit: Any = None
+    ids: Any = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +62,11 @@ class Judged:
     truth: Labels | None
     right: Bools | None
     given_predictions: bool
+    expected: Floats  # the least chance of being right that its floor implies, as it was sampled
+    weights: Floats | None  # how many rows it stands for, if they were sampled by label
+    units: Hashes | None
+    ids: Hashes | None
+    digest: int | None = None  # of all the rows, where only one of each unit is left
 
     @classmethod
     def of(cls, policy: Policy, batch: Evidence) -> "Judged":
@@ -59,11 +77,48 @@ class Judged:
         right = None if batch.correct is None else as_correct(batch.correct, count)
         if truth is not None and predictions is not None:
             right = truth.same_as(predictions)
-        return cls(decided, slices, truth, right, batch.query.predictions is not None)
+        units = None if batch.unit is None else id_hashes(batch.unit, "unit", count)
+        ids = None if batch.ids is None else id_hashes(batch.ids, "ids", count)
+        expected, weights = _as_sampled(policy, decided.assessment, truth, right)
+        given = batch.query.predictions is not None
+        return cls(decided, slices, truth, right, given, expected, weights, units, ids)
 
     @classmethod
     def all(cls, policy: Policy, evidence: Batches[Evidence]) -> "Batches[Judged]":
-        return evidence.map(partial(cls.of, policy))
+        """Every row, or one of each unit."""
+        rows = evidence.map(partial(cls.of, policy))
+        if not evidence.first(_has_units):
+            return rows
+        every = gather(rows)
+        return in_memory(replace(one_per_unit(every, 0), digest=every.fingerprint(policy.fit)))
+
+    def fingerprint(self, fit: Fit) -> int:
+        if self.digest is not None or self.right is None:
+            return self.digest or 0
+        return fit.fingerprint(self.decided.assessment, self.truth, self.right)
+
+
+def _has_units(batch: Evidence) -> bool:
+    return batch.unit is not None
+
+
+def _as_sampled(
+    policy: Policy, rows: Assessment, truth: Labels | None, right: Bools | None
+) -> tuple[Floats, Floats | None]:
+    if not (sampled := policy.sampled) or right is None:
+        return rows.floor, None
+    # Right in the user's own sense, a row may have any true label.
+    known = None if policy.fit.header.meaning else rows.predictions
+    keeping = [
+        sampled.keeping(p, policy.fit.all_labels) for p in (*(known.values if known else ()), None)
+    ]
+    table = np.array([(kept.least, kept.hit[1], kept.miss[0]) for kept in keeping])
+    least, hit, miss = table[np.full(len(right), -1) if known is None else known.codes].T
+    # Without the true labels, the rates that make the rows look worst.
+    rates = (
+        np.where(right, hit, miss) if truth is None else sampled.rates_of(truth.values)[truth.codes]
+    )
+    return tilt_down(rows.floor, least), 1 / rates
 
 
 def as_evidence(
@@ -73,7 +128,7 @@ def as_evidence(
     if unknown := given.keys() - Given.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     fit = fit_of(certified)
-    policy = Policy.of(fit, given.pop("target", None))
+    policy = Policy.of(fit, given.pop("target", None), sampled=given.pop("sampled", None))
     if new is None:
         if named := [name for name, column in {"y": y, **given}.items() if column is not None]:
             raise InputError(f"{named[0]}= describes new rows; pass them as new=, or leave it out")
@@ -95,7 +150,9 @@ def as_evidence(
     truth = None if y is None else complete_labels(y, "y")
     if truth is not None and not wrapped and _means_correct(truth, fit, predictions):
         truth, correct = None, truth
-    return policy, in_memory(Evidence(query, truth, correct, slices))
+    return policy, in_memory(
+        Evidence(query, truth, correct, slices, given.get("unit"), given.get("ids"))
+    )
 
 
 def _means_correct(y: Labels, fit: Fit, predictions: Any) -> bool:

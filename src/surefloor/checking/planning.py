@@ -4,18 +4,22 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from surefloor import api
+from surefloor.bounds.odds import tilt
 from surefloor.certificate import Settings, TargetLike
-from surefloor.certificate.fitting import Seed
+from surefloor.certificate.fitting import Seed, Shape
 from surefloor.certificate.guarantee import percent
+from surefloor.certificate.sampling import Keeping, Rates
 from surefloor.curves.advice import fewest_rows, rows_needed
 from surefloor.curves.bins import Bins, ScoredRows, Tally, tally
+from surefloor.curves.curves import Curves
 from surefloor.curves.reader import Reader
 from surefloor.curves.risk import tally_risk
-from surefloor.curves.steps import Steps
 from surefloor.data.arrays import Floats, Numbers, as_count
 from surefloor.data.batches import Batches, in_memory
 from surefloor.data.labels import Column, Label
-from surefloor.data.rows import LabelledRows
+from surefloor.data.rows import LabelledRows, take
+from surefloor.data.units import keep_one_per_unit
 from surefloor.errors import InputError, counted
 
 FACTORS = (2, 5, 10)
@@ -37,6 +41,8 @@ class Plan:
         The labelled rows given, if any, and the share of them that a fit on them accepts.
     estimates
         The share likely to be accepted with 2, 5 and 10 times the labels. Estimates, not promises.
+    budget, chosen_share
+        The share likely to be accepted with so many labels that `pick` chooses. An estimate too.
     """
 
     target: float
@@ -48,6 +54,8 @@ class Plan:
     rows: int = 0
     accepted_share: float | None = None
     estimates: dict[int, float] = field(default_factory=dict)
+    budget: int | None = None
+    chosen_share: float | None = None
 
     def __str__(self) -> str:
         spread = f"{self.rows_a_group:,} in each of {self.groups:,} groups, " * (self.groups > 1)
@@ -70,6 +78,11 @@ class Plan:
                     for times, share in self.estimates.items()
                 ),
             ]
+        if self.chosen_share is not None:
+            lines.append(
+                f"  {self.budget:,} labels chosen from a large pool, with `start` and `pick`: "
+                f"about {self.chosen_share:.0%}"
+            )
         return "\n".join(lines)
 
 
@@ -85,18 +98,24 @@ def plan(
     per_class: bool = False,
     reverse: bool = False,
     positive: Label | None = None,
+    unit: Column | None = None,
+    sampled: Rates = None,
+    shape: Shape = "monotone",
+    budget: int | None = None,
     random_state: Seed = 0,
 ) -> Plan:
     """The fewest labels that could reach a target and, given rows, what more would probably buy.
 
     Parameters
     ----------
-    score, correct, by, predictions, per_class, reverse
+    score, correct, by, predictions, per_class, reverse, unit, sampled, shape
         Labelled rows, as `certify_scores` takes them. They may be left out.
     groups
         How many groups will share delta, when no rows are given.
     positive
         Plan for `Monotone(positive)` instead: `score` is then the risk, and `correct` the labels.
+    budget
+        Also estimate what `start` would accept with so many chosen labels.
 
     Returns
     -------
@@ -113,56 +132,122 @@ def plan(
     >>> plan(target=0.99).fewest_rows
     299
     """
-    settings = Settings.checked(delta, target, random_state)
-    if score is None and correct is None:
+    settings = Settings.checked(delta, target, random_state, sampled=sampled, shape=shape)
+    if score is None and correct is None and budget is None:
         return plan_without_rows(settings, as_count(groups, "groups"))
+    if score is None or correct is None:
+        raise InputError("give both score and correct, or neither and no budget=")
     if groups != 1:
         raise InputError("groups= is for planning without rows; give each row's group as by=")
     if positive is not None:
-        rows = LabelledRows.checked(score, correct, by)
+        if budget is not None:
+            raise InputError(
+                "budget= plans chosen labels, which need a model's confidence, not a risk"
+            )
+        rows = LabelledRows.checked(score, correct, by, unit)
         return plan_for_risk(in_memory(rows), positive, settings)
     per_class = settings.wants_classes(per_class, predictions is not None)
-    scored = Reader(reverse=bool(reverse)).scored(per_class, score, correct, predictions, by)
-    return plan_for_scores(in_memory(scored), settings)
+    reader = Reader(reverse=bool(reverse))
+    scored = reader.scored(per_class, score, correct, predictions, by, unit=unit)
+    return plan_for_scores(in_memory(scored), settings, budget)
 
 
-def plan_without_rows(settings: Settings, groups: int, sides: int = 1) -> Plan:
+def plan_without_rows(
+    settings: Settings, groups: int, sides: int = 1, tested: float | None = None
+) -> Plan:
+    """`tested` is the highest target as it must show among the rows that were kept."""
     if not (target := max(settings.targets.levels, default=0)):
         raise InputError("a plan needs a target; pass target= (--target)")
-    each = rows_needed(target, settings.delta / sides / groups)
-    fewest = fewest_rows(target, settings.delta)
-    return Plan(target, settings.delta, groups, fewest, each, each * groups)
+    tested = min(tested or float(tilt(target, settings.sampled.keeping(None).most)), 1 - 1e-12)
+    each = rows_needed(tested, settings.delta / (2 if settings.unimodal else sides) / groups)
+    return Plan(
+        target, settings.delta, groups, fewest_rows(tested, settings.delta), each, each * groups
+    )
 
 
-def plan_for_scores(rows: Batches[ScoredRows], settings: Settings) -> Plan:
-    counts = tally(rows, settings.seed)
-    return _plan_with(counts, [counts.groups.targets(settings.targets)], settings)
+def plan_for_scores(
+    rows: Batches[ScoredRows], settings: Settings, budget: int | None = None
+) -> Plan:
+    if settings.additive:
+        raise InputError(
+            "a plan gives each group labels of its own; leave combine= (--combine) out"
+        )
+    counts = tally(keep_one_per_unit(rows, settings.seed)[0], settings.seed)
+    targets = counts.groups.targets(settings.targets)
+    result = _plan_with(counts, [targets], counts.groups.keeping(settings.sampled), settings)
+    if budget is None:
+        return result
+    if settings.sampled or settings.unimodal:
+        raise InputError(
+            "chosen labels take neither sampled= nor shape=; leave them or budget= out"
+        )
+    chances, budget = [_smoothed(bins) for bins in counts.bins], as_count(budget, "budget")
+    share = api.estimate_chosen(
+        counts.bins, chances, targets, settings.delta, budget, settings.seed
+    )
+    return replace(result, budget=budget, chosen_share=share)
 
 
 def plan_for_risk(rows: Batches[LabelledRows], positive: Label | None, settings: Settings) -> Plan:
-    _, _, counts, targets = tally_risk(rows, positive, settings)
-    return _plan_with(counts, targets, settings)
+    if settings.unimodal or settings.additive:
+        raise InputError("a risk score takes neither shape= (--shape) nor combine= (--combine)")
+    _, sides, counts, targets = tally_risk(
+        keep_one_per_unit(rows, settings.seed)[0], positive, settings
+    )
+    kept = settings.sampled.keeping(sides.classes[sides.positive], sides.classes)
+    return _plan_with(counts, targets, [kept] * len(counts.bins), settings)
 
 
-def _plan_with(counts: Tally, targets: list[list[float | None]], settings: Settings) -> Plan:
+def _plan_with(
+    counts: Tally, targets: list[list[float | None]], keeping: list[Keeping], settings: Settings
+) -> Plan:
     """`targets` are each group's: for hits, and for a risk score then for misses."""
-    needs = plan_without_rows(settings, len(counts.bins), len(targets))
+    tested = max(
+        float(tilt(level or 0, (kept.mirrored() if side else kept).most))
+        for side, levels in enumerate(targets)
+        for level, kept in zip(levels, keeping, strict=True)
+    )
+    needs = plan_without_rows(settings, len(counts.bins), len(targets), tested)
     delta, rng = settings.delta / len(targets), np.random.default_rng(settings.seed)
-    chances = [_smoothed(bins) for bins in counts.bins]
+    chances = [(_one_peak if settings.unimodal else _smoothed)(bins) for bins in counts.bins]
     # Many groups average out by themselves.
     repeats = max(1, 20 // len(counts.bins))
+    hit = targets[0]
+    miss: list[float | None] = targets[1] if len(targets) > 1 else [None] * len(hit)
 
-    def imagined(factor: int) -> float:
-        drawn = [
+    def accepted_share(bins: list[Bins]) -> float:
+        curves = Curves.certify(
+            replace(counts, bins=bins), delta, hit, miss, keeping, settings.unimodal
+        )
+        accepted = sum(
+            int(steps.reaching(group, np.array([level or np.inf]))[0])
+            for steps, levels in ((curves.floors, hit), (curves.down, miss))
+            for group, level in enumerate(levels)
+        )
+        return min(1.0, accepted / int(curves.rows.sum()))
+
+    def imagined(factor: int) -> list[Bins]:
+        return [
             replace(bins, rows=factor * bins.rows, hits=rng.binomial(factor * bins.rows, chance))
             for bins, chance in zip(counts.bins, chances, strict=True)
         ]
-        return _accepted_share(drawn, delta, targets)
 
-    now = _accepted_share(counts.bins, delta, targets)
-    shares = [float(np.mean([imagined(factor) for _ in range(repeats)])) for factor in FACTORS]
+    shares = [np.mean([accepted_share(imagined(f)) for _ in range(repeats)]) for f in FACTORS]
     estimates = dict(zip(FACTORS, np.maximum.accumulate(shares).tolist(), strict=True))
+    now = accepted_share(counts.bins)
     return replace(needs, rows=counts.rows, accepted_share=now, estimates=estimates)
+
+
+def _one_peak(bins: Bins) -> Floats:
+    """Like `_smoothed`, rising to the best of 20 peaks and falling after it."""
+
+    def split_at(peak: int) -> Floats:
+        rising = _smoothed(take(bins, slice(peak)))
+        rest = take(bins, slice(peak, None)).negated()
+        return np.append(rising, _smoothed(rest)[::-1]) if len(rest.rows) else rising
+
+    fits = map(split_at, np.unique(np.linspace(1, len(bins.rows), 20).astype(int)))
+    return min(fits, key=lambda chance: (bins.rows * chance**2 - 2 * bins.hits * chance).sum())
 
 
 def _smoothed(bins: Bins) -> Floats:
@@ -173,12 +258,3 @@ def _smoothed(bins: Bins) -> Floats:
     rows[[0, -1]] += 0.5  # half a hit at the bottom, and half a miss at the top
     hits[0] += 0.5 if len(rows) > 1 else 0.25
     return np.clip(isotonic_regression(hits / rows, weights=rows).x, 0, 1)
-
-
-def _accepted_share(bins: list[Bins], delta: float, targets: list[list[float | None]]) -> float:
-    accepted = 0
-    for side, levels in enumerate(targets):
-        steps = Steps.certify([b.mirrored() for b in bins] if side else bins, delta, levels)
-        for group, level in enumerate(levels):
-            accepted += int(steps.reaching(group, np.array([level or np.inf]))[0])
-    return min(1.0, accepted / sum(int(b.rows.sum()) for b in bins))

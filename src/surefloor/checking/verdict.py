@@ -1,17 +1,15 @@
 """What an audit found, as fields and in words."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
 from surefloor.certificate.guarantee import Guarantee, floor_text
-from surefloor.checking.outcomes import (
-    ALL,
-    SLICE,
-    ClassErrors,
-)
+from surefloor.checking.outcomes import ClassErrors
+from surefloor.checking.sets import ALL, END, SLICE, TIE
 from surefloor.errors import counted
 
-# An audit passes only if it would have noticed accuracy this far below the floors.
+# An audit passes only if it would have noticed accepted rows this far below the floors.
 NOTICEABLE = 0.1
 
 Verdict = Literal["passed", "failed", "too few rows", "no labels"]
@@ -24,8 +22,8 @@ class Check:
     Attributes
     ----------
     kind, name
-        "all"; or "group", "prediction" or "slice", and which one. The certificate promised
-        nothing about a slice.
+        "all"; or "group", "prediction", "slice", "end" (of the scores) or "tie" (rows with one
+        score), and which one. The certificate promised nothing about a slice.
     floors
         Which of those rows: "any floor", "accepted", or a range such as "0.9 to 0.95".
     upper
@@ -46,7 +44,12 @@ class Check:
 
     @property
     def where(self) -> str:
-        rows = "all rows" if self.kind == ALL else f"{self.kind} {self.name!r}"
+        plain = {
+            ALL: "all rows",
+            END: f"the {self.name} of scores",
+            TIE: f"rows scored {self.name}",
+        }
+        rows = plain.get(self.kind, f"{self.kind} {self.name!r}")
         floors = {"any floor": "", "accepted": ", accepted"}
         return rows + floors.get(self.floors, f", floors from {self.floors}")
 
@@ -73,6 +76,13 @@ class Audit:
     shift
         For a certificate on one score: the largest gap between the share of these rows and of the
         fit's below any score, from 0 to 1.
+    accepted_tested, least_shortfall
+        How many accepted rows were tested (with no target, rows with a floor), and how far below
+        their floors they had to be for the audit to fail; None if no result could have failed it.
+    same_rows
+        Whether these are the rows of the fit. They cannot pass: the verdict is "too few rows".
+    as_taken
+        How units and sampling rates were counted, in words.
     """
 
     verdict: Verdict
@@ -86,6 +96,10 @@ class Audit:
     shift: float | None
     checks: tuple[Check, ...]
     warnings: tuple[str, ...]
+    accepted_tested: int = 0
+    least_shortfall: float | None = None
+    same_rows: bool = False
+    as_taken: str = ""
 
     @property
     def passed(self) -> bool:
@@ -103,16 +117,26 @@ class Audit:
         rows, checks = counted(self.rows, "row"), counted(len(self.checks), "check")
         if self.verdict == "no labels":
             return f"The {rows} have no labels, so the floors were not tested."
+        tested = counted(
+            self.accepted_tested, "row" if self.accepted_share is None else "accepted row"
+        )
+        power = "no result could have failed them"
+        if self.least_shortfall is not None:
+            points = math.ceil(1000 * self.least_shortfall) / 10
+            power = f"they would have failed at {points:g} points below their floors"
+        if self.verdict == "too few rows" and self.same_rows:
+            return "No fresh rows: these are the fit's own, which cannot test it. Label others."
         if self.verdict == "too few rows":
             return (
-                f"Too few rows to tell: {rows} could not show accuracy even {NOTICEABLE:.0%} below "
-                "their floors. Label more rows that have high floors; a few hundred usually do."
+                f"Too few rows to tell: {tested} among {rows} tested, and {power}. To pass, an "
+                f"audit must be able to show {100 * NOTICEABLE:g} points. Label more rows that "
+                "are accepted; a few hundred usually do."
             )
         budget = f"(false alarms at most {self.alpha * 100:g}% in all)"
         if self.passed:
             return (
-                f"Passed: none of {checks} on {rows} contradicts the floors {budget}. "
-                "That does not prove the assumption."
+                f"Passed: none of {checks} on {rows} contradicts the floors {budget}. It tested "
+                f"{tested}, and {power}. That does not prove the assumption."
             )
         remedy = "Stop relying on this certificate, and fit again on fresh rows."
         if all(check.kind == SLICE for check in self.failures):
@@ -125,7 +149,7 @@ class Audit:
         return f"Failed: {len(self.failures):,} of {checks} on {rows} {budget}. {remedy.strip()}"
 
     def __str__(self) -> str:
-        lines = [self.summary]
+        lines = [self.summary, *filter(None, [self.as_taken])]
         if failures := self.failures:
             lines += [f"  {check}" for check in failures[:20]]
             lines += [f"  and {len(failures) - 20:,} more"] * (len(failures) > 20)
@@ -134,7 +158,7 @@ class Audit:
         lines += ["", *self._observed()]
         if self.shift is not None:
             lines.append(f"Shift in scores since the fit: {self.shift:.1%} of the rows.")
-        return "\n".join([*lines, "", f"The floors promise: {self.guarantee}"])
+        return "\n".join([*lines, "", str(self.guarantee)])
 
     def _observed(self) -> list[str]:
         if self.accepted_share is None:

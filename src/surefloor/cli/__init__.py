@@ -6,7 +6,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -14,6 +14,10 @@ from surefloor import __version__
 from surefloor.cli import audit, demo, fit, paper, plan, report, score, show
 from surefloor.cli.console import BAD_INPUT, FAILED, notify
 from surefloor.errors import AssumptionRefuted, SurefloorError, SurefloorWarning
+
+_STOPS = [
+    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
+]
 
 app = App(
     name="surefloor",
@@ -59,25 +63,38 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         notify(f"{error}; check the path, its permissions and the room on the disk", kind="error")
         return BAD_INPUT
-    except KeyboardInterrupt:
-        notify("no output was left half written", kind="interrupted")
+    except MemoryError:
+        notify(
+            "there is not enough memory for this; give it fewer rows or columns, or a larger "
+            "machine. No output was left half written",
+            kind="error",
+        )
+        return BAD_INPUT
+    except _Stopped:
+        with suppress(OSError):  # after SIGHUP the terminal may be gone
+            notify("no output was left half written", kind="interrupted")
         return 130
     return status or 0
 
 
+class _Stopped(BaseException):
+    """Ctrl-C, SIGTERM or SIGHUP. Not KeyboardInterrupt, which cyclopts ends in silence."""
+
+
+def _stop(number: int, _: object) -> None:
+    raise _Stopped
+
+
 @contextmanager
 def _as_a_program() -> Iterator[None]:
-    """Print warnings as plain lines, and clean up after SIGTERM as after Ctrl-C."""
+    """Print warnings as plain lines, and clean up when a signal stops the process."""
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    in_main = threading.current_thread() is threading.main_thread()
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler) if in_main else None
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("always", SurefloorWarning)
-            warnings.showwarning = lambda message, *_, **__: notify(str(message), kind="warning")
-            yield
-    finally:
-        if previous is not None:
-            signal.signal(signal.SIGTERM, previous)
+    with warnings.catch_warnings(), ExitStack() as restore:
+        warnings.simplefilter("always", SurefloorWarning)
+        warnings.showwarning = lambda message, *_, **__: notify(str(message), kind="warning")
+        for number in _STOPS if threading.current_thread() is threading.main_thread() else ():
+            if signal.getsignal(number) not in (signal.SIG_IGN, None):  # as nohup leaves SIGHUP
+                restore.callback(signal.signal, number, signal.signal(number, _stop))
+        yield

@@ -13,6 +13,7 @@ from surefloor.cli import flags
 from surefloor.cli.assumptions import Knowledge, side_table
 from surefloor.cli.console import FAILED, certificate_json, notify, say, say_json
 from surefloor.cli.sources import open_source
+from surefloor.data.batches import in_memory
 from surefloor.data.rows import reference_rows
 from surefloor.errors import InputError
 from surefloor.support.files import protect_inputs, require_writable
@@ -96,7 +97,7 @@ def _certify(
     if knowledge.reference is not None:
         features, (label,) = layout.columns["features"], layout.columns["label"]
         training = side_table(knowledge.reference, reading, features, label)
-        reference = reference_rows((training.features, training.labels))
+        reference = in_memory(reference_rows((training.features, training.labels)))
     rows = fitting.scored(settings.wants_classes(promise.per_class))
     return fit_scored(rows, fitting.reader, settings, reference)
 

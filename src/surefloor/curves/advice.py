@@ -7,7 +7,9 @@ from bisect import bisect_left
 import numpy as np
 
 from surefloor.bounds.martingale import SequentialTest
+from surefloor.bounds.odds import tilt
 from surefloor.certificate.guarantee import floor_text, percent
+from surefloor.certificate.sampling import Keeping
 from surefloor.curves.bins import Bins
 from surefloor.curves.steps import TARGET_SHARE, Steps
 from surefloor.errors import counted
@@ -32,7 +34,12 @@ def rows_needed(target: float, delta: float) -> int:
 
 
 def shortfall(
-    steps: Steps, bins: list[Bins], delta: float, targets: list[float | None], subject: str
+    steps: Steps,
+    bins: list[Bins],
+    delta: float,
+    targets: list[float | None],
+    subject: str,
+    keeping: list[Keeping],
 ) -> tuple[str, ...]:
     """A note when no group reaches its target, about the group that comes closest."""
     gaps = {
@@ -45,7 +52,10 @@ def shortfall(
     group = min(gaps, key=gaps.__getitem__)
     target, share = targets[group] or 0.0, delta / len(bins)
     highest = floor_text(steps.highest(group))
-    advice = _remedy(bins[group], target, share)
+    tested = min(float(tilt(target, keeping[group].most)), 1 - 1e-12)
+    advice = _remedy(bins[group], tested, share)
+    if keeping[group].most != 1:
+        advice = f"as sampled, rows must be {tested:.2%} right; {advice}"
     if len(bins) > 1:
         advice += f". That is for the best of {len(bins):,} groups; fewer groups would help too"
     return (

@@ -1,6 +1,6 @@
 """Plan, tally and merge: from scored rows to counts in label-free bins."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 
 import numpy as np
@@ -29,6 +29,8 @@ class ScoredRows:
     predictions: Labels | None = None
     per_class: bool = False  # whether the predictions are part of the group
     features: Features | None = None  # for distance signals
+    scores: Floats | None = None  # every score, where there are several; `score` is the first
+    units: Hashes | None = None
 
     def groups(self) -> list[tuple[Key, Ints | slice]]:
         classes = self.predictions if self.per_class else None
@@ -46,8 +48,10 @@ class Bins:
 
     def mirrored(self) -> "Bins":
         """The same rows with scores negated, and misses counted as hits."""
-        misses = self.rows - self.hits
-        return Bins(-self.high[::-1], -self.low[::-1], self.rows[::-1], misses[::-1])
+        return replace(self, hits=self.rows - self.hits).negated()
+
+    def negated(self) -> "Bins":
+        return Bins(-self.high[::-1], -self.low[::-1], self.rows[::-1], self.hits[::-1])
 
     def running_totals(self) -> tuple[Ints, Ints]:
         """The rows and the hits below each bin, and in all."""

@@ -22,7 +22,7 @@ from surefloor.certificate.assessment import Reasons
 from surefloor.certificate.profile import Profile
 from surefloor.curves.curves import REFIT_WARNING, Curves
 from surefloor.curves.reader import Reader
-from surefloor.curves.view import Side, StepView
+from surefloor.curves.view import REWEIGHTED, Side, StepView
 from surefloor.data.arrays import Bools, Features, Floats, Ints
 from surefloor.data.hashing import digest
 from surefloor.data.labels import Label, Labels
@@ -55,8 +55,10 @@ class CurveFit(Fit):
         return bool(self.curves.groups.classes)
 
     @property
-    def profile(self) -> Profile:
-        return self.curves.profile
+    def profile(self) -> Profile | None:
+        # Without the predicted class, nothing says which rows were thinned out.
+        unknown = self.header.sampled and not self.curves.groups.classes
+        return None if unknown else self.curves.profile
 
     @property
     def sign(self) -> int:
@@ -84,7 +86,7 @@ class CurveFit(Fit):
             other = (chosen != predictions.codes) | (chosen < 0)
             reasons[other & (reasons == 0)] = Reason.UNCOVERED_PREDICTION
             predictions = given
-        floor = self.curves.up.at(score, np.where(reasons, -1, group))
+        floor = self.curves.floors.at(score, np.where(reasons, -1, group))
         classes = predictions if self.curves.groups.classes else by
         read = Features(values[:, None])
         return Assessment(floor, reasons, predictions, classes, read, score, group, beyond, by)
@@ -96,7 +98,9 @@ class CurveFit(Fit):
         return 1 - misses, rows.reasons
 
     def explain(self, row: Assessment) -> Explanation:
-        return self.curves.explain(row, True, row.prediction_at(0), self.sign)
+        return self.curves.explain(
+            row, True, row.prediction_at(0), self.sign, bool(self.header.sampled)
+        )
 
     def fingerprint(self, rows: Assessment, truth: Labels | None, right: Bools | Ints) -> int:
         assert rows.values is not None
@@ -108,8 +112,9 @@ class CurveFit(Fit):
 
     def step_view(self, targets: Targets) -> StepView:
         curves = self.curves
-        side = Side(None, 1, curves.up, curves.down, curves.groups.targets(targets))
-        return StepView(curves, (side,), self.reader, sign=self.sign)
+        side = Side(None, 1, curves.floors, curves.down, curves.groups.targets(targets))
+        about = REWEIGHTED if self.header.sampled else ""
+        return StepView(curves, (side,), self.reader, sign=self.sign, about_rows=about)
 
     def views(self, targets: Targets) -> tuple[object, ...]:
         return (self.step_view(targets),)
@@ -117,17 +122,20 @@ class CurveFit(Fit):
     def facts(self) -> dict[str, Any]:
         curves, step = self.curves, None
         if len(curves.groups) == 1 and (target := self.header.targets.common):
-            step = curves.up.first_reaching(0, target)
+            step = curves.floors.first_reaching(0, target)
         return {
             "input": self.inputs[0].role,
             "classes": self.classes or None,
             "groups": curves.groups.by or None,
+            "shape": "monotone" if curves.falling is None else "unimodal",
             "per_class": bool(curves.groups.classes),
-            "accuracy_of_the_labelled_rows": round(float(curves.hits.sum() / curves.rows.sum()), 6),
-            "highest_floor": float(np.floor(curves.up.floor.max(initial=0) * 1e6) / 1e6),
+            "accuracy_of_the_labelled_rows": round(
+                float(curves.hits.sum() / max(curves.rows.sum(), 1)), 6
+            ),
+            "highest_floor": float(np.floor(curves.floors.floor.max(initial=0) * 1e6) / 1e6),
             "last_accepted_score": None
             if step is None
-            else float(self.sign * curves.up.edge[step]),
+            else float(self.sign * curves.floors.edge[step]),
         }
 
     def contents(self) -> dict[str, Any]:
@@ -136,4 +144,5 @@ class CurveFit(Fit):
     @classmethod
     def read(cls, header: Header, file: Contents) -> Self:
         reader = Reader.restore(file.section("reader"))
-        return cls(header, reader, Curves.read(file.section("curves")))
+        file.require(reader.width == 1, "reader")
+        return cls(header, reader, Curves.read(file.section("curves"), not header.sampled))

@@ -10,6 +10,7 @@ import numpy as np
 
 from surefloor.certificate import Contents, Input, Reason, Targets
 from surefloor.certificate.assessment import Reasons
+from surefloor.certificate.sampling import Keeping, Sampling
 from surefloor.data.arrays import Floats, Ints
 from surefloor.data.grouping import Combination, as_known_groups, column_values
 from surefloor.data.labels import Index, Label, Labels, distinct
@@ -103,6 +104,15 @@ class Groups:
         """The group in words; empty for the one group of an ungrouped fit."""
         parts = zip(("group", "prediction"), self.key(group), strict=True)
         return ", ".join(f"{word} {part!r}" for word, part in parts if part is not None)
+
+    def where(self, group: int) -> str:
+        return f" in {name}" if (name := self.name(group)) else ""
+
+    def keeping(self, sampled: Sampling) -> list[Keeping]:
+        """How each group's right and wrong predictions were kept."""
+        if not sampled:
+            return [Keeping()] * len(self)
+        return [sampled.keeping(self.key(group)[1]) for group in range(len(self))]
 
     def conditions(self) -> list[str]:
         """What the floors are given, besides the score."""

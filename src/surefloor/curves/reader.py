@@ -1,7 +1,7 @@
 """From what a model saved to one score a row, at fit and at query."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,14 @@ from surefloor.data.arrays import (
     Bools,
     Floats,
     as_features,
+    as_floats,
     as_vector,
+    query_features,
     require_finite,
     require_rows,
 )
 from surefloor.data.grouping import as_groups
+from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Index, Label, Labels, as_labels, complete_labels, distinct
 from surefloor.errors import InputError, listing, warn
 
@@ -30,21 +33,47 @@ class Reader:
     outputs: Outputs | None = None  # None when the score itself is given
     reverse: bool = False
     own_predictions: bool = False  # the model's label need not be its top class
+    width: int = 1  # how many scores a row has, if they are not outputs
+    names: tuple[str, ...] | None = None  # of several scores
+
+    def __post_init__(self) -> None:
+        if self.names:
+            object.__setattr__(self, "width", len(self.names))
 
     @property
     def sign(self) -> int:
         return -1 if self.reverse else 1
 
+    @property
+    def score_names(self) -> list[str]:
+        if self.width == 1:
+            return ["the score"]
+        return list(self.names or (f"score {place}" for place in range(self.width)))
+
+    def all_scores(self, new: Any, first: Floats) -> Floats:
+        """Every score of each row, shape (n, width). `first` is what `read` gave."""
+        if self.width == 1:
+            return first[:, None]
+        return np.column_stack([first, self._scores(new).reshape(-1, self.width)[:, 1:]])
+
+    def _scores(self, new: Any) -> Floats:
+        if self.width == 1:
+            return as_vector(new, "score")
+        return query_features(new, "score", self.names, self.width).values
+
     def input(self) -> Input:
+        if self.width > 1:
+            return Input("new", "score", "numbers", self.names or ())
         if (outputs := self.outputs) is None:
             return Input("new", "score", "number", ("score",))
         return Input("new", outputs.kind, "outputs", outputs.names or (), known=outputs.classes)
 
     def read(self, new: Any, predictions: Any) -> tuple[Floats, Labels | None]:
         """Each row's score, not finite where the row is bad, and its prediction if known."""
-        values = as_vector(new, "score") if self.outputs is None else self.outputs.matrix(new)
+        values = self._scores(new) if self.outputs is None else self.outputs.matrix(new)
         given = None if predictions is None else as_labels(predictions, "predictions", len(values))
         if self.outputs is None:
+            values = values if self.width == 1 else values[:, 0]
             return -values if self.reverse else values, given
         return self.outputs.read(values, given if self.own_predictions else None)
 
@@ -56,11 +85,12 @@ class Reader:
         predictions: Any = None,
         by: Any = None,
         features: Any = None,
+        unit: Any = None,
     ) -> ScoredRows:
         """Check one batch of a fit. `outcome` is `correct` for scores, and `y` for a matrix."""
         if self.outputs is None:
-            new = as_vector(new, "score")
-            require_finite(new, "score")
+            new = self._scores(new)
+            require_finite(new, "score", self.names)
         else:
             new = self.outputs.matrix(new)
             require_finite(new, "the matrix", self.outputs.names)
@@ -84,19 +114,40 @@ class Reader:
             require_rows(len(features.values), count, "features")
             require_finite(features.values, "features", features.names)
         groups = None if by is None else as_groups(by, "by", count, complete=True)
-        return ScoredRows(score, hit, groups, predicted, per_class, features)
+        scores = self.all_scores(new, score) if self.width > 1 else None
+        units = None if unit is None else id_hashes(unit, "unit", count)
+        return ScoredRows(score, hit, groups, predicted, per_class, features, scores, units)
 
     def contents(self) -> dict[str, Any]:
         return {
             "outputs": self.outputs and self.outputs.contents(),
             "reverse": self.reverse,
             "own_predictions": self.own_predictions,
+            "scores": {"width": self.width, "names": self.names} if self.width > 1 else None,
         }
 
     @classmethod
     def restore(cls, file: Contents) -> "Reader":
         outputs = Outputs.restore(file.section("outputs")) if file.has("outputs") else None
-        return cls(outputs, file.flag("reverse"), file.flag("own_predictions"))
+        reader = cls(outputs, file.flag("reverse"), file.flag("own_predictions"))
+        if not file.has("scores", since=2):
+            return reader
+        file.require(outputs is None, "scores")
+        width = file.section("scores").integer("width", 2, 2**16)
+        return replace(reader, width=width, names=file.section("scores").column_names(width))
+
+    @classmethod
+    def of_scores(cls, score: Any, reverse: bool) -> "Reader":
+        """For one score a row, or a column for each of several."""
+        given = as_floats(score, "score")
+        if given.ndim != 2 or given.shape[1] < 2:
+            return cls(reverse=bool(reverse))
+        if len(given) > 1 and given.min() >= 0 and np.allclose(given.sum(axis=1), 1, atol=1e-3):
+            raise InputError(
+                f"score has shape {given.shape}, and its rows sum to 1; give a matrix of "
+                "probabilities to certify_outputs, or pick a column"
+            )
+        return cls(None, bool(reverse), False, given.shape[1], as_features(score, "score").names)
 
 
 def as_correct(correct: Any, rows: int) -> Bools:

@@ -23,6 +23,8 @@ def tally_risk(
             "pass the positive class's column alone"
         )
     settings.targets.require(sides.classes)
+    if len(sides.classes) == 2:
+        settings.sampled.require_among(sides.classes)
     counts = tally(rows.map(partial(_scored, sides)), settings.seed)
     levels = [*settings.targets.for_labels(sides.classes), None]
     targets = [[levels[side]] * len(counts.groups) for side in (sides.positive, sides.negative)]

@@ -1,18 +1,20 @@
-"""Certify: from each group's bins to a rising step function of floors."""
+"""Certify: from each group's bins to a step function of floors."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from surefloor.bounds.odds import tilt_down, tilt_up
+from surefloor.certificate.sampling import Keeping
 from surefloor.certificate.storage import Contents
 from surefloor.curves.band import band
 from surefloor.curves.bins import Bins
 from surefloor.curves.groups import split
 from surefloor.curves.target_test import lowest_passing_walk
 from surefloor.data.arrays import Floats, Ints
-from surefloor.data.rows import joined
+from surefloor.data.rows import joined, take
 
 # The target test decides what is accepted, and the band loses little to a small share.
 TARGET_SHARE = 0.9
@@ -21,7 +23,7 @@ _BLOCK = 2**14  # scores; so many stay in the cache
 
 @dataclass(frozen=True)
 class Steps:
-    """The steps of all groups, by group and then by edge. Each holds from its edge upward."""
+    """The steps of all groups, by group and then by edge. Each holds up to the next."""
 
     group: Ints
     edge: Floats
@@ -33,13 +35,35 @@ class Steps:
     hits: Ints
 
     @classmethod
-    def certify(cls, bins: list[Bins], delta: float, targets: list[float | None]) -> "Steps":
+    def certify(
+        cls, bins: list[Bins], delta: float, targets: list[float | None], keeping: list[Keeping]
+    ) -> "Steps":
         """Floors that all hold with probability 1 - delta. Each group has a target, or None."""
-        parts = [
-            _group_steps(group, bins[group], delta / len(bins), target)
-            for group, target in enumerate(targets)
-        ]
-        return joined(parts)
+        each = zip(bins, as_sampled_from(bins, keeping), targets, keeping, strict=True)
+        return joined(
+            [
+                _group_steps(group, own, shown.rows, delta / len(bins), target, kept.most)
+                for group, (own, shown, target, kept) in enumerate(each)
+            ]
+        )
+
+    @classmethod
+    def none(cls) -> "Steps":
+        ints, floats = np.zeros(0, np.int64), np.zeros(0)
+        return cls(ints, floats, floats, ints, floats, ints, ints)
+
+    def capped(self, falling: "Steps", rows: Ints) -> "Steps":
+        """The lesser of these floors and those of the negated score. It carries no evidence."""
+        group = np.append(self.group, falling.group)
+        with np.errstate(over="ignore"):
+            edge = np.append(self.edge, np.nextafter(-falling.edge, np.inf))
+        reached = np.append(self.reached, rows[falling.group] - falling.reached)
+        order = np.lexsort((edge, group))
+        order = order[np.isfinite(edge[order])]
+        group, edge, reached = group[order], edge[order], reached[order]
+        floor = np.minimum(self.at(edge, group), falling.at(-edge, group))
+        before = np.where(np.diff(group, prepend=-1), 0, np.roll(floor, 1))
+        return take(Steps(group, edge, floor, reached, edge, 0 * group, 0 * group), floor != before)
 
     def of_group(self, group: int) -> slice:
         return slice(*np.searchsorted(self.group, [group, group + 1]))
@@ -63,8 +87,8 @@ class Steps:
     def first_reaching(self, group: int, target: float) -> int | None:
         """The group's lowest step whose floor reaches the target."""
         own = self.of_group(group)
-        step = own.start + int(np.searchsorted(self.floor[own], target))
-        return int(step) if step < own.stop else None
+        reaching = np.flatnonzero(self.floor[own] >= target)
+        return int(own.start + reaching[0]) if len(reaching) else None
 
     def highest(self, group: int) -> float:
         return float(self.floor[self.of_group(group)].max(initial=0))
@@ -72,7 +96,7 @@ class Steps:
     def reaching(self, group: int, levels: Floats) -> Ints:
         """How many of the group's labelled rows have a floor of at least each level."""
         own = self.of_group(group)
-        return np.append(self.reached[own], 0)[np.searchsorted(self.floor[own], levels)]
+        return np.dot(self.floor[own] >= levels[:, None], -np.diff(self.reached[own], append=0))
 
     def contents(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -116,11 +140,32 @@ def _edges_reached(edges: Floats, score: Floats) -> Ints:
     return reached
 
 
-def _group_steps(group: int, bins: Bins, delta: float, target: float | None) -> Steps:
+def as_sampled_from(bins: list[Bins], keeping: list[Keeping]) -> list[Bins]:
+    """As many rows in all, spread about as they were before sampling. Only ever for estimates."""
+    if all(kept == Keeping() for kept in keeping):
+        return bins
+    masses = [
+        np.cumsum([own.hits / kept.hit[1], (own.rows - own.hits) / kept.miss[0]], axis=1)
+        for own, kept in zip(bins, keeping, strict=True)
+    ]
+    scale = sum(own.rows.sum() for own in bins) / sum(mass[:, -1].sum() for mass in masses)
+    counts = (np.diff(np.ceil(scale * mass).astype(np.int64), prepend=0) for mass in masses)
+    return [replace(b, rows=c.sum(axis=0), hits=c[0]) for b, c in zip(bins, counts, strict=True)]
+
+
+def _group_steps(
+    group: int, bins: Bins, shown: Ints, delta: float, target: float | None, odds: float
+) -> Steps:
+    """Sampling made the odds of a hit at most `odds` times as high. `shown` fills `reached`."""
     rows_below, hits_below = bins.running_totals()
     test_delta = 0.0 if target is None else delta * TARGET_SHARE
     starts, stops, bounds = band(rows_below, hits_below, delta - test_delta)
-    if target and (walk := lowest_passing_walk(rows_below, hits_below, target, test_delta)):
+    bounds, tested = tilt_down(bounds, 1 / odds), float(tilt_up(target or 1.0, odds))
+    if (
+        target
+        and tested < 1
+        and (walk := lowest_passing_walk(rows_below, hits_below, tested, test_delta))
+    ):
         starts, stops = np.append(starts, walk[0]), np.append(stops, walk[1])
         bounds = np.append(bounds, target)
     order = np.lexsort((-bounds, stops))
@@ -130,7 +175,7 @@ def _group_steps(group: int, bins: Bins, delta: float, target: float | None) -> 
         np.full(len(stops), group),
         bins.high[stops - 1],
         bounds,
-        rows_below[-1] - rows_below[stops - 1],
+        np.cumsum(shown[::-1])[::-1][stops - 1],
         bins.low[starts],
         rows_below[stops] - rows_below[starts],
         hits_below[stops] - hits_below[starts],

@@ -10,6 +10,8 @@ from surefloor.curves.steps import Steps
 from surefloor.data.arrays import Floats, Ints
 from surefloor.data.labels import Label
 
+REWEIGHTED = ", reweighted for the rates at which they were kept"
+
 
 @dataclass(frozen=True)
 class Side:
@@ -31,6 +33,15 @@ class Side:
         """The group's lowest step that reaches its target."""
         target = self.targets[group]
         return None if target is None else self.steps.first_reaching(group, target)
+
+    def accepted_span(self, group: int) -> tuple[float, float] | None:
+        """The least and the greatest accepted value of `direction` × the stored score."""
+        if (first := self.first_accepted(group)) is None:
+            return None
+        rest = slice(first, self.steps.of_group(group).stop)
+        beyond = self.steps.edge[rest][self.steps.floor[rest] < (self.targets[group] or 0)]
+        last = np.nextafter(beyond[0], -np.inf) if len(beyond) else np.inf
+        return float(self.steps.edge[first]), float(last)
 
     def accepted_rows(self, group: int) -> int:
         """How many of a group's labelled rows are accepted; a few more where scores were pooled."""

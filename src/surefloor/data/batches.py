@@ -37,6 +37,9 @@ class Batches(Protocol[Batch_co]):
     def fold(self, summarise: Callable[[Batch_co], Summary]) -> Summary:
         """Summarise every batch, and merge the summaries."""
 
+    def first(self, describe: Callable[[Batch_co], Other]) -> Other:
+        """Describe the first batch, reading no more than that takes."""
+
 
 @dataclass(frozen=True)
 class Stream(Batches[Batch]):
@@ -49,6 +52,9 @@ class Stream(Batches[Batch]):
 
     def fold(self, summarise: Callable[[Batch], Summary]) -> Summary:
         return reduce(merge, map(summarise, self.read()))
+
+    def first(self, describe: Callable[[Batch], Other]) -> Other:
+        return describe(next(iter(self.read())))
 
 
 def merge(first: Summary, second: Summary) -> Summary:

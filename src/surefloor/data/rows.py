@@ -10,7 +10,8 @@ import numpy as np
 from surefloor.data.arrays import Bools, Features, Ints, as_features, require_finite
 from surefloor.data.batches import Batch, Batches
 from surefloor.data.grouping import as_groups
-from surefloor.data.hashing import digest
+from surefloor.data.hashing import Hashes, digest
+from surefloor.data.identities import id_hashes
 from surefloor.data.labels import (
     MAX_CLASSES,
     Index,
@@ -33,14 +34,16 @@ class LabelledRows:
     features: Features
     labels: Labels
     by: Labels | None = None
+    units: Hashes | None = None
 
     @classmethod
-    def checked(cls, X: Any, y: Any, by: Any = None) -> "LabelledRows":
+    def checked(cls, X: Any, y: Any, by: Any = None, unit: Any = None) -> "LabelledRows":
         features = as_features(X, "X")
         require_finite(features.values, "X", features.names)
         count = len(features.values)
         groups = None if by is None else as_groups(by, "by", count, complete=True)
-        return cls(features, complete_labels(y, "y", count), groups)
+        units = None if unit is None else id_hashes(unit, "unit", count)
+        return cls(features, complete_labels(y, "y", count), groups, units)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -121,28 +124,34 @@ def require_same_width(first: int, second: int) -> None:
 @dataclass(frozen=True)
 class _Pile:
     batches: tuple[Any, ...]
+    cells: int
+
+    @classmethod
+    def of(cls, batch: Any) -> "_Pile":
+        return cls((batch,), _cells(batch))
 
     def merge(self, other: "_Pile") -> "_Pile":
-        pile = _Pile(self.batches + other.batches)
-        if sum(batch.features.values.size for batch in pile.batches) > MAX_CELLS_IN_MEMORY:
+        if (cells := self.cells + other.cells) > MAX_CELLS_IN_MEMORY:
             raise InputError(
-                f"this method holds all rows in memory, and takes at most {MAX_CELLS_IN_MEMORY:,} "
-                "values (rows × features) from tables; give it a random sample of the rows"
+                f"this fit holds all rows in memory, and takes at most {MAX_CELLS_IN_MEMORY:,} "
+                "values (rows × columns) from tables; give it a random sample of the rows or units"
             )
-        return pile
+        return _Pile(self.batches + other.batches, cells)
 
 
-def _pile(batch: Any) -> _Pile:
-    return _Pile((batch,))
+def _cells(batch: Any) -> int:
+    if is_dataclass(batch):
+        return sum(_cells(getattr(batch, field.name)) for field in fields(batch))
+    return batch.size if isinstance(batch, np.ndarray) else 0
 
 
 def gather(batches: Batches[Batch]) -> Batch:
     """All rows as one batch, in order, for methods that cannot stream.
 
-    A batch is a dataclass of columns, among them `features`.
+    A batch is a dataclass of columns.
     """
-    parts = batches.fold(_pile).batches
-    return joined([part for part in parts if len(part.features.values)] or parts[:1])
+    parts = batches.fold(_Pile.of).batches
+    return joined([part for part in parts if _cells(part)] or parts[:1])
 
 
 def joined(parts: Sequence[Any]) -> Any:

@@ -9,7 +9,7 @@ from surefloor.data.hashing import Hashes
 from surefloor.errors import counted
 
 # Streams of one seed: a split inside another must not reuse its coins.
-TRAINING, RANKING = 1, 2
+TRAINING, RANKING, UNITS = 1, 2, 3
 
 
 def split_rows(keys: Hashes, share: float, seed: int, stream: int) -> tuple[Ints, Ints]:
@@ -22,6 +22,18 @@ def split_rows(keys: Hashes, share: float, seed: int, stream: int) -> tuple[Ints
     # With the seed alone, one fixed run of coins would bias every sample of a kind the same way.
     heads = np.random.default_rng([seed, stream, int(keys.sum())]).random(len(order)) < share
     return order[heads], order[~heads]
+
+
+def split_units(
+    keys: Hashes, units: Hashes | None, share: float, seed: int, stream: int
+) -> tuple[Ints, Ints]:
+    """Like `split_rows`, but all the rows of a unit go together."""
+    if units is None:
+        return split_rows(keys, share, seed, stream)
+    distinct, place = np.unique(units, return_inverse=True)
+    heads = np.isin(place, split_rows(distinct + keys.sum(), share, seed, stream)[0])
+    order = np.lexsort((units, keys))
+    return order[heads[order]], order[~heads[order]]
 
 
 def overlap_notes(training: Hashes, labelled: Hashes) -> tuple[str, ...]:

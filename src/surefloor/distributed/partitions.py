@@ -48,18 +48,24 @@ class Partitions(Batches[Batch]):
             ]
         return level[0].compute()
 
+    def first(self, describe: Callable[[Batch], Other]) -> Other:
+        work = opaque((self.converters, describe))
+        return dask.delayed(_fold)(
+            self.delayed[0], work, 0 if self.numbered else None, True
+        ).compute()
+
 
 def of_streams(streams: Sequence[Batches[Batch]]) -> Batches[Batch]:
     """One task for each stream, whose errors name their own places."""
     return Partitions([opaque(stream) for stream in streams], numbered=False)
 
 
-def _fold(batches: Batches[Any], work: Any, number: int | None) -> Any:
+def _fold(batches: Batches[Any], work: Any, number: int | None, first: bool = False) -> Any:
     converters, summarise = work
     for convert in converters:
         batches = batches.map(convert)
     try:
-        return batches.fold(summarise)
+        return batches.first(summarise) if first else batches.fold(summarise)
     except InputError as error:
         if number is None:
             raise

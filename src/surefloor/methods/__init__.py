@@ -4,6 +4,9 @@
 KINDS = {
     "scores": "surefloor.methods.scores.fit:ScoreFit",
     "signals": "surefloor.methods.scores.signals:SignalFit",
+    "additive": "surefloor.methods.additive.fit:AdditiveFit",
+    "logistic": "surefloor.methods.logistic.fit:LogisticFit",
+    "sequential": "surefloor.methods.sequential.fit:SequentialFit",
     "risk": "surefloor.methods.risk.fit:RiskFit",
     "grid": "surefloor.methods.uniform_grid.fit:GridFit",
     "lipschitz": "surefloor.methods.lipschitz.fit:LipschitzFit",

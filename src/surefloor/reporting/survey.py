@@ -11,7 +11,8 @@ import numpy as np
 from surefloor.certificate import Policy, Reason, Targets
 from surefloor.certificate.views import MapView, SensitivityView
 from surefloor.checking.evidence import Evidence, Judged
-from surefloor.checking.outcomes import RANGES, Outcomes
+from surefloor.checking.outcomes import Outcomes
+from surefloor.checking.sets import RANGES
 from surefloor.curves.view import StepView
 from surefloor.data.arrays import Bools, Floats, Ints, finite_rows
 from surefloor.data.batches import Batches

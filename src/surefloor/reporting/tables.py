@@ -7,7 +7,7 @@ import numpy as np
 from surefloor.certificate import Policy, Targets
 from surefloor.certificate.assessment import MEANINGS
 from surefloor.certificate.guarantee import percent
-from surefloor.checking.outcomes import ALL, GROUP, PREDICTION
+from surefloor.checking.sets import ALL, GROUP, PREDICTION
 from surefloor.checking.verdict import Audit, Check
 from surefloor.curves.groups import Groups
 from surefloor.curves.view import Side, StepView

@@ -12,9 +12,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from surefloor import api
-from surefloor.certificate import Assumption, Certificate, Settings, TargetLike, fit_of
-from surefloor.certificate.fitting import Seed, traits_of
-from surefloor.curves.reader import check_labels
+from surefloor.certificate import Assumption, Fit, Settings, TargetLike, fit_of
+from surefloor.certificate.fitting import Seed, Shape, fit_under, traits_of
+from surefloor.curves.reader import Reader, check_labels
 from surefloor.data.arrays import (
     Bools,
     Features,
@@ -24,9 +24,14 @@ from surefloor.data.arrays import (
     as_probability,
     column_names,
 )
-from surefloor.data.hashing import hash_rows
+from surefloor.data.batches import in_memory
+from surefloor.data.grouping import as_groups
+from surefloor.data.hashing import Hashes, hash_rows
+from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Column, Labels, Sides, as_labels, complete_labels
-from surefloor.data.splitting import TRAINING, overlap_notes, split_rows
+from surefloor.data.repeats import repeat_notes
+from surefloor.data.rows import LabelledRows, reference_rows
+from surefloor.data.splitting import TRAINING, overlap_notes, split_units
 from surefloor.errors import InputError, counted, warn
 from surefloor.sklearn import containers
 from surefloor.sklearn.containers import Rows, count_rows, take
@@ -51,7 +56,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     estimator
         Any classifier with `predict_proba` or `decision_function`. A `FrozenEstimator` is not
         trained, and all rows given to `fit` certify it: it must never have seen them.
-    target, delta, per_class, random_state
+    target, delta, per_class, shape, random_state
         As for `certify_scores`.
     train_size
         The chance of each row going to training.
@@ -93,6 +98,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         signals: bool | str = "auto",
         embed: BaseEstimator | None = None,
         assumption: Assumption | None = None,
+        shape: Shape = "monotone",
         random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
@@ -103,6 +109,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.signals = signals
         self.embed = embed
         self.assumption = assumption
+        self.shape = shape
         self.random_state = random_state
 
     def fit(
@@ -111,12 +118,14 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         y: Column,
         *,
         by: Column | None = None,
+        groups: Column | None = None,
         reference: tuple[Rows, Column] | None = None,
     ) -> Self:
         """Split, train and certify.
 
         `by` gives each row's group. `reference=(X_train, y_train)` gives a `FrozenEstimator`'s
-        training rows, for the distance signals.
+        training rows, for the distance signals. `groups` gives each row's unit, such as a
+        patient: no unit both trains and certifies, and only one row of each certifies.
 
         Returns
         -------
@@ -131,7 +140,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """
         # If this fit fails, an earlier certificate must not vouch for the new model.
         self.__dict__.pop("certificate_", None)
-        seed = self._check_parameters(by, reference)
+        settings = self._check_parameters(by, reference)
         if y is None:
             raise InputError(
                 "CertifiedClassifier requires y to be passed, but the target y is None"
@@ -139,7 +148,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         (X,), y = indexable(X), column_or_1d(y, warn=True)
         labels = complete_labels(y, "y", count_rows(X))
         check_classification_targets(y)
-        groups = None if by is None else complete_labels(by, "by", len(labels))
+        by = None if by is None else as_groups(by, "by", len(labels), complete=True)
+        units = None if groups is None else id_hashes(groups, "groups", len(labels))
         self._names = column_names(X)
         self._has_missing = np.asarray(
             containers.unreadable(X).any(axis=0)
@@ -148,7 +158,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             containers.dense_numbers(X) is not None and not self._has_missing.any()
         )
 
-        notes: tuple[str, ...] = ()
+        notes = self._repeat_notes(X, labels) if units is None else ()
         if isinstance(self.estimator, FrozenEstimator):
             self.estimator_ = self.estimator
             check_labels(labels.counts(), model_classes(self.estimator))
@@ -157,34 +167,37 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                     containers.in_fitted_order(indexable(reference[0])[0], self._names),
                     reference[1],
                 )
-                notes = overlap_notes(containers.row_hashes(reference[0]), containers.row_hashes(X))
+                notes += overlap_notes(
+                    containers.row_hashes(reference[0]), containers.row_hashes(X)
+                )
         else:
-            training, held = self._split(X, labels, groups, seed)
+            training, held = self._split(X, labels, by, units, settings.seed)
             reference = take(X, training), take(y, training)
             self.estimator_ = clone(self.estimator).fit(*reference)
-            X, labels, groups = take(X, held), labels[held], groups and groups[held]
+            X, labels, by = take(X, held), labels[held], by and by[held]
+            units = None if units is None else units[held]
         self.embed_ = self._fit_embed(X, reference)
 
-        certificate: Certificate
         if self.assumption is None:
-            certificate = self._certify_scores(X, labels, groups, reference, seed)
-            if not self._measures(certificate) and self.signals == "auto" and reference is not None:
+            fit = self._fit_scores(X, labels, by, units, reference, settings)
+            if not fit.input("features") and self.signals == "auto" and reference is not None:
                 notes += (
                     "distance signals and the outlier gate are off, as X is not a dense table of "
                     "finite numbers; pass embed= to use them, or signals=False to silence this",
                 )
         else:
-            certificate = api.certify(
-                self._points(X), labels, self.assumption, by=groups, target=self.target,
-                delta=self.delta, random_state=seed,
-            )  # fmt: skip
-        fit, guarantee = fit_of(certificate), certificate.guarantee
+            rows = replace(LabelledRows.checked(self._points(X), labels, by), units=units)
+            fit = fit_under(self.assumption, in_memory(rows), settings)
+        guarantee = fit.header.guarantee
         if self.embed_ is not None and self._on_features:
-            assumed = f"{guarantee.assumption}, where the features are the output of embed"
+            assumed = (
+                f"{guarantee.assumption}, where the features are the output of embed, and that "
+                "the model's label depends on nothing else that bears on the true one"
+            )
             guarantee = replace(guarantee, assumption=assumed)
-        notes = tuple(note for note in notes if note not in certificate.notes)
+        notes = tuple(note for note in notes if note not in fit.header.notes)
         warn(*notes)
-        fit = fit.with_header(guarantee=guarantee, notes=notes + certificate.notes)
+        fit = fit.with_header(guarantee=guarantee, notes=notes + fit.header.notes)
         self.certificate_ = fit.certificate()
         self.classes_ = self.estimator_.classes_
         for name in ("n_features_in_", "feature_names_in_"):
@@ -240,6 +253,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return self.certificate_.decide(**query, by=by, target=target, check_range=check_range)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        state = {"shape": "monotone", **state}
         super().__setstate__(
             {name.replace("_gappy", "_has_missing"): v for name, v in state.items()}
         )
@@ -250,8 +264,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             tags.input_tags = replace(get_tags(self.estimator).input_tags)
         return tags
 
-    def _check_parameters(self, by: Column | None, reference: Any) -> int:
-        seed = Settings.checked(self.delta, self.target, self.random_state).seed
+    def _check_parameters(self, by: Column | None, reference: Any) -> Settings:
+        settings = Settings.checked(self.delta, self.target, self.random_state, shape=self.shape)
         as_probability(self.train_size, "train_size")
         if self.signals not in (True, False, "auto"):
             raise InputError(f"signals={self.signals!r} must be True, False or 'auto'")
@@ -272,19 +286,21 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             raise InputError("reference must be the pair (X_train, y_train)")
         if get_tags(self).input_tags.pairwise:
             raise InputError("a precomputed kernel cannot be split by rows; pass the features")
-        return seed
+        return replace(settings, wrapped=True)
 
-    def _split(self, X: Rows, labels: Labels, by: Labels | None, seed: int) -> tuple[Ints, Ints]:
+    def _split(
+        self, X: Rows, labels: Labels, by: Labels | None, units: Hashes | None, seed: int
+    ) -> tuple[Ints, Ints]:
         columns = [column.checksums() for column in (labels, by) if column is not None]
         keys = containers.row_hashes(X) + hash_rows(np.column_stack(columns).astype(np.float64))
         if self.embed is None and self._on_features:
             everyone = np.arange(len(labels))
             return np.argsort(keys, kind="stable"), everyone
-        training, held = split_rows(keys, self.train_size, seed, TRAINING)
+        training, held = split_units(keys, units, self.train_size, seed, TRAINING)
         if not len(held) or len(labels[training].counts()) < min(2, max(1, len(labels.counts()))):
             raise InputError(
                 f"{counted(len(labels), 'sample')} cannot be split into rows that train on two "
-                "classes and rows that certify; give more rows of each class"
+                "classes and rows that certify; give more rows (and groups) of each class"
             )
         return training, held
 
@@ -311,14 +327,24 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         sides = Sides.of(classes, getattr(self.assumption, "positive", None), "Monotone")
         return class_scores(self.estimator_, X)[:, classes.index(sides.classes[sides.positive])]
 
-    def _certify_scores(
+    def _repeat_notes(self, X: Rows, labels: Labels) -> tuple[str, ...]:
+        if self.assumption is not None and traits_of(self.assumption).noise_free:
+            return ()
+        if self._finite_numbers:
+            return repeat_notes(as_features(X, "X").values, labels.codes, "groups= in fit")
+        # Only identical rows can be seen here: as points, hashes are equal or far apart.
+        bits = np.unpackbits(containers.row_hashes(X).view(np.uint8).reshape(-1, 8), axis=1)
+        return repeat_notes(bits.astype(np.float64), labels.codes, "groups= in fit")
+
+    def _fit_scores(
         self,
         X: Rows,
         y: Labels,
         by: Labels | None,
+        units: Hashes | None,
         reference: tuple[Rows, Column] | None,
-        seed: int,
-    ) -> Certificate:
+        settings: Settings,
+    ) -> Fit:
         possible = self.embed_ is not None or self._finite_numbers
         wanted = self.signals is True or (self.signals == "auto" and self.embed_ is not None)
         if wanted and not (possible and reference is not None):
@@ -326,26 +352,17 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 "distance signals need dense, finite numbers (pass embed=) and, with a "
                 "FrozenEstimator, its training rows (pass reference= to fit)"
             )
-        signals: dict[str, Any] = {}
+        features = training = None
         if self.signals and possible and reference is not None:
-            training = self._space(reference[0]), reference[1]
-            signals = {"features": self._space(X), "reference": training}
-        predictions = predicted(self.estimator_, X)
-        return api.certify_scores(
-            confidence(self.estimator_, X, predictions),
-            y.same_as(predictions),
-            target=self.target,
-            delta=self.delta,
-            by=by,
-            predictions=predictions,
-            per_class=self.per_class,
-            random_state=seed,
-            **signals,
+            features = self._space(X)
+            training = in_memory(reference_rows((self._space(reference[0]), reference[1])))
+        predictions, per_class = (
+            predicted(self.estimator_, X),
+            settings.wants_classes(self.per_class),
         )
-
-    @staticmethod
-    def _measures(certificate: Certificate) -> bool:
-        return fit_of(certificate).input("features") is not None
+        score = confidence(self.estimator_, X, predictions)
+        rows = Reader().scored(per_class, score, y.same_as(predictions), predictions, by, features)
+        return api.fit_scored(in_memory(replace(rows, units=units)), Reader(), settings, training)
 
     def _ordered(self, X: Rows) -> Any:
         check_is_fitted(self, "certificate_")
@@ -360,7 +377,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return {name: _spread(column, usable) for name, column in known.items()}
 
     def _model_query(self, X: Rows) -> dict[str, Any]:
-        measures = self._measures(self.certificate_)
+        measures = fit_of(self).input("features")
         if not count_rows(X):
             nothing = {"new": np.empty(0), "predictions": as_labels([], "predictions")}
             return nothing | ({"features": np.empty(0)} if measures else {})

@@ -32,7 +32,7 @@ def test_splitting_ties_fails():
 
     def unchecked(X, y, delta, rng):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("surefloor.curves.curves.Curves.refute", lambda *_: None)
+            patch.setattr("surefloor.curves.diagnosis.contradiction", lambda *_: None)
             return cases.scores(prepare=untied)(X, y, delta, rng)
 
     assert overestimates(unchecked, cases.FIVE_TIES, 1000, 20)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -24,7 +24,7 @@ from surefloor.curves.fit import CurveFit
 from surefloor.curves.groups import Groups
 from surefloor.curves.reader import Reader
 from surefloor.curves.steps import Steps
-from surefloor.data.arrays import Features, Floats, Ints
+from surefloor.data.arrays import Floats, Ints
 from surefloor.data.batches import Batches
 from surefloor.data.grouping import Combination, column_values
 from surefloor.data.hashing import digest
@@ -78,7 +78,7 @@ def fit_additive(rows: Batches[ScoredRows], reader: Reader, settings: Settings) 
     """Fit one model to all the rows, in memory, and store its floors as steps."""
     from surefloor.methods.additive.model import fit_table  # loads SciPy, which scoring never needs
 
-    labelled = gather(rows.map(_with_features))
+    labelled = gather(rows)
     score, hit = labelled.score, labelled.hit
     require_some(len(score))
     classes = labelled.predictions if labelled.per_class else None
@@ -114,11 +114,6 @@ def fit_additive(rows: Batches[ScoredRows], reader: Reader, settings: Settings) 
     return AdditiveFit(
         Header(guarantee, settings.targets, digest(score, hit), notes), reader, curves
     )
-
-
-def _with_features(rows: ScoredRows) -> ScoredRows:
-    """`gather` measures a batch by its features."""
-    return replace(rows, features=Features(rows.score[:, None]))
 
 
 def _all_combinations(

@@ -1,10 +1,12 @@
 """The assumption that points with different labels lie a margin apart."""
 
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
 from surefloor.certificate import Assumption, Guarantee, Header, Schema, Settings
+from surefloor.certificate.fitting import Traits
 from surefloor.data import arrays
 from surefloor.data.arrays import Features, Numbers
 from surefloor.data.batches import Batches
@@ -44,6 +46,8 @@ class Margin(Assumption):
 
     margin: float
     unlabeled: Numbers | None = field(default=None, repr=False)
+
+    _traits: ClassVar[Traits] = Traits(noise_free=True)
 
     def __post_init__(self) -> None:
         arrays.as_positive(self.margin, "margin")

@@ -23,15 +23,16 @@ from surefloor.certificate import (
 )
 from surefloor.certificate.fitting import Traits
 from surefloor.certificate.profile import Profile
+from surefloor.curves import diagnosis
 from surefloor.curves.advice import shortfall
 from surefloor.curves.curves import REFIT_WARNING, Curves
 from surefloor.curves.reader import Reader
 from surefloor.curves.risk import tally_risk
-from surefloor.curves.view import Side, StepView
+from surefloor.curves.view import REWEIGHTED, Side, StepView
 from surefloor.data.batches import Batches
 from surefloor.data.labels import Label, Sides
 from surefloor.data.rows import LabelledRows
-from surefloor.errors import warn
+from surefloor.errors import AssumptionRefuted, warn
 
 
 @dataclass(frozen=True)
@@ -61,12 +62,23 @@ class Monotone(Assumption):
     def _fit(self, rows: Batches[LabelledRows], settings: Settings) -> "RiskFit":
         census, sides, counts, (hit, miss) = tally_risk(rows, self.positive, settings)
         delta = settings.delta / 2  # one promise covers both labels
-        curves = Curves.certify(counts, delta, hit, miss)
-
         positive, negative = sides.classes[sides.positive], sides.classes[sides.negative]
+        keeping = [settings.sampled.keeping(positive, sides.classes)] * len(counts.bins)
+        curves = Curves.certify(counts, delta, hit, miss, keeping)
+
         trend = f"the chance of {positive!r} does not fall as the risk score rises"
-        remedy = f"If a high score points to {negative!r}, make that the positive label"
-        curves.refute(counts, delta, trend, remedy)
+        if refuted := diagnosis.contradiction(curves, counts, delta, keeping):
+            group, evidence = refuted
+            remedy = f"If a high score points to {negative!r}, make that the positive label"
+            if not diagnosis.falls(counts.bins[group], 0.01):
+                remedy = (
+                    "It rises overall, but not everywhere; certify the model's predictions and "
+                    f"its confidence in them instead, with {diagnosis.UNIMODAL}"
+                )
+            raise AssumptionRefuted(
+                f"the rows refute the assumption that {trend}{counts.groups.where(group)}: "
+                f"{evidence}. {remedy}"
+            )
         guarantee = Guarantee(
             "a label is the true one",
             " and ".join(["the risk score", *counts.groups.conditions()]),
@@ -75,8 +87,14 @@ class Monotone(Assumption):
             census.rows,
         )
         mirrored = [bins.mirrored() for bins in counts.bins]
-        notes = shortfall(curves.up, counts.bins, delta, hit, f"prediction of {positive!r}")
-        notes += shortfall(curves.down, mirrored, delta, miss, f"prediction of {negative!r}")
+        notes = shortfall(
+            curves.up, counts.bins, delta, hit, f"prediction of {positive!r}", keeping
+        )
+        keeping = [kept.mirrored() for kept in keeping]
+        notes += shortfall(
+            curves.down, mirrored, delta, miss, f"prediction of {negative!r}", keeping
+        )
+        notes += diagnosis.tie_notes(counts, settings.unit_keyword)
         schema = Schema.of(census, sides.classes)
         header = Header(guarantee, settings.targets, census.digest, notes)
         return RiskFit(header, schema, sides, curves)
@@ -99,6 +117,10 @@ class RiskFit(LabelFit):
     def profile(self) -> Profile:
         return self.curves.profile
 
+    @property
+    def all_labels(self) -> tuple[Label, ...]:
+        return self.classes
+
     def class_floors(self, query: Query) -> Assessment:
         points, curves = self.schema.features(query.new), self.curves
         risk = points.values[:, 0]
@@ -112,7 +134,8 @@ class RiskFit(LabelFit):
     def explain(self, row: Assessment) -> Explanation:
         assert row.target_classes is not None
         label = int(row.target_classes.codes[0])
-        return self.curves.explain(row, label == self.sides.positive, self.classes[label], 1)
+        positive, sampled = label == self.sides.positive, bool(self.header.sampled)
+        return self.curves.explain(row, positive, self.classes[label], 1, sampled)
 
     def check_override(self, targets: Targets) -> None:
         super().check_override(targets)
@@ -129,7 +152,8 @@ class RiskFit(LabelFit):
             )
             if place >= 0
         )
-        return (StepView(curves, sides, Reader(), "risk score"),)
+        about = REWEIGHTED if self.header.sampled else ""
+        return (StepView(curves, sides, Reader(), "risk score", about_rows=about),)
 
     def facts(self) -> dict[str, Any]:
         curves = self.curves
@@ -150,7 +174,10 @@ class RiskFit(LabelFit):
 
     @classmethod
     def read(cls, header: Header, file: Contents) -> Self:
-        schema, curves = Schema.read(file.section("schema")), Curves.read(file.section("curves"))
+        schema, curves = (
+            Schema.read(file.section("schema")),
+            Curves.read(file.section("curves"), not header.sampled),
+        )
         count = len(schema.classes)
         file.require(schema.width == 1 and count <= 2 and not curves.groups.classes, "schema")
         sides = Sides.at(schema.classes, file.integer("positive", 0, count - 1))

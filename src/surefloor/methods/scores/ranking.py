@@ -1,59 +1,87 @@
-"""One ranking learned from the score and two distance signals."""
+"""One ranking learned from several signals. Proof: docs/proofs/signals.md."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from surefloor.certificate.storage import Contents
+from surefloor.certificate import Contents
 from surefloor.data.arrays import Bools, Floats
-from surefloor.methods.scores.distances import Distances
 
-# Three weights fitted on fewer errors (or fewer right rows) rank worse than the score alone.
+# Weights fitted on fewer errors (or fewer right rows) rank worse than the first signal alone.
 FEWEST_OUTCOMES = 10
-_SUREST = 1e-7  # scores of exactly 0 and 1 get finite log-odds
-_NEAREST, _FARTHEST = 1e-3, 1e6  # in standard deviations
+_KNOTS = 129
+_RIDGE = 10.0
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """A weighted sum of the score, the log trust score and the log distance to the prediction."""
+    """A weighted sum of each signal's normal score: that of its rank among the tuning rows.
 
-    log_odds: bool  # whether the score is a probability, and enters by its log-odds
+    A value beyond those rows counts as their last, so no signal leaves the range that was learned.
+    """
+
+    knots: Floats  # (signals, knots): values of each signal, rising
+    normal: Floats  # the normal score at each knot
     weights: Floats
 
     @classmethod
-    def learn(cls, score: Floats, distances: Distances, hit: Bools) -> "Ranking | None":
-        """A small logistic model of being right, or None when the rows cannot support one."""
+    def learn(cls, signals: Floats, hit: Bools) -> "Ranking | None":
+        """A ridge logistic model of being right, or None when the rows cannot support one."""
+        from scipy.special import ndtr, ndtri
         from sklearn.linear_model import LogisticRegression
 
-        if min(hit.sum(), (~hit).sum()) < FEWEST_OUTCOMES:
+        count, width = signals.shape
+        if min(hit.sum(), (~hit).sum()) < max(FEWEST_OUTCOMES, 2 * width):
             return None
-        log_odds = bool(score.min() >= 0 and score.max() <= 1.001)
-        signals = np.column_stack(_signals(score, distances, log_odds))
-        with np.errstate(over="ignore", invalid="ignore"):
-            scale = np.where(np.ptp(signals, axis=0) > 0, signals.std(axis=0), 1)
-        if not (np.isfinite(scale) & (scale > 1e-100)).all():
-            return None
-        model = LogisticRegression().fit((signals - signals.mean(axis=0)) / scale, hit)
-        return cls(log_odds, model.coef_[0] / scale)
+        ordered = np.sort(np.clip(signals.T, -1e300, 1e300), axis=1)
+        ranks = ndtr(np.linspace(-1, 1, _KNOTS) * ndtri(1 - 0.5 / count)) * count
+        knots = ordered[:, ranks.astype(np.int64)]
+        middles = [
+            np.searchsorted(values, own) + np.searchsorted(values, own, "right")
+            for values, own in zip(ordered, knots, strict=True)
+        ]
+        ranking = cls(knots, ndtri(np.array(middles) / (2 * count)), np.zeros(width))
+        model = LogisticRegression(C=1 / _RIDGE).fit(np.column_stack(ranking._normal(signals)), hit)
+        return replace(ranking, weights=model.coef_[0])
 
-    def rank(self, score: Floats, distances: Distances) -> Floats:
-        first, second, third = _signals(score, distances, self.log_odds)
-        with np.errstate(over="ignore", invalid="ignore"):
-            return self.weights[0] * first + self.weights[1] * second + self.weights[2] * third
+    def rank(self, signals: Floats) -> Floats:
+        # Not a matrix product, whose rounding can depend on the other rows and so part ties.
+        return sum(map(np.multiply, self.weights, self._normal(signals)), np.zeros(len(signals)))
+
+    def _normal(self, signals: Floats) -> list[Floats]:
+        return list(map(np.interp, signals.T, self.knots, self.normal))
 
     def contents(self) -> dict[str, Any]:
         return asdict(self)
 
     @classmethod
-    def read(cls, file: Contents) -> "Ranking":
+    def read(cls, file: Contents, width: int) -> "Ranking":
+        knots = file.floats("knots", width, None, low=-1e300, high=1e300)
+        file.require(knots.size and (np.diff(knots) >= 0).all(), "knots")
+        normal = file.floats("normal", *knots.shape, low=-10, high=10)
+        return cls(knots, normal, file.floats("weights", width, low=-1e100, high=1e100))
+
+
+@dataclass(frozen=True)
+class LogRanking:
+    """The ranking of format version 1, on logarithms. It is only ever read."""
+
+    log_odds: bool  # whether the score is a probability, and enters by its log-odds
+    weights: Floats
+
+    def rank(self, signals: Floats) -> Floats:
+        """From the score, and the distances to the predicted class and to the nearest other."""
+        score, (own, other) = signals[:, 0], np.log(np.clip(signals[:, 1:].T, 1e-3, 1e6))
+        if self.log_odds:
+            score = np.clip(score, 1e-7, 1 - 1e-7)
+            score = np.log(score / (1 - score))
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.weights[0] * score + self.weights[1] * (other - own) + self.weights[2] * own
+
+    def contents(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def read(cls, file: Contents) -> "LogRanking":
         return cls(file.flag("log_odds"), file.floats("weights", 3))
-
-
-def _signals(score: Floats, distances: Distances, log_odds: bool) -> list[Floats]:
-    if log_odds:
-        score = np.clip(score, _SUREST, 1 - _SUREST)
-        score = np.log(score / (1 - score))
-    own, other = (np.log(np.clip(d, _NEAREST, _FARTHEST)) for d in (distances.own, distances.other))
-    return [score, other - own, own]

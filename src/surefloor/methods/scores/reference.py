@@ -1,21 +1,43 @@
 """The training rows that a certificate keeps: standardised, and bounded in number."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from surefloor.certificate.storage import Contents
-from surefloor.data.arrays import Floats, Ints, query_features
-from surefloor.data.hashing import hash_rows
+from surefloor.data.arrays import Features, Floats, Ints, query_features
+from surefloor.data.batches import Batches
+from surefloor.data.hashing import Hashes, hash_rows, mix
 from surefloor.data.labels import Label, Labels
-from surefloor.data.rows import LabelledRows
+from surefloor.data.rows import LabelledRows, gather, take
 from surefloor.errors import InputError
 from surefloor.methods.scores.distances import ClassPoints, Distances
 
 # They bound the file at about 130 MB, and a query at about 30 million operations.
 MAX_POINTS = 20_000
 MAX_CELLS = 16_000_000
+
+
+@dataclass(frozen=True)
+class _Hashed:
+    """Training rows by their hashes, with the features of none or of all."""
+
+    hashes: Hashes
+    labels: Labels
+    features: Features
+
+    @classmethod
+    def of(cls, rows: LabelledRows) -> "_Hashed":
+        nothing = replace(rows.features, values=rows.features.values[:0].copy())
+        return cls(hash_rows(rows.features.values), rows.labels, nothing)
+
+    @classmethod
+    def among(cls, wanted: Hashes, rows: LabelledRows) -> "_Hashed":
+        hashes, first = np.unique(hash_rows(rows.features.values), return_index=True)
+        kept = np.isin(hashes, wanted, assume_unique=True)
+        return cls(hashes[kept], rows.labels[first[kept]], take(rows.features, first[kept]))
 
 
 @dataclass(frozen=True)
@@ -27,13 +49,24 @@ class Reference:
     known: ClassPoints
 
     @classmethod
-    def of(cls, training: LabelledRows, seed: int) -> "Reference":
-        values, labels = training.features.values, training.labels
+    def of(cls, training: Batches[LabelledRows], seed: int) -> tuple["Reference", Hashes]:
+        """Choose rows in one pass and fetch them in a second. Also gives every row's hash."""
+        every = gather(training.map(_Hashed.of))
+        if not len(every.hashes):
+            raise InputError("reference has no rows; give the rows that the model was trained on")
+        labels, width = every.labels, every.features.values.shape[1]
         # In order of class and hash, so that neither the choice nor any sum follows the row order.
-        order = np.lexsort((hash_rows(values, seed), labels.codes))
-        budget = min(MAX_POINTS, MAX_CELLS // values.shape[1])
-        order = order[_first_of_each_class(labels.codes[order], budget)]
-        points = values[order]
+        order = np.lexsort((mix(every.hashes + np.uint64(seed)), labels.codes))
+        order = order[
+            _first_of_each_class(labels.codes[order], min(MAX_POINTS, MAX_CELLS // width))
+        ]
+        wanted = np.unique(every.hashes[order])
+        fetched = gather(training.map(partial(_Hashed.among, wanted)))
+        found, first = np.unique(fetched.hashes, return_index=True)
+        if not np.array_equal(found, wanted):
+            raise InputError("the reference changed while it was read; use a fixed copy of it")
+        points = fetched.features.values[first[np.searchsorted(found, every.hashes[order])]]
+        del fetched
         with np.errstate(over="ignore", invalid="ignore"):
             mean, scale = points.mean(axis=0), _spread(points)
         if not (np.isfinite(mean) & np.isfinite(scale) & (scale > 0)).all():
@@ -41,7 +74,7 @@ class Reference:
                 "reference X holds numbers too large or small to standardise; rescale them"
             )
         known = ClassPoints.of((points - mean) / scale, labels.codes[order], len(labels.values))
-        return cls(labels.values, training.features.names, mean, scale, known)
+        return cls(labels.values, every.features.names, mean, scale, known), every.hashes
 
     def features(self, data: Any) -> Floats:
         return query_features(data, "features", self.names, len(self.mean)).values

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from surefloor.certificate import Assumption, Guarantee, Header, Schema, Settings
+from surefloor.certificate.fitting import Traits
 from surefloor.data.arrays import Floats, as_number
 from surefloor.data.batches import Batches
 from surefloor.data.labels import Label, Sides, as_label
@@ -59,6 +60,8 @@ class Realizable(Assumption):
     _: KW_ONLY
     positive: Label | None = None
     approximation_error: float = 0.0
+
+    _traits: ClassVar[Traits] = Traits(noise_free=True)
 
     def __post_init__(self) -> None:
         if (error := as_number(self.approximation_error, "approximation_error")) < 0:

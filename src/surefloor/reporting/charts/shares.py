@@ -7,7 +7,7 @@ from matplotlib.patches import Patch
 from surefloor.certificate import Policy
 from surefloor.certificate.guarantee import percent
 from surefloor.certificate.views import SensitivityView
-from surefloor.checking.outcomes import RANGES
+from surefloor.checking.sets import RANGES
 from surefloor.curves.view import StepView
 from surefloor.reporting.charts import style
 from surefloor.reporting.charts.style import BLUE, PALE, TARGET_LINE

@@ -1,0 +1,106 @@
+"""The rates at which rows were kept, by true label. Proof: docs/proofs/sampling.md."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surefloor.certificate.guarantee import percent
+from surefloor.certificate.storage import Contents
+from surefloor.data.arrays import Floats, as_number
+from surefloor.data.labels import Index, Label, as_label, distinct
+from surefloor.errors import InputError, abridged, listing
+
+Rates = Mapping[Any, float] | None
+_LEAST_RATE = 1e-9
+
+
+@dataclass(frozen=True)
+class Keeping:
+    """The least and the greatest rate at which a hit, and a miss, may have been kept."""
+
+    hit: tuple[float, float] = (1.0, 1.0)
+    miss: tuple[float, float] = (1.0, 1.0)
+
+    @property
+    def most(self) -> float:
+        """The odds of a hit among kept rows are at most this many times the true odds."""
+        return self.hit[1] / self.miss[0]
+
+    @property
+    def least(self) -> float:
+        return self.hit[0] / self.miss[1]
+
+    def mirrored(self) -> "Keeping":
+        return Keeping(self.miss, self.hit)
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """Labels that are not named were all kept."""
+
+    rates: tuple[tuple[Label, float], ...] = ()
+
+    @classmethod
+    def of(cls, sampled: Rates) -> "Sampling":
+        if sampled is None:
+            return cls()
+        if not isinstance(sampled, Mapping):
+            raise InputError(
+                f"sampled={sampled!r:.60} must give each label's rate: {{'legit': 0.1}}"
+            )
+        rates = {
+            as_label(label, "a label of sampled"): as_number(rate, f"sampled[{label!r}]")
+            for label, rate in sampled.items()
+        }
+        if len(distinct(rates)) < len(sampled):
+            raise InputError(f"sampled={sampled!r} must name each label once")
+        if bad := [label for label, rate in rates.items() if not _LEAST_RATE <= rate <= 1]:
+            raise InputError(
+                f"sampled (--sampled) gives {bad[0]!r} the rate {rates[bad[0]]:g}; give the share "
+                f"of its rows that was kept, from {_LEAST_RATE:g} to 1, such as 0.1 for a tenth"
+            )
+        return cls(tuple((label, rates[label]) for label in distinct(rates) if rates[label] < 1))
+
+    def __bool__(self) -> bool:
+        return bool(self.rates)
+
+    def __str__(self) -> str:
+        return abridged((f"{percent(rate)} of {label!r}" for label, rate in self.rates), 12)
+
+    def require_among(self, labels: Iterable[Label]) -> None:
+        """Refuse a rate for an unknown label: if misspelt, its rows would count as all kept."""
+        index = Index(labels := distinct(labels))
+        if unknown := [label for label, _ in self.rates if index.find(label) < 0]:
+            raise InputError(
+                f"sampled (--sampled) names {listing(unknown)}, but the labels are "
+                f"{listing(labels)}; spell them the same way"
+            )
+
+    def rates_of(self, labels: Iterable[Label]) -> Floats:
+        index = Index([label for label, _ in self.rates])
+        return np.array([*dict(self.rates).values(), 1.0])[[index.find(one) for one in labels]]
+
+    def keeping(self, label: Label | None, only: Sequence[Label] = ()) -> Keeping:
+        """For hits that have this true label, or any if None. `only` lists all labels, if known."""
+        if label is None:
+            span = min(dict(self.rates).values(), default=1.0), 1.0
+            return Keeping(span, span)
+        known = only or list(dict(self.rates))
+        own, rates = Index(known).find(label), self.rates_of(known).tolist()
+        others = [rate for place, rate in enumerate(rates) if place != own]
+        if len(only) < 2:
+            others.append(1.0)  # of any label that was not named
+        rate = float(self.rates_of([label])[0])
+        return Keeping((rate, rate), (min(others), max(others)))
+
+    def contents(self) -> dict[str, Any] | None:
+        rates = dict(self.rates)
+        return {"labels": list(rates), "rates": np.array(list(rates.values()))} if self else None
+
+    @classmethod
+    def read(cls, file: Contents) -> "Sampling":
+        labels = file.labels("labels")
+        rates = file.floats("rates", len(labels), low=_LEAST_RATE, high=1).tolist()
+        return cls(tuple(zip(labels, rates, strict=True)))

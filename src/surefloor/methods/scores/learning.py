@@ -1,0 +1,104 @@
+"""Learning the gate and the ranking on some rows. Proof: docs/proofs/signals.md."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from surefloor.certificate import Header, Settings
+from surefloor.curves.bins import ScoredRows
+from surefloor.curves.reader import Reader
+from surefloor.data.batches import Batches, in_memory
+from surefloor.data.hashing import Hashes, digest, hash_rows
+from surefloor.data.rows import LabelledRows, gather, require_some, take
+from surefloor.data.splitting import RANKING, overlap_notes, split_rows
+from surefloor.errors import InputError, listing
+from surefloor.methods.scores.fit import SCORE, fit_scores
+from surefloor.methods.scores.ranking import Ranking
+from surefloor.methods.scores.reference import Reference
+from surefloor.methods.scores.signals import FEWEST_ROWS, SignalFit, Signals
+
+_RANKING_SHARE = 0.2
+_GATE_QUANTILE, _CLIP_QUANTILE = 0.99, 0.05
+# Without a gate to set, fewer rows than this all go to certifying the first score.
+_FEWEST_ROWS_FOR_SCORES = 500
+
+
+def fit_signals(
+    batches: Batches[ScoredRows],
+    reader: Reader,
+    settings: Settings,
+    training: Batches[LabelledRows] | None,
+) -> SignalFit:
+    """Fix the gate and the ranking on some rows; then certify those of the rest that pass."""
+    rows = gather(batches)
+    require_some(len(rows.score))
+    rows = replace(rows, scores=rows.score[:, None] if rows.scores is None else rows.scores)
+    signals = Signals(None, None, None, float(rows.score.min()), float(rows.score.max()))
+    keys, notes, fewest = _row_hashes(rows), tuple[str, ...](), _FEWEST_ROWS_FOR_SCORES
+    if training is not None:
+        reference, training_hashes = Reference.of(training, settings.seed)
+        _require_common_labels(rows, reference)
+        hashes = hash_rows(reference.features(rows.features))
+        keys, notes, fewest = keys + hashes, overlap_notes(training_hashes, hashes), FEWEST_ROWS
+        signals = replace(signals, reference=reference, least_distance=1.0)
+    share = _RANKING_SHARE if len(keys) >= fewest else 0
+    tuning, held = (take(rows, part) for part in split_rows(keys, share, settings.seed, RANKING))
+    if len(tuning.score):
+        signals = _learned(signals, tuning)
+
+    rank, reasons = signals.rank(held.scores, signals.distances(held.features, held.predictions))
+    if reasons.all():
+        raise InputError("no labelled row passes the outlier gate; label more rows")
+    ranked = take(replace(held, score=rank, scores=None, features=None), reasons == 0)
+    name = (
+        "the learned ranking"
+        if signals.ranking
+        else SCORE
+        if reader.width == 1
+        else "the first score"
+    )
+    band = fit_scores(in_memory(ranked), signals.band_reader(reader), settings, name)
+
+    guarantee = band.header.guarantee
+    if signals.gate is not None:
+        guarantee = replace(
+            guarantee,
+            given=f"{guarantee.given} and that the row passed the outlier gate",
+            assumption=f"{guarantee.assumption}, among rows that pass the outlier gate",
+        )
+    if reader.width > 1 and signals.ranking is None:
+        notes += (
+            f"there are too few labelled rows or errors to weigh {reader.width} scores, so the "
+            f"floors rest on {reader.score_names[0]} alone; label more rows to use the others",
+        )
+    header = Header(
+        guarantee, settings.targets, digest(rows.score, rows.hit), notes + band.header.notes
+    )
+    return SignalFit(header, reader, band.curves, signals)
+
+
+def _learned(signals: Signals, tuning: ScoredRows) -> Signals:
+    assert tuning.scores is not None
+    if (near := signals.distances(tuning.features, tuning.predictions)) is not None:
+        gate = min(float(np.quantile(near.nearest, _GATE_QUANTILE, method="higher")), 1e100)
+        # A repeated row lies at distance 0, far nearer than any that the weights were learned on.
+        positive = near.own[(near.own > 1e-100) & (near.own < 1e6)]
+        least = float(np.quantile(positive, _CLIP_QUANTILE)) if len(positive) else 1.0
+        signals = replace(signals, gate=gate, least_distance=least)
+    return replace(signals, ranking=Ranking.learn(signals.columns(tuning.scores, near), tuning.hit))
+
+
+def _require_common_labels(rows: ScoredRows, reference: Reference) -> None:
+    if rows.predictions is None:
+        raise InputError("distance signals need each row's label in predictions=")
+    if (rows.predictions.among(reference.classes) < 0).all():
+        raise InputError(
+            f"the predictions ({listing(rows.predictions.counts())}) and the reference's labels "
+            f"({listing(reference.classes)}) have nothing in common; spell them the same way"
+        )
+
+
+def _row_hashes(rows: ScoredRows) -> Hashes:
+    assert rows.scores is not None
+    labels = [column.checksums() for column in (rows.predictions, rows.by) if column is not None]
+    return hash_rows(np.column_stack([rows.scores, rows.hit, *labels]), seed=1)
