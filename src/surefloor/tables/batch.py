@@ -11,6 +11,7 @@ import polars as pl
 from surefloor.data.arrays import Bools, Features
 from surefloor.data.labels import MAX_CLASSES, Label, Labels, as_labels, require_few
 from surefloor.errors import InputError
+from surefloor.tables import limits
 from surefloor.tables.cells import RawCells, blank
 from surefloor.tables.numbers import read_numbers
 from surefloor.tables.source import Source
@@ -32,7 +33,18 @@ class Batch:
     @cached_property
     def frame(self) -> pl.DataFrame:
         """The cells untouched: text for a text table, and the file's own types otherwise."""
-        return pl.DataFrame({name: self.cells.column(own) for name, own in self.own_names.items()})
+        return pl.DataFrame(self.columns())
+
+    def columns(self) -> dict[str, pl.Series]:
+        """The columns of `frame`, by name."""
+        if self.source.by_column or len(self.own_names) <= limits.WIDE:
+            return {name: self.cells.column(own) for name, own in self.own_names.items()}
+        found: dict[str, pl.Series] = {}
+        rows = len(self)
+        for _, names in self.source.by_type(self.own_names.values()).values():
+            stack = self.cells.columns.stack(names)
+            found |= {own: stack.slice(index * rows, rows) for index, own in enumerate(names)}
+        return {name: found[own] for name, own in self.own_names.items()}
 
     def column(self, name: str) -> pl.Series:
         """One column of `frame`, without the cost of the others."""

@@ -47,7 +47,7 @@ def parquet_sink(path: Path, dtypes: Mapping[str, pl.DataType]) -> Iterator[Sink
 
     def write(batch: Batch, added: pl.DataFrame) -> None:
         nonlocal writing, empty
-        columns = {name: batch.cells.column(own) for name, own in batch.own_names.items()}
+        columns = batch.columns()
         columns |= {name: columns[name].cast(dtypes[name]) for name in dtypes.keys() & columns}
         frame = pl.DataFrame(columns | added.to_dict())
         if not frame.height:

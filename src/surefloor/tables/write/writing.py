@@ -26,7 +26,7 @@ from surefloor.tables.write.sinks import Sink, json_lines_sink
 def with_added(batch: Batch, added: pl.DataFrame) -> pl.DataFrame:
     """The batch's columns, untouched, followed by the added ones."""
     _require_addable(batch, added)
-    return pl.DataFrame(batch.frame.to_dict() | added.to_dict())
+    return pl.DataFrame(batch.columns() | added.to_dict())
 
 
 def _require_addable(batch: Batch, added: pl.DataFrame) -> None:

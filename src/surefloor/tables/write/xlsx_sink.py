@@ -79,7 +79,7 @@ class _Sheet:
 
     def write(self, batch: Batch, added: pl.DataFrame) -> None:
         require_fits(max(self._row - 1, 0) + len(batch), len(batch.own_names) + added.width)
-        frame = pl.DataFrame(batch.frame.to_dict() | added.to_dict())
+        frame = pl.DataFrame(batch.columns() | added.to_dict())
         _require_short(frame.columns, lambda at: f"the name of column {at + 1}")
         rows = zip(*(self._values(cells, batch) for cells in frame), strict=True)
         for values in rows if self._row else [frame.columns, *rows]:
