@@ -11,6 +11,7 @@ from surefloor.cli.console import say
 from surefloor.support.files import replacing
 
 _UNSEEN = 4
+_BUDGET = 200
 _FIT = "fit heldout.csv --label label --prediction prediction --score score"
 _COMMANDS = (
     f"{_FIT} -o digits.sfc",
@@ -42,7 +43,7 @@ def demo(*, out: str = "surefloor-demo") -> int:
             say("", f"$ surefloor {command}")
             if status := main(shlex.split(command)):
                 return status
-        say("", *_findings())
+        say("", *_findings(), "", *_campaign())
     say("", "To repeat it by hand:", f"  cd {shlex.quote(out)}")
     say(*(f"  surefloor {command}" for command in _COMMANDS))
     return 0
@@ -87,3 +88,20 @@ def _findings() -> list[str]:
         f"rows lack. By score alone, {by_score.mean():.0%} of them would be accepted. The gate "
         f"marks {outliers.mean():.0%} as outliers, and {gated.mean():.0%} are accepted.",
     ]
+
+
+def _campaign() -> list[str]:
+    from surefloor.api import start
+
+    pool = pl.read_csv("heldout.csv")
+    score, right = pool["score"].to_numpy(), (pool["label"] == pool["prediction"]).to_numpy()
+    certificate = start(score, budget=_BUDGET)
+    lines = [
+        f"Had those {len(pool)} held-out digits no labels, `surefloor start`, `pick` and `update` "
+        f"would choose which to label. With a budget of {_BUDGET}:"
+    ]
+    while len(rows := certificate.pick(score)):
+        certificate = certificate.update(score[rows], right[rows], ids=rows)
+        accepted = certificate.accept(score).mean()
+        lines.append(f"  after {certificate.guarantee.rows:>3} labels, {accepted:.0%} are accepted")
+    return lines

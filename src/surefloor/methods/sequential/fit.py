@@ -76,6 +76,11 @@ class SequentialFit(LearningFit):
     def learn(self, batches: Iterable[Returned]) -> tuple[Self, Change]:
         pool, parts, places = self.campaign.pool, [], []
         for batch in batches:
+            if self.header.meaning and batch.truth is not None:
+                raise InputError(
+                    f"here right means that {self.header.meaning}, which true labels cannot tell; "
+                    "say which rows were right with correct= (--correct)"
+                )
             parts.append(Entries.of(batch, self.assess(batch.query), pool))
             places.append(batch.where)
         starts = np.cumsum([0, *(len(part.ids) for part in parts)])

@@ -40,6 +40,7 @@ def start(
     reverse: bool = False,
     classes: Column | None = None,
     kind: Literal["proba", "logits"] = "proba",
+    meaning: str | None = None,
     random_state: Seed = 0,
 ) -> SequentialCertificate:
     """Begin a certificate that chooses rows to label, and takes their labels over time.
@@ -54,7 +55,7 @@ def start(
     budget
         How many labels `pick` will ask for, in about five rounds. A budget gets the most from so
         many labels. Without one, labels that go on arriving count for more.
-    target, delta, by, predictions, per_class, reverse, random_state
+    target, delta, by, predictions, per_class, reverse, meaning, random_state
         As for `certify_scores`. None of them can change later.
     classes, kind
         For outputs, as for `certify_outputs`.
@@ -79,7 +80,7 @@ def start(
     >>> cert.accept([0.2, 0.6])
     array([False,  True])
     """
-    settings = Settings.checked(delta, target, random_state)
+    settings = Settings.checked(delta, target, random_state, meaning=meaning)
     values = as_features(pool, "the pool")
     if values.values.shape[1] == 1 and classes is None and kind == "proba":
         reader = Reader(reverse=bool(reverse))
@@ -102,6 +103,11 @@ def start_batches(
         budget = min(as_count(budget, "budget"), MAX_BUDGET)
     if not settings.targets:
         raise InputError("labels are chosen for a target, so give one with target= (--target)")
+    if settings.sampled or settings.unimodal or settings.additive or reader.width > 1:
+        raise InputError(
+            "labels over time need one score, and take no --sampled, --shape or --combine; leave "
+            "those out, or use `surefloor fit`"
+        )
     counts = tally(queries.map(partial(_scored, reader, per_class)), settings.seed)
     groups, pool = counts.groups, Pool.of(counts.bins)
     campaign = Campaign.start(pool, groups.targets(settings.targets), settings.delta, budget)
@@ -110,6 +116,7 @@ def start_batches(
     rows = np.array([bins.rows.sum() for bins in counts.bins])
     curves = Curves(groups, rows, np.zeros_like(rows), campaign.up, campaign.down, profile)
     header = Header(_guarantee(curves, reader, settings.delta), settings.targets, 0)
+    header = header.under(settings)
     warn(*_doubts(campaign))
     history = np.zeros(1, np.int64), np.zeros(1)
     return SequentialFit(header, reader, curves, campaign, Ledger.blank(), settings.seed, *history)

@@ -1,0 +1,185 @@
+"""`start`, `pick` and `update`, as a program calls them."""
+
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import surefloor as sf
+from surefloor.certificate import Query, fit_of, storage
+from surefloor.curves.learning import Candidates
+from surefloor.data.batches import in_memory
+from surefloor.data.identities import id_hashes
+from tests.methods.sequential.cases import as_asked
+
+SCORE = np.random.default_rng(0).integers(40, size=6000) / 40
+RIGHT = np.random.default_rng(1).random(6000) < 1 - 0.4 * (1 - SCORE) ** 2
+GRID = np.linspace(0, 1, 81)
+
+
+@pytest.fixture(scope="module")
+def fresh():
+    return sf.start(SCORE, target=0.9, budget=600)
+
+
+@pytest.fixture(scope="module")
+def done(fresh):
+    return list(as_asked(fresh, SCORE, RIGHT))[-1]
+
+
+def updated(cert, rows, right=RIGHT):
+    return cert.update(SCORE[rows], right[rows], ids=rows)
+
+
+def saved(cert):
+    return fit_of(cert).saved()
+
+
+def test_a_campaign_spends_its_budget_and_then_accepts(fresh, done):
+    assert not fresh.floor(GRID).any()
+    assert (fresh.guarantee.rows, done.guarantee.rows) == (0, 600)
+    assert 0.3 < done.accept(SCORE).mean() <= 0.5
+    assert (done.floor(GRID) <= done.ceiling(GRID)).all()
+    assert done.ceiling([0.0]) < 1
+    evidence = done.explain(SCORE[done.accept(SCORE)].min())
+    assert evidence.agreeing / evidence.rows >= evidence.floor == 0.9
+
+
+def test_labels_after_the_budget_still_raise_floors(done):
+    more = updated(done, done.pick(SCORE, n=2500))
+    assert more.guarantee.rows == 3100
+    assert (more.floor(GRID) >= done.floor(GRID)).all()
+    assert (more.floor(GRID) > done.floor(GRID)).any()
+
+
+def test_the_review_queue_alone_moves_the_threshold_down():
+    cert = sf.start(SCORE, target=0.9)
+    for rows in np.array_split(np.arange(len(SCORE)), 10):
+        cert = updated(cert, rows[~cert.accept(SCORE[rows])])
+    assert cert.accept(SCORE).mean() > 0.3
+
+
+def test_a_campaign_goes_on_alike_from_its_file(fresh, done, tmp_path):
+    cert = fresh
+    while len(rows := cert.pick(SCORE)):
+        updated(cert, rows).save(tmp_path / "a.sfc")
+        cert = pickle.loads(pickle.dumps(sf.load(tmp_path / "a.sfc")))
+    assert saved(cert) == saved(done)
+
+
+@given(st.integers(0, 99), st.integers(1, 6), st.sampled_from([None, 30]))
+def test_picks_depend_on_neither_order_nor_batches(fresh, seed, batches, count):
+    order = np.random.default_rng(seed).permutation(len(SCORE))
+    parts = np.array_split(np.arange(len(SCORE)), batches)
+    pool = [Candidates(Query(SCORE[order[p]]), id_hashes(order[p], "id"), p[0]) for p in parts]
+    picked = order[fit_of(fresh).pick(in_memory(*pool[::-1]), count)]
+    assert sorted(picked) == fresh.pick(SCORE, n=count).tolist()
+
+
+def test_a_round_may_come_back_in_parts_in_any_order_among_earlier_rows(fresh):
+    rows = fresh.pick(SCORE)
+    part = updated(fresh, rows[::2])
+    assert part.pick(SCORE).tolist() == rows[1::2].tolist()
+    whole = part.update(SCORE[rows[::-1]], RIGHT[rows[::-1]], ids=[str(row) for row in rows[::-1]])
+    assert whole.pick(SCORE).tolist() == updated(fresh, rows).pick(SCORE).tolist()
+    assert saved(updated(whole, rows)) == saved(whole)
+
+
+def test_empty_rows_are_replaced_and_may_be_filled_later(fresh):
+    rows = fresh.pick(SCORE)
+    labels = [None] * 30 + RIGHT[rows[30:]].tolist()
+    with pytest.warns(sf.SurefloorWarning, match="no label in 30 rows.*voids the promise"):
+        part = fresh.update(SCORE[rows], labels, ids=rows)
+    others = part.pick(SCORE)
+    assert len(others) == 30
+    assert not set(others) & set(rows)
+    assert updated(part, rows).guarantee.rows == len(rows)
+
+
+def test_the_first_label_stands_and_a_reused_id_is_noticed(fresh):
+    once = fresh.update([0.5, 0.9], [0, 1], ids=["a", "b"])
+    with pytest.warns(sf.SurefloorWarning, match=r"changed label in 1 row \(the first is row 1"):
+        assert saved(once.update([0.9, 0.5], [1, 1], ids=["b", "a"])) == saved(once)
+    with pytest.warns(sf.SurefloorWarning, match="another score"):
+        assert saved(once.update([0.1], [1], ids=["a"])) == saved(once)
+    with pytest.warns(sf.SurefloorWarning, match="changed label"):
+        assert saved(fresh.update([0.5, 0.5, 0.9], [1, 0, 1], ids=list("aab"))) == saved(once)
+
+
+def test_outputs_with_groups_and_a_target_for_each_class():
+    proba = np.column_stack([SCORE, 1 - SCORE])
+    truth = np.where(np.random.default_rng(2).random(len(SCORE)) < SCORE, "a", "b")
+    by = {"site": np.arange(len(SCORE)) % 2, "rare": np.arange(len(SCORE)) < 40}
+    cert = sf.start(proba, classes=["a", "b"], target={"a": 0.7, "b": 0.8}, budget=900, by=by)
+    while len(rows := cert.pick(proba, by=by)):
+        own = {name: column[rows] for name, column in by.items()}
+        cert = cert.update(proba[rows], truth[rows], ids=rows, by=own)
+    accepted = cert.accept(proba, by=by)
+    assert accepted[SCORE > 0.5].mean() > accepted[SCORE < 0.5].mean() > 0
+    idle = fit_of(cert).progress.groups_accepting_nothing
+    assert sum("rare=True" in name for name in idle) == 4 <= len(idle) < 8
+
+
+def test_another_meaning_of_right_takes_no_true_labels():
+    cert = sf.start([[0.2, 0.8]], meaning="the label is in the top 3")
+    with pytest.raises(sf.InputError, match="correct="):
+        cert.update([[0.2, 0.8]], [1], ids=[1])
+    assert "top 3" in str(cert.update([[0.2, 0.8]], correct=[1], ids=[1]).guarantee)
+
+
+def test_a_reversed_score_gives_the_same_floors(done):
+    cert = list(as_asked(sf.start(-SCORE, target=0.9, budget=600, reverse=True), -SCORE, RIGHT))[-1]
+    assert cert.floor(-GRID).tolist() == done.floor(GRID).tolist()
+
+
+def test_a_falling_accuracy_is_refuted():
+    with pytest.raises(sf.AssumptionRefuted, match="direction"):
+        sf.start(-SCORE).update(-SCORE, RIGHT, ids=np.arange(len(SCORE)))
+
+
+def test_a_shift_is_measured_from_the_pool(done):
+    done.accept(SCORE)
+    with pytest.warns(sf.SurefloorWarning, match="distributed differently"):
+        done.accept(SCORE[(SCORE > 0.5) & (SCORE < 0.8)])
+
+
+def test_a_small_budget_and_a_short_pool_are_warned_of(fresh):
+    with pytest.warns(sf.SurefloorWarning, match="at least 62 labels"):
+        sf.start(SCORE, budget=20)
+    with pytest.warns(sf.SurefloorWarning, match="of the 90 rows wanted"):
+        fresh.pick(SCORE[:20])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda _: sf.start([0.5, np.nan]), "row 1"),
+        (lambda _: sf.start(SCORE, budget=0), "budget=0"),
+        (lambda _: sf.start(SCORE, target=None), "target"),
+        (lambda _: sf.start(SCORE).pick(SCORE), "n="),
+        (lambda cert: cert.pick(SCORE, ids=[1, 2]), "ids"),
+        (lambda cert: cert.pick(SCORE, ids=np.zeros(len(SCORE))), "same id"),
+        (lambda cert: cert.update([0.5], ids=[1]), "correct="),
+        (lambda cert: cert.update([0.5], ["cat"], ids=[1]), "'cat' in row 0"),
+        (lambda cert: cert.update([0.5], [1, 0], ids=[1]), "correct"),
+        (lambda cert: cert.update([0.5], [1], ids=[None]), "ids is missing"),
+        (lambda cert: cert.update([np.nan], [1], ids=[1]), "row 0"),
+    ],
+)
+def test_bad_input_is_refused(fresh, call, message):
+    with pytest.raises(sf.InputError, match=message):
+        call(fresh)
+
+
+@pytest.mark.parametrize(
+    ("section", "name"), [("pool", "edge"), ("ledger", "ids"), ("round", "start")]
+)
+def test_a_damaged_file_is_refused(fresh, section, name, tmp_path):
+    fit = fit_of(updated(fresh, fresh.pick(SCORE)))
+    contents = {"kind": fit.kind, **fit.header.contents(), **fit.contents()}
+    contents["campaign"][section][name] = contents["campaign"][section][name][::-1]
+    (tmp_path / "a.sfc").write_bytes(storage.pack(contents))
+    with pytest.raises(sf.InputError, match=f"{section}/{name}"):
+        sf.load(tmp_path / "a.sfc")
