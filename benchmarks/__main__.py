@@ -11,7 +11,17 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 import surefloor as sf
-from benchmarks import lipschitz, noise_free, peers, scale, scores, signals, speed, validity
+from benchmarks import (
+    lipschitz,
+    monitoring,
+    noise_free,
+    peers,
+    scale,
+    scores,
+    signals,
+    speed,
+    validity,
+)
 from benchmarks.common import DATA, NO_DATA, ROOT, halves, timed
 
 CHAPTERS = {
@@ -21,6 +31,7 @@ CHAPTERS = {
     "Distance signals": signals,
     "Lipschitz floors": lipschitz,
     "Noise-free labels": noise_free,
+    "Keeping watch": monitoring,
     "Speed": speed,
     "Scale": scale,
 }

@@ -37,6 +37,12 @@ def _piece(module, place, seed):
     return result.overestimated.count, result.refuted
 
 
+def _false_alarms(seed):
+    """Of monitors over 20 batches; benchmarks.monitoring runs longer histories."""
+    rng, history = np.random.default_rng(seed), _cases("checking.monitor.cases").at_the_floor
+    return sum(history(rng, DELTA, 20) for _ in range(RUNS // PIECES))
+
+
 def _row(method, case, rows, failures, refuted):
     interval = binomtest(int(failures), RUNS).proportion_ci()
     above = binomtest(int(failures), RUNS, DELTA, alternative="greater").pvalue < 0.05
@@ -59,6 +65,8 @@ def run():
     with warnings.catch_warnings(action="ignore"):
         failures = sum(wrongly_accepts(rng) for _ in range(RUNS))
     rows.append(_row("average guarantee", "flat, just under the target", 2000, failures, 0))
+    alarms = sum(in_parallel(_false_alarms, [(seed,) for seed in range(PIECES)]))
+    rows.append(_row("monitor (false alarms)", "exactly at the floor", 2000, alarms, 0))
     return section(
         "Worst cases",
         f"{RUNS:,} fits of each case at δ = {DELTA}. A fit overestimates if any floor exceeds the "

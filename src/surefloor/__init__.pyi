@@ -7,6 +7,7 @@ from .api import start as start
 from .certificate import Certificate as Certificate
 from .checking.audit import audit as audit
 from .checking.average import average_guarantee as average_guarantee
+from .checking.monitor import monitor as monitor
 from .checking.planning import plan as plan
 from .errors import AssumptionRefuted as AssumptionRefuted
 from .errors import InputError as InputError

@@ -1,8 +1,8 @@
 """The report's plots, for matplotlib.
 
-Each function takes a certificate and then, as `surefloor.report` does, any new rows, their labels
-and the keywords `correct`, `target`, `predictions`, `by` and `features`. It draws on `ax`, or on a
-new pyplot figure, and returns the axes.
+Each function but `evidence` takes a certificate and then, as `surefloor.report` does, any new rows,
+their labels and the keywords that describe them. It draws on `ax`, or on a new pyplot figure, and
+returns the axes.
 
 Examples
 --------
@@ -20,17 +20,28 @@ from matplotlib.axes import Axes
 from surefloor.certificate import Policy
 from surefloor.certificate.views import MapView, SensitivityView
 from surefloor.checking.evidence import Certified, Given, as_evidence
+from surefloor.checking.monitor.watch import History, Watch
 from surefloor.curves.groups import Groups
 from surefloor.curves.view import StepView
 from surefloor.data.arrays import Numbers
 from surefloor.data.labels import Column, Index, Label, as_label, as_labels
 from surefloor.errors import InputError, listing
 from surefloor.reporting.charts import maps, scores, shares
+from surefloor.reporting.charts.evidence import draw_evidence
 from surefloor.reporting.observed import AverageRegion
 from surefloor.reporting.survey import Survey, largest_groups, survey_of
 from surefloor.reporting.wording import group_title
+from surefloor.support.files import PathLike
 
-__all__ = ["acceptance", "average", "distribution", "feature_map", "floors", "sensitivity"]
+__all__ = [
+    "acceptance",
+    "average",
+    "distribution",
+    "evidence",
+    "feature_map",
+    "floors",
+    "sensitivity",
+]
 
 
 def floors(
@@ -59,10 +70,10 @@ def floors(
         If the certificate is not on one score, or `group` is not in the fit.
         Also for rows or labels that `report` would refuse.
     """
-    policy, evidence = as_evidence(certificate, new, y, **given)
+    policy, rows = as_evidence(certificate, new, y, **given)
     view = _steps(policy, "floors")
     chosen = largest_groups(view)[0] if group is None else _position(view.curves.groups, group)
-    survey = survey_of(policy, evidence, [chosen])
+    survey = survey_of(policy, rows, [chosen])
     title = group_title(view.curves.groups, chosen, 30)
     scores.draw_floors(ax := ax or _new_axes(), view, survey, chosen, title)
     return ax
@@ -85,8 +96,8 @@ def acceptance(
         If the certificate is on features and `new` is missing.
         Also for rows or labels that `report` would refuse.
     """
-    policy, evidence = as_evidence(certificate, new, y, **given)
-    survey = survey_of(policy, evidence)
+    policy, rows = as_evidence(certificate, new, y, **given)
+    survey = survey_of(policy, rows)
     if not policy.view(StepView):
         _required(survey, "acceptance")
     shares.draw_acceptance(ax := ax or _new_axes(), policy, survey)
@@ -118,7 +129,7 @@ def average(
         `label`.
         Also for rows or labels that `report` would refuse.
     """
-    policy, evidence = as_evidence(certificate, new, y, **given)
+    policy, rows = as_evidence(certificate, new, y, **given)
     view, delta = _steps(policy, "average"), policy.fit.header.guarantee.delta
     labels = [side.label for side in view.sides if side.label is not None]
     if (place := 0 if label is None else Index(labels).find(as_label(label, "label"))) < 0:
@@ -126,7 +137,7 @@ def average(
         raise InputError(f"label={label!r} is not a label of a risk score; {remedy}")
     if (guarantee := AverageRegion.of(view, view.sides[place], delta)) is None:
         raise InputError("plots.average needs one target for all rows; pass a number as target=")
-    survey = survey_of(policy, evidence)
+    survey = survey_of(policy, rows)
     scores.draw_average(ax := ax or _new_axes(), view, survey, guarantee)
     return ax
 
@@ -148,8 +159,8 @@ def feature_map(
         If the certificate is not on one or two features, or needs `new` to know where to draw.
         Also for rows or labels that `report` would refuse.
     """
-    policy, evidence = as_evidence(certificate, new, y, **given)
-    survey = survey_of(policy, evidence)
+    policy, rows = as_evidence(certificate, new, y, **given)
+    survey = survey_of(policy, rows)
     if not (view := policy.view(MapView)) or (corners := maps.extent(view, survey)) is None:
         raise InputError(
             "plots.feature_map needs a certificate on one or two features, and rows in new= if it "
@@ -176,8 +187,8 @@ def distribution(
         If `new` is missing or has no rows.
         Also for rows or labels that `report` would refuse.
     """
-    policy, evidence = as_evidence(certificate, new, y, **given)
-    survey = _required(survey_of(policy, evidence), "distribution")
+    policy, rows = as_evidence(certificate, new, y, **given)
+    survey = _required(survey_of(policy, rows), "distribution")
     shares.draw_distribution(ax := ax or _new_axes(), policy, survey)
     return ax
 
@@ -199,14 +210,34 @@ def sensitivity(
         If the certificate was not fitted with `Lipschitz`, or `new` is missing.
         Also for rows or labels that `report` would refuse.
     """
-    policy, evidence = as_evidence(certificate, new, y, **given)
+    policy, rows = as_evidence(certificate, new, y, **given)
     if (view := policy.view(SensitivityView)) is None:
         raise InputError(
             f"plots.sensitivity needs a certificate fitted with Lipschitz, not one of kind "
             f"{policy.fit.kind!r}; use plots.acceptance to vary the target instead"
         )
-    survey = _required(survey_of(policy, evidence), "sensitivity")
+    survey = _required(survey_of(policy, rows), "sensitivity")
     shares.draw_sensitivity(ax := ax or _new_axes(), policy, view, survey)
+    return ax
+
+
+def evidence(watch: Watch | PathLike, *, ax: Axes | None = None) -> Axes:
+    """A monitor's evidence after each batch, from its result or its file. 1 raises the alarm.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        `ax`, or the axes of a new figure.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, or the monitor has counted no accepted row with a label.
+    """
+    history = History.of(watch, "watch")
+    if not history.tracks:
+        raise InputError("this monitor has counted no accepted row with a label; give it a batch")
+    draw_evidence(ax := ax or _new_axes(), history)
     return ax
 
 

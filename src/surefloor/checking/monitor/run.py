@@ -1,0 +1,122 @@
+"""Adding one batch to a monitor. Proof: docs/proofs/monitor.md."""
+
+from msgspec.structs import replace
+
+from surefloor.certificate import Policy, TargetLike
+from surefloor.certificate.sampling import Rates
+from surefloor.checking.evidence import Certified, as_evidence
+from surefloor.checking.monitor.batch import Arrival, entry_for
+from surefloor.checking.monitor.state import State
+from surefloor.checking.monitor.tracks import with_batch
+from surefloor.checking.monitor.watch import History, Watch
+from surefloor.curves.reader import check_labels
+from surefloor.data.arrays import Numbers, as_probability
+from surefloor.data.labels import Column
+from surefloor.errors import InputError, warn
+from surefloor.support.files import PathLike
+
+DEFAULT_ALPHA = 0.05
+
+
+def monitor(
+    certificate: Certified,
+    new: Numbers,
+    y: Column | None = None,
+    *,
+    correct: Column | None = None,
+    since: Watch | PathLike | None = None,
+    ids: Column | None = None,
+    alpha: float | None = None,
+    target: TargetLike = None,
+    predictions: Column | None = None,
+    by: Column | None = None,
+    features: Numbers | None = None,
+    slices: Column | None = None,
+    unit: Column | None = None,
+    sampled: Rates = None,
+) -> Watch:
+    """Add a batch to the evidence that accepted rows are wrong more often than their floors allow.
+
+    While the floors hold, the chance of ever raising an alarm is at most `alpha`, however many
+    batches follow. No row may be checked because of its own label, as after a complaint.
+    Proof: docs/proofs/monitor.md.
+
+    Parameters
+    ----------
+    certificate, new, y, correct, target, predictions, by, features, slices, unit, sampled
+        As for `audit`. Without labels, only the share accepted and the shift are reported.
+    since
+        The result for the earlier batches, or its file. None starts a new monitor.
+    ids
+        A name for each row, never used for another, so that no row is counted twice. Without
+        them, only a whole batch given again is recognised.
+    alpha
+        The chance of a false alarm over the monitor's whole life. It is fixed by the first batch,
+        at 0.05 unless given.
+
+    Returns
+    -------
+    Watch
+        Words when printed, with `alarm`, `alarms` and `save(path)`.
+
+    Raises
+    ------
+    InputError
+        As `audit` does; or if `since` began with another certificate, target or alpha.
+
+    Examples
+    --------
+    >>> import surefloor as sf
+    >>> cert = sf.certify_scores([0.9] * 100, [True] * 100)
+    >>> watch = sf.monitor(cert, [0.9] * 50, correct=[True] * 50, ids=range(50))
+    >>> watch.alarm
+    False
+    >>> ok = [True, False] * 25
+    >>> sf.monitor(cert, [0.9] * 50, correct=ok, ids=range(50, 100), since=watch).alarm
+    True
+    """
+    alpha = None if alpha is None else as_probability(alpha, "alpha")
+    policy, evidence = as_evidence(
+        certificate, new, y, correct=correct, target=target, predictions=predictions, by=by,
+        features=features, slices=slices, unit=unit, sampled=sampled, ids=ids,
+    )  # fmt: skip
+    if evidence is None:
+        raise InputError("the monitor needs rows; pass them as new=")
+    history = resumed(policy, since, alpha)
+    return advanced(policy, history, Arrival.over(policy, evidence))
+
+
+def resumed(policy: Policy, since: Watch | PathLike | None, alpha: float | None) -> History:
+    if not policy.targets:
+        raise InputError(
+            "the monitor watches accepted rows, and this certificate has no target; pass target= "
+            "(--target)"
+        )
+    if since is None:
+        return History(State.new(policy, alpha or DEFAULT_ALPHA), {})
+    history = History.of(since)
+    history.state.require_same(policy, alpha)
+    return history
+
+
+def advanced(
+    policy: Policy, history: History, arrival: Arrival, source: str | None = None
+) -> Watch:
+    outcomes = arrival.outcomes
+    if outcomes.class_rows:
+        known = [*outcomes.class_rows, *outcomes.predicted, *policy.fit.classes]
+        policy.sampled.require_among(known)
+    if outcomes.predicted:
+        check_labels(outcomes.class_rows, outcomes.predicted)
+    entry, warnings = entry_for(policy, history.state, arrival, source)
+    if entry is not None:
+        state = replace(history.state, batches=(*history.state.batches, entry))
+        history = History(state, with_batch(history.tracks, state, len(state.batches)))
+    warnings += outcomes.totals.notices(policy.fit, typical=not policy.sampled)
+    if outcomes.labelled and policy.fit.header.per_unit and not outcomes.per_unit:
+        warnings.append(
+            "the fit kept one row of each unit, but these rows all count as independent, which can "
+            "raise a false alarm; name their units with unit= (--unit)"
+        )
+    warn(*warnings)
+    return Watch(history, tuple(warnings))

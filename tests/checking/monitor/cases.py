@@ -1,0 +1,73 @@
+"""Certificates with floors of exactly 0.9, and the monitor's hardest histories."""
+
+import warnings
+from functools import cache
+
+import numpy as np
+
+import surefloor as sf
+
+FLOOR = 0.9
+# The fit's scores are all alike, so every batch looks shifted.
+IGNORE_SHIFT = "ignore:these scores are distributed differently"
+GROUPS = ("east", "north", "south", "west")
+
+
+@cache
+def certificate(groups=()):
+    """Every score from 0.5 up has the floor 0.9, in every group."""
+    for rows in range(30, 200):  # the fewest right rows that prove the target, and no more
+        by = np.repeat(groups, rows) if groups else None
+        right = np.ones(rows * max(len(groups), 1), bool)
+        with warnings.catch_warnings(action="ignore"):
+            cert = sf.certify_scores(right / 2, right, by=by, target=FLOOR)
+        if cert.floor([0.5], by=groups[:1] or None)[0] == FLOOR:
+            return cert
+    raise AssertionError("no certificate has floors of exactly 0.9")
+
+
+def week(rng, accuracy, rows=100):
+    """The arguments of one batch."""
+    return {"new": rng.uniform(0.5, 1, rows), "correct": rng.random(rows) < accuracy}
+
+
+def first_alarm(batches, groups=(), alpha=0.05):
+    """The first alarm of a monitor that is given these batches, or None."""
+    watch = None
+    with warnings.catch_warnings(action="ignore"):
+        for batch in batches:
+            watch = sf.monitor(certificate(groups), **batch, since=watch, alpha=alpha)
+            if watch.alarm:
+                return watch.alarms[0]
+    return None
+
+
+def at_the_floor(rng, alpha, weeks):
+    return bool(first_alarm((week(rng, FLOOR) for _ in range(weeks)), alpha=alpha))
+
+
+def late_groups(rng, alpha, weeks):
+    """A new group every other week; after a bad week, the next checks more rows of its kind."""
+
+    def batches():
+        rows = 40
+        for number in range(weeks):
+            batch = week(rng, FLOOR, rows)
+            by = rng.choice(GROUPS[: 1 + number // 2], rows)
+            yield batch | {"by": by, "slices": rng.integers(number, number + 2, rows)}
+            rows = 120 if batch["correct"].mean() < FLOOR else 40
+
+    return bool(first_alarm(batches(), GROUPS, alpha))
+
+
+def tied_without_ids(rng, alpha, weeks):
+    """Small batches of one score: the clean ones all look like repeats, and the bad ones do not."""
+    batches = (week(rng, FLOOR, 6) | {"new": np.full(6, 0.5)} for _ in range(weeks))
+    return bool(first_alarm(batches, alpha=alpha))
+
+
+HISTORIES = {
+    "exactly at the floor": at_the_floor,
+    "late groups and slices, more rows after a bad week": late_groups,
+    "small tied batches without ids": tied_without_ids,
+}
