@@ -13,6 +13,7 @@ RUNS, PIECES, DELTA = 1000, 4, 0.05
 FAMILIES = {
     "methods.scores.cases": "scores",
     "methods.scores.signal_cases": "signals",
+    "methods.scores.untidy_cases": "untidy rows",
     "methods.lipschitz.cases": "`Lipschitz`",
     "methods.uniform_grid.cases": "`Grid`",
     "methods.noise_free_cases": "noise-free",

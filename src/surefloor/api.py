@@ -305,12 +305,12 @@ def certify(
     """
     settings = Settings.checked(delta, target, random_state, n_jobs, sampled=sampled)
     traits, rows = traits_of(assumption, by is not None), LabelledRows.checked(X, y, by, unit)
-    fit = fit_under(assumption, in_memory(rows), settings)
+    notes: tuple[str, ...] = ()
     if unit is None and not (traits.on_score or traits.noise_free):
-        warn(
-            *(notes := repeat_notes(rows.features.values, rows.labels.codes, settings.unit_keyword))
-        )
-        fit = fit.with_header(notes=fit.header.notes + notes)
+        notes = repeat_notes(rows.features.values, rows.labels.codes, settings.unit_keyword)
+        warn(*notes)  # before the fit, which copies may refute
+    fit = fit_under(assumption, in_memory(rows), settings)
+    fit = fit.with_header(notes=notes + fit.header.notes)
     return cast("LabelCertificate", _remembering(fit, by=by, label=y, unit=unit))
 
 

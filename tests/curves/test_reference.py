@@ -132,7 +132,7 @@ def test_a_pooled_bin_counts_only_from_its_far_edge(monkeypatch):
 
 
 def test_rows_that_change_between_passes_are_refused():
-    passes = iter([[0.1, 0.2], [0.1, 0.3]])
+    passes = iter([[0.1, 0.2], [0.1, 0.2], [0.1, 0.3]])  # a look at the first batch, then two
     stream = type(in_memory())(lambda: [Reader().scored(False, next(passes), [1, 1])])
     with warnings.catch_warnings(), pytest.raises(sf.InputError, match="changed between"):
         fit_scored(stream, Reader(), Settings()).certificate()

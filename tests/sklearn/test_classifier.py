@@ -113,6 +113,7 @@ def test_row_order_changes_nothing(blobs):
     assert np.array_equal(fits[0].predict_floor(X), fits[1].predict_floor(X))
 
 
+@pytest.mark.filterwarnings("ignore:about .* of the rows have copies")
 def test_text_skips_the_signals_with_a_note_unless_embedded(texts):
     model = make_pipeline(CountVectorizer(), MultinomialNB())
     with pytest.warns(sf.SurefloorWarning, match="pass embed="):

@@ -19,6 +19,8 @@ from surefloor.methods.scores.signals import FEWEST_ROWS, SignalFit, Signals
 
 _RANKING_SHARE = 0.2
 _GATE_QUANTILE, _CLIP_QUANTILE = 0.99, 0.05
+# Several scores often say much the same, so their weights are held back, toward the first alone.
+_RIDGE, _FIRST_SCORE_RIDGE, _OTHER_SCORE_RIDGE = 2.0, 15.0, 60.0
 # Without a gate to set, fewer rows than this all go to certifying the first score.
 _FEWEST_ROWS_FOR_SCORES = 500
 
@@ -85,7 +87,11 @@ def _learned(signals: Signals, tuning: ScoredRows) -> Signals:
         positive = near.own[(near.own > 1e-100) & (near.own < 1e6)]
         least = float(np.quantile(positive, _CLIP_QUANTILE)) if len(positive) else 1.0
         signals = replace(signals, gate=gate, least_distance=least)
-    return replace(signals, ranking=Ranking.learn(signals.columns(tuning.scores, near), tuning.hit))
+    columns, scores = signals.columns(tuning.scores, near), tuning.scores.shape[1]
+    ridge = np.full(columns.shape[1], _RIDGE)
+    if scores > 1:
+        ridge[0], ridge[1:scores] = _FIRST_SCORE_RIDGE, _OTHER_SCORE_RIDGE
+    return replace(signals, ranking=Ranking.learn(columns, tuning.hit, ridge))
 
 
 def _require_common_labels(rows: ScoredRows, reference: Reference) -> None:

@@ -11,7 +11,6 @@ from surefloor.data.arrays import Bools, Floats
 # Weights fitted on fewer errors (or fewer right rows) rank worse than the first signal alone.
 FEWEST_OUTCOMES = 10
 _KNOTS = 129
-_RIDGE = 10.0
 
 
 @dataclass(frozen=True)
@@ -26,8 +25,8 @@ class Ranking:
     weights: Floats
 
     @classmethod
-    def learn(cls, signals: Floats, hit: Bools) -> "Ranking | None":
-        """A ridge logistic model of being right, or None when the rows cannot support one."""
+    def learn(cls, signals: Floats, hit: Bools, ridge: Floats) -> "Ranking | None":
+        """A logistic model of being right, with a penalty on each weight; None on too few rows."""
         from scipy.special import ndtr, ndtri
         from sklearn.linear_model import LogisticRegression
 
@@ -42,8 +41,9 @@ class Ranking:
             for values, own in zip(ordered, knots, strict=True)
         ]
         ranking = cls(knots, ndtri(np.array(middles) / (2 * count)), np.zeros(width))
-        model = LogisticRegression(C=1 / _RIDGE).fit(np.column_stack(ranking._normal(signals)), hit)
-        return replace(ranking, weights=model.coef_[0])
+        scale = 1 / np.sqrt(ridge)
+        model = LogisticRegression().fit(np.column_stack(ranking._normal(signals)) * scale, hit)
+        return replace(ranking, weights=model.coef_[0] * scale)
 
     def rank(self, signals: Floats) -> Floats:
         # Not a matrix product, whose rounding can depend on the other rows and so part ties.

@@ -1,0 +1,112 @@
+"""Models that are less often right at the top, and several signals for one answer."""
+
+import numpy as np
+
+import surefloor as sf
+from benchmarks.common import (
+    DATA,
+    MODEL_OUTPUTS,
+    NO_DATA,
+    SEEDS,
+    halves,
+    in_parallel,
+    read,
+    section,
+    share,
+    table,
+)
+
+PEAKED = "imagenet_senet154"
+UNIMODAL = ((PEAKED, 0.9), ("imagenet_resnet101", 0.9), ("cifar10_resnet110", 0.95))
+SPLITS = 20
+OTHERS = ("gpt_4_turbo", "yi_34b", "mixtral", "solar")
+ANSWERS = (
+    ("llm_hellaswag", "llama3_70b"),
+    ("llm_hellaswag", "yi_34b"),
+    ("llm_mmlu", "gpt_4_turbo"),
+)
+
+
+def _shape_row(name, target, shape):
+    results = []
+    for seed in SEEDS:
+        fit, (new, right) = halves(name, seed)
+        try:
+            cert = sf.certify_scores(*fit, target=target, shape=shape)
+        except sf.AssumptionRefuted:
+            continue
+        top = new >= np.quantile(new, 0.88)
+        results.append([cert.accept(new).mean(), cert.floor(new[top]).mean(), right[top].mean()])
+    means = (f"{value:.3f}" for value in np.mean(results, axis=0))
+    return [name, shape, target, *means, len(SEEDS) - len(results)]
+
+
+def _top_row(name):
+    noted = refuted = 0
+    for seed in range(SPLITS):
+        try:
+            notes = sf.certify_scores(*halves(name, seed)[0]).notes
+            noted += any("fall at the top" in note for note in notes)
+        except sf.AssumptionRefuted:
+            refuted += 1
+    return [name, noted, refuted]
+
+
+def _signals_row(name, model, labels):
+    frame = read(name)
+    own = [f"{model}_{signal}" for signal in ("prob", "prompt2_prob", "logit")]
+    columns = dict.fromkeys([*own, *(f"{other}_prob" for other in OTHERS)])
+    signals = frame.select(column for column in columns if column in frame.columns).to_numpy()
+    correct, results = frame[f"{model}_correct"].to_numpy().astype(bool), []
+    for seed in range(10):
+        order = np.random.default_rng(seed).permutation(len(frame))
+        fit, new = order[:labels], order[3000:]
+        results.append(
+            [
+                sf.certify_scores(scores[fit], correct[fit], target=0.9).accept(scores[new]).mean()
+                for scores in (signals[:, 0], signals)
+            ]
+        )
+    return [name, model, f"{labels:,}", signals.shape[1], *map(share, np.mean(results, axis=0))]
+
+
+def several_signals():
+    tasks = [(*answers, labels) for labels in (3000, 1000) for answers in ANSWERS]
+    return section(
+        "Several signals",
+        "A language model's answers at target 0.9, over ten seeds, scoring 3,000 other rows. The "
+        "signals are the model's own (its probability first, that under a second prompt, and its "
+        f"logit) and the probabilities of {', '.join(OTHERS)}. Learning the ranking takes a fifth "
+        "of the labels, so with few of them it can lose.",
+        table(
+            ["data", "model", "labels", "signals", "its probability alone", "all signals"],
+            in_parallel(_signals_row, tasks),
+            2,
+        ),
+    )
+
+
+def run():
+    if not DATA.is_dir():
+        return NO_DATA
+    tasks = [(*case, shape) for case in UNIMODAL for shape in ("monotone", "unimodal")]
+    shapes = section(
+        "One peak in place of a steady rise",
+        "Half splits with seeds 0 to 4. The top 12% are the highest scores of the scored half. "
+        "Refuted fits are left out of the means.",
+        table(
+            ["data", "shape", "target", "accepted", "top 12%: mean floor", "right", "refuted"],
+            in_parallel(_shape_row, tasks),
+            2,
+        ),
+    )
+    notes = section(
+        "The note that accuracy falls at the top",
+        f"Monotone fits at target 0.95 on {SPLITS} half splits. A refutation points to "
+        '`shape="unimodal"` too.',
+        table(
+            ["data", "with the note", "refuted"],
+            in_parallel(_top_row, zip((PEAKED, *MODEL_OUTPUTS))),
+        ),
+    )
+    return "\n\n".join([shapes, notes, several_signals()])

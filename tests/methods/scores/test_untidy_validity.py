@@ -1,0 +1,57 @@
+"""Units, sampled labels, one peak and the ranking are valid, and their known mistakes are not."""
+
+import numpy as np
+import pytest
+
+import surefloor as sf
+from surefloor.methods.scores import learning
+from surefloor.methods.scores.ranking import Ranking
+from tests.methods.scores import untidy_cases as cases
+from tests.validity import exceeds
+
+DELTA = 0.05
+
+
+def overestimates(method, distribution, rows, runs):
+    result = sf.simulate(method, distribution, rows=rows, runs=runs, points=50, delta=DELTA)
+    return exceeds(result.overestimated.count + result.refuted, runs, DELTA)
+
+
+@pytest.mark.parametrize(("name", "method", "distribution", "rows"), cases.CASES)
+def test_is_valid(name, method, distribution, rows):
+    assert not overestimates(method, distribution, rows, 25 if rows >= 5000 else 80)
+
+
+def test_ignoring_the_units_fails():
+    assert overestimates(cases.three_rows_a_unit(named=False), cases.flat(0.93), 300, 150)
+
+
+@pytest.mark.parametrize("sampled", [None, {1: 0.1}])
+def test_ignoring_the_rates_or_turning_them_upside_down_fails(sampled):
+    assert overestimates(cases.sampled_risk(sampled), cases.RISING, 10_000, 8)
+
+
+def test_assuming_a_steady_rise_fails():
+    assert overestimates(cases.shaped("monotone", 0.96), cases.PEAK, 25_000, 10)
+
+
+def test_a_distance_of_0_by_its_logarithm_fails(monkeypatch):
+    def logarithms(ranking, signals):
+        score, trust, own = np.clip(signals, 1e-7, [1 - 1e-7, 1e9, 1e9]).T
+        return [10 * np.log(score / (1 - score)), 10 * np.log(trust), 10 * np.log(own)]
+
+    def unclipped(signals, tuning):
+        signals = learning.replace(signals, least_distance=1e-3)
+        near = signals.distances(tuning.features, tuning.predictions)
+        ranking = Ranking.learn(signals.columns(tuning.scores, near), tuning.hit, np.ones(3))
+        return learning.replace(signals, ranking=ranking)
+
+    monkeypatch.setattr(Ranking, "_normal", logarithms)
+    monkeypatch.setattr(learning, "_learned", unclipped)
+    assert overestimates(cases.wrapper_at_the_record, cases.REPEATED, 5000, 40)
+
+
+def test_certifying_the_rows_that_the_ranking_learned_from_fails(monkeypatch):
+    monkeypatch.setattr(learning, "split_rows", lambda keys, *_: (np.arange(len(keys)),) * 2)
+    noise = cases.flat(cases.UNDER, lambda n, rng: rng.normal(size=(n, 40)), None)
+    assert overestimates(cases.several_scores, noise, 1500, 12)
