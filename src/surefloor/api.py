@@ -19,9 +19,9 @@ from surefloor.certificate import (
 from surefloor.certificate.fitting import Combine, Seed, Shape, fit_under, traits_of
 from surefloor.certificate.sampling import Rates
 from surefloor.curves.bins import ScoredRows
-from surefloor.curves.outputs import Outputs
+from surefloor.curves.outputs import from_one_hot
 from surefloor.curves.reader import Reader, check_labels
-from surefloor.data.arrays import Numbers, as_features
+from surefloor.data.arrays import Numbers
 from surefloor.data.batches import Batches, in_memory
 from surefloor.data.hashing import digest
 from surefloor.data.labels import Column, complete_labels
@@ -158,9 +158,11 @@ def certify_outputs(
     Parameters
     ----------
     matrix
-        The model's outputs, shape (n, classes).
+        The model's outputs, shape (n, classes). One column is a sigmoid's, for the second of two
+        classes. Rows may also name their classes, as a Hugging Face pipeline's dicts do; if they
+        hold only the top few, the top one is the prediction. See docs/outputs.md.
     y
-        The true labels, shape (n,). One that the model does not know counts as wrong.
+        The true labels, shape (n,) or one-hot. One that the model does not know counts as wrong.
     classes
         The label of each column. By default a data frame's column names, else 0, 1, ...
     kind
@@ -188,14 +190,15 @@ def certify_outputs(
     settings = Settings.checked(
         delta, target, random_state, sampled=sampled, shape=shape, combine=combine
     )
-    matrix = as_features(matrix, "the matrix")
-    outputs = Outputs.of(matrix, classes, kind)
-    reader = Reader(outputs, own_predictions=predictions is not None)
-    labels = complete_labels(y, "y", len(matrix.values))
+    reader, matrix, returned = Reader.of_outputs(matrix, classes, kind, predictions)
+    known = reader.outputs.classes if reader.outputs else ()
+    labels = complete_labels(from_one_hot(y, known), "y", len(matrix.values))
+    outcome = labels if reader.outputs else labels.same_as(returned)
     per_class = settings.wants_classes(per_class)
-    rows = reader.scored(per_class, matrix, labels, predictions, by, features, unit)
-    check_labels(labels.counts(), outputs.classes)
-    settings.sampled.require_among([*labels.values, *outputs.classes])
+    rows = reader.scored(per_class, matrix, outcome, returned, by, features, unit)
+    known = known or returned.values
+    check_labels(labels.counts(), known)
+    settings.sampled.require_among([*labels.values, *known])
     fit = fit_scored(in_memory(rows), reader, settings, _reference(reference, features))
     return _remembering(fit, by=by, prediction=predictions, label=y, unit=unit)
 

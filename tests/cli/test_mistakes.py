@@ -49,5 +49,6 @@ def test_a_mistake_gets_one_clear_error_and_changes_no_file(run, tables, command
     run(FIT)
     Path("link.csv").symlink_to("new.csv")
     before = {path: path.read_bytes() for path in Path().iterdir()}
-    assert message in run(command, 2).err.splitlines()[-1]
+    (error,) = (line for line in run(command, 2).err.splitlines() if line.startswith("error: "))
+    assert message in error
     assert {path: path.read_bytes() for path in Path().iterdir()} == before

@@ -1,24 +1,34 @@
 """From the columns that a user named to labelled rows, as a fit or a plan takes them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import partial
 
-from surefloor.binding.layout import Layout, Naming, feature_columns, output_columns
+import numpy as np
+
+from surefloor.binding.class_columns import ClassColumns, siblings
+from surefloor.binding.fields import Field, ScoredField
+from surefloor.binding.finder import ColumnError
+from surefloor.binding.layout import NOT_CLASSES, Layout, Naming
+from surefloor.binding.numbers import bad_rows, read_numbers, refuse_row
+from surefloor.binding.roles import Found, as_top_entry, find_role, layout_of
 from surefloor.binding.source import TableSource
-from surefloor.binding.vocabulary import settle
-from surefloor.certificate import Input
+from surefloor.binding.vocabulary import Vocabulary, respelled, survey
+from surefloor.certificate import Input, Settings
 from surefloor.curves.bins import ScoredRows
-from surefloor.curves.outputs import Outputs
+from surefloor.curves.outputs import KINDS, Outputs
 from surefloor.curves.reader import Reader, check_labels
 from surefloor.data.arrays import Features
 from surefloor.data.batches import Batches
-from surefloor.data.labels import Label, typed
+from surefloor.data.labels import MAX_CLASSES, Label, distinct, require_few, spelling, typed
 from surefloor.data.rows import LabelledRows, require_some
-from surefloor.errors import InputError
-from surefloor.tables import Table
+from surefloor.errors import InputError, warn
+from surefloor.tables import Batch
 
-SCORE_ROLES = ("score", "proba", "logits")
+SCORE_ROLES = ("score", *KINDS)
+
+_VERDICT_NAME = re.compile(r"(is|was)?[\W_]*(correct|right|hit|(exact[\W_]*)?match|passed)", re.I)
 
 
 @dataclass(frozen=True)
@@ -28,48 +38,150 @@ class Fitting:
     source: TableSource
     layout: Layout
     reader: Reader
+    labels: tuple[Label, ...]  # that the rows hold (true ones, or else predicted), and the classes
 
     @classmethod
     def of(cls, source: TableSource, main: str, naming: Naming, reverse: bool) -> "Fitting":
-        table, found, outputs = source.table, {}, None
-        for role, text in naming.roles.items():
-            if role in ("proba", "logits"):
-                found[role], outputs = _outputs(table, text, role, naming.classes)
-            elif role == "features":
-                found[role] = feature_columns(table, text)
-            else:
-                found[role] = (table.find(text, f"--{role}"),)
+        try:
+            found, columns = _find(source, main, naming)
+        except InputError as error:
+            raise ColumnError(str(error)) from None
+        known: tuple[Label, ...] = ()
+        if (ranked := columns.scored if columns else None) is not None:
+            listed = source.batches([one.column for one in ranked.fields])
+            lists = listed.fold(partial(_Lists.of, ranked))
+            known = tuple(naming.classes or lists.classes)
+            if not lists.complete:
+                source.notes.append(
+                    f"{ranked.scores.name!r} does not list every class in every row, so its top "
+                    "entry is taken for the prediction and its score"
+                )
+                if "prediction" in found:
+                    raise InputError("the top entry is the prediction, so leave --prediction out")
+                main, found, columns = "score", as_top_entry(found, ranked), None
+        layout = layout_of(source, Input("new", main, "numbers", known=known), found, ranked)
+        if reverse and layout.takes_top:
+            raise InputError("--reverse does not go with lists of scores, whose highest is taken")
+        if main == "risk" and _VERDICT_NAME.fullmatch(label := layout.columns["label"][0]):
+            warn(
+                f"if {label!r} says whether the model was right, --risk also accepts the answers "
+                f"that are surely wrong; use --score {naming.roles[main]} --correct {label}"
+            )
+
+        layout, seen = survey(source, layout, naming)
+        if columns and not (seen.rows or seen.unlabeled or seen.unscored):
+            raise InputError(f"{source.table.name} has no rows; a fit needs labelled ones")
+        outputs = None
+        if columns:
+            layout, outputs = _outputs(source, layout, columns, naming, seen)
         classes = outputs.classes if outputs else ()
-        layout, seen = settle(source, Layout(Input("new", main, "numbers"), found), naming, classes)
-        require_some(len(seen.cells["label"]))
-        if main in SCORE_ROLES and (known := classes or seen.cells["prediction"]):
-            merged = layout.class_spellings.merged
-            check_labels([merged.get(str(c).strip(), c) for c in seen.cells["label"]], known)
-        return cls(
-            source, layout, Reader(outputs, reverse, bool(outputs) and "prediction" in found)
-        )
+        layout = respelled(source, layout, naming, seen, classes)
+        if layout.outcome:
+            require_some(seen.rows)
+        merged = layout.class_spellings.merged
+        labels = frozenset(merged.get(str(c).strip(), c) for c in seen.cells.get("label", ()))
+        predicted = seen.cells.get("prediction", frozenset())
+        if main in SCORE_ROLES and labels:
+            check_labels(labels, classes or predicted)
+        # The promise leaves out the rows with no prediction, so new rows must show theirs.
+        own = "prediction" in found and (outputs is not None or seen.unpredicted)
+        scores = layout.columns.get("score", ())
+        reader = Reader(outputs, reverse, own, names=scores if len(scores) > 1 else None)
+        return cls(source, layout, reader, distinct([*(labels or predicted), *classes]))
+
+    def check_rates(self, settings: Settings) -> None:
+        """Refuse --sampled for a label that is not in the table, as a misspelt one is not."""
+        if self.labels:
+            settings.sampled.require_among(self.labels)
+
+    def wants_classes(self, settings: Settings, per_class: bool) -> bool:
+        predicted = self.reader.outputs is not None or "prediction" in self.layout.columns
+        return settings.wants_classes(per_class, predicted)
 
     def scored(self, per_class: bool) -> Batches[ScoredRows]:
         convert = partial(self.layout.scored, self.reader, per_class)
         return self.source.batches(self.layout.used).map(convert)
 
     def labelled(self) -> Batches[LabelledRows]:
+        # The floors are for every label, so a row's prediction says nothing about its use.
         layout = self.layout.without("prediction")
         return self.source.batches(layout.used).map(layout.labelled_rows)
 
 
+@dataclass(frozen=True)
+class _Lists:
+    """What the rows that name their own classes hold."""
+
+    labels: frozenset[Label]
+    lengths: frozenset[int]
+
+    @classmethod
+    def of(cls, ranked: ScoredField, batch: Batch) -> "_Lists":
+        rows = ranked.read(batch)
+        lengths = np.unique(rows.lengths[~np.isnan(rows.top()[0])])
+        return cls(frozenset(rows.labels.values), frozenset(lengths.tolist()))
+
+    def merge(self, other: "_Lists") -> "_Lists":
+        require_few(len(labels := self.labels | other.labels), MAX_CLASSES, "classes")
+        return _Lists(labels, self.lengths | other.lengths)
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        return distinct(typed([spelling(label) for label in self.labels]))
+
+    @property
+    def complete(self) -> bool:
+        return len(self.classes) > 1 and self.lengths == {len(self.classes)}
+
+
+def _find(source: TableSource, main: str, naming: Naming) -> tuple[Found, ClassColumns | None]:
+    found: Found = {}
+    for role, text in naming.roles.items():
+        if role == "features":
+            found[role] = source.finder.features(text)
+        elif role not in (*KINDS, "classes"):
+            found[role] = find_role(source, naming, role, naming.texts(role))
+    if main not in KINDS:
+        return found, None
+    taken = {field.column for fields in found.values() for field in fields}
+    text, labels = naming.roles[main], naming.roles.get("classes")
+    columns = ClassColumns.find(source.finder, text, f"--{main}", labels, taken)
+    found[main] = columns.fields
+    if columns.scored:
+        found["classes"] = columns.scored.fields[-1:]
+    return found, columns
+
+
+def _require_numbers(field: Field, batch: Batch) -> None:
+    values = read_numbers(batch, [field], logits=True).values
+    if len(batch) and bad_rows(values).all():
+        refuse_row(batch, [field], values, 0)
+
+
 def _outputs(
-    table: Table, prefix: str, kind: str, classes: Sequence[Label] | None
-) -> tuple[tuple[str, ...], Outputs]:
-    by_class = output_columns(table, prefix, f"--{kind}")
-    columns = tuple(by_class.values())
-    if "" not in by_class and classes is None:
+    source: TableSource, layout: Layout, columns: ClassColumns, naming: Naming, seen: Vocabulary
+) -> tuple[Layout, Outputs]:
+    kind, names, classes = layout.main.role, columns.names, naming.classes
+    if columns.scored:
+        known = layout.main.known
+        return layout, Outputs.of(Features(np.empty((0, len(known)))), known, kind)
+    if not columns.headers:
+        (field,) = columns.fields
+        if not naming.drop_unscored:  # or the complaint would be about its classes
+            source.batches([field.column]).first(partial(_require_numbers, field))
+        empty = Features(np.empty((0, field.width)), None if field.shape == "list" else names)
+        return layout, Outputs.of(empty, classes, kind)
+    if classes is None:
+        labels: Collection[Label] = frozenset().union(*seen.cells.values())
+        spelled = columns.classes(labels)
+        source.notes.extend(columns.vet(source.finder, f"--{kind}", spelled, labels))
         # Sorted, as a matrix without names will be, however this file orders its columns.
-        classes, columns = zip(
-            *sorted(zip(typed(list(by_class)), columns, strict=True)), strict=True
-        )
-    for batch in table.batches(columns):
-        if len(batch):
-            first = batch.numbers(columns, strict=False)
-            return columns, Outputs.of(Features(first.values[:0], first.names), classes, kind)
-    raise InputError(f"{table.name} has no rows; a fit needs labelled ones")
+        pairs = sorted(zip(typed(spelled), names, strict=True), key=lambda pair: pair[0])
+        classes, names = [label for label, _ in pairs], tuple(name for _, name in pairs)
+    outputs = Outputs.of(Features(np.empty((0, len(names))), names), classes, kind)
+    roles = layout.columns | {kind: names}
+    if columns.listed:
+        others = siblings(source.finder, names, outputs.classes, kind)
+        if left_out := tuple(column for column in others if column not in layout.used):
+            roles[NOT_CLASSES] = left_out
+    return replace(layout, columns=roles), outputs

@@ -1,111 +1,170 @@
 """Finding a certificate's inputs in a new table. Flags override the names that it remembers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from surefloor.binding.layout import Layout, Naming, feature_columns, output_columns
+from surefloor.binding.class_columns import ClassColumns
+from surefloor.binding.fields import Field
+from surefloor.binding.finder import Finder
+from surefloor.binding.layout import OUTCOMES, Layout, Naming
+from surefloor.binding.matching_outputs import NO_CLASSES, list_places, match_outputs
+from surefloor.binding.roles import Found, Remembered, as_top_entry, find_role, layout_of
 from surefloor.binding.source import TableSource
 from surefloor.binding.vocabulary import settle
 from surefloor.certificate import Fit, Input
 from surefloor.checking.evidence import Evidence
+from surefloor.curves.outputs import KINDS
 from surefloor.data.batches import Batches
-from surefloor.data.labels import Index, spelling
 from surefloor.errors import InputError, listing
-from surefloor.tables import Table
-
-_LABEL = Input("new", "label", "label", ("label",), required=False)
 
 
-def read_evidence(fit: Fit, source: TableSource, naming: Naming) -> Batches[Evidence]:
+def read_evidence(
+    fit: Fit, source: TableSource, naming: Naming, ids: bool = False
+) -> Batches[Evidence]:
     """A table's rows for this certificate, with their labels if it has them."""
-    layout = match(fit, source, naming, labelled=True)
-    if "label" in layout.columns:
+    layout = match(fit, source, naming, labelled=True, ids=ids)
+    if layout.outcome or naming.drop_unscored:
         layout = settle(source, layout, naming)[0]
     return source.batches(layout.used).map(layout.evidence)
 
 
-def match(fit: Fit, source: TableSource, naming: Naming, labelled: bool = False) -> Layout:
-    """With `labelled`, also find the true labels if they are there, and take --by for slices."""
-    table, remembered, given = source.table, dict(fit.header.columns), dict(naming.roles)
-    main, inputs = fit.inputs[0], [*fit.inputs, _LABEL] if labelled else fit.inputs
-    found: dict[str, tuple[str, ...]] = {}
-    if labelled and "by" in given:
-        own = table.lookup(remembered["by"][0]) if remembered.get("by") else None
-        column = table.find(given["by"], "--by")
-        if not fit.input("by") or own not in (None, column):
-            found["slices"] = (column,)
-            del given["by"]
-    if unused := sorted(given.keys() - {"label"} - {one.role for one in inputs}):
+def match(
+    fit: Fit, source: TableSource, naming: Naming, labelled: bool = False, ids: bool = False
+) -> Layout:
+    """With `labelled`, also find the outcomes and units if they are there, and take a further --by
+    for slices. With `ids`, also find the rows' ids if they are there."""
+    main, remembered, found = fit.inputs[0], dict(fit.header.columns), Found()
+    if labelled:
+        naming = _with_slices(fit, source.finder, naming, remembered.get("by", ()))
+    extra = [*(("slices", "unit") if labelled else ()), *(("id",) if ids else ())]
+    for role in extra:
+        if role in naming.roles:
+            found[role] = find_role(source, naming, role, naming.texts(role))
+        elif role in remembered and source.finder.lookup(remembered[role][0]):
+            found[role] = find_role(source, naming, role, remembered[role])
+    top = _top_entry(source.finder, main, naming)
+    allowed = {"classes", "unit", *OUTCOMES, *extra, *(one.role for one in fit.inputs)}
+    if top:
+        allowed.update(KINDS)
+    if unused := sorted(naming.roles.keys() - allowed):
         raise InputError(
-            f"this certificate takes --{' and --'.join(i.role for i in inputs if i.required)}, "
+            f"this certificate takes --{' and --'.join(i.role for i in fit.inputs if i.required)}, "
             f"not --{unused[0]}; remove that flag, or fit again with it"
         )
-    for one in inputs:
-        role, names = one.role, remembered.get(one.role, one.columns)
-        if role in given:
-            found[role] = _flagged(table, one, given[role], names)
-        elif one.required and not names:
-            raise InputError(f"the certificate does not know your columns; name them with --{role}")
-        elif one.required:
-            found[role] = tuple(table.find(name, f"--{role}") for name in names)
-        else:
-            # A column called prediction is taken for the output's, so its floors must be its own.
-            names += one.columns if role == "prediction" else ()
-            taken = {None, *(c for r, columns in found.items() if r != "slices" for c in columns)}
-            if free := next((c for c in map(table.lookup, names) if c not in taken), None):
-                found[role] = (free,)
-        guessed = role in found and role not in given and role not in remembered
-        if guessed and one.shape in ("number", "label"):
-            source.notes.append(f"taking the column {found[role][0]!r} as --{role}")
-    if "label" in found and "prediction" not in found and not fit.predicts:
-        raise InputError("to tell which rows are right, name the model's labels with --prediction")
-    places = _places(source, main, naming, table.is_list(found[main.role][0]))
-    return Layout(main, found, by_position=True, places=places)
+    found |= top
+    for one in fit.inputs:
+        wanted = one.shape != "outputs" and one.role not in found
+        if wanted and (fields := _input(source, naming, one, remembered, found)):
+            found[one.role] = fields
+    if labelled:
+        found |= _outcome(fit, source, naming, remembered, found)
+    if main.shape != "outputs":
+        if not top and (naming.classes or "classes" in naming.roles):
+            raise InputError(NO_CLASSES)
+        return layout_of(source, main, found, None, by_position=True)
+    columns = match_outputs(source, naming, main, remembered, found)
+    found[main.role], places = columns.fields, list_places(source, main, naming, columns)
+    return layout_of(source, main, found, columns.scored, by_position=True, places=places)
 
 
-def _places(source: TableSource, main: Input, naming: Naming, listed: bool) -> tuple[int, ...]:
-    listed = listed and main.shape == "outputs"
-    if naming.classes is None:
-        if listed and main.columns:
-            order = listing(main.known)
-            source.notes.append(f"taking each list in the order {order}; --classes gives another")
-        return ()
-    if not listed:
-        raise InputError("--classes goes with a list column of probabilities or logits; remove it")
-    places = tuple(map(Index(naming.classes).find, main.known))
-    if sorted(places) != list(range(len(naming.classes))):
-        raise InputError(f"--classes must name each of {listing(main.known)} once")
-    return places
+def _with_slices(fit: Fit, finder: Finder, naming: Naming, own: Sequence[str]) -> Naming:
+    """--by names the certificate's groups only where the table lacks the remembered columns."""
+    if "by" not in naming.roles:
+        return naming
+    if fit.input("by") and not (own and all(map(finder.lookup, own))):
+        return naming
+    groups = {finder.find(name, "--by").name for name in own}
+    others = [text for text in naming.texts("by") if finder.find(text, "--by").name not in groups]
+    roles = {role: text for role, text in naming.roles.items() if role != "by"}
+    if not others:
+        return replace(naming, roles=roles)
+    repeats = naming.repeats | {"slices": tuple(others[1:])}
+    return replace(naming, roles=roles | {"slices": others[0]}, repeats=repeats)
 
 
-def _flagged(table: Table, wanted: Input, text: str, fitted: Sequence[str]) -> tuple[str, ...]:
-    flag = f"--{wanted.role}"
-    if wanted.shape == "numbers":
-        columns = feature_columns(table, text)
-        same = [table.lookup(name) for name in fitted]
-        # The fit's own names go by name. Others stand for them in the order given.
-        if set(same) == set(columns):
-            return tuple(filter(None, same))
-        pairs = zip(columns, same, strict=False)
-        if moved := [column for column, own in pairs if column != own and column in same]:
-            raise InputError(
-                f"{flag} puts {listing(moved)} in another feature's place; list the columns "
-                f"in the fit's order, which is {listing(fitted)}"
-            )
-        return columns
-    if wanted.shape != "outputs":
-        return (table.find(text, flag),)
-    by_class = output_columns(table, text, flag)
-    if "" in by_class:
-        return (by_class[""],)
-    names, index = list(by_class), Index(list(by_class))
-    if missing := [spelling(label) for label in wanted.known if index.find(label) < 0]:
+def _top_entry(finder: Finder, main: Input, naming: Naming) -> Found:
+    """A fit on the top few classes is one on a score, but takes --proba or --logits again."""
+    kind = next((kind for kind in KINDS if kind in naming.roles), None)
+    if kind is None or main.role != "score" or naming.roles.keys() & {"score", "prediction"}:
+        return {}
+    if (field := finder.lookup(naming.roles[kind])) is None:
+        return {}
+    ranked = ClassColumns.within(finder, field, f"--{kind}", naming.roles.get("classes")).scored
+    return {} if ranked is None else as_top_entry({}, ranked)
+
+
+def _input(
+    source: TableSource, naming: Naming, one: Input, remembered: Remembered, found: Found
+) -> tuple[Field, ...]:
+    role, finder = one.role, source.finder
+    names = remembered.get(role, one.columns)
+    if role in naming.roles:
+        if role == "features":
+            return _in_fitted_order(finder, finder.features(naming.roles[role]), names, role)
+        fields = find_role(source, naming, role, naming.texts(role))
+        return _in_fitted_order(finder, fields, names, role) if len(fields) > 1 else fields
+    if one.required and not names:
+        raise InputError(f"the certificate does not know your columns; name them with --{role}")
+    if one.required and role == "features":
+        return finder.several(names, "--features", "list")
+    if not one.required:
+        # A column called prediction is taken for the output's, so its floors must be its own.
+        taken = {f.name for r, fields in found.items() if r != "slices" for f in fields}
+        options = map(finder.lookup, names + (one.columns if role == "prediction" else ()))
+        free = (f for f in options if f and (f.name not in taken or f.shape == "scored"))
+        names = tuple(field.name for field in free)[:1]
+    fields = find_role(source, naming, role, names)
+    if fields and role not in remembered and one.shape in ("number", "label"):
+        source.notes.append(f"taking the column {fields[0].name!r} as --{role}")
+    return fields
+
+
+def _in_fitted_order(
+    finder: Finder, fields: tuple[Field, ...], fitted: Sequence[str], role: str
+) -> tuple[Field, ...]:
+    """The fit's own names go by name. Others stand for them in the order given."""
+    by_name = {field.name: field for field in fields}
+    same = [finder.table.lookup(name) or name for name in fitted]
+    if by_name.keys() == (known := set(same)):
+        return tuple(by_name[name] for name in same)
+    pairs = zip(by_name, same, strict=False)
+    if moved := [name for name, own in pairs if name != own and name in known]:
+        what = "feature" if role == "features" else "column"
         raise InputError(
-            f"{flag} {text!r} has no column for the class {listing(missing)} of the fit; "
-            f"it has {listing(names)}"
+            f"--{role} puts {listing(moved)} in another {what}'s place; list the columns in the "
+            f"fit's order, which is {listing(fitted)}"
         )
-    if len(names) > len(wanted.known):
+    return fields
+
+
+def _outcome(
+    fit: Fit, source: TableSource, naming: Naming, remembered: Remembered, found: Found
+) -> Found:
+    """The true labels, or the column that says which rows are right, if the table has one."""
+    given, meaning = [role for role in OUTCOMES if role in naming.roles], fit.header.meaning
+    if len(given) > 1:
+        raise InputError("give either --label or --correct")
+    finder = source.finder if source.labels is None else Finder(source.labels)
+    role = given[0] if given else "correct" if meaning or "correct" in remembered else "label"
+    name = naming.roles.get(role) or (remembered.get(role) or (role,))[0]
+    taken = {f.name for r, fields in found.items() if r != "slices" for f in fields}
+    there = given or source.labels or ((field := finder.lookup(name)) and field.name not in taken)
+    if (role == "label" and meaning) or (role == "correct" and not there):
+        request = (
+            f"this certificate's floors are for {meaning or 'what its --correct column said'!r}, "
+            "so to test them, name the column that says which rows are right with --correct"
+        )
+        if given or finder.lookup("label"):
+            raise InputError(request)
+        source.notes.append(request)
+    if not there:
+        return {}
+    if role == "label" and "prediction" not in found and not fit.predicts:
         raise InputError(
-            f"{flag} {text!r} has the classes {listing(names)}, more than the fit's "
-            f"{listing(wanted.known)}; fit again for this model"
+            "to tell which rows are right, name the model's labels with --prediction, or a column "
+            "of verdicts with --correct"
         )
-    return tuple(by_class[names[index.find(label)]] for label in wanted.known)
+    fields = find_role(source, naming, role, [name])
+    if not given and role not in remembered:
+        source.notes.append(f"taking the column {fields[0].name!r} as --{role}")
+    return {role: fields}

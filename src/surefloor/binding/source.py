@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
+from surefloor.binding.finder import Finder
 from surefloor.data.batches import Batches, Stream
 from surefloor.tables import Batch, Table
 
@@ -13,6 +14,12 @@ class TableSource:
     table: Table
     on_cluster: bool = False
     notes: list[str] = field(default_factory=list)  # what was guessed, for the caller to print
+    labels: Table | None = None  # a second table, which holds the true labels
+    id_name: str | None = None  # of the column that the two tables share
+
+    @cached_property
+    def finder(self) -> Finder:
+        return Finder(self.table)
 
     def batches(self, columns: Sequence[str] | None) -> Batches[Batch]:
         if not self.on_cluster:

@@ -16,6 +16,7 @@ from surefloor.certificate.profile import Profile
 from surefloor.certificate.public import Certificate
 from surefloor.certificate.targets import Targets
 from surefloor.data.arrays import Bools, Floats, Ints
+from surefloor.data.class_scores import top_entries
 from surefloor.data.hashing import digest
 from surefloor.data.labels import Label, Labels
 from surefloor.errors import InputError, abridged
@@ -116,6 +117,9 @@ class Fit(ABC):
         self, new: Any, predictions: Any = None, by: Any = None, features: Any = None
     ) -> Query:
         """Check that new rows come with what the fit had. Any kind takes `predictions`."""
+        main = self.inputs[0]
+        if main.role == "score" and main.shape == "number" and predictions is None:
+            new, predictions = top_entries(new)
         for name, value in (("predictions", predictions), ("by", by), ("features", features)):
             declared = self.input(name)
             if value is None and declared and declared.required:

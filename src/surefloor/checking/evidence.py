@@ -10,6 +10,7 @@ from surefloor.bounds.odds import tilt_down
 from surefloor.certificate import Assessment, Certificate, Fit, Policy, Query, TargetLike, fit_of
 from surefloor.certificate.decisions import Decisions
 from surefloor.certificate.sampling import Rates
+from surefloor.curves.outputs import from_one_hot
 from surefloor.curves.reader import as_correct
 from surefloor.data.arrays import Bools, Floats, Numbers
 from surefloor.data.batches import Batches, in_memory
@@ -147,8 +148,8 @@ def as_evidence(
     if not fit.input("by") and slices is None:
         by, slices = None, by
     query = fit.query(new, predictions, by, features)
-    truth = None if y is None else complete_labels(y, "y")
-    if truth is not None and not wrapped and _means_correct(truth, fit, predictions):
+    truth = None if y is None else complete_labels(from_one_hot(y, fit.classes), "y")
+    if truth is not None and not wrapped and _means_correct(truth, fit, query.predictions):
         truth, correct = None, truth
     return policy, in_memory(
         Evidence(query, truth, correct, slices, given.get("unit"), given.get("ids"))

@@ -1,23 +1,26 @@
 """`fit`'s flags for floors from features."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
 import surefloor as sf
-from surefloor.binding.layout import Layout
-from surefloor.certificate import Assumption
-from surefloor.cli.flags import Reading, parse_named_numbers, parse_number
+from surefloor.binding.layout import Layout, Naming
+from surefloor.binding.roles import find_role, layout_of
+from surefloor.certificate import Assumption, Input
+from surefloor.cli.flags import Columns, Reading, parse_named_numbers, parse_number
 from surefloor.cli.sources import open_source
 from surefloor.data.arrays import Features
+from surefloor.data.batches import Batches
 from surefloor.data.labels import as_labels
 from surefloor.data.rows import LabelledRows, gather
 from surefloor.errors import InputError
 from surefloor.tables import Batch, Table
 
-_METHODS = ("lipschitz", "grid", "margin", "realizable")
+_METHODS = ("lipschitz", "grid", "margin", "realizable", "logistic")
 
 
 @Parameter(name="*", group=Group("With --features", sort_key=1.5))
@@ -42,6 +45,8 @@ class Knowledge:
         A table of more points for --margin to spread labels through.
     realizable
         Labels have no noise, and follow one shape of this kind.
+    logistic
+        There are two labels, whose log-odds are linear in the features.
     reference
         The model's training rows, with --score, --proba or --logits: adds distance signals and
         an outlier gate. The certificate will hold those rows.
@@ -54,10 +59,13 @@ class Knowledge:
     margin: float | None = None
     unlabeled: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     realizable: Literal["halfspaces", "boxes", "thresholds", "singletons"] | None = None
+    logistic: bool = False
     reference: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
 
-    def check(self, main: str, features: bool, positive: bool) -> None:
+    def check(self, main: str, columns: Columns, positive: bool) -> None:
         given = {name for name, value in asdict(self).items() if value is not None}
+        if not self.logistic:
+            given.remove("logistic")
         methods = [name for name in _METHODS if name in given]
         for flag, partner in (
             ("scale", "lipschitz"),
@@ -72,12 +80,14 @@ class Knowledge:
                     f"--features needs exactly one of --{', --'.join(_METHODS)}; or, for a model's "
                     "own predictions, --reference with --score, --proba or --logits"
                 )
-            if positive and not self.realizable:
+            if positive and not (self.realizable or self.logistic):
                 raise InputError(f"--positive does not go with --{methods[0]}; remove it")
         elif methods:
             raise InputError(f"--{methods[0]} goes with --features alone, not with --{main}")
-        elif features != bool(self.reference):
+        elif (columns.features is not None) != bool(self.reference):
             raise InputError("distance signals need both --features and --reference TRAINING_TABLE")
+        elif self.reference and columns.label is None:
+            raise InputError("--reference needs the true labels, so give --label and not --correct")
 
     def assumption(
         self, table: Table, layout: Layout, positive: str | None, reading: Reading
@@ -86,6 +96,8 @@ class Knowledge:
             return sf.Monotone(positive)
         if self.lipschitz is not None:
             return sf.Lipschitz(_constant(self.lipschitz, table), scale=self.scale or "probability")
+        if self.logistic:
+            return sf.Logistic(positive)
         if self.grid is not None:
             return sf.Grid(self.grid, self.cell_side)
         if self.realizable is not None:
@@ -93,8 +105,8 @@ class Knowledge:
         assert self.margin is not None  # `check` found one method
         if self.unlabeled is None:
             return sf.Margin(self.margin)
-        points = side_table(self.unlabeled, reading, layout.columns["features"], None).features
-        return sf.Margin(self.margin, unlabeled=points)
+        with side_table(self.unlabeled, reading, layout.columns["features"], None) as points:
+            return sf.Margin(self.margin, unlabeled=gather(points).features)
 
 
 def _constant(text: str, table: Table) -> float | list[float] | dict[str, float]:
@@ -105,19 +117,23 @@ def _constant(text: str, table: Table) -> float | list[float] | dict[str, float]
     return numbers if len(numbers) > 1 else numbers[0]
 
 
+@contextmanager
 def side_table(
     path: str, reading: Reading, features: Sequence[str], label: str | None
-) -> LabelledRows:
-    """All rows of a second table, with the features under the main table's names."""
+) -> Iterator[Batches[LabelledRows]]:
+    """The rows of a second table, with the features under the main table's names."""
     with open_source([path], reading) as source:
-        columns = [source.table.find(name, "--features") for name in features]
-        labels = [] if label is None else [source.table.find(label, "--label")]
+        found = {"features": source.finder.several(features, "--features", "list")}
+        if label is not None:
+            found["label"] = find_role(source, Naming({}), "label", [label])
+        layout = layout_of(source, Input("new", "features", "numbers"), found, None)
 
         def rows(batch: Batch) -> LabelledRows:
-            read = batch.numbers(columns, strict=True)
+            read = layout.query(batch, strict=True).new
             points = Features(read.values, read.names and tuple(features), read.epsilon)
-            if labels:
-                return LabelledRows(points, batch.labels(labels[0], strict=True))
-            return LabelledRows(points, as_labels(0, "label", len(batch)))
+            if label is None:
+                return LabelledRows(points, as_labels(0, "label", len(batch)))
+            cells, name = layout.label_cells(batch, "label")
+            return LabelledRows(points, cells.labels(name, strict=True))
 
-        return gather(source.batches(columns + labels).map(rows))
+        yield source.batches(layout.used).map(rows)

@@ -18,9 +18,11 @@ def audit(
     *tables: flags.Tables,
     alpha: float = 0.05,
     target: flags.TargetOverride = None,
+    sampled: flags.Sampled = None,
     model_id: flags.ModelId = None,
     as_json: flags.AsJson = False,
     columns: flags.Columns = flags.Columns(),
+    joining: flags.Joining = flags.Joining(),
     labelling: flags.Labelling = flags.Labelling(),
     reading: flags.Reading = flags.Reading(),
     cluster: flags.Cluster = flags.Cluster(),
@@ -28,7 +30,7 @@ def audit(
     """Test a certificate's floors against fresh labelled rows.
 
     Exits with status 3 if they fail, and 4 if there are too few rows to tell. Without labels, it
-    reports the share accepted and the shift in scores. --by names a further column to check.
+    reports the share accepted and the shift in scores. --by names further columns to check.
 
     Parameters
     ----------
@@ -40,8 +42,9 @@ def audit(
         The chance, over all checks together, of failing floors that hold.
     """
     alpha = as_probability(alpha, "--alpha")
-    policy = Policy.of(open_certificate(certificate, model_id), flags.parse_target(target))
-    with open_source(tables, reading, cluster) as source:
+    fitted = open_certificate(certificate, model_id)
+    policy = Policy.of(fitted, flags.parse_target(target), sampled=flags.parse_rates(sampled))
+    with open_source(tables, reading, cluster, joining) as source:
         evidence = read_evidence(policy.fit, source, columns.naming(labelling))
         outcomes = Outcomes.over(policy, evidence)
     result = judge(policy, outcomes, alpha)

@@ -4,17 +4,18 @@ from dataclasses import asdict
 from typing import Any
 
 from surefloor.api import fit_scored
+from surefloor.binding.finder import ColumnError
 from surefloor.binding.fitting import SCORE_ROLES, Fitting
 from surefloor.certificate import Fit, Policy, Settings
 from surefloor.certificate.fitting import fit_under, traits_of
+from surefloor.checking.audit import rows_as_taken
 from surefloor.checking.outcomes import Outcomes
 from surefloor.checking.verdict import describe_outcomes
 from surefloor.cli import flags
 from surefloor.cli.assumptions import Knowledge, side_table
-from surefloor.cli.console import FAILED, certificate_json, notify, say, say_json
+from surefloor.cli.console import BAD_INPUT, FAILED, certificate_json, notify, say, say_json
+from surefloor.cli.proposal import propose_fit
 from surefloor.cli.sources import open_source
-from surefloor.data.batches import in_memory
-from surefloor.data.rows import reference_rows
 from surefloor.errors import InputError
 from surefloor.support.files import protect_inputs, require_writable
 
@@ -29,6 +30,7 @@ def fit(
     model_id: str | None = None,
     jobs: int | None = None,
     as_json: flags.AsJson = False,
+    joining: flags.Joining = flags.Joining(),
     labelling: flags.Labelling = flags.Labelling(),
     reading: flags.Reading = flags.Reading(),
     cluster: flags.Cluster = flags.Cluster(),
@@ -50,28 +52,38 @@ def fit(
     jobs
         How many threads --lipschitz may use. By default, every core.
     """
-    settings, main = promise.settings(jobs), flags.main_role(columns, promise)
-    knowledge.check(main, columns.features is not None, bool(promise.positive))
+    settings = promise.settings(jobs)
     if min_accepted is not None and not (0 <= min_accepted <= 1 and settings.targets):
         raise InputError("--min-accepted must be a share from 0 to 1, and needs a --target")
     require_writable(out)
-    protect_inputs(out, [*tables, *filter(None, [knowledge.reference, knowledge.unlabeled])])
+    sides = [knowledge.reference, knowledge.unlabeled, joining.labels]
+    protect_inputs(out, [*tables, *filter(None, sides)])
 
-    with open_source(tables, reading, cluster) as source:
-        fitting = Fitting.of(source, main, columns.naming(labelling), promise.reverse)
-        layout = fitting.layout
-        fitted = _certify(fitting, settings, knowledge, promise, reading)
-        fitted = fitted.with_header(columns=tuple(layout.columns.items()), model_id=model_id)
-        evidence = source.batches(layout.used).map(layout.evidence)
-        outcomes = Outcomes.over(Policy.of(fitted), evidence)
+    try:
+        main = flags.main_role(columns, promise)
+        knowledge.check(main, columns, bool(promise.positive))
+        with open_source(tables, reading, cluster, joining) as source:
+            fitting = Fitting.of(source, main, columns.naming(labelling), promise.reverse)
+            fitting.check_rates(settings)
+            layout = fitting.layout
+            fitted = _certify(fitting, settings, knowledge, promise, reading)
+            fitted = fitted.with_header(columns=tuple(layout.columns.items()), model_id=model_id)
+            evidence = source.batches(layout.used).map(layout.evidence)
+            policy = Policy(fitted, fitted.header.targets, sampled=settings.sampled)
+            outcomes = Outcomes.over(policy, evidence, checks=False)
+    except ColumnError as error:
+        notify(str(error), kind="error")
+        others = {"min_accepted": min_accepted, "model_id": model_id, "json": as_json, "out": out}
+        propose_fit(tables, columns, promise, reading, [joining, labelling, cluster], others)
+        return BAD_INPUT
 
-    share = outcomes.totals.accepted_share
+    share = outcomes.accepted_share
     if saved := min_accepted is None or share >= min_accepted:
         fitted.certificate().save(out)
     if as_json:
         say_json(certificate_json(fitted) | _observed(fitted, outcomes) | {"saved": saved})
     else:
-        say(*_summary(fitted, outcomes), *([f"Saved {out}."] if saved else []))
+        say(*_summary(policy, outcomes), *([f"Saved {out}."] if saved else []))
     if not saved:
         notify(
             f"{share:.2%} of the rows are accepted, below --min-accepted {min_accepted:g}; "
@@ -93,13 +105,12 @@ def _certify(
         assumption = knowledge.assumption(fitting.source.table, layout, promise.positive, reading)
         traits_of(assumption, grouped="by" in layout.columns)
         return fit_under(assumption, fitting.labelled(), settings)
-    reference = None
-    if knowledge.reference is not None:
-        features, (label,) = layout.columns["features"], layout.columns["label"]
-        training = side_table(knowledge.reference, reading, features, label)
-        reference = in_memory(reference_rows((training.features, training.labels)))
-    rows = fitting.scored(settings.wants_classes(promise.per_class))
-    return fit_scored(rows, fitting.reader, settings, reference)
+    rows = fitting.scored(fitting.wants_classes(settings, promise.per_class))
+    if knowledge.reference is None:
+        return fit_scored(rows, fitting.reader, settings)
+    features, (label,) = layout.columns["features"], layout.columns["label"]
+    with side_table(knowledge.reference, reading, features, label) as training:
+        return fit_scored(rows, fitting.reader, settings, training)
 
 
 def _observed(fitted: Fit, outcomes: Outcomes) -> dict[str, Any]:
@@ -107,24 +118,33 @@ def _observed(fitted: Fit, outcomes: Outcomes) -> dict[str, Any]:
         return {"rows": outcomes.totals.rows, "accepted_share": None}
     return {
         "rows": outcomes.totals.rows,
-        "accepted_share": outcomes.totals.accepted_share,
+        "accepted_share": outcomes.accepted_share,
         "accepted_accuracy": outcomes.accepted_accuracy,
         "reasons": outcomes.totals.review_reasons(),
         "class_errors": [asdict(c) | {"share": c.share} for c in outcomes.class_errors()],
     }
 
 
-def _summary(fitted: Fit, outcomes: Outcomes) -> list[str]:
-    targets, totals, classes = fitted.header.targets, outcomes.totals, outcomes.class_errors()
-    lines = [str(fitted.header.guarantee), ""]
+def _summary(policy: Policy, outcomes: Outcomes) -> list[str]:
+    fitted, totals, classes = policy.fit, outcomes.totals, outcomes.class_errors()
+    targets, lines = policy.targets, [str(fitted.header.guarantee), ""]
+    if isinstance(weights := fitted.facts().get("weights"), dict):
+        named = ", ".join(f"{name} {weight:g}" for name, weight in weights.items())
+        lines.append(f"Weights in the ranking: {named}.")
     if not targets:
         return [*lines, "There is no target, so no row is accepted yet; give one to `score`."]
     lines.append(f"Target: {targets}. On the labelled rows themselves:")
     accuracy, reasons = outcomes.accepted_accuracy, totals.review_reasons()
-    lines += describe_outcomes(totals.rows, totals.accepted_share, accuracy, reasons, classes)
+    lines += describe_outcomes(totals.rows, outcomes.accepted_share, accuracy, reasons, classes)
+    if taken := rows_as_taken(policy, outcomes):
+        lines.append(taken)
+    if not (classes and targets.common):
+        return lines
     worst = classes[0]
-    if targets.common and worst.wrongly_accepted >= 3 and worst.share > 2 * (1 - targets.common):
-        example = "--target a=0.999,b=0.9" + ", with --risk for two classes" * (len(classes) == 2)
+    if worst.wrongly_accepted >= 3 and worst.share > 2 * (1 - targets.common):
+        example = "--target a=0.999,b=0.9"
+        if len(classes) == 2:
+            example += ", with --risk for two classes"
         lines.append(
             f"The promise is about each prediction, not each true class, so a rare class such as "
             f"{worst.label!r} can slip through. To protect it, set a target for each class: "

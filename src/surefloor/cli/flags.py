@@ -5,9 +5,11 @@ from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
+from surefloor.binding.finder import ColumnError
 from surefloor.binding.fitting import SCORE_ROLES
 from surefloor.binding.layout import Naming
 from surefloor.certificate import Settings, TargetLike
+from surefloor.certificate.fitting import Combine, Shape
 from surefloor.data.labels import typed
 from surefloor.errors import InputError, SurefloorError
 
@@ -28,6 +30,9 @@ AsJson = Annotated[bool, Parameter(name="--json", help="Print the result as JSON
 ModelId = Annotated[
     str | None, Parameter(help="The model behind these rows; it must be the certificate's.")
 ]
+Sampled = Annotated[
+    str | None, Parameter(help="The rate at which these rows were kept, by true label: legit=0.1.")
+]
 TargetOverride = Annotated[
     str | None, Parameter(help="Overrides the certificate's target: 0.99, or a=0.99,b=0.9.")
 ]
@@ -36,44 +41,56 @@ TargetOverride = Annotated[
 @Parameter(name="*", group=Group("Columns", sort_key=1))
 @dataclass(frozen=True)
 class Columns:
-    """Which columns hold what.
+    """Which columns hold what. A dotted name, such as out.score, is a field inside a column.
 
     Parameters
     ----------
     label
         The true label.
+    correct
+        Whether the prediction was right, in place of --label. It goes with --score.
     score
-        The model's confidence in its prediction.
+        The model's confidence in its prediction. Give it again for each further score.
     prediction
         The label that the model returned.
     proba
-        Probabilities: the columns PREFIX<class>, or one list column.
+        Probabilities: a prefix, a pattern such as *_prob, columns as a,b,c, or one column of lists,
+        maps or sigmoid outputs.
     logits
-        Logits: the columns PREFIX<class>, or one list column.
+        Logits, named in the same ways.
     classes
-        The class of each place in that list column, as a,b,c.
+        The class of each place in that list, as a,b,c; or a column that lists each row's classes.
     risk
         A binary risk score, which rises with the chance of the positive label.
     features
         Numeric columns, as A,B or patterns such as emb_*, or one list column.
     by
-        A group. Each gets floors of its own.
+        A group. Each gets floors of its own. Give it again for each further column.
+    unit
+        What rows have in common when they are not independent, such as a patient. One row of each
+        is kept.
     """
 
     label: str | None = None
-    score: str | None = None
+    correct: str | None = None
+    score: tuple[str, ...] | None = None
     prediction: str | None = None
     proba: str | None = None
     logits: str | None = None
     classes: str | None = None
     risk: str | None = None
     features: str | None = None
-    by: str | None = None
+    by: tuple[str, ...] | None = None
+    unit: str | None = None
 
     def naming(self, labelling: "Labelling | None" = None) -> Naming:
-        roles = {role: text for role, text in asdict(self).items() if text is not None}
-        classes = typed(roles.pop("classes").split(",")) if "classes" in roles else None
-        return Naming(roles, classes, **asdict(labelling or Labelling()))
+        given = {role: text for role, text in asdict(self).items() if text is not None}
+        repeats = {role: text[1:] for role, text in given.items() if isinstance(text, tuple)}
+        roles = {role: text[0] if role in repeats else text for role, text in given.items()}
+        # There are always two classes or more, so a name alone is a column's.
+        listed = "," in roles.get("classes", "")
+        classes = typed(roles.pop("classes").split(",")) if listed else None
+        return Naming(roles, classes, repeats=repeats, **asdict(labelling or Labelling()))
 
 
 @Parameter(name="*", group=Group("Reading tables (each flag overrides a guess)", sort_key=3))
@@ -84,7 +101,7 @@ class Reading:
     Parameters
     ----------
     format
-        csv, tsv, parquet, jsonl or xlsx.
+        csv, tsv, parquet, jsonl, json, xlsx or npz.
     sep
         The separator: one character, tab or space.
     encoding
@@ -114,7 +131,31 @@ class Reading:
     sheet: str | None = None
 
 
-@Parameter(name="*", group=Group("Labels", sort_key=2))
+_LABELS = Group("Labels", sort_key=2)
+
+
+@Parameter(name="*", group=_LABELS)
+@dataclass(frozen=True)
+class Joining:
+    """Where the true labels are, if not in the same table.
+
+    Parameters
+    ----------
+    labels
+        A second table, which holds the --label or --correct column.
+    id
+        The column that names each row in both tables.
+    """
+
+    labels: str | None = None
+    id: str | None = None
+
+    @property
+    def paths(self) -> list[str]:
+        return [] if self.labels is None else [self.labels]
+
+
+@Parameter(name="*", group=_LABELS)
 @dataclass(frozen=True)
 class Labelling:
     """How to read the true labels.
@@ -123,11 +164,14 @@ class Labelling:
     ----------
     drop_unlabeled
         Skip rows with no label. Safe only if a missing label says nothing about the true one.
+    drop_unscored
+        Skip rows with no score or no prediction. Such rows get floor 0, so the promise holds.
     spellings
         Whether spellings such as 1 and 1.0 within one column are one class.
     """
 
     drop_unlabeled: bool = False
+    drop_unscored: bool = False
     spellings: Literal["auto", "merge", "distinct"] = "auto"
 
 
@@ -165,9 +209,17 @@ class Promise:
     per_class
         Give each predicted class floors of its own.
     positive
-        The label that a high --risk points to, or the one inside a --realizable shape.
+        The label that a high --risk or --logistic points to, or that a --realizable shape holds.
     reverse
         A lower --score means surer, as with an uncertainty.
+    meaning
+        What --correct means, such as "the label is in the top 3". The guarantee names it.
+    sampled
+        The rate at which rows were kept, by true label, as legit=0.1. Others were all kept.
+    shape
+        unimodal assumes only that accuracy has one peak along the score.
+    combine
+        additive assumes that each --by column shifts the log-odds, and so shares their evidence.
     seed
         The seed of all random choices.
     """
@@ -177,30 +229,43 @@ class Promise:
     per_class: bool = False
     positive: str | None = None
     reverse: bool = False
+    meaning: str | None = None
+    sampled: str | None = None
+    shape: Shape = "monotone"
+    combine: Combine = "cells"
     seed: int = 0
 
     def settings(self, n_jobs: int | None = None) -> Settings:
-        return Settings.checked(self.delta, parse_target(self.target), self.seed, n_jobs)
+        return Settings.checked(
+            self.delta, parse_target(self.target), self.seed, n_jobs, meaning=self.meaning,
+            sampled=parse_rates(self.sampled), shape=self.shape, combine=self.combine,
+        )  # fmt: skip
 
 
-def main_role(columns: Columns, promise: Promise) -> str:
-    """Which kind of fit the flags ask for."""
+def main_role(columns: Columns, promise: Promise, labelled: bool = True) -> str:
+    """Which kind of fit the flags ask for. Rows that are not `labelled` yet need no outcome."""
     given = [
         role for role in (*SCORE_ROLES, "risk", "features") if getattr(columns, role) is not None
     ]
     if given[1:] == ["features"] and given[0] in SCORE_ROLES:
         given.pop()
     if len(given) != 1:
-        raise InputError(
+        raise (InputError if given else ColumnError)(
             "give exactly one of --score (with --prediction), --proba, --logits, --risk or "
             "--features" + (f", not --{' and --'.join(given)}" if given else "")
         )
     (main,) = given
-    if columns.label is None:
-        raise InputError("name the column of true labels with --label")
-    if main == "score" and columns.prediction is None:
-        raise InputError("--score needs --prediction, the column of the model's labels")
+    if columns.label is not None and columns.correct is not None:
+        raise InputError("give either --label or --correct")
+    if labelled and columns.label is None and columns.correct is None:
+        raise ColumnError(
+            "name the column of true labels with --label, or the one that says which predictions "
+            "were right with --correct"
+        )
+    if labelled and main == "score" and columns.correct is None and columns.prediction is None:
+        raise ColumnError("--score needs --prediction, the column of the model's labels")
     for flag, value, roles in (
+        ("--correct", columns.correct, ("score",)),
         ("--per-class", promise.per_class, SCORE_ROLES),
         ("--reverse", promise.reverse, ("score",)),
         ("--classes", columns.classes, ("proba", "logits")),
@@ -208,6 +273,10 @@ def main_role(columns: Columns, promise: Promise) -> str:
     ):
         if value and main not in roles:
             raise InputError(f"{flag} goes with --{' or --'.join(roles)}, not --{main}; remove it")
+    if promise.meaning is not None and columns.label is not None:
+        raise InputError("--meaning says what the --correct column means; give that, not --label")
+    if promise.per_class and main == "score" and columns.prediction is None:
+        raise InputError("--per-class needs --prediction, the column of the model's labels")
     return main
 
 
@@ -215,6 +284,10 @@ def parse_target(text: str | None) -> TargetLike:
     if text is None or text.strip().lower() == "none":
         return None
     return parse_named_numbers(text, "--target") if "=" in text else parse_number(text, "--target")
+
+
+def parse_rates(text: str | None) -> dict[str, float] | None:
+    return None if text is None else parse_named_numbers(text, "--sampled")
 
 
 def parse_number(text: str, flag: str) -> float:

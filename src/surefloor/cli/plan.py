@@ -14,9 +14,11 @@ from surefloor.errors import InputError
 def plan(
     *tables: flags.Tables,
     groups: int | None = None,
+    budget: int | None = None,
     as_json: flags.AsJson = False,
     columns: flags.Columns = flags.Columns(),
     promise: flags.Promise = flags.Promise(),
+    joining: flags.Joining = flags.Joining(),
     labelling: flags.Labelling = flags.Labelling(),
     reading: flags.Reading = flags.Reading(),
 ) -> None:
@@ -28,8 +30,12 @@ def plan(
         Labelled rows, with the column flags of `fit`. They may be left out.
     groups
         How many groups will share delta, when there is no table.
+    budget
+        Also estimate what this many labels would buy if `start` and `pick` chose the rows.
     """
     settings = promise.settings()
+    if budget is not None and (not tables or columns.risk is not None):
+        raise InputError("--budget needs a TABLE, with --score, --proba or --logits")
     if not tables:
         if columns != flags.Columns():
             raise InputError("column flags need a TABLE; without one, use --groups N")
@@ -41,14 +47,14 @@ def plan(
         raise InputError("plan works from a model's scores alone; leave --features out")
     else:
         main = flags.main_role(columns, promise)
-        with open_source(tables, reading) as source:
+        with open_source(tables, reading, joining=joining) as source:
             fitting = Fitting.of(source, main, columns.naming(labelling), promise.reverse)
+            fitting.check_rates(settings)
             if main == "risk":
                 result = plan_for_risk(fitting.labelled(), promise.positive, settings)
             else:
-                result = plan_for_scores(
-                    fitting.scored(settings.wants_classes(promise.per_class)), settings
-                )
+                rows = fitting.scored(fitting.wants_classes(settings, promise.per_class))
+                result = plan_for_scores(rows, settings, budget)
     if as_json:
         say_json(asdict(result))
     else:

@@ -19,7 +19,7 @@ from surefloor.cli.console import notify
 from surefloor.cli.sources import open_certificate, open_source
 from surefloor.data.batches import in_memory, made_ahead, merge
 from surefloor.errors import InputError, counted, listing
-from surefloor.support.files import new_folder, protect_inputs, replacing
+from surefloor.support.files import new_folder, protect_inputs, replacing, require_writable
 from surefloor.tables import Batch, Part, with_added, write_table
 
 _ADDED = ("prediction", "floor", "decision", "reason")
@@ -34,6 +34,7 @@ def score(
     model_id: flags.ModelId = None,
     prefix: str = "",
     replace_columns: bool = False,
+    escape_formulas: bool = False,
     allow_out_of_range: bool = False,
     columns: flags.Columns = flags.Columns(),
     reading: flags.Reading = flags.Reading(),
@@ -56,16 +57,20 @@ def score(
         Put this before the names of the added columns.
     replace_columns
         Replace any floor, decision and reason columns of the input.
+    escape_formulas
+        In CSV and TSV, put an apostrophe before each cell that a spreadsheet would run.
     allow_out_of_range
         Trust scores far outside those of the fit, which otherwise go to review.
     """
+    if out != "-" and not cluster:
+        require_writable(out)
     fitted = open_certificate(certificate, model_id)
     policy = Policy.to_accept(fitted, flags.parse_target(target), not allow_out_of_range)
     if out != "-":
         protect_inputs(out, [certificate, *tables])
     with open_source(tables, reading, cluster) as source:
         layout = match(fitted, source, columns.naming())
-        predicts = fitted.predicts and "prediction" not in layout.columns
+        predicts = layout.takes_top or (fitted.predicts and "prediction" not in layout.columns)
         added = [prefix + name for name in (_ADDED if predicts else _ADDED[1:])]
         clashes = [name for name in added if name in source.table.columns]
         if clashes and not replace_columns:
@@ -73,8 +78,11 @@ def score(
                 f"{source.table.name} already has the column {listing(clashes)}; pass --prefix "
                 "TEXT to keep both, or --replace-columns"
             )
-        scorer = _Scorer(policy, layout, prefix, tuple(clashes))
-        totals = (_on_cluster if source.on_cluster else _here)(scorer, source, out)
+        scorer = _Scorer(policy, layout, prefix, tuple(clashes), predicts)
+        if source.on_cluster:
+            totals = _on_cluster(scorer, source, out)
+        else:
+            totals = _here(scorer, source, out, escape_formulas)
     notify(*totals.notices(fitted), kind="warning")
     review = "".join(f", {count:,} {why}" for why, count in totals.review_reasons().items())
     accepted = f"{totals.accepted:,} accepted ({totals.accepted_share:.1%})"
@@ -88,24 +96,27 @@ class _Scorer:
     layout: Layout
     prefix: str
     replaced: tuple[str, ...]
+    adds_prediction: bool
 
     def __call__(self, batch: Batch) -> tuple[Batch, pl.DataFrame, Totals]:
         decided = self.policy.decide(self.layout.query(batch))
-        added = decided.table(predictions="prediction" not in self.layout.columns)
+        added = decided.table(predictions=self.adds_prediction)
         added = added.rename({name: self.prefix + name for name in added.columns})
         return batch.without(self.replaced), added, Totals.of(self.policy.fit, decided, batch.where)
 
 
-def _here(scorer: _Scorer, source: TableSource, out: str) -> Totals:
+def _here(scorer: _Scorer, source: TableSource, out: str, escape_formulas: bool) -> Totals:
     scored = made_ahead(map(scorer, source.table.batches()))
-    with write_table(out, source.table) as writer, closing(scored):
+    with write_table(out, source.table, escape_formulas=escape_formulas) as writer, closing(scored):
 
         def counts() -> Iterator[Totals]:
             for batch, added, totals in scored:
                 writer.write(batch, added)
                 yield totals
 
-        return reduce(merge, counts())
+        totals = reduce(merge, counts())
+    notify(*writer.notes, kind="warning")
+    return totals
 
 
 def _on_cluster(scorer: _Scorer, source: TableSource, out: str) -> Totals:

@@ -8,21 +8,31 @@ from surefloor.api import load
 from surefloor.binding.source import TableSource
 from surefloor.certificate import Fit, fit_of
 from surefloor.cli.console import notify
-from surefloor.cli.flags import Cluster, Reading
+from surefloor.cli.flags import Cluster, Joining, Reading
 from surefloor.errors import InputError
 from surefloor.tables import ReadOptions, open_table
 
 
 @contextmanager
 def open_source(
-    paths: Sequence[str], reading: Reading, cluster: Cluster | None = None
+    paths: Sequence[str],
+    reading: Reading,
+    cluster: Cluster | None = None,
+    joining: Joining | None = None,
 ) -> Iterator[TableSource]:
     """What was detected is printed last, even after an error, since reading adds to it."""
     if not paths:
         raise InputError("name a TABLE: a file, several, a folder of Parquet parts, or -")
+    joining = joining or Joining()
+    if (joining.labels is None) != (joining.id is None):
+        raise InputError("--labels TABLE and --id COLUMN go together; give both or neither")
     with ExitStack() as cleanup:
-        table = cleanup.enter_context(open_table(paths, ReadOptions(**asdict(reading))))
-        source = TableSource(table, bool(cluster))
+        options, labels = ReadOptions(**asdict(reading)), None
+        table = cleanup.enter_context(open_table(paths, options))
+        if joining.labels is not None:
+            labels = cleanup.enter_context(open_table(joining.paths, options))
+            cleanup.callback(lambda: notify(*labels.notes))
+        source = TableSource(table, bool(cluster), labels=labels, id_name=joining.id)
         cleanup.callback(lambda: notify(*table.notes, *source.notes))
         if cluster:
             cleanup.enter_context(_connected(cluster))

@@ -1,15 +1,34 @@
 """From a model's probabilities or logits to a prediction and its score."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from os.path import commonprefix
 from typing import Any
 
 import numpy as np
 
 from surefloor.certificate.storage import Contents
-from surefloor.data.arrays import Bools, Features, Floats, column_names, finite_rows, query_features
-from surefloor.data.labels import Index, Label, Labels, as_label, distinct, typed
+from surefloor.data.arrays import (
+    Bools,
+    Features,
+    Floats,
+    as_floats,
+    column_names,
+    finite_rows,
+    query_features,
+)
+from surefloor.data.class_scores import ClassScores
+from surefloor.data.labels import (
+    Index,
+    Label,
+    Labels,
+    as_label,
+    distinct,
+    index_of,
+    label_array,
+    typed,
+)
+from surefloor.data.tensors import first_item, without_tensors
 from surefloor.errors import InputError, counted, listing
 
 KINDS = ("proba", "logits")
@@ -22,6 +41,7 @@ class Outputs:
     kind: str
     classes: tuple[Label, ...]
     names: tuple[str, ...] | None = None
+    sigmoid: bool = False  # there are two classes, and only the second has a column
 
     @classmethod
     def of(cls, matrix: Features, classes: Any, kind: str) -> "Outputs":
@@ -29,13 +49,16 @@ class Outputs:
         if kind not in KINDS:
             raise InputError(f"kind={kind!r} must be 'proba' or 'logits'")
         width = matrix.values.shape[1]
-        if width < 2:
-            raise InputError(
-                "the outputs have one column, but need one for each class; for a single risk "
-                "score use Monotone (--risk)"
-            )
-        given = (typed(matrix.names or ()) or range(width)) if classes is None else classes
-        labels = tuple(as_label(label, "a class") for label in given)
+        if classes is None:
+            classes = (0, 1) if width == 1 else typed(matrix.names or ()) or range(width)
+        labels = tuple(as_label(label, "a class") for label in classes)
+        if width == 1:
+            if len(labels) != 2 or len(distinct(labels)) != 2:
+                raise InputError(
+                    f"the outputs have one column, so classes ({listing(labels)}) must name two: "
+                    "first the one that a low value points to; or give a column for every class"
+                )
+            return cls(kind, labels, matrix.names, sigmoid=True)
         if len(labels) != width or len(distinct(labels)) != width:
             raise InputError(
                 f"classes ({listing(labels)}) must name each of the {counted(width, 'column')} "
@@ -49,11 +72,29 @@ class Outputs:
         return cls(kind, labels, matrix.names)
 
     def matrix(self, new: Any) -> Floats:
-        """New rows in the fit's column order. A frame may name its columns by class instead."""
-        names, given = self.names, column_names(new) or ()
-        if given and not (names and set(names) <= set(given)):
-            names = _by_class(given, self.classes) or names
-        return query_features(new, "the matrix", names, len(self.classes)).values
+        """New rows with a column for each class, in the fit's order."""
+        if (listed := ClassScores.of(new)) is not None:
+            matrix = listed.matrix(self.classes, self.kind)
+        elif self.sigmoid:
+            matrix = self._from_sigmoid(new)
+        elif isinstance(new, Features) and self.names and new.names == self.names:
+            matrix = new.values
+        else:
+            names, given = self.names, column_names(new) or ()
+            if given and not (names and set(names) <= set(given)):
+                names = _by_class(given, self.classes) or names
+            matrix = query_features(new, "the matrix", names, len(self.classes)).values
+        if self.kind == "logits" and (ruled_out := matrix == -np.inf).any():
+            # The lowest float has probability 0 too. A row of nothing but -inf stays bad.
+            ruled_out &= ~ruled_out.all(axis=1, keepdims=True)
+            matrix = np.where(ruled_out, np.finfo(np.float64).min, matrix)
+        return matrix
+
+    def _from_sigmoid(self, new: Any) -> Floats:
+        if isinstance(new, np.ndarray) and new.shape[1:] == (2,):  # as `matrix` returns it
+            return as_floats(new, "the matrix")
+        column = query_features(new, "the matrix", self.names, 1).values
+        return np.hstack([1 - column if self.kind == "proba" else np.zeros_like(column), column])
 
     def usable(self, matrix: Floats) -> Bools:
         """Rows that are finite and, for probabilities, sum to 1 up to printed rounding."""
@@ -87,19 +128,52 @@ class Outputs:
         return score, Labels(self.classes, np.where(usable, chosen, -1))
 
     def contents(self) -> dict[str, Any]:
-        return asdict(self)
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @classmethod
     def restore(cls, file: Contents) -> "Outputs":
         kind, classes = file.text("kind"), file.labels("classes")
         file.require(kind in KINDS, "kind")
         file.require(len(classes) > 1, "classes")
-        return cls(kind, classes, file.column_names(len(classes)))
+        sigmoid = file.has("sigmoid", since=2) and file.flag("sigmoid")
+        file.require(len(classes) == 2 or not sigmoid, "sigmoid")
+        return cls(kind, classes, file.column_names(1 if sigmoid else len(classes)), sigmoid)
+
+
+def from_one_hot(y: Any, classes: Sequence[Label] = ()) -> Any:
+    """The labels of a matrix with one 1 a row. Any other y is returned as it is.
+
+    The columns stand for `classes`; without, for a frame's column names, else for 0, 1, ...
+    """
+    y = without_tensors(y)
+    y = y.toarray() if hasattr(y, "toarray") else y
+    listed = isinstance(y, list | tuple) and isinstance(first_item(y), list | tuple | np.ndarray)
+    cells = np.asarray(y, dtype=object) if listed else y
+    shape: tuple[int, ...] = getattr(cells, "shape", ())
+    if len(shape) != 2 or shape[1] < 2:
+        return y
+    hot, names = np.asarray(cells) == 1, column_names(y)
+    if not (single := (hot.sum(axis=1) == 1) & (hot | (np.asarray(cells) == 0)).all(axis=1)).all():
+        raise InputError(
+            f"y has shape {shape}, and row {single.argmin()} (counting from 0) is not one-hot; "
+            "give one label a row. For several tags a row, certify each tag by itself"
+        )
+    known = tuple(classes or typed(names or ()) or range(shape[1]))
+    if len(known) != shape[1]:
+        raise InputError(
+            f"y is one-hot with {counted(shape[1], 'column')}, but the classes are "
+            f"{listing(known)}; give the labels themselves"
+        )
+    if names and (own := _by_class(names, known)):
+        hot = hot[:, [names.index(name) for name in own]]
+    return label_array(known)[hot.argmax(axis=1)]
 
 
 def _by_class(names: Sequence[str], classes: tuple[Label, ...]) -> tuple[str, ...] | None:
     """The column of each class, where the names are the classes after any common prefix."""
     for cut in range(len(commonprefix(list(names))) + 1):  # noqa: RUF071
+        if index_of(classes).find(names[0][cut:]) < 0:
+            continue
         index = Index([name[cut:] for name in names])
         places = [index.find(label) for label in classes]
         if sorted(places) == list(range(len(names))):

@@ -12,6 +12,7 @@ from surefloor.curves.bins import ScoredRows
 from surefloor.curves.outputs import Outputs
 from surefloor.data.arrays import (
     Bools,
+    Features,
     Floats,
     as_features,
     as_floats,
@@ -20,6 +21,7 @@ from surefloor.data.arrays import (
     require_finite,
     require_rows,
 )
+from surefloor.data.class_scores import ClassScores
 from surefloor.data.grouping import as_groups
 from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Index, Label, Labels, as_labels, complete_labels, distinct
@@ -135,6 +137,27 @@ class Reader:
         file.require(outputs is None, "scores")
         width = file.section("scores").integer("width", 2, 2**16)
         return replace(reader, width=width, names=file.section("scores").column_names(width))
+
+    @classmethod
+    def of_outputs(
+        cls, matrix: Any, classes: Any, kind: str, predictions: Any
+    ) -> tuple["Reader", Features, Any]:
+        """For a model's outputs. Also gives the numbers and the predictions for `scored`."""
+        if (listed := ClassScores.of(matrix)) is None:
+            matrix = as_features(matrix, "the matrix")
+        elif listed.complete:
+            classes = listed.labels.values if classes is None else classes
+            matrix = Features(listed.matrix(tuple(classes), kind))
+        elif predictions is None:
+            score, top = listed.top()
+            return cls(), Features(score[:, None]), top
+        else:
+            raise InputError(
+                "the outputs do not list every class in every row, so each row's top entry is its "
+                "prediction; leave predictions= out"
+            )
+        outputs = Outputs.of(matrix, classes, kind)
+        return cls(outputs, own_predictions=predictions is not None), matrix, predictions
 
     @classmethod
     def of_scores(cls, score: Any, reverse: bool) -> "Reader":

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from surefloor.data.tensors import first_item, stored_type, without_tensors
 from surefloor.errors import InputError, counted, listing
 
 Floats = NDArray[np.float64]
@@ -17,6 +18,7 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
 EPSILON = float(np.finfo(np.float64).eps)
+_NARROW = {"bfloat16": 2.0**-7, "float16|halffloat": 2.0**-10, r"float32|\bfloat\b": 2.0**-23}
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,10 @@ def as_floats(data: Any, name: str) -> Floats:
     if isinstance(data, np.ma.MaskedArray):
         data = np.ma.filled(data.astype(np.float64), np.nan)
     try:
-        values = np.asarray(data)
+        values = np.asarray(without_tensors(data))
     except ValueError:
         raise InputError(f"{name} has rows of different lengths; give each the same") from None
-    if values.dtype.kind in "fiub":
+    if values.dtype.kind in "fiub" or values.dtype.name == "bfloat16":
         return values.astype(np.float64, copy=False)
     if values.dtype.kind not in "OUST":
         raise InputError(f"{name} holds {values.dtype} values; convert them to real numbers")
@@ -150,13 +152,10 @@ def _stored_epsilon(data: Any) -> float:
     elif hasattr(data, "columns"):
         types = getattr(data, "dtypes", ())
     else:
-        types = [data.dtype if hasattr(data, "dtype") else np.asarray(data).dtype]
+        types = [stored_type(data)]
     stored = (kind.categories.dtype if str(kind) == "category" else kind for kind in types)
     spelled = " ".join(map(str, stored)).lower()
-    for narrow, pattern in ((np.float16, "float16|halffloat"), (np.float32, r"float32|\bfloat\b")):
-        if re.search(pattern, spelled):
-            return float(np.finfo(narrow).eps)
-    return EPSILON
+    return next((step for name, step in _NARROW.items() if re.search(name, spelled)), EPSILON)
 
 
 def query_features(data: Any, name: str, names: Sequence[str] | None, width: int) -> Features:
@@ -185,10 +184,16 @@ def one_row(row: Any) -> Any:
     """Turn a row given alone (numbers, a mapping or a pandas row) into a one-row matrix."""
     if hasattr(row, "columns") or isinstance(row, Features):
         return row
+    if isinstance(first_item(row), Mapping) or (isinstance(row, Mapping) and _is_output(row)):
+        return [row]
     if hasattr(row, "keys") and all(isinstance(key, str) for key in row.keys()):  # noqa: SIM118
         cells = dict(row)
         return replace(as_features([list(cells.values())], "row"), names=tuple(cells))
-    return np.atleast_2d(row)
+    return np.atleast_2d(without_tensors(row))
+
+
+def _is_output(row: Mapping[Any, Any]) -> bool:
+    return isinstance(row.get("label"), str) or "labels" in row
 
 
 def finite_rows(values: Floats) -> Bools:

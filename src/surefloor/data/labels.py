@@ -10,6 +10,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property, lru_cache
 from typing import Any
 from zlib import crc32
 
@@ -17,12 +18,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from surefloor.data.arrays import Bools, Ints, is_missing, require_rows
+from surefloor.data.tensors import without_tensors
 from surefloor.errors import InputError, listing
 
 Label = str | int | float | bool
 
 MAX_CLASSES = 100_000
 MAX_GROUPS = 100_000
+
+_ONE_LABEL = (
+    "it must hold one label a row. If a row has several, judge each prediction yourself and give "
+    "that to certify_scores as correct"
+)
 
 # No leading zeros: "007" is a code. No "1,000": that comma may separate thousands.
 _NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,30})(\.[0-9]{1,30}([eE][+-]?[0-9]{1,2})?|,00?)?")
@@ -31,7 +38,7 @@ _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)[T ](\d\d)(?::(\d\d)(?::(\d\d)(?:\.(\d+)
 
 def spelling(label: Label) -> str:
     """The text that identifies a label, without stray spaces and in one Unicode form."""
-    if isinstance(label, float) and label.is_integer():
+    if type(label) is int or (isinstance(label, float) and label.is_integer()):
         return str(int(label))
     return unicodedata.normalize("NFC", str(label)).strip()
 
@@ -39,6 +46,8 @@ def spelling(label: Label) -> str:
 def meaning(label: Label) -> str:
     """Like `spelling`, with whole numbers, booleans and ISO times each in one form."""
     text = spelling(label)
+    if text.isdecimal() and text.isascii():  # the usual case, with or without leading zeros
+        return text
     if text.lower() in ("true", "false"):
         return "1" if text.lower() == "true" else "0"
     if moment := _MOMENT.fullmatch(text):
@@ -75,16 +84,31 @@ class Index:
     """Finds labels among known ones."""
 
     def __init__(self, known: Sequence[Label]) -> None:
+        self._known = tuple(known)
         self._spelled = {spelling(label): place for place, label in enumerate(known)}
-        self._meant: dict[str, int] = {}
-        for place, label in enumerate(known):
-            key = meaning(label)
-            self._meant[key] = -1 if key in self._meant else place
+
+    @cached_property
+    def _meant(self) -> dict[str, int]:
+        places: dict[str, int] = {}
+        for place, key in enumerate(map(meaning, self._known)):
+            places[key] = -1 if key in places else place
+        return places
 
     def find(self, label: Label) -> int:
         """The label's position, or -1."""
         place = self._spelled.get(spelling(label))
         return self._meant.get(meaning(label), -1) if place is None else place
+
+
+def index_of(known: Sequence[Label]) -> Index:
+    """An index that is built once for a tuple that every batch asks about."""
+    # By identity too, since the tuples (0, 1) and (False, True) are equal but spelled differently.
+    return _kept_index(known, id(known)) if isinstance(known, tuple) else Index(known)
+
+
+@lru_cache(maxsize=8)
+def _kept_index(known: tuple[Label, ...], identity: int) -> Index:
+    return Index(known)
 
 
 @dataclass(frozen=True)
@@ -122,7 +146,10 @@ class Labels:
 
     def among(self, known: Sequence[Label] | Index) -> Ints:
         """Each row's position among the known labels; -1 where it is missing or unknown."""
-        index = known if isinstance(known, Index) else Index(known)
+        index = known if isinstance(known, Index) else index_of(known)
+        if len(self) < len(self.values):  # a batch of a few rows may come with 100,000 classes
+            found = (-1 if code < 0 else index.find(self.values[code]) for code in self.codes)
+            return np.fromiter(found, np.int64)
         return np.array([*map(index.find, self.values), -1], dtype=np.int64)[self.codes]
 
     def same_as(self, other: "Labels") -> Bools:
@@ -143,7 +170,7 @@ class Labels:
     def counts(self) -> dict[Label, int]:
         """How many rows hold each label, for the labels that some row holds."""
         counts = np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
-        return {value: int(n) for value, n in zip(self.values, counts, strict=True) if n}
+        return {self.values[code]: int(counts[code]) for code in np.flatnonzero(counts)}
 
 
 # What callers may pass for labels or groups.
@@ -166,8 +193,8 @@ def _plain(cell: object) -> Label | None:
 
 
 def as_label(value: object, name: str) -> Label:
-    label = _plain(value)
-    if label is None or np.ndim(value) != 0:  # type: ignore[arg-type]
+    label = _plain(value := without_tensors(value))
+    if label is None or np.ndim(value) != 0:
         raise InputError(f"{name}={value!r} must be one label")
     return label
 
@@ -181,6 +208,7 @@ def as_labels(data: Any, name: str, rows: int | None = None) -> Labels:
 
 
 def _code(data: Any, name: str, rows: int | None) -> Labels:
+    data = without_tensors(data)
     # Lists go through object: NumPy would turn a NaN among strings into the label "nan".
     cells = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
     if isinstance(data, np.ma.MaskedArray):
@@ -190,15 +218,15 @@ def _code(data: Any, name: str, rows: int | None) -> Labels:
     if cells.ndim == 0:
         raise InputError(f"{name}={data!r:.60} must hold one label a row; pass the column itself")
     if cells.shape[1:] not in ((), (1,)):
-        raise InputError(f"{name} has shape {cells.shape}; it must hold one label a row")
+        raise InputError(f"{name} has shape {cells.shape}; {_ONE_LABEL}")
     cells = cells.reshape(-1)
     if cells.dtype.kind in "iub" and len(cells):
         low, high = int(cells.min()), int(cells.max())
         if high - low < 2**16 and high < 2**63:  # counting beats sorting
-            codes = cells.astype(np.int64) - low
+            codes = cells.astype(np.int64, copy=False) - low
             present = np.bincount(codes) > 0
             found = (np.flatnonzero(present) + low).astype(cells.dtype)
-            return Labels.coded(list(found), (np.cumsum(present) - 1)[codes])
+            return Labels.coded(list(found), np.cumsum(present) - 1)[codes]
     if cells.dtype.kind in "iubfM":
         found, codes = np.unique(cells, return_inverse=True)
         return Labels.coded(list(found), codes)
@@ -206,7 +234,7 @@ def _code(data: Any, name: str, rows: int | None) -> Labels:
     try:
         places = [seen.setdefault(cell, len(seen)) for cell in cells.tolist()]
     except TypeError:
-        raise InputError(f"{name} holds lists or the like; give one label a row") from None
+        raise InputError(f"{name} holds lists or the like; {_ONE_LABEL}") from None
     return Labels.coded(list(seen), np.array(places, dtype=np.int64))
 
 

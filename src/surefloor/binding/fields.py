@@ -1,0 +1,108 @@
+"""A column, or a field inside one, and how its cells are read whatever their shape."""
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+import polars as pl
+
+from surefloor.binding import shapes
+from surefloor.data.class_scores import ClassScores
+from surefloor.data.hashing import Hashes
+from surefloor.data.identities import id_hashes
+from surefloor.data.labels import Labels
+from surefloor.errors import InputError
+from surefloor.tables import Batch
+from surefloor.tables.cells import ByColumn, RawCells
+from surefloor.tables.source import shown
+
+SEVERAL_LABELS = (
+    "one label a row is needed. If a row has several, judge each prediction yourself, and name "
+    "that column with --correct"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class LabelsById:
+    ids: Hashes  # sorted
+    cells: pl.Series
+
+    def at(self, ids: Hashes) -> pl.Series:
+        """Each id's cell, or null."""
+        places = np.where(np.isin(ids, self.ids), np.searchsorted(self.ids, ids), len(self.ids))
+        return self.cells.extend_constant(None, 1).gather(places)
+
+
+@dataclass(frozen=True)
+class Field:
+    """Where a name's cells are, and the shape that the first rows showed."""
+
+    name: str
+    column: str
+    path: tuple[str, ...] = ()  # the keys that lead to it, inside the column's cells
+    shape: shapes.Shape = "plain"
+    width: int = 1  # of a list of numbers
+    joined: LabelsById | None = None  # then the column holds ids, and this their labels
+
+    @property
+    def is_plain_column(self) -> bool:
+        return self.shape == "plain" and not self.path and self.joined is None
+
+    def cells(self, batch: Batch) -> pl.Series:
+        cells = reduce(shapes.field, self.path, batch.column(self.column))
+        return cells if self.joined is None else self.joined.at(row_ids(batch, self.column, cells))
+
+    def label_cells(self, batch: Batch) -> Batch:
+        """A batch whose column of this name has one bare label a row."""
+        cells = self.cells(batch)
+        if self.shape == "wrapped":
+            lists = shapes.items(cells)
+            if len(several := (lists.list.len() > 1).arg_true()):
+                raise self.bad_cell(batch, several[0], f"is a list, but {SEVERAL_LABELS}")
+            cells = lists.list.first()
+        return holding(batch, self.name, cells)
+
+    def bad_cell(self, batch: Batch, row: int, fault: str) -> InputError:
+        cell = self.cells(batch)[row : row + 1].to_list()[0]
+        value = "the empty cell" if cell is None else shown(cell)
+        return InputError(f"{batch.where(row)}, column {self.name!r}: {value} {fault}")
+
+
+@dataclass(frozen=True)
+class ScoredField:
+    """Classes with their scores: in one field, or in two that hold parallel lists."""
+
+    scores: Field
+    labels: Field | None = None
+
+    @property
+    def fields(self) -> tuple[Field, ...]:
+        return (self.scores,) if self.labels is None else (self.scores, self.labels)
+
+    def read(self, batch: Batch) -> ClassScores:
+        if self.labels is None:
+            labels, scores = shapes.entries(self.scores.cells(batch))
+        else:
+            labels = shapes.items(self.labels.cells(batch))
+            scores = shapes.numbers(self.scores.cells(batch))
+        paired = (labels.list.len() == scores.list.len()).fill_null(False)
+        names = holding(batch, self.scores.name, shapes.flat(labels.filter(paired)))
+        return ClassScores(
+            (scores.list.len().fill_null(0) * paired).to_numpy().astype(np.int64),
+            names.labels(self.scores.name, strict=False),
+            shapes.flat(scores.filter(paired)).to_numpy(),
+        )
+
+
+def holding(batch: Batch, name: str, cells: pl.Series) -> Batch:
+    """The same rows with just this column, to be read as labels."""
+    return Batch(batch.source, RawCells(ByColumn({name: cells}), batch.cells.places), {name: name})
+
+
+def row_ids(batch: Batch, name: str, cells: pl.Series) -> Hashes:
+    return id_hashes(holding(batch, name, cells).labels(name, strict=True), name)
+
+
+def as_cells(labels: Labels) -> pl.Series:
+    values = pl.Series([*map(str, labels.values), None], dtype=pl.String)
+    return values.gather(np.where(labels.codes < 0, len(labels.values), labels.codes))

@@ -1,0 +1,81 @@
+"""Fields as a matrix of numbers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from surefloor.binding import shapes
+from surefloor.binding.fields import Field
+from surefloor.data.arrays import EPSILON, Bools, Features, Floats, finite_rows
+from surefloor.errors import counted
+from surefloor.tables import Batch
+
+_EPSILONS = {"Float16": 2.0**-10, "Float32": 2.0**-23}
+
+
+def read_numbers(batch: Batch, fields: Sequence[Field], logits: bool = False) -> Features:
+    """A column for each field, or for each place of one list. A bad cell becomes NaN.
+
+    Among `logits`, -inf is kept: it stands for probability 0.
+    """
+    names, epsilon = tuple(field.name for field in fields), EPSILON
+    if all(field.is_plain_column for field in fields):
+        plain = batch.numbers(names, strict=False)
+        values, epsilon = plain.values, plain.epsilon
+        if not (finite := np.isfinite(values)).all():
+            for place in np.flatnonzero(~finite.all(axis=0)):
+                rows = np.flatnonzero(~finite[:, place])
+                values[rows, place] = _unusual(batch.column(names[place]).gather(rows))
+    else:
+        columns = [_read(batch, field) for field in fields]
+        values = np.hstack([column.values for column in columns])
+        epsilon = max(column.epsilon for column in columns)
+    if not (finite := np.isfinite(values)).all():
+        values[~finite & ~((values == -np.inf) & logits)] = np.nan
+    return Features(values, None if fields[0].shape == "list" else names, epsilon)
+
+
+def bad_rows(values: Floats) -> Bools:
+    """Rows with a NaN, or with nothing but -inf."""
+    bad = ~finite_rows(values)
+    bad[bad] = np.isnan(values[bad]).any(axis=1) | np.isinf(values[bad]).all(axis=1)
+    return bad
+
+
+def refuse_row(batch: Batch, fields: Sequence[Field], values: Floats, row: int) -> None:
+    """Raise the error that says what is wrong with this row of `values`."""
+    field = fields[min(int(np.isnan(values[row]).argmax()), len(fields) - 1)]
+    batch = batch.keep(np.arange(len(batch)) == row)
+    if field.is_plain_column:
+        batch.numbers([field.name], strict=True)
+    cells, fault = field.cells(batch), "is not a finite number"
+    if field.shape == "scored":
+        fault = "does not give each of its classes one finite score"
+    elif field.shape == "list":
+        width = shapes.widths(cells)[0]
+        if cells.dtype == pl.String and "..." in (cells[0] or ""):
+            fault = "was shortened when it was printed, so save arrays with .tolist()"
+        elif width in (None, field.width):
+            fault = "is not a list of finite numbers, one for each class or feature"
+        else:
+            fault = f"has {counted(width, 'number')} but the first has {field.width:,}"
+    raise field.bad_cell(batch, 0, f"{fault}; mend or remove that row")
+
+
+def _read(batch: Batch, field: Field) -> Features:
+    if field.is_plain_column:
+        plain = batch.numbers([field.name], strict=False)
+        return Features(plain.values, None, plain.epsilon)
+    cells = field.cells(batch)
+    narrow = (step for name, step in _EPSILONS.items() if name in str(cells.dtype))
+    return Features(shapes.matrix(cells, field.width), None, next(narrow, EPSILON))
+
+
+def _unusual(cells: pl.Series) -> Floats:
+    """Wrapped numbers and -inf. Other cells were refused for a reason, such as a decimal mark."""
+    values = shapes.matrix(cells, 1)[:, 0]
+    if cells.dtype == pl.String:
+        wrapped = cells.str.contains(r"[\[(]").fill_null(False).to_numpy()
+        values[~wrapped & (values != -np.inf)] = np.nan
+    return values
