@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from cyclopts import App, CycloptsError, Parameter
 
 from surefloor import __version__
-from surefloor.cli import audit, demo, fit, paper, plan, report, score, show
+from surefloor.cli import audit, demo, fit, monitor, paper, plan, report, score, show
 from surefloor.cli.console import BAD_INPUT, FAILED, notify
 from surefloor.errors import AssumptionRefuted, SurefloorError, SurefloorWarning
 
@@ -33,6 +33,7 @@ _COMMANDS: tuple[Callable[..., int | None], ...] = (
     score.score,
     show.show,
     audit.audit,
+    monitor.monitor,
     report.report,
     plan.plan,
     paper.paper,

@@ -33,7 +33,8 @@ class Alarm:
     raised, began
         The batch that raised it, and an estimate of the first bad one, counting from 1.
     rows, right, mean_floor
-        The set's accepted rows from `began` to `raised`.
+        The set's accepted rows from `began` to `raised`. For rows sampled by label, the floors
+        are converted to the rows as kept.
     """
 
     kind: str

@@ -9,7 +9,7 @@ from surefloor.certificate.guarantee import floor_text, percent
 from surefloor.checking.monitor.state import State
 from surefloor.checking.monitor.tracks import Alarm, Tracks, replayed, where
 from surefloor.checking.sets import ALL, SLICE
-from surefloor.errors import InputError, counted
+from surefloor.errors import InputError, abridged, counted
 from surefloor.support.files import PathLike
 from surefloor.support.locking import locked
 
@@ -101,7 +101,7 @@ class Watch:
                 f"{counted(self.rows, 'accepted row')} with labels {budget}. "
                 "That does not prove the floors."
             )
-        remedies = []
+        sets, remedies = abridged((where(a.kind, a.name) for a in alarms), 3), []
         if any(alarm.kind != SLICE for alarm in alarms):
             remedies.append("Stop relying on this certificate, and fit again on fresh rows.")
         if any(alarm.kind == SLICE for alarm in alarms):
@@ -110,8 +110,8 @@ class Watch:
                 "the group (--by)."
             )
         return (
-            f"Alarm since {self._history.when(alarms[0].raised)}: accepted rows are wrong more "
-            f"often than their floors allow {budget}. {' '.join(remedies)}"
+            f"Alarm since {self._history.when(alarms[0].raised)}, for {sets}: more errors than "
+            f"the floors allow {budget}. {' '.join(remedies)}"
         )
 
     def save(self, path: PathLike) -> None:

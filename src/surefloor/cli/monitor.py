@@ -1,0 +1,90 @@
+"""`surefloor monitor`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from surefloor.binding.matching import read_evidence
+from surefloor.certificate import Policy
+from surefloor.checking.monitor.batch import Arrival
+from surefloor.checking.monitor.run import advanced, resumed
+from surefloor.checking.monitor.watch import History
+from surefloor.cli import flags
+from surefloor.cli.console import FAILED, notify, say, say_json
+from surefloor.cli.sources import open_certificate, open_source
+from surefloor.data.arrays import as_probability
+from surefloor.errors import abridged
+from surefloor.support.files import protect_inputs
+from surefloor.support.locking import locked
+
+_FIELDS = ("alarm", "summary", "alpha", "batches", "rows", "evidence", "shift", "warnings")
+
+
+def monitor(
+    certificate: str,
+    /,
+    *tables: flags.Tables,
+    state: str,
+    id_column: Annotated[str | None, Parameter(name="--id")] = None,
+    labels: str | None = None,
+    alpha: float | None = None,
+    target: flags.TargetOverride = None,
+    sampled: flags.Sampled = None,
+    model_id: flags.ModelId = None,
+    as_json: flags.AsJson = False,
+    columns: flags.Columns = flags.Columns(),
+    labelling: flags.Labelling = flags.Labelling(),
+    reading: flags.Reading = flags.Reading(),
+) -> int:
+    """Add a batch of checked rows to the evidence against a certificate's floors.
+
+    Exits with status 3 once accepted rows have been wrong more often than their floors allow, and
+    in every run after that. Without labels, it reports the share accepted and the shift in scores.
+
+    Parameters
+    ----------
+    certificate
+        The file that `fit` or `update` wrote.
+    tables
+        One batch: files, a folder of Parquet parts, or - for standard input.
+    state
+        The monitor's file. The first run makes it, and each later one adds to it.
+    id_column
+        A column that names each row, so that none is counted twice.
+    labels
+        A second table, which holds the --label or --correct column; --id joins the two.
+    alpha
+        The chance of a false alarm over the monitor's whole life. The first run fixes it, at 0.05
+        unless given.
+    """
+    joining = flags.Joining(labels, id_column) if labels else flags.Joining()
+    protect_inputs(state, [certificate, *tables, *joining.paths])
+    alpha = None if alpha is None else as_probability(alpha, "--alpha")
+    fitted = open_certificate(certificate, model_id)
+    policy = Policy.of(fitted, flags.parse_target(target), sampled=flags.parse_rates(sampled))
+    naming = columns.naming(labelling)
+    if id_column is not None:
+        naming = replace(naming, roles=naming.roles | {"id": id_column})
+    with open_source(tables, reading, joining=joining) as source:
+        arrival = Arrival.over(policy, read_evidence(policy.fit, source, naming, ids=True))
+    with locked(state):
+        exists = Path(state).exists()
+        history = resumed(policy, state if exists else None, alpha)
+        watch = advanced(policy, history, arrival, table_names(tables))
+        History.of(watch).state.write(state)
+    if not exists:
+        notify(f"started a new monitor in {state}")
+    if as_json:
+        alarms = [asdict(alarm) for alarm in watch.alarms]
+        say_json({field: getattr(watch, field) for field in _FIELDS} | {"alarms": alarms})
+    else:
+        say(*str(watch).split("\n"))
+    return FAILED if watch.alarm else 0
+
+
+def table_names(tables: Sequence[str]) -> str:
+    """Without their folders, which a shared page or state should not give away."""
+    return abridged(("standard input" if t == "-" else Path(t).name or t for t in tables), 3)
