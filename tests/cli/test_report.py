@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from surefloor.cli import main
-from tests.reporting.cases import case, labelled_report
+from tests.reporting.cases import Page, case
 
 
 @pytest.fixture(autouse=True)
@@ -21,7 +21,7 @@ def files(tmp_path, monkeypatch):
 
 def test_the_command_writes_the_page_that_python_does(tmp_path, capsys):
     assert main(["report", "risk.sfc", "first.csv", "second.csv", "-o", "page.html"]) == 0
-    expected = labelled_report("risk")
+    expected = case("risk").report(name="first.csv, second.csv")
     assert (tmp_path / "page.html").read_bytes() == expected.html.encode()
     assert expected.audit.summary in capsys.readouterr().out
 
@@ -60,3 +60,16 @@ assert "matplotlib" not in sys.modules
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "report" in done.stdout
+
+
+def test_the_page_names_the_columns_and_the_data_and_shows_the_monitor(run, tmp_path, monkeypatch):
+    for module in ("figures", "over_time"):
+        monkeypatch.setattr(f"surefloor.reporting.{module}.as_svg", lambda *_: "")  # for speed
+    run("fit first.csv --risk risk --label label --positive $x^$ --target 0.8 -o m.sfc")
+    run("monitor m.sfc wrong.csv --state watch.json", 3)
+    assert "Alarm since" in run("report m.sfc ./second.csv --monitor watch.json -o page.html").out
+    text = Page((tmp_path / "page.html").read_text()).text
+    assert "at least an 80% chance of being right, judging by its “risk”." in text
+    assert "Do not rely" in text
+    assert "second.csv; 1,300 rows with labels" in text
+    assert "change the input" in run("report m.sfc --monitor watch.json -o watch.json", 2).err

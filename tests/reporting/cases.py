@@ -6,6 +6,7 @@ from functools import cache
 from html.parser import HTMLParser
 
 import numpy as np
+import polars as pl
 
 import surefloor as sf
 
@@ -18,9 +19,10 @@ class Case:
     new: np.ndarray
     y: np.ndarray
     given: dict = field(default_factory=dict)
+    about: dict = field(default_factory=dict)  # keywords of the audit alone
 
-    def report(self):
-        return sf.report(self.certificate, self.new, self.y, **self.given)
+    def report(self, **more):
+        return sf.report(self.certificate, self.new, self.y, **self.given, **self.about, **more)
 
 
 def scored(rng, rows):
@@ -93,6 +95,85 @@ def _noise_free(assumption, width):
     return make
 
 
+def _units(rng):
+    (score, right), new = scored(rng, 6000), scored(rng, 3000)
+    certificate = sf.certify_scores(score, right, unit=np.arange(6000) // 2, target=0.9)
+    return Case(certificate, *new, about={"unit": np.arange(3000) // 3})
+
+
+def _sampled(rng):
+    def draw(rows):
+        risk = rng.beta(0.2, 1.5, rows)
+        fraud = rng.random(rows) < risk
+        kept = fraud | (rng.random(rows) < 0.1)
+        return risk[kept], np.where(fraud, "fraud", "legit")[kept]
+
+    rates, target = {"legit": 0.1}, {"fraud": 0.6, "legit": 0.95}
+    certificate = sf.certify(*draw(40_000), sf.Monotone("fraud"), target=target, sampled=rates)
+    return Case(certificate, *draw(20_000), about={"sampled": rates})
+
+
+def _unimodal(rng):
+    def draw(rows):
+        score = rng.random(rows)
+        chance = np.interp(score, [0, 0.4, 0.7, 1], [0.5, 0.99, 0.99, 0.7])
+        return score, rng.random(rows) < chance, rng.choice(["a", "b"], rows)
+
+    (score, right, by), (new, y, new_by) = draw(12_000), draw(3000)
+    certificate = sf.certify_scores(score, right, by=by, shape="unimodal", target=0.9)
+    return Case(certificate, new, y, {"by": new_by})
+
+
+def people(rng, rows):
+    """Two group columns. One value is rare, and in another the model is poor."""
+    sex = rng.choice(["F", "M"], rows)
+    region = rng.choice(["north", "south", "west", "isles"], rows, p=[0.5, 0.39, 0.1, 0.01])
+    score, right = scored(rng, rows)
+    right &= (region != "west") | (rng.random(rows) < 0.85)
+    return score, right, {"sex": sex, "region": region}
+
+
+def _columns(**settings):
+    def make(rng):
+        (score, right, by), (new, y, new_by) = people(rng, 4000), people(rng, 3000)
+        if settings:  # leave one combination with no rows
+            by["sex"][by["region"] == "isles"] = "F"
+        certificate = sf.certify_scores(score, right, by=by, target=0.9, **settings)
+        return Case(certificate, new, y, {"by": new_by})
+
+    return make
+
+
+def _several_scores(rng):
+    def draw(rows):
+        signals = rng.random((rows, 2))
+        table = pl.DataFrame(signals, ["margin", "agreement"])
+        return table, rng.random(rows) < 0.4 + 0.4 * signals.sum(axis=1)
+
+    return Case(sf.certify_scores(*draw(6000), target=0.9), *draw(2000))
+
+
+def _campaign(updates):
+    def make(rng):
+        (pool, right, by), (new, y, new_by) = people(rng, 8000), people(rng, 2000)
+        by = by["region"]
+        certificate = sf.start(pool, by=by, target=0.9, budget=1200)
+        for _ in range(updates):
+            rows = certificate.pick(pool, by=by)
+            certificate = certificate.update(pool[rows], right[rows], ids=rows, by=by[rows])
+        return Case(certificate, new, y, {"by": new_by["region"]})
+
+    return make
+
+
+def _logistic(rng):
+    def draw(rows):
+        points = rng.normal(size=(rows, 2))
+        return points, np.where(rng.logistic(size=rows) < points @ [3, 1], "yes", "no")
+
+    return Case(sf.certify(*draw(2000), sf.Logistic(), target=0.9), *draw(600))
+
+
 MAKERS = {
     "scores": _scores,
     "no target": lambda rng: _scores(rng, target=None),
@@ -107,6 +188,16 @@ MAKERS = {
     "lipschitz 3": _on_features(sf.Lipschitz([1.0, 0.0, 0.1]), 3),
     "margin": _noise_free(sf.Margin(0.15), 2),
     "realizable": _noise_free(sf.Realizable("boxes"), 3),
+    "units": _units,
+    "sampled": _sampled,
+    "unimodal": _unimodal,
+    "meaning": lambda rng: _scores(rng, meaning="the label is in the top 3"),
+    "columns": _columns(),
+    "additive": _columns(combine="additive"),
+    "several scores": _several_scores,
+    "campaign": _campaign(4),
+    "campaign with no labels": _campaign(0),
+    "logistic": _logistic,
 }
 
 

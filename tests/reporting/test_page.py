@@ -12,16 +12,9 @@ from surefloor.certificate.guarantee import CONDITIONS, floor_text
 from surefloor.checking.evidence import Evidence
 from surefloor.data.batches import in_memory
 from surefloor.data.labels import Labels
-from surefloor.reporting import figures
 from surefloor.reporting.result import report_batches
 from surefloor.reporting.wording import floor_percent, share_text, threshold_text
 from tests.reporting.cases import MAKERS, ODD_NAMES, Page, case, labelled_report, scored
-
-
-@pytest.fixture
-def unrendered(monkeypatch):
-    """Skip the charts, which take most of the time, in tests of the words alone."""
-    monkeypatch.setattr(figures, "as_svg", lambda *_: "")
 
 
 # Between them, these draw every chart.
@@ -39,14 +32,14 @@ def test_every_kind_shows_its_promise_and_the_librarys_numbers(name):
     made = case(name)
     result = made.report()
     certificate, page = made.certificate, Page(result.html)
-    assert result.audit == sf.audit(certificate, made.new, made.y, **made.given)
+    assert result.audit == sf.audit(certificate, made.new, made.y, **made.given, **made.about)
     for words in (str(certificate.guarantee), *CONDITIONS, result.audit.summary):
         assert words in page.text
     assert all(note[1:] in page.text for note in certificate.notes)
-    if certificate.target is not None:
+    if certificate.target is not None and not made.about:
         decided = certificate.decide(made.new, **made.given)
         accepted = (decided["decision"] == "accept").sum()
-        assert (accepted == 0) == (name == "nothing accepted")
+        assert (accepted == 0) == (name in ("nothing accepted", "campaign with no labels"))
         assert f"{accepted:,} of {len(decided):,} new rows" in page.text
         for reason, count in decided["reason"].value_counts().rows():
             assert not reason or page.row(reason.capitalize())[1] == f"{count:,}"
@@ -58,7 +51,7 @@ def test_every_kind_works_without_labels_and_without_rows(name):
     made = case(name)
     bare, unlabelled = (
         sf.report(made.certificate),
-        sf.report(made.certificate, made.new, **made.given),
+        sf.report(made.certificate, made.new, **made.given, **made.about),
     )
     assert bare.audit is None
     assert unlabelled.audit.verdict == "no labels"
@@ -70,9 +63,15 @@ def test_every_kind_works_without_labels_and_without_rows(name):
 @pytest.mark.usefixtures("unrendered")
 def test_sections_come_in_order():
     text = Page(case("reversed groups").report().html).text
-    titles = ["The promise", "Accepted", "It holds only if", "The floor at each score"]
+    titles = [
+        "If the conditions",
+        "Accepted",
+        "The promise",
+        "It holds only if",
+        "The floor at each score",
+    ]
     titles += ["How much each target", "What an average would hide", "By group", "Why rows go"]
-    places = [text.index(title) for title in [*titles, "The audit"]]
+    places = [text.index(title) for title in [*titles, "The audit", "Sign-off"]]
     assert places == sorted(places)
     assert "separate promise" in text
     assert "Average guarantee (approximate)" in text

@@ -2,8 +2,10 @@
 
 from surefloor.binding.matching import read_evidence
 from surefloor.certificate import Policy
+from surefloor.checking.monitor.watch import History, Watch
 from surefloor.cli import flags
 from surefloor.cli.console import say
+from surefloor.cli.monitor import table_names
 from surefloor.cli.sources import open_certificate, open_source
 from surefloor.data.arrays import as_probability
 from surefloor.errors import InputError
@@ -15,10 +17,13 @@ def report(
     /,
     *tables: flags.Tables,
     out: flags.Output,
+    monitor: str | None = None,
     alpha: float = 0.05,
     target: flags.TargetOverride = None,
+    sampled: flags.Sampled = None,
     model_id: flags.ModelId = None,
     columns: flags.Columns = flags.Columns(),
+    joining: flags.Joining = flags.Joining(),
     labelling: flags.Labelling = flags.Labelling(),
     reading: flags.Reading = flags.Reading(),
     cluster: flags.Cluster = flags.Cluster(),
@@ -36,25 +41,32 @@ def report(
         Files, a folder of Parquet parts, or - for standard input.
     out
         The page to write.
+    monitor
+        The --state file of this certificate's monitor, whose evidence the page then shows.
     alpha
         The chance, over all the audit's checks together, of failing floors that hold.
     """
-    protect_inputs(out, [certificate, *tables])
+    protect_inputs(out, [certificate, *tables, *joining.paths, *filter(None, [monitor])])
     require_writable(out)
     alpha = as_probability(alpha, "--alpha")
-    if not tables and (columns != flags.Columns() or cluster):
-        raise InputError("column and Dask flags need a TABLE; name one, or leave them out")
-    policy = Policy.of(open_certificate(certificate, model_id), flags.parse_target(target))
+    if not tables and (
+        columns != flags.Columns() or joining != flags.Joining() or sampled or cluster
+    ):
+        raise InputError("column, label and Dask flags need a TABLE; name one, or leave them out")
+    fitted = open_certificate(certificate, model_id)
+    policy = Policy.of(fitted, flags.parse_target(target), sampled=flags.parse_rates(sampled))
 
     from surefloor.reporting.result import report_batches  # loads matplotlib
 
     if tables:
-        with open_source(tables, reading, cluster) as source:
+        with open_source(tables, reading, cluster, joining) as source:
             evidence = read_evidence(policy.fit, source, columns.naming(labelling))
-            page = report_batches(policy, evidence, alpha)
+            page = report_batches(policy, evidence, alpha, monitor, table_names(tables))
     else:
-        page = report_batches(policy, None, alpha)
+        page = report_batches(policy, None, alpha, monitor)
     page.save(out)
     verdict = page.audit.summary if page.audit else "With no table, the floors were not tested."
     say(f"Wrote {out}.", verdict)
+    if monitor is not None:
+        say(Watch(History.of(monitor)).summary)
     return 0

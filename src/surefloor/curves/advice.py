@@ -12,6 +12,7 @@ from surefloor.certificate.guarantee import floor_text, percent
 from surefloor.certificate.sampling import Keeping
 from surefloor.curves.bins import Bins
 from surefloor.curves.steps import TARGET_SHARE, Steps
+from surefloor.data.arrays import Ints
 from surefloor.errors import counted
 
 
@@ -31,6 +32,24 @@ def rows_needed(target: float, delta: float) -> int:
 
     candidates = range(fewest, min(8 * fewest + 8, sys.maxsize))
     return fewest + bisect_left(candidates, True, key=enough)
+
+
+def strongest_window(
+    rows: Ints, hits: Ints, target: float, delta: float, needed: int
+) -> tuple[int, int | None]:
+    """The window that best supports the target, and about how many times its rows would prove it.
+
+    The second is None if no window supports it. `needed` is from `rows_needed`.
+    """
+    # A window's evidence is its rows × a Kullback-Leibler divergence.
+    rate = np.clip(hits / np.maximum(rows, 1), target, 1 - 1e-12)
+    evidence = rows * (
+        rate * np.log(rate / target) + (1 - rate) * np.log((1 - rate) / (1 - target))
+    )
+    evidence[rows < needed / 2] = 0  # a few lucky rows say little
+    if evidence[best := int(evidence.argmax())] <= 0.1:
+        return best, None
+    return best, max(2, math.ceil(math.log(2 / delta) / evidence[best]))
 
 
 def shortfall(
@@ -72,17 +91,12 @@ def _remedy(bins: Bins, target: float, delta: float) -> str:
             f"it takes about {needed:,} labelled rows even if all are right, and there "
             f"{'is' if rows[-1] == 1 else 'are'} {rows[-1]:,}; label more rows or lower the target"
         )
-    # The evidence in each run of top-scored rows: rows × Kullback-Leibler divergence.
-    rate = np.clip((hits / rows), target, 1 - 1e-12)
-    evidence = rows * (
-        rate * np.log(rate / target) + (1 - rate) * np.log((1 - rate) / (1 - target))
-    )
-    evidence[rows < needed / 2] = 0  # a few lucky rows at the very top say little
-    top = int(evidence.argmax() if evidence.max() > 0.1 else np.searchsorted(rows, needed))
+    top, factor = strongest_window(rows, hits, target, delta, needed)
+    if factor is None:
+        top = int(np.searchsorted(rows, needed))
     seen = f"the {counted(int(rows[top]), 'best-scored row')} are {hits[top] / rows[top]:.1%} right"
-    if evidence.max() <= 0.1:
+    if factor is None:
         return f"{seen}, so more labels are unlikely to help; lower the target or improve the model"
-    factor = max(2, math.ceil(math.log(2 / delta) / evidence[top]))
     return (
         f"{seen}, too few to prove it; at that rate, roughly {factor} times as many labelled rows "
         "would (an estimate), or lower the target"

@@ -10,14 +10,13 @@ from surefloor.certificate import Policy
 from surefloor.certificate.guarantee import percent
 from surefloor.certificate.views import MapView, SensitivityView
 from surefloor.curves.view import StepView
-from surefloor.errors import counted
 from surefloor.reporting.charts import maps, scores, shares
-from surefloor.reporting.observed import AverageRegion, Observed
+from surefloor.reporting.observed import AverageRegion, Observed, has_random_labels
 from surefloor.reporting.score_axis import ScoreAxis
-from surefloor.reporting.survey import Survey, largest_groups
+from surefloor.reporting.survey import Survey, largest_groups, shares_evidence
 from surefloor.reporting.svg import as_svg
 from surefloor.reporting.tables import PageTable, comparison_table
-from surefloor.reporting.wording import group_title, quoted, share_text
+from surefloor.reporting.wording import group_title, own_rows, quoted, share_text
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,8 @@ def chart_sections(policy: Policy, survey: Survey | None) -> list[Section]:
     delta = policy.fit.header.guarantee.delta
     if view := policy.view(StepView):
         sections = [_floors(view, survey, delta), _acceptance(policy, survey)]
+        if not has_random_labels(policy, view):
+            return sections
         averages = filter(None, (AverageRegion.of(view, side, delta) for side in view.sides))
         return sections + ([_average(view, survey, one) for one in averages] or [_no_average()])
     sections = [_acceptance(policy, survey), _features(policy, survey)]
@@ -41,8 +42,8 @@ def chart_sections(policy: Policy, survey: Survey | None) -> list[Section]:
     return sections
 
 
-def _whose(of_fit: bool) -> str:
-    return "the fit’s own rows" if of_fit else "the new rows"
+def _whose(view: StepView | None, of_fit: bool) -> str:
+    return f"{own_rows(view)}{view.about_rows}" if view and of_fit else "the new rows"
 
 
 def _floors(view: StepView, survey: Survey | None, delta: float) -> Section:
@@ -56,22 +57,29 @@ def _floors(view: StepView, survey: Survey | None, delta: float) -> Section:
     else:
         text = [
             f"The thick line is the floor: at that {name}, the chance of being right is at least "
-            "this high. The thin line is the ceiling, which that chance does not exceed. It is a "
-            "separate promise, with its own chance of failing: at most "
-            f"{percent(delta)}."
+            "this high."
         ]
+        if view.curves.falling is not None:
+            text.append("It can fall again at the top, since the fit assumed only one peak.")
+        else:
+            text.append(
+                "The thin line is the ceiling, which that chance does not exceed. It is a separate "
+                f"promise, with its own chance of failing: at most {percent(delta)}."
+            )
     if view.about_score:
         text.append(view.about_score)
     if observed := Observed.of_group(view, survey, view.sides[0], panels[0]):
         text.append(
-            f"Each dot is the rate observed among some of {_whose(observed.of_fit)}. Dots are no "
-            "promise, and by chance a few may fall outside the lines."
+            f"Each dot is the rate observed among some of {_whose(view, observed.of_fit)}. Dots "
+            "are no promise, and by chance a few may fall outside the lines."
         )
+    if survey is not None and survey.weighted:
+        text.append("The new rows are weighted to undo their sampling.")
     text.append("The vertical scale is stretched near 100%.")
     if len(groups) > len(panels):
         text.append(
             f"These are the {len(panels)} groups, of {len(groups):,}, with the most "
-            "labelled rows in the fit."
+            f"{'rows in the pool' if view.of_pool else 'labelled rows in the fit'}."
         )
     draw = partial(scores.draw_floors, view=view, survey=survey)
     charts = [as_svg(partial(draw, group=group), f"f{at}") for at, group in enumerate(panels)]
@@ -80,14 +88,14 @@ def _floors(view: StepView, survey: Survey | None, delta: float) -> Section:
 
 
 def _acceptance(policy: Policy, survey: Survey | None) -> Section:
-    title = "How much each target would accept"
-    if survey is None and not policy.view(StepView):
+    title, view = "How much each target would accept", policy.view(StepView)
+    if survey is None and not view:
         return Section(title, ["This needs new rows: make the report with a table."])
     text = (
-        f"The share of {_whose(survey is None)} that this certificate would accept, if one target "
-        "applied to them all. A stricter target sends more rows to review."
+        f"The share of {_whose(view, survey is None)} that this certificate would accept, if one "
+        "target applied to all. A stricter target sends more rows to review."
     )
-    if policy.view(StepView) and policy.fit.header.targets:
+    if view and policy.fit.header.targets and not shares_evidence(view):
         text += (
             " The fit favoured its own target, so a fit made for another would usually accept "
             "more there than is shown."
@@ -117,9 +125,10 @@ def _average(view: StepView, survey: Survey | None, average: AverageRegion) -> S
     if len(runs := observed.runs(ScoreAxis.of(view), average.start, average.stop)) > 1:
         worst = runs[0 if side.direction > 0 else -1]
         text.append(
-            f"Among {_whose(observed.of_fit)} that it would accept, the least sure "
-            f"{counted(worst.rows, 'row')} were right {share_text(worst.agreeing, worst.rows)} of "
-            "the time. Each bar is such an observed rate."
+            f"Among {_whose(view, observed.of_fit)} that it would accept, the least sure "
+            f"{share_text(worst.rows, sum(run.rows for run in runs), 0)} were right "
+            f"{share_text(worst.agreeing, worst.rows)} of the time. Each bar is such an observed "
+            "rate."
         )
     draw = partial(scores.draw_average, view=view, survey=survey, average=average)
     chart = as_svg(draw, f"average{side.direction}", 3.7)

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from surefloor.certificate import Policy
 from surefloor.checking.average import lowest_threshold
 from surefloor.curves.view import Side, StepView
-from surefloor.data.arrays import Ints
+from surefloor.data.arrays import Floats, Ints
 from surefloor.reporting.score_axis import ScoreAxis
 from surefloor.reporting.survey import Survey
 
@@ -20,8 +21,8 @@ class Run:
     left: float
     right: float
     centre: float
-    rows: int
-    agreeing: int
+    rows: float
+    agreeing: float
 
     @property
     def rate(self) -> float:
@@ -32,8 +33,8 @@ class Run:
 class Observed:
     """Labelled rows in each slice of the fit's profile, and those that agree with one side."""
 
-    rows: Ints
-    agreeing: Ints
+    rows: Ints | Floats
+    agreeing: Ints | Floats
     of_fit: bool
 
     @classmethod
@@ -54,11 +55,11 @@ class Observed:
     ) -> "Observed | None":
         if survey is not None and survey.labelled:
             return cls._counted(survey.by_score[survey.panels.index(group)].sum(axis=1), side)
-        # The fit's profile pools the groups.
-        return cls.of_the_fit(view, side) if len(side.targets) == 1 else None
+        # The fit's profile pools the groups, and that of a pool holds no labels.
+        return None if len(side.targets) > 1 or view.of_pool else cls.of_the_fit(view, side)
 
     @classmethod
-    def _counted(cls, counts: Ints, side: Side) -> "Observed":
+    def _counted(cls, counts: Floats, side: Side) -> "Observed":
         return cls(counts.sum(axis=1), counts[:, int(side.direction > 0)], False)
 
     def runs(self, axis: ScoreAxis, start: int = 0, stop: int | None = None) -> list[Run]:
@@ -79,11 +80,16 @@ class Observed:
                 float(axis.starts[low]),
                 float(axis.starts[high]),
                 float(np.average(axis.centres[low:high], weights=self.rows[low:high])),
-                int(self.rows[low:high].sum()),
-                int(self.agreeing[low:high].sum()),
+                float(self.rows[low:high].sum()),
+                float(self.agreeing[low:high].sum()),
             )
             for low, high in spans
         ]
+
+
+def has_random_labels(policy: Policy, view: StepView) -> bool:
+    """Whether the fit's labelled rows are a plain random sample, as an average guarantee needs."""
+    return not (view.of_pool or policy.fit.header.sampled)
 
 
 @dataclass(frozen=True)
@@ -105,7 +111,9 @@ class AverageRegion:
             return None
         fit = Observed.of_the_fit(view, side)
         count, surest_first = len(fit.rows), slice(None, None, -side.direction)
-        rows, agreeing = (np.cumsum(part[surest_first]) for part in (fit.rows, fit.agreeing))
+        rows, agreeing = (
+            np.cumsum(part[surest_first], dtype=np.int64) for part in (fit.rows, fit.agreeing)
+        )
         delta /= len(view.sides)
         left_out = np.arange(count, dtype=float)[::-1]
         refused = int(min(lowest_threshold(left_out, rows, agreeing, target, delta), count))

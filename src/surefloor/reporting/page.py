@@ -1,19 +1,22 @@
 """Filling the page's template."""
 
-from dataclasses import dataclass
-from importlib.metadata import version
+import datetime
 
 import jinja2
 from markupsafe import Markup
 
-from surefloor.certificate import Policy
-from surefloor.certificate.guarantee import CONDITIONS, percent
-from surefloor.checking.verdict import Audit
+from surefloor import __version__
+from surefloor.certificate.guarantee import CONDITIONS
+from surefloor.certificate.views import HistoryView
+from surefloor.checking.monitor.watch import History
 from surefloor.curves.view import StepView
 from surefloor.errors import counted
-from surefloor.reporting import tables
+from surefloor.reporting import opening, tables
 from surefloor.reporting.figures import chart_sections
-from surefloor.reporting.survey import Survey
+from surefloor.reporting.findings import Findings
+from surefloor.reporting.idle_groups import idle_section
+from surefloor.reporting.over_time import history_section, monitor_section
+from surefloor.reporting.survey import shares_evidence
 from surefloor.reporting.wording import sentence, share_text, shortened
 from surefloor.support.text import printable
 
@@ -27,93 +30,85 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-@dataclass(frozen=True)
-class Headline:
-    name: str
-    value: str
-    detail: str
-    failed: bool = False
-
-
-def render(policy: Policy, survey: Survey | None, audit: Audit | None) -> str:
-    header, targets = policy.fit.header, policy.targets
+def render(found: Findings) -> str:
+    policy, survey, audit = found.policy, found.survey, found.labelled_audit
+    header, view = policy.fit.header, policy.view(StepView)
     sections = chart_sections(policy, survey)
-    labelled = audit if survey is not None and survey.labelled else None
+    if history := policy.view(HistoryView):
+        sections.insert(0, history_section(history))
+    if found.watch:
+        sections.insert(0, monitor_section(found.watch))
     return _TEMPLATES.get_template("page.html").render(
-        version=version("surefloor"),
         header=header,
-        rule=_rule(policy),
-        headlines=_headlines(policy, survey, labelled),
-        alerts=[sentence(text).rstrip(".") + "." for text in _alerts(policy, audit)],
+        opening=opening.opening(found),
+        contradicted=opening.contradicted(found),
+        rule=opening.rule(policy),
+        headlines=opening.headlines(found),
+        alerts=opening.alerts(found),
+        idle=idle_section(policy),
         conditions=[f"{sentence(header.guarantee.assumption)}.", *CONDITIONS],
-        fit_rows=counted(header.guarantee.rows, "labelled row"),
-        new_rows=survey and counted(survey.rows, "row"),
-        on_score=bool(policy.view(StepView)),
-        targeted=bool(targets),
+        about_rows=_about_rows(found),
+        shared=view is not None and shares_evidence(view),
+        on_score=bool(view),
+        targeted=bool(policy.targets),
         sections=sections,
-        groups=tables.group_table(policy, survey, audit),
+        groups=tables.group_table(policy, survey, found.audit),
         reasons=survey and tables.reason_table(survey),
-        audit=labelled,
-        checks=labelled and tables.check_table(labelled),
-        classes=labelled and tables.class_table(labelled),
-        shift=None if audit is None or audit.shift is None else share_text(audit.shift, 1),
+        audit=audit,
+        checks=audit and tables.check_table(audit, bool(policy.sampled)),
+        classes=audit and tables.class_table(audit),
         facts=[(n, shortened(text, 2000)) for n, text in policy.fit.described() if n != "Note"],
+        record=_record(found),
     )
 
 
-def _rule(policy: Policy) -> str:
-    targets = policy.targets
-    if not targets:
-        return "This certificate has no target, so it gives floors but accepts no row."
-    target = f"the target of {percent(targets.common)}" if targets.common else "its own target"
-    levels = "" if targets.common else f" ({targets})"
-    rule = f"A row is accepted only if its floor reaches {target}{levels}; the rest go to review."
-    if targets != (fitted := policy.fit.header.targets):
-        rule += f" That was set for this report; the fit’s target was {fitted}."
-    return rule
-
-
-def _headlines(policy: Policy, survey: Survey | None, audit: Audit | None) -> list[Headline]:
-    headlines = [_accepted(policy, survey)]
-    if audit is None or survey is None:
-        return [*headlines, Headline("Audit", "Not run", "it needs new rows with labels")]
-    if (accuracy := audit.accepted_accuracy) is not None:
-        detail = "of the accepted new rows; observed, not promised"
-        headlines.append(Headline("Right", share_text(accuracy, 1, 2), detail))
-    if survey.outcomes.digest == policy.fit.header.digest and not audit.failures:
-        return [*headlines, Headline("Audit", "Shows nothing", "these are the rows of the fit")]
-    details = {
-        "passed": "the new rows do not contradict the floors",
-        "failed": f"{len(audit.failures):,} of {counted(len(audit.checks), 'check')} failed",
-    }
-    detail = details.get(audit.verdict, "it needs more rows that have high floors")
-    return [*headlines, Headline("Audit", sentence(audit.verdict), detail, bool(audit.failures))]
-
-
-def _accepted(policy: Policy, survey: Survey | None) -> Headline:
-    if not policy.targets:
-        return Headline("Accepted", "No target", "set one to accept rows")
-    if survey is not None:
-        accepted = survey.outcomes.totals.accepted
-        detail = f"{accepted:,} of {counted(survey.rows, 'new row')}"
-        return Headline("Accepted", share_text(accepted, survey.rows), detail)
-    if (view := policy.view(StepView)) is None:
-        return Headline("Accepted", "Not known", "it needs a table of new rows")
-    accepted = sum(map(view.accepted_rows, range(len(view.curves.groups))))
-    detail = f"of the fit’s own rows{view.about_rows}; an estimate for new rows"
-    return Headline("Accepted", share_text(accepted, view.curves.rows.sum()), detail)
-
-
-def _alerts(policy: Policy, audit: Audit | None) -> list[str]:
-    """What a reader must see before relying on the page, or passing the certificate on."""
-    facts = policy.fit.facts()
-    alerts = [audit.summary] if audit and audit.failures else []
-    alerts += audit.warnings if audit else ()
-    if "privacy" in facts:
-        alerts.append(f"Privacy: {facts['privacy']}")
-    elif facts.get("holds_training_rows"):
-        alerts.append(
-            "Privacy: this certificate holds rows of the fit, and a map of its floors shows where "
-            "they lie; share either only as you would share them"
+def _about_rows(found: Findings) -> list[tuple[str, str]]:
+    """The page's names for sets of rows, and what each means."""
+    header, view, survey = found.policy.fit.header, found.policy.view(StepView), found.survey
+    fitted = f"are the {counted(header.guarantee.rows, 'labelled row')} that the floors rest on"
+    if header.per_unit:
+        fitted += ", one from each unit, so each unit weighs the same however many rows it has"
+    if header.sampled:
+        fitted += ". They were sampled by label, and the floors allow for that"
+    terms = [("The fit’s rows", f"{fitted}.")]
+    of_pool = view is not None and view.of_pool
+    if view and of_pool:
+        pool = counted(int(view.curves.rows.sum()), "row")
+        terms.append(("The pool", f"is the {pool}, with no labels, that it was started on."))
+    if survey is None or found.audit is None:
+        return terms
+    new = f"are the {counted(survey.rows, 'row')} counted for this report"
+    new += "." if survey.labelled else ", which have no labels."
+    if found.policy.sampled and not survey.labelled:
+        new += " They were sampled by label, which cannot be undone without the labels."
+    elif found.audit.as_taken:
+        new += f" {found.audit.as_taken}"
+    if (shift := found.audit.shift) is not None:
+        new += (
+            f" Their scores have shifted by {share_text(shift, 1)} from the "
+            f"{'pool' if of_pool else 'fit'}’s, where 0% is the same spread and 100% is no overlap."
         )
-    return [*alerts, *policy.fit.header.notes]
+    return [*terms, ("New rows", new)]
+
+
+def _record(found: Findings) -> list[tuple[str, str]]:
+    """What a signature refers to."""
+    fit, survey, watch = found.policy.fit, found.survey, found.watch
+    data = "none given"
+    if survey is not None:
+        labels = "with labels" if survey.labelled else "without labels"
+        data = (
+            f"{shortened(found.name or 'not named', 300)}; {counted(survey.rows, 'row')} {labels}"
+        )
+    record = {
+        "Statement": opening.opening(found),
+        "Date": str(datetime.date.today()),
+        "Model": fit.header.model_id and shortened(fit.header.model_id, 300),
+        "Certificate’s fingerprint": fit.identity or "none: it holds code, so it has no file",
+        "Fitted on": counted(fit.header.guarantee.rows, "labelled row"),
+        "Target": str(found.policy.targets),
+        "New data": data,
+        "Monitor": watch and watch.batches and f"up to {History.of(watch).when(watch.batches)}",
+        "Made by": f"surefloor {__version__}",
+    }
+    return [(name, text) for name, text in record.items() if text]

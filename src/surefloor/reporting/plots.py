@@ -24,11 +24,11 @@ from surefloor.checking.monitor.watch import History, Watch
 from surefloor.curves.groups import Groups
 from surefloor.curves.view import StepView
 from surefloor.data.arrays import Numbers
-from surefloor.data.labels import Column, Index, Label, as_label, as_labels
+from surefloor.data.labels import Column, Index, Label, Labels, as_label, as_labels
 from surefloor.errors import InputError, listing
 from surefloor.reporting.charts import maps, scores, shares
 from surefloor.reporting.charts.evidence import draw_evidence
-from surefloor.reporting.observed import AverageRegion
+from surefloor.reporting.observed import AverageRegion, has_random_labels
 from surefloor.reporting.survey import Survey, largest_groups, survey_of
 from surefloor.reporting.wording import group_title
 from surefloor.support.files import PathLike
@@ -46,7 +46,7 @@ __all__ = [
 
 def floors(
     certificate: Certified, new: Numbers | None = None, y: Column | None = None, *,
-    group: Label | tuple[Label, Label] | None = None, ax: Axes | None = None,
+    group: Label | tuple[Label | tuple[Label, ...], ...] | None = None, ax: Axes | None = None,
     **given: Unpack[Given],
 ) -> Axes:  # fmt: skip
     """Floor and ceiling against the score, with observed accuracy and the accepted region.
@@ -56,7 +56,8 @@ def floors(
     Parameters
     ----------
     group
-        The group to draw: a value of `by`, a predicted class, or the pair for a fit with both.
+        The group to draw: a value of `by` (a tuple for several columns), a predicted class, or the
+        pair of those for a fit with both.
         By default, the one with the most labelled rows.
 
     Returns
@@ -126,11 +127,16 @@ def average(
     ------
     InputError
         If the certificate is not on one score, has no single target for all rows, or lacks
-        `label`.
+        `label`; or if its labelled rows were chosen, or sampled by label.
         Also for rows or labels that `report` would refuse.
     """
     policy, rows = as_evidence(certificate, new, y, **given)
     view, delta = _steps(policy, "average"), policy.fit.header.guarantee.delta
+    if not has_random_labels(policy, view):
+        raise InputError(
+            "plots.average needs a fit on a plain random sample, but this one's rows were chosen, "
+            "or sampled by label; use plots.floors"
+        )
     labels = [side.label for side in view.sides if side.label is not None]
     if (place := 0 if label is None else Index(labels).find(as_label(label, "label"))) < 0:
         remedy = f"pass one of {listing(labels)}" if labels else "leave it out"
@@ -262,13 +268,19 @@ def _steps(policy: Policy, plot: str) -> StepView:
     return view
 
 
+def _one_label(value: object) -> Labels:
+    return as_labels([as_label(value, "group")], "group")
+
+
 def _position(groups: Groups, group: object) -> int:
     if not (groups.by or groups.classes):
         raise InputError(f"group={group!r}, but the fit had no groups; leave group= out")
     both = bool(groups.by and groups.classes)
     parts = group if both else (group, group)
     if isinstance(parts, tuple | list) and len(parts) == 2:
-        by, predicted = (as_labels([as_label(part, "group")], "group") for part in parts)
+        several = groups.names and isinstance(parts[0], tuple | list)
+        by = groups.code([list(parts[0])], 1) if several else _one_label(parts[0])
+        predicted = _one_label(parts[1]) if groups.classes else None
         if (position := int(groups.find(1, by, predicted)[0])) >= 0:
             return position
     known = map(groups.key, range(len(groups))) if both else groups.by or groups.classes

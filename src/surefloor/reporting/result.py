@@ -4,12 +4,15 @@ import html
 from dataclasses import dataclass
 
 from surefloor.certificate import Policy, TargetLike
+from surefloor.certificate.sampling import Rates
 from surefloor.checking.audit import judge
 from surefloor.checking.evidence import Certified, Evidence, as_evidence
+from surefloor.checking.monitor.watch import History, Watch
 from surefloor.checking.verdict import Audit
 from surefloor.data.arrays import Numbers, as_probability
 from surefloor.data.batches import Batches
 from surefloor.data.labels import Column
+from surefloor.reporting.findings import Findings
 from surefloor.reporting.page import render
 from surefloor.reporting.survey import survey_of
 from surefloor.support.files import PathLike, replacing
@@ -59,11 +62,22 @@ def report(
     by: Column | None = None,
     features: Numbers | None = None,
     slices: Column | None = None,
+    unit: Column | None = None,
+    sampled: Rates = None,
+    monitor: Watch | PathLike | None = None,
+    name: str | None = None,
 ) -> Report:
     """One HTML page on what a certificate promises, for whoever must sign it off.
 
     With `new` rows it shows what is accepted among them and why the rest is not; with their labels
-    too, it holds the audit. The arguments are those of `audit`.
+    too, it holds the audit. The other arguments are those of `audit`.
+
+    Parameters
+    ----------
+    monitor
+        What `monitor` returned for this certificate, or its file. The page shows its evidence.
+    name
+        What the page calls the new rows, such as their file's name.
 
     Returns
     -------
@@ -73,7 +87,7 @@ def report(
     Raises
     ------
     InputError
-        As `audit` does.
+        As `audit` does; or if `monitor` watches another certificate or target.
 
     Examples
     --------
@@ -85,12 +99,23 @@ def report(
     alpha = as_probability(alpha, "alpha")
     policy, evidence = as_evidence(
         certificate, new, y, correct=correct, target=target, predictions=predictions, by=by,
-        features=features, slices=slices,
+        features=features, slices=slices, unit=unit, sampled=sampled,
     )  # fmt: skip
-    return report_batches(policy, evidence, alpha)
+    return report_batches(policy, evidence, alpha, monitor, name)
 
 
-def report_batches(policy: Policy, evidence: Batches[Evidence] | None, alpha: float) -> Report:
+def report_batches(
+    policy: Policy,
+    evidence: Batches[Evidence] | None,
+    alpha: float,
+    monitor: Watch | PathLike | None = None,
+    name: str | None = None,
+) -> Report:
+    watch = None
+    if monitor is not None:
+        history = History.of(monitor, "monitor")
+        history.state.require_same(policy)
+        watch = Watch(history)
     survey = survey_of(policy, evidence)
     audit = None if survey is None else judge(policy, survey.outcomes, alpha)
-    return Report(render(policy, survey, audit), audit)
+    return Report(render(Findings(policy, survey, audit, watch, name)), audit)

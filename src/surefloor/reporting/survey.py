@@ -14,7 +14,7 @@ from surefloor.checking.evidence import Evidence, Judged
 from surefloor.checking.outcomes import Outcomes
 from surefloor.checking.sets import RANGES
 from surefloor.curves.view import StepView
-from surefloor.data.arrays import Bools, Floats, Ints, finite_rows
+from surefloor.data.arrays import Bools, Floats, finite_rows
 from surefloor.data.batches import Batches
 from surefloor.data.hashing import hash_rows
 from surefloor.errors import InputError
@@ -24,7 +24,7 @@ _MOST_SPOTS, _MOST_PANELS = 400, 6
 _LEVELS = np.concatenate(
     [[5e-324], np.arange(1, 201) / 200, 1 - np.geomspace(1e-7, 0.5, 300), RANGES[1:]]
 )
-_NOTHING = np.zeros(0, np.int64)
+_NOTHING = np.zeros(0)
 
 
 def levels(targets: Targets) -> Floats:
@@ -37,24 +37,39 @@ def largest_groups(view: StepView) -> list[int]:
     return np.argsort(-view.curves.rows, kind="stable")[:_MOST_PANELS].tolist()
 
 
+def shares_evidence(view: StepView) -> bool:
+    """Whether the floors come from one model of all groups, so that no step has rows of its own."""
+    rows = view.curves.up.rows
+    return bool((len(rows) and not rows.any()) or not view.curves.rows.all())
+
+
 @dataclass(frozen=True)
 class Survey:
-    """Counts over the new rows. Those that need a view which the certificate lacks are empty."""
+    """Counts over the new rows. Those that need a view which the certificate lacks are empty.
+
+    Where the rows were sampled by label, each counts for as many as it stands for.
+    """
 
     outcomes: Outcomes
     panels: Sequence[int]  # the groups that are counted apart in `by_score`
-    reaching: Ints  # how many rows each of the `levels` would accept, as a target
-    by_group: Ints  # (group, accepted, right)
+    weighted: bool
+    weight: float  # of all rows
+    reaching: Floats  # how many rows each of the `levels` would accept, as a target
+    by_group: Floats  # (group, accepted, right)
     # (panel or any other group, slice of the fit's profile, decision, hit). A decision is 0 for
     # review, else 1 + the accepting side. A hit is a right prediction, or a risk's positive label.
-    by_score: Ints
-    by_constant: Ints  # (factor, accepted or floor >= 1/2)
+    by_score: Floats
+    by_constant: Floats  # (factor, accepted or floor >= 1/2)
     spots: Floats  # a few of the rows, for a map
 
     @classmethod
     def of(cls, policy: Policy, panels: Sequence[int], rows: Judged) -> "Survey":
         assessed, reasons = rows.decided.assessment, rows.decided.reasons
-        eligible = np.sort(assessed.floor[reasons <= Reason.LOW_FLOOR])
+        weights, counted_at = _weights(rows), levels(policy.targets)
+        reached = np.searchsorted(counted_at, assessed.floor, "right")
+        at_level = np.bincount(
+            reached, weights * (reasons <= Reason.LOW_FLOOR), len(counted_at) + 1
+        )
         steps, sensitivity = policy.view(StepView), policy.view(SensitivityView)
         points = np.zeros((0, 1))
         if policy.view(MapView) and assessed.values is not None:
@@ -62,7 +77,9 @@ class Survey:
         return cls(
             Outcomes.of(policy, rows),
             panels,
-            len(eligible) - np.searchsorted(eligible, levels(policy.targets)),
+            rows.weights is not None,
+            float(weights.sum()),
+            np.cumsum(at_level[:0:-1], dtype=float)[::-1],
             *(_on_one_score(steps, panels, rows) if steps else (_NOTHING, _NOTHING)),
             _by_constant(sensitivity, policy.targets, rows) if sensitivity else _NOTHING,
             _few(points),
@@ -72,6 +89,8 @@ class Survey:
         return Survey(
             self.outcomes.merge(other.outcomes),
             self.panels,
+            self.weighted or other.weighted,
+            self.weight + other.weight,
             self.reaching + other.reaching,
             self.by_group + other.by_group,
             self.by_score + other.by_score,
@@ -101,16 +120,21 @@ def survey_of(
     return survey
 
 
-def _tally(shape: tuple[int, ...], columns: list[Any], kept: Bools) -> Ints:
+def _weights(rows: Judged) -> Floats:
+    return np.ones(len(rows.decided.reasons)) if rows.weights is None else rows.weights
+
+
+def _tally(shape: tuple[int, ...], columns: list[Any], kept: Bools, weights: Floats) -> Floats:
     places = np.ravel_multi_index([column[kept].astype(np.int64) for column in columns], shape)
-    return np.bincount(places, minlength=math.prod(shape)).reshape(shape)
+    return np.bincount(places, weights[kept], math.prod(shape)).astype(float).reshape(shape)
 
 
-def _on_one_score(view: StepView, panels: Sequence[int], rows: Judged) -> tuple[Ints, Ints]:
+def _on_one_score(view: StepView, panels: Sequence[int], rows: Judged) -> tuple[Floats, Floats]:
     assessed, accepted, groups = rows.decided.assessment, rows.decided.accepted, view.curves.groups
     assert assessed.score is not None and assessed.group is not None
     right = np.zeros(len(accepted), bool) if rows.right is None else rows.right
-    by_group = _tally((len(groups), 2, 2), [assessed.group, accepted, right], assessed.group >= 0)
+    weights, known = _weights(rows), assessed.group >= 0
+    by_group = _tally((len(groups), 2, 2), [assessed.group, accepted, right], known, weights)
 
     decision, hit = accepted.astype(np.int64), right
     if (positive := view.sides[0].label) is not None and assessed.target_classes is not None:
@@ -120,20 +144,21 @@ def _on_one_score(view: StepView, panels: Sequence[int], rows: Judged) -> tuple[
     panel[list(panels)] = np.arange(len(panels))
     edges = view.curves.profile.edges
     columns = [panel[assessed.group], np.searchsorted(edges[:-1], assessed.score), decision, hit]
-    return by_group, _tally((len(panels) + 1, len(edges), 3, 2), columns, assessed.reasons == 0)
+    shape = len(panels) + 1, len(edges), 3, 2
+    return by_group, _tally(shape, columns, assessed.reasons == 0, weights)
 
 
-def _by_constant(view: SensitivityView, targets: Targets, rows: Judged) -> Ints:
+def _by_constant(view: SensitivityView, targets: Targets, rows: Judged) -> Floats:
     assessed, classes = rows.decided.assessment, rows.decided.assessment.target_classes
     assert assessed.values is not None and classes is not None
     needed = np.array([level or np.inf for level in targets.for_labels(classes.values)])
-    counts = np.zeros((len(FACTORS), 2), np.int64)
+    counts = np.zeros((len(FACTORS), 2))
     usable = np.flatnonzero(assessed.reasons == 0)
     for place, factor in enumerate(FACTORS if len(usable) else ()):
         table = view.floors_if(factor, assessed.values.values[usable])
         chosen = classes.codes[usable] if rows.given_predictions else table.argmax(axis=1)
         floor = table[np.arange(len(table)), chosen]
-        counts[place] = (floor >= needed[chosen]).sum(), (floor >= 0.5).sum()
+        counts[place] = np.array([floor >= needed[chosen], floor >= 0.5]) @ _weights(rows)[usable]
     return counts
 
 

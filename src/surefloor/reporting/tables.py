@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefloor.certificate import Policy, Targets
+from surefloor.certificate import Policy
 from surefloor.certificate.assessment import MEANINGS
 from surefloor.certificate.guarantee import percent
-from surefloor.checking.sets import ALL, GROUP, PREDICTION
+from surefloor.checking.sets import ALL, END, GROUP, PREDICTION, TIE
 from surefloor.checking.verdict import Audit, Check
 from surefloor.curves.groups import Groups
 from surefloor.curves.view import Side, StepView
@@ -18,7 +18,7 @@ from surefloor.reporting.observed import AverageRegion
 from surefloor.reporting.survey import Survey
 from surefloor.reporting.wording import floor_percent, quoted, sentence, share_text, shortened
 
-_MOST_GROUPS, _MOST_ROWS = 1_000, 200
+_MOST_GROUPS, MOST_ROWS = 1_000, 200
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class PageTable:
     left_out: int = 0
     words: int = 1  # how many columns hold words, ahead of the numbers
     failed: int = 0  # how many rows failed the audit; they come first
+    first: int = 20  # how many rows show; the rest unfold
 
 
 def comparison_table(view: StepView, survey: Survey | None, average: AverageRegion) -> PageTable:
@@ -47,7 +48,7 @@ def comparison_table(view: StepView, survey: Survey | None, average: AverageRegi
         "The average, but not floors": by_average.sum(axis=0) - by_average[decision],
     }
     heads = ["Accepted by", "Share of rows"]
-    rows = [[name, share_text(hits.sum(), survey.rows)] for name, hits in sets.items()]
+    rows = [[name, share_text(hits.sum(), survey.weight)] for name, hits in sets.items()]
     if survey.labelled:
         heads.append("Of those, right")
         for row, hits in zip(rows, sets.values(), strict=True):
@@ -61,31 +62,43 @@ def group_table(policy: Policy, survey: Survey | None, audit: Audit | None) -> P
     curves = view.curves
     failed = _failed_groups(curves.groups, audit)
     listed = np.lexsort((-curves.rows, ~failed))[:_MOST_GROUPS].tolist()
-    cells = [_group_cells(policy.targets, view, survey, group) for group in listed]
+    cells = [_group_cells(policy, view, survey, group) for group in listed]
     heads, rows = [head for head, _ in cells[0]], [[text for _, text in row] for row in cells]
     order = "Those that the audit names come first, then" if failed.any() else "First come"
-    caption = f"{order} those with the most rows in the fit. Shares are observed, not promised."
+    whole = "pool" if view.of_pool else "fit"
+    caption = f"{order} those with the most rows in the {whole}. Shares are observed, not promised."
     words = len(curves.groups.conditions())
     return PageTable(caption, heads, rows, len(failed) - len(rows), words, int(failed.sum()))
 
 
+def rows_heading(view: StepView, sampled: bool) -> str:
+    if view.of_pool:
+        return "Rows in the pool"
+    return "Fit’s rows, reweighted" if sampled else "Fit’s rows"
+
+
+def group_names(view: StepView, group: int) -> list[tuple[str, str]]:
+    """The cells that name a group, each under its heading."""
+    names = zip(("Group", "Predicted"), view.curves.groups.key(group), strict=True)
+    return [(head, shortened(part)) for head, part in names if part is not None]
+
+
 def _group_cells(
-    targets: Targets, view: StepView, survey: Survey | None, group: int
+    policy: Policy, view: StepView, survey: Survey | None, group: int
 ) -> list[tuple[str, str]]:
     """One group's row, with each cell under its heading."""
-    key, fitted = view.curves.groups.key(group), view.curves.rows[group]
-    names = zip(("Group", "Predicted"), key, strict=True)
-    cells = [(head, shortened(part)) for head, part in names if part is not None]
-    cells.append(("Fit’s rows", f"{fitted:,}"))
+    cells, fitted = group_names(view, group), view.curves.rows[group]
+    targets, whose = policy.targets, rows_heading(view, bool(policy.fit.header.sampled))
+    cells.append((whose, f"{fitted:,}"))
     if survey is not None:
         total, (wrong, right) = survey.by_group[group].sum(), survey.by_group[group, 1]
-        cells.append(("New rows", f"{total:,}"))
+        cells.append(("New rows, weighted" if survey.weighted else "New rows", f"{total:,.0f}"))
         if targets:
             cells.append(("New rows accepted", share_text(wrong + right, total)))
         if targets and survey.labelled:
             cells.append(("Of those, right", share_text(right, wrong + right, 2)))
     elif targets:
-        cells.append(("Fit’s rows accepted", share_text(view.accepted_rows(group), fitted)))
+        cells.append(("Of those, accepted", share_text(view.accepted_rows(group), fitted)))
     for side in view.sides:
         about = "" if side.label is None else f" for {quoted(side.label, 40)}"
         cells.append((f"Highest floor{about}", floor_percent(side.steps.highest(group))))
@@ -111,10 +124,12 @@ def _failed_groups(groups: Groups, audit: Audit | None) -> Bools:
 
 
 def _accepted_scores(view: StepView, side: Side, group: int) -> str:
-    if (step := side.first_accepted(group)) is None:
+    if (span := side.accepted_span(group)) is None:
         return "none"
     sign = view.sign * side.direction
-    return wording.threshold_text(sign * float(side.steps.edge[step]), accepts_above=sign > 0)
+    if span[1] == np.inf:
+        return wording.threshold_text(sign * span[0], accepts_above=sign > 0)
+    return wording.span_text(*sorted(sign * end for end in span))
 
 
 def reason_table(survey: Survey) -> PageTable:
@@ -123,10 +138,13 @@ def reason_table(survey: Survey) -> PageTable:
         for why, meaning in MEANINGS.items()
         if (count := survey.outcomes.totals.reasons[why])
     ]
-    return PageTable("Among the new rows.", ["Reason", "Meaning", "Rows", "Share"], rows, words=2)
+    caption = (
+        "Among the new rows as kept, not weighted." if survey.weighted else "Among the new rows."
+    )
+    return PageTable(caption, ["Reason", "Meaning", "Rows", "Share"], rows, words=2)
 
 
-def check_table(audit: Audit) -> PageTable:
+def check_table(audit: Audit, sampled: bool) -> PageTable:
     """The failures first, then the checks on all rows, then the rest."""
     passed = sorted(
         (check for check in audit.checks if not check.failed),
@@ -141,20 +159,29 @@ def check_table(audit: Audit) -> PageTable:
             share_text(check.right, check.rows, 2),
             share_text(check.upper, 1, 2),
         ]
-        for check in [*audit.failures, *passed][:_MOST_ROWS]
+        for check in [*audit.failures, *passed][:MOST_ROWS]
     ]
     caption = (
         "New rows with a floor above 0. A check fails when even the most that its chance of being "
         "right could be, allowing for luck, is below the mean of its floors."
     )
     heads = ["Check", "Rows", "Mean of floors", "Observed right", "At most"]
+    if sampled:
+        heads[2] = "Mean of floors, as sampled"
+        caption += " Sampling by label changes that chance, so each floor is converted to match."
     return PageTable(
-        caption, heads, rows, len(audit.checks) - len(rows), failed=len(audit.failures)
+        caption, heads, rows, len(audit.checks) - len(rows), failed=len(audit.failures), first=12
     )
 
 
+def set_name(kind: str, name: str) -> str:
+    return "All rows" if kind == ALL else f"{sentence(kind)} {quoted(name)}"
+
+
 def _checked_rows(check: Check) -> str:
-    rows = "All rows" if check.kind == ALL else f"{sentence(check.kind)} {quoted(check.name)}"
+    rows = set_name(check.kind, check.name)
+    if check.kind in (END, TIE):
+        return sentence(check.where)
     low, ranged, high = check.floors.partition(" to ")
     if ranged:
         return f"{rows}, floors {percent(float(low))} to {percent(float(high))}"
@@ -163,7 +190,7 @@ def _checked_rows(check: Check) -> str:
 
 def class_table(audit: Audit) -> PageTable:
     rows = []
-    for errors in audit.class_errors[:_MOST_ROWS]:
+    for errors in audit.class_errors[:MOST_ROWS]:
         total, wrong = errors.rows, errors.wrongly_accepted
         rows.append([shortened(errors.label), f"{total:,}", f"{wrong:,}", share_text(wrong, total)])
     caption = (
@@ -171,4 +198,4 @@ def class_table(audit: Audit) -> PageTable:
         "share of its rows while every floor holds."
     )
     heads = ["True class", "Rows", "Wrongly accepted", "Share"]
-    return PageTable(caption, heads, rows, len(audit.class_errors) - len(rows))
+    return PageTable(caption, heads, rows, len(audit.class_errors) - len(rows), first=10)

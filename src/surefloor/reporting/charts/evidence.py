@@ -9,7 +9,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 from surefloor.checking.monitor.watch import History
 from surefloor.checking.sets import ALL, GROUP
 from surefloor.reporting.charts import style
-from surefloor.reporting.charts.style import CLASS_COLOURS, INK, TARGET_LINE, TINT
+from surefloor.reporting.charts.style import CLASS_COLOURS, INK, TINT
 from surefloor.reporting.wording import shortened
 
 _NAMED = 3  # sets drawn beside that of all rows
@@ -21,22 +21,22 @@ def draw_evidence(ax: Axes, history: History) -> None:
     tracks, batches = history.tracks, len(history.state.batches)
     others = sorted(tracks.keys() - {(ALL, ALL)}, key=lambda k: (-max(tracks[k].log_evidence), k))
     entries: style.Entries = []
-    lowest = 0.01
+    lowest, highest = 0.01, 1.0
     for key, colour in zip([("all", ALL), *others[:_NAMED]], CLASS_COLOURS, strict=False):
         track, (kind, name) = tracks[key], key
         evidence = np.exp(np.clip(track.log_evidence, -700, math.log(_HIGHEST)))
-        lowest = min(lowest, evidence.min())
+        lowest, highest = min(lowest, evidence.min()), max(highest, evidence.max())
         marker = "o" if len(evidence) <= 40 else ""
         (line,) = ax.plot(track.batches, evidence, color=colour, marker=marker, markersize=3)
         words = name if kind == GROUP else f"{kind} {name}"
         entries.append((line, "All accepted rows" if kind == ALL else shortened(words, 24)))
-    entries.append((ax.axhline(1, **TARGET_LINE), "Alarm level"))
+    entries.append((ax.axhline(1, color=INK, linewidth=1, linestyle="--"), "Alarm level"))
     if alarms := [track.alarm for track in tracks.values() if track.alarm]:
         first = min(alarms, key=lambda alarm: (alarm.raised, alarm.began))
         span = ax.axvspan(first.began - 0.5, first.raised + 0.5, color=INK, alpha=TINT / 2, lw=0)
-        entries.append((span, "Likely start to first alarm"))
+        entries.append((span, "Likely start, to the alarm"))
     ax.set_yscale("log")
-    ax.set_ylim(lowest / 2, 2 * _HIGHEST if alarms else 3)
+    ax.set_ylim(lowest / 2, 3 * highest)
     ax.yaxis.set_major_formatter(FuncFormatter(_tick))
     ax.yaxis.set_minor_locator(NullLocator())
     ax.set_xlim(0.5, batches + 0.5)

@@ -22,7 +22,7 @@ def draw_floors(
     ax: Axes, view: StepView, survey: Survey | None, group: int, title: str = ""
 ) -> None:
     axis = ScoreAxis.of(view)
-    up, down = view.curves.up, view.curves.down
+    up, down = view.curves.floors, view.curves.down
     cuts, scores = axis.pieces(
         np.append(up.edge[up.of_group(group)], -down.edge[down.of_group(group)])
     )
@@ -30,11 +30,12 @@ def draw_floors(
     shared: dict[str, Line2D | Patch] = {}
     for side, colour in zip(view.sides, (BLUE, ORANGE), strict=False):
         floor, ceiling = side.floor(scores, group), side.ceiling(scores, group)
-        style.steps(ax, cuts, ceiling, color=colour, linewidth=0.9, alpha=0.5)
+        key = GREY if view.is_risk else colour
+        if view.curves.falling is None:  # one peak gives no ceiling
+            style.steps(ax, cuts, ceiling, color=colour, linewidth=0.9, alpha=0.5)
+            shared["Ceiling"] = Line2D([], [], color=key, linewidth=0.9, alpha=0.5)
         style.steps(ax, cuts, floor, color=colour, linewidth=2, zorder=3)
         floors.append((Line2D([], [], color=colour, linewidth=2), f"Floor{_for(side)}"))
-        key = GREY if view.is_risk else colour
-        shared["Ceiling"] = Line2D([], [], color=key, linewidth=0.9, alpha=0.5)
         observed = Observed.of_group(view, survey, side, group)
         if observed is not None and observed.rows.any():
             centres, rates = zip(*((r.centre, r.rate) for r in observed.runs(axis)), strict=True)

@@ -18,11 +18,12 @@ from surefloor.reporting.wording import share_text
 def draw_acceptance(ax: Axes, policy: Policy, survey: Survey | None) -> None:
     counted_at = levels(policy.targets)
     if survey is not None:
-        shares, rows = survey.reaching / survey.rows, "new rows"
+        shares, rows = survey.reaching / survey.weight, "new rows"
     else:
         view = policy.view(StepView)
         assert view is not None
-        shares, rows = view.reaching(counted_at) / view.curves.rows.sum(), "the fit’s rows"
+        shares = view.reaching(counted_at) / view.curves.rows.sum()
+        rows = "the pool" if view.of_pool else "the fit’s rows"
     targets = policy.targets.levels
     lowest = min([0.5, *targets])
     shown = counted_at >= lowest
@@ -41,13 +42,13 @@ def draw_acceptance(ax: Axes, policy: Policy, survey: Survey | None) -> None:
 
 def draw_distribution(ax: Axes, policy: Policy, survey: Survey) -> None:
     reaching = survey.reaching[np.searchsorted(levels(policy.targets), RANGES)]
-    counts = -np.diff([survey.rows, *reaching, 0])
+    counts = -np.diff([survey.weight, *reaching, 0]).round(6)  # sums of weights round
     names = ["0", f"under {percent(RANGES[1])}", *(f"from {percent(low)}" for low in RANGES[1:])]
     if not policy.fit.header.guarantee.delta:
         counts, names = counts[[0, -1]], ["0", "100%"]  # without noise there are no other floors
-    bars = ax.barh(names, counts / survey.rows, color=[PALE, *[BLUE] * (len(counts) - 1)])
-    ax.bar_label(bars, [share_text(count, survey.rows) for count in counts], padding=3)
-    ax.set_xlim(0, 1.25 * counts.max() / survey.rows)
+    bars = ax.barh(names, counts / survey.weight, color=[PALE, *[BLUE] * (len(counts) - 1)])
+    ax.bar_label(bars, [share_text(count, survey.weight) for count in counts], padding=3)
+    ax.set_xlim(0, 1.25 * counts.max() / survey.weight)
     ax.set_xticks([])
     style.frame(ax, "Share of new rows", "Floor", grid=False)
 
@@ -58,8 +59,8 @@ def draw_sensitivity(ax: Axes, policy: Policy, view: SensitivityView, survey: Su
     values = np.array(FACTORS) * (1 if each else constant)
     counts = survey.by_constant[:, 0 if policy.targets else 1]
     colours = np.where(values < smallest, PALE, BLUE).tolist()
-    bars = ax.bar(range(len(values)), counts / survey.rows, 0.7, color=colours)
-    ax.bar_label(bars, [share_text(count, survey.rows) for count in counts], padding=2)
+    bars = ax.bar(range(len(values)), counts / survey.weight, 0.7, color=colours)
+    ax.bar_label(bars, [share_text(count, survey.weight) for count in counts], padding=2)
     labels = [f"×{value:.3g}" if each else f"{value:.3g}" for value in values]
     labels[FACTORS.index(1)] += "\n(stated)"
     ax.set_xticks(range(len(values)), labels)

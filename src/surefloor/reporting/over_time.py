@@ -1,0 +1,59 @@
+"""The sections on what happened over time: the updates, and the monitor."""
+
+from functools import partial
+
+from surefloor.certificate.views import HistoryView
+from surefloor.checking.monitor.tracks import Alarm
+from surefloor.checking.monitor.watch import History, Watch
+from surefloor.errors import counted
+from surefloor.reporting.charts.evidence import draw_evidence
+from surefloor.reporting.charts.history import draw_history
+from surefloor.reporting.figures import Section
+from surefloor.reporting.svg import as_svg
+from surefloor.reporting.tables import MOST_ROWS, PageTable, set_name
+from surefloor.reporting.wording import floor_percent, share_text
+
+
+def history_section(view: HistoryView) -> Section:
+    title, labels = "What the labels bought", int(view.labels[-1])
+    budget = f" The budget is {counted(view.budget, 'label')}." if view.budget else ""
+    if not labels:
+        return Section(title, [f"No row has been labelled yet, so every floor is 0.{budget}"])
+    text = (
+        f"After {counted(labels, 'label')} in {counted(len(view.labels) - 1, 'update')}, the "
+        f"certificate accepts {share_text(view.accepted_share[-1], 1)} of the pool at its own "
+        f"target.{budget} The promise covers every update at once, and floors never fall."
+    )
+    return Section(title, [text], [as_svg(partial(draw_history, view=view), "history", 3.0)])
+
+
+def monitor_section(watch: Watch) -> Section:
+    title, history = "The monitor", History.of(watch)
+    if not history.tracks:
+        return Section(title, [watch.summary])
+    text = [
+        watch.summary,
+        "Each line is the evidence, added up over the batches, that some accepted rows are wrong "
+        "more often than their floors allow. An alarm stays raised even if its line falls again.",
+    ]
+    if any(entry.fingerprint and not entry.identified for entry in history.state.batches):
+        text.append("Some batches had no ids, so rows that they share would be counted twice.")
+    chart = as_svg(partial(draw_evidence, history=history), "evidence")
+    return Section(title, text, [chart], _alarm_table(history, watch.alarms))
+
+
+def _alarm_table(history: History, alarms: tuple[Alarm, ...]) -> PageTable | None:
+    rows = [
+        [
+            set_name(alarm.kind, alarm.name),
+            history.when(alarm.began),
+            share_text(alarm.right, alarm.rows, 2),
+            floor_percent(round(alarm.mean_floor, 10)),
+            f"{alarm.rows:,}",
+            f"batch {alarm.raised}",
+        ]
+        for alarm in alarms[:MOST_ROWS]
+    ]
+    caption = "Accepted rows from the start of the trouble, which is an estimate, to the alarm."
+    heads = ["Alarm for", "Began about", "Observed right", "Mean of floors", "Rows", "Raised in"]
+    return PageTable(caption, heads, rows, len(alarms) - len(rows), words=2) if rows else None
