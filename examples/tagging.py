@@ -16,7 +16,7 @@ held_risk, new_risk = model.predict_proba(words[held]), model.predict_proba(word
 for place, tag in enumerate(TAGS):
     # The tags share delta, so that with probability 95% no floor of any tag is too high.
     cert = sf.certify(held_risk[:, place], tags[held, place], sf.Monotone(), delta=0.05 / len(TAGS))
-    print(tag, cert.decide(new_risk[:, place]))
+    print(tag, cert.decide(new_risk[:, place]), sep="\n")
 
 # Those floors are for one tag at a time. For all of a document's tags, say what "right" means.
 all_right = ((held_risk > 0.5) == tags[held]).all(axis=1)

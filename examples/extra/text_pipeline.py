@@ -12,8 +12,8 @@ import surefloor as sf
 
 SUBJECTS = ["The film", "This novel", "The sequel", "Her new album", "The play", "The last episode"]
 VERDICTS = {
-    "POSITIVE": ["is a delight", "moved me to tears", "is well worth it", "could be a lot worse"],
-    "NEGATIVE": ["is a mess", "bored me stiff", "drags badly", "is a fine cure for insomnia"],
+    "POSITIVE": ["is a delight", "is great fun", "is well worth it", "is not bad", "grew on me"],
+    "NEGATIVE": ["is a mess", "bored me stiff", "drags badly", "is too long", "is just average"],
 }
 ENDINGS = [".", "!", ", I think.", ", all in all.", ", to be honest."]
 
@@ -27,6 +27,6 @@ reviews = [
 classify = pipeline(model="distilbert/distilbert-base-uncased-finetuned-sst-2-english", top_k=None)
 cert = sf.certify_outputs(classify(reviews, batch_size=32), labels, target=0.9)
 
-new = ["The play is a delight!", "The sequel could be a lot worse.", "The film is a mess."]
+new = ["The play is a delight!", "The sequel is just average.", "The film is a mess."]
 print(*new, cert.decide(classify(new)), sep="\n")
 print(cert.guarantee)

@@ -7,6 +7,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -49,3 +50,48 @@ class Sigmoid(LogisticRegression):
 
 def test_one_column_from_predict_proba_is_two_classes():
     assert np.array_equal(floors(Sigmoid(), BINARY), floors(LogisticRegression(), BINARY))
+
+
+@pytest.mark.parametrize("names", [(1, 2), ("no", "yes"), ("spam", "ham")])
+@pytest.mark.parametrize("per_class", [False, True])
+def test_the_spelling_of_the_labels_changes_no_floor(names, per_class):
+    model = KNeighborsClassifier(15)  # its scores are the same, to the last bit, in any class order
+    expected = floors(model, BINARY, per_class=per_class)
+    assert expected.max() > 0.8
+    found = floors(model, np.array(names)[BINARY], per_class=per_class)
+    assert np.array_equal(found, expected)
+
+
+def test_one_hot_labels():
+    assert np.array_equal(
+        floors(LogisticRegression(), np.eye(3)[Y]), floors(LogisticRegression(), Y)
+    )
+
+
+class Recording(LogisticRegression):
+    def fit(self, X, y, **parameters):
+        self.rows_, self.parameters_ = X, parameters
+        return super().fit(X, y)
+
+
+def test_fit_parameters_reach_the_training_rows_and_never_the_certificate():
+    wrapper, apart = sf.CertifiedClassifier(Recording(), target=None), [(X[:9] + 0.1, Y[:9])]
+    with pytest.warns(sf.SurefloorWarning, match="sampled="):
+        wrapper.fit(X, Y, sample_weight=X[:, 0].tolist(), eval_set=apart, epochs=3)
+    model = wrapper.estimator_
+    assert len(model.rows_) < len(X)
+    assert model.parameters_["sample_weight"] == model.rows_[:, 0].tolist()
+    assert model.parameters_["eval_set"] is apart
+    assert model.parameters_["epochs"] == 3
+    assert np.array_equal(wrapper.predict_floor(X), floors(Recording(), Y))
+
+
+def test_validation_rows_that_also_certify_get_a_warning():
+    with pytest.warns(sf.SurefloorWarning, match="eval_set holds rows that also certify"):
+        sf.CertifiedClassifier(Recording(), target=None).fit(X, Y, eval_set=[(X[:200], Y[:200])])
+
+
+def test_a_frozen_model_takes_no_weights():
+    wrapper = sf.CertifiedClassifier(FrozenEstimator(LogisticRegression().fit(X, Y)))
+    with pytest.raises(sf.InputError, match="sampled="):
+        wrapper.fit(X, Y, sample_weight=np.ones(len(Y)))

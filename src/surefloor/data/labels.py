@@ -167,6 +167,13 @@ class Labels:
         sums = [crc32(meaning(label).encode(errors="replace")) for label in self.values]
         return np.array([*sums, 0], dtype=np.int64)[self.codes]
 
+    def numbered_by(self, hashes: NDArray[np.uint64]) -> Ints:
+        """A number for each row's label that depends on the rows that hold it, not on its name."""
+        held, codes = np.unique(self.codes, return_inverse=True)
+        sums = np.zeros(len(held), np.uint64)
+        np.add.at(sums, codes, hashes)
+        return np.argsort(np.argsort(sums, kind="stable"))[codes]
+
     def counts(self) -> dict[Label, int]:
         """How many rows hold each label, for the labels that some row holds."""
         counts = np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]

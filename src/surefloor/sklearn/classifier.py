@@ -11,31 +11,25 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from surefloor import api
 from surefloor.certificate import Assumption, Fit, Settings, TargetLike, fit_of
-from surefloor.certificate.fitting import Seed, Shape, fit_under, traits_of
-from surefloor.curves.reader import Reader, check_labels
+from surefloor.certificate.fitting import Seed, Shape, traits_of
+from surefloor.curves.outputs import from_one_hot
+from surefloor.curves.reader import check_labels
 from surefloor.data.arrays import (
     Bools,
-    Features,
     Floats,
-    Ints,
-    as_features,
     as_probability,
     column_names,
 )
-from surefloor.data.batches import in_memory
 from surefloor.data.grouping import as_groups
-from surefloor.data.hashing import Hashes, hash_rows
 from surefloor.data.identities import id_hashes
-from surefloor.data.labels import Column, Labels, Sides, as_labels, complete_labels
-from surefloor.data.repeats import repeat_notes
-from surefloor.data.rows import LabelledRows, reference_rows
-from surefloor.data.splitting import TRAINING, overlap_notes, split_units
-from surefloor.errors import InputError, counted, warn
-from surefloor.sklearn import containers
+from surefloor.data.labels import Column, complete_labels
+from surefloor.data.splitting import overlap_notes
+from surefloor.errors import InputError, warn
+from surefloor.sklearn import containers, training
 from surefloor.sklearn.containers import Rows, count_rows, take
-from surefloor.sklearn.scoring import class_scores, confidence, model_classes, predicted
+from surefloor.sklearn.model import Held, Model, on_features
+from surefloor.sklearn.scoring import model_classes
 
 if TYPE_CHECKING:
     import polars as pl
@@ -120,12 +114,17 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         by: Column | None = None,
         groups: Column | None = None,
         reference: tuple[Rows, Column] | None = None,
+        **fit_params: Any,
     ) -> Self:
         """Split, train and certify.
 
         `by` gives each row's group. `reference=(X_train, y_train)` gives a `FrozenEstimator`'s
         training rows, for the distance signals. `groups` gives each row's unit, such as a
         patient: no unit both trains and certifies, and only one row of each certifies.
+
+        `fit_params`, such as `sample_weight` or `eval_set`, go to the model's own `fit`; those
+        with a value for each row are cut to its training rows. They never weigh the certificate:
+        for rows that were kept by their label, see `sampled` of `certify_outputs`.
 
         Returns
         -------
@@ -145,59 +144,59 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             raise InputError(
                 "CertifiedClassifier requires y to be passed, but the target y is None"
             )
-        (X,), y = indexable(X), column_or_1d(y, warn=True)
+        frozen = isinstance(self.estimator, FrozenEstimator)
+        if frozen and fit_params:
+            raise InputError(
+                f"a FrozenEstimator is not trained, so leave {min(fit_params)}= out: "
+                + training.NOT_WEIGHED
+            )
+        classes = model_classes(self.estimator) if frozen else []
+        (X,), y = indexable(X), column_or_1d(from_one_hot(y, classes), warn=True)
         labels = complete_labels(y, "y", count_rows(X))
         check_classification_targets(y)
         by = None if by is None else as_groups(by, "by", len(labels), complete=True)
         units = None if groups is None else id_hashes(groups, "groups", len(labels))
         self._names = column_names(X)
-        self._has_missing = np.asarray(
-            containers.unreadable(X).any(axis=0)
-        )  # the model copes with gaps in these
+        # The model copes with gaps in these columns.
+        self._has_missing = np.asarray(containers.unreadable(X).any(axis=0))
         self._finite_numbers = (
             containers.dense_numbers(X) is not None and not self._has_missing.any()
         )
 
-        notes = self._repeat_notes(X, labels) if units is None else ()
-        if isinstance(self.estimator, FrozenEstimator):
+        notes: tuple[str, ...] = ()
+        if units is None and not (
+            self.assumption is not None and traits_of(self.assumption).noise_free
+        ):
+            notes = training.dependence_notes(X, labels, self._finite_numbers)
+        held = Held(X, labels, by, units)
+        if frozen:
             self.estimator_ = self.estimator
-            check_labels(labels.counts(), model_classes(self.estimator))
+            check_labels(labels.counts(), classes)
             if reference is not None:
-                reference = (
-                    containers.in_fitted_order(indexable(reference[0])[0], self._names),
-                    reference[1],
-                )
-                notes += overlap_notes(
-                    containers.row_hashes(reference[0]), containers.row_hashes(X)
-                )
+                known = containers.in_fitted_order(indexable(reference[0])[0], self._names)
+                reference = known, from_one_hot(reference[1], classes)
+                notes += overlap_notes(containers.row_hashes(known), containers.row_hashes(X))
         else:
-            training, held = self._split(X, labels, by, units, settings.seed)
-            reference = take(X, training), take(y, training)
-            self.estimator_ = clone(self.estimator).fit(*reference)
-            X, labels, by = take(X, held), labels[held], by and by[held]
-            units = None if units is None else units[held]
-        self.embed_ = self._fit_embed(X, reference)
+            share = None if self.embed is None and on_features(self.assumption) else self.train_size
+            rows, rest = training.split(X, labels, by, units, share, settings.seed)
+            reference = take(X, rows), take(y, rows)
+            own = training.for_rows(fit_params, rows, len(labels))
+            self.estimator_ = clone(self.estimator).fit(*reference, **own)
+            units = None if units is None else units[rest]
+            held = Held(take(X, rest), labels[rest], by and by[rest], units)
+            notes += training.parameter_notes(fit_params, None if share is None else held.X)
+        self.embed_ = self._fit_embed(held.X, reference)
 
-        if self.assumption is None:
-            fit = self._fit_scores(X, labels, by, units, reference, settings)
-            if not fit.input("features") and self.signals == "auto" and reference is not None:
-                notes += (
-                    "distance signals and the outlier gate are off, as X is not a dense table of "
-                    "finite numbers; pass embed= to use them, or signals=False to silence this",
-                )
-        else:
-            rows = replace(LabelledRows.checked(self._points(X), labels, by), units=units)
-            fit = fit_under(self.assumption, in_memory(rows), settings)
-        guarantee = fit.header.guarantee
-        if self.embed_ is not None and self._on_features:
-            assumed = (
-                f"{guarantee.assumption}, where the features are the output of embed, and that "
-                "the model's label depends on nothing else that bears on the true one"
+        fit = self._certify(held, reference, settings)
+        hoped = self.assumption is None and self.signals == "auto" and reference is not None
+        if hoped and not fit.input("features"):
+            notes += (
+                "distance signals and the outlier gate are off, as X is not a dense table of "
+                "finite numbers; pass embed= to use them, or signals=False to silence this",
             )
-            guarantee = replace(guarantee, assumption=assumed)
         notes = tuple(note for note in notes if note not in fit.header.notes)
         warn(*notes)
-        fit = fit.with_header(guarantee=guarantee, notes=notes + fit.header.notes)
+        fit = fit.with_header(notes=notes + fit.header.notes)
         self.certificate_ = fit.certificate()
         self.classes_ = self.estimator_.classes_
         for name in ("n_features_in_", "feature_names_in_"):
@@ -288,81 +287,30 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             raise InputError("a precomputed kernel cannot be split by rows; pass the features")
         return replace(settings, wrapped=True)
 
-    def _split(
-        self, X: Rows, labels: Labels, by: Labels | None, units: Hashes | None, seed: int
-    ) -> tuple[Ints, Ints]:
-        columns = [column.checksums() for column in (labels, by) if column is not None]
-        keys = containers.row_hashes(X) + hash_rows(np.column_stack(columns).astype(np.float64))
-        if self.embed is None and self._on_features:
-            everyone = np.arange(len(labels))
-            return np.argsort(keys, kind="stable"), everyone
-        training, held = split_units(keys, units, self.train_size, seed, TRAINING)
-        if not len(held) or len(labels[training].counts()) < min(2, max(1, len(labels.counts()))):
-            raise InputError(
-                f"{counted(len(labels), 'sample')} cannot be split into rows that train on two "
-                "classes and rows that certify; give more rows (and groups) of each class"
-            )
-        return training, held
-
     def _fit_embed(self, X: Rows, reference: tuple[Rows, Column] | None) -> Any:
         if self.embed is None:
             return None
         # Without training rows it sees the certifying rows' features, but never their labels.
         return clone(self.embed).fit(*((X,) if reference is None else reference))
 
-    @property
-    def _on_features(self) -> bool:
-        return self.assumption is not None and not traits_of(self.assumption).on_score
-
-    def _space(self, X: Rows) -> Features:
-        if self.embed_ is None:
-            return as_features(X, "X")
-        return as_features(self.embed_.transform(X), "the output of embed")
-
-    def _points(self, X: Rows) -> Any:
-        """What the assumption is about."""
-        if self._on_features:
-            return self._space(X)
-        classes = model_classes(self.estimator_)
-        sides = Sides.of(classes, getattr(self.assumption, "positive", None), "Monotone")
-        return class_scores(self.estimator_, X)[:, classes.index(sides.classes[sides.positive])]
-
-    def _repeat_notes(self, X: Rows, labels: Labels) -> tuple[str, ...]:
-        if self.assumption is not None and traits_of(self.assumption).noise_free:
-            return ()
-        if self._finite_numbers:
-            return repeat_notes(as_features(X, "X").values, labels.codes, "groups= in fit")
-        # Only identical rows can be seen here: as points, hashes are equal or far apart.
-        bits = np.unpackbits(containers.row_hashes(X).view(np.uint8).reshape(-1, 8), axis=1)
-        return repeat_notes(bits.astype(np.float64), labels.codes, "groups= in fit")
-
-    def _fit_scores(
-        self,
-        X: Rows,
-        y: Labels,
-        by: Labels | None,
-        units: Hashes | None,
-        reference: tuple[Rows, Column] | None,
-        settings: Settings,
+    def _certify(
+        self, held: Held, reference: tuple[Rows, Column] | None, settings: Settings
     ) -> Fit:
-        possible = self.embed_ is not None or self._finite_numbers
-        wanted = self.signals is True or (self.signals == "auto" and self.embed_ is not None)
-        if wanted and not (possible and reference is not None):
+        if self.assumption is not None:
+            return self._model.fit_assumption(held, settings)
+        possible = (self.embed_ is not None or self._finite_numbers) and reference is not None
+        if not possible and (self.signals is True or (self.signals and self.embed_ is not None)):
             raise InputError(
                 "distance signals need dense, finite numbers (pass embed=) and, with a "
                 "FrozenEstimator, its training rows (pass reference= to fit)"
             )
-        features = training = None
-        if self.signals and possible and reference is not None:
-            features = self._space(X)
-            training = in_memory(reference_rows((self._space(reference[0]), reference[1])))
-        predictions, per_class = (
-            predicted(self.estimator_, X),
-            settings.wants_classes(self.per_class),
-        )
-        score = confidence(self.estimator_, X, predictions)
-        rows = Reader().scored(per_class, score, y.same_as(predictions), predictions, by, features)
-        return api.fit_scored(in_memory(replace(rows, units=units)), Reader(), settings, training)
+        measured = reference if self.signals and possible else None
+        per_class = settings.wants_classes(self.per_class)
+        return self._model.fit_scores(held, measured, per_class, settings)
+
+    @property
+    def _model(self) -> Model:
+        return Model(self.estimator_, self.embed_, self.assumption)
 
     def _ordered(self, X: Rows) -> Any:
         check_is_fitted(self, "certificate_")
@@ -371,33 +319,5 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def __surefloor_query__(self, X: Rows) -> dict[str, Any]:
         """The certificate's arguments for these rows, which `audit` and `report` ask for too."""
         (X,) = indexable(self._ordered(X))
-        # Most models refuse a whole batch for one bad value, so they never see those rows.
         usable = np.logical_not(containers.unreadable(X, self._has_missing).any(axis=1))
-        known = self._model_query(X if usable.all() else take(X, np.flatnonzero(usable)))
-        return {name: _spread(column, usable) for name, column in known.items()}
-
-    def _model_query(self, X: Rows) -> dict[str, Any]:
-        measures = fit_of(self).input("features")
-        if not count_rows(X):
-            nothing = {"new": np.empty(0), "predictions": as_labels([], "predictions")}
-            return nothing | ({"features": np.empty(0)} if measures else {})
-        predictions = predicted(self.estimator_, X)
-        if self.assumption is not None:
-            return {"new": self._points(X), "predictions": predictions}
-        query = {"new": confidence(self.estimator_, X, predictions), "predictions": predictions}
-        return query | ({"features": self._space(X)} if measures else {})
-
-
-def _spread(column: Any, usable: Bools) -> Any:
-    """Put the usable rows' values back in their places, with gaps between."""
-    if usable.all():
-        return column
-    if isinstance(column, Labels):
-        codes = np.full(len(usable), -1)
-        codes[usable] = column.codes
-        return Labels(column.values, codes)
-    if isinstance(column, Features):
-        return replace(column, values=_spread(column.values, usable))
-    values = np.full((len(usable), *column.shape[1:]), np.nan)
-    values[usable] = column
-    return values
+        return self._model.query(X, usable, fit_of(self).input("features") is not None)

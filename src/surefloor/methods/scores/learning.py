@@ -106,5 +106,6 @@ def _require_common_labels(rows: ScoredRows, reference: Reference) -> None:
 
 def _row_hashes(rows: ScoredRows) -> Hashes:
     assert rows.scores is not None
-    labels = [column.checksums() for column in (rows.predictions, rows.by) if column is not None]
+    hashes = hash_rows(np.column_stack([rows.scores, rows.hit]))
+    labels = [one.numbered_by(hashes) for one in (rows.predictions, rows.by) if one is not None]
     return hash_rows(np.column_stack([rows.scores, rows.hit, *labels]), seed=1)

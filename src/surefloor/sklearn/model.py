@@ -1,0 +1,112 @@
+"""A trained model, as the source of what a certificate takes."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from surefloor import api
+from surefloor.certificate import Assumption, Fit, Settings
+from surefloor.certificate.fitting import fit_under, traits_of
+from surefloor.curves.reader import Reader
+from surefloor.data.arrays import Bools, Features, as_features
+from surefloor.data.batches import in_memory
+from surefloor.data.hashing import Hashes
+from surefloor.data.labels import Column, Labels, Sides, as_labels
+from surefloor.data.rows import LabelledRows, reference_rows
+from surefloor.sklearn.containers import Rows, count_rows, take
+from surefloor.sklearn.scoring import class_scores, confidence, model_classes, predicted
+
+
+@dataclass(frozen=True)
+class Held:
+    """The rows that certify."""
+
+    X: Rows
+    labels: Labels
+    by: Labels | None
+    units: Hashes | None
+
+
+def on_features(assumption: Assumption | None) -> bool:
+    return assumption is not None and not traits_of(assumption).on_score
+
+
+@dataclass(frozen=True)
+class Model:
+    estimator: Any
+    embed: Any
+    assumption: Assumption | None
+
+    def fit_scores(
+        self, held: Held, reference: tuple[Rows, Column] | None, per_class: bool, settings: Settings
+    ) -> Fit:
+        """Floors from the model's confidence and, with a `reference`, from distances to it."""
+        features = training = None
+        if reference is not None:
+            features = self._space(held.X)
+            training = in_memory(reference_rows((self._space(reference[0]), reference[1])))
+        predictions = predicted(self.estimator, held.X)
+        score, hit = (
+            confidence(self.estimator, held.X, predictions),
+            held.labels.same_as(predictions),
+        )
+        rows = Reader().scored(per_class, score, hit, predictions, held.by, features)
+        rows = replace(rows, units=held.units)
+        return api.fit_scored(in_memory(rows), Reader(), settings, training)
+
+    def fit_assumption(self, held: Held, settings: Settings) -> Fit:
+        assert self.assumption is not None
+        rows = LabelledRows.checked(self._points(held.X), held.labels, held.by)
+        fit = fit_under(self.assumption, in_memory(replace(rows, units=held.units)), settings)
+        if self.embed is None or not on_features(self.assumption):
+            return fit
+        assumed = (
+            f"{fit.header.guarantee.assumption}, where the features are the output of embed, and "
+            "that the model's label depends on nothing else that bears on the true one"
+        )
+        return fit.with_header(guarantee=replace(fit.header.guarantee, assumption=assumed))
+
+    def query(self, X: Rows, usable: Bools, measures: bool) -> dict[str, Any]:
+        """The certificate's arguments. `measures` says that it takes features for distances."""
+        # Most models refuse a whole batch for one bad value, so they never see those rows.
+        known = self._query(X if usable.all() else take(X, np.flatnonzero(usable)), measures)
+        return {name: _spread(column, usable) for name, column in known.items()}
+
+    def _query(self, X: Rows, measures: bool) -> dict[str, Any]:
+        if not count_rows(X):
+            nothing = {"new": np.empty(0), "predictions": as_labels([], "predictions")}
+            return nothing | ({"features": np.empty(0)} if measures else {})
+        predictions = predicted(self.estimator, X)
+        if self.assumption is not None:
+            return {"new": self._points(X), "predictions": predictions}
+        query = {"new": confidence(self.estimator, X, predictions), "predictions": predictions}
+        return query | ({"features": self._space(X)} if measures else {})
+
+    def _space(self, X: Rows) -> Features:
+        if self.embed is None:
+            return as_features(X, "X")
+        return as_features(self.embed.transform(X), "the output of embed")
+
+    def _points(self, X: Rows) -> Any:
+        """What the assumption is about."""
+        if on_features(self.assumption):
+            return self._space(X)
+        classes = model_classes(self.estimator)
+        sides = Sides.of(classes, getattr(self.assumption, "positive", None), "Monotone")
+        return class_scores(self.estimator, X)[:, classes.index(sides.classes[sides.positive])]
+
+
+def _spread(column: Any, usable: Bools) -> Any:
+    """Put the usable rows' values back in their places, with gaps between."""
+    if usable.all():
+        return column
+    if isinstance(column, Labels):
+        codes = np.full(len(usable), -1)
+        codes[usable] = column.codes
+        return Labels(column.values, codes)
+    if isinstance(column, Features):
+        return replace(column, values=_spread(column.values, usable))
+    values = np.full((len(usable), *column.shape[1:]), np.nan)
+    values[usable] = column
+    return values
