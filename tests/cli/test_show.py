@@ -1,7 +1,11 @@
 """`surefloor show`."""
 
+import json
+
+import numpy as np
 import polars as pl
 
+import surefloor as sf
 from tests.cli.conftest import FIT
 
 
@@ -10,5 +14,16 @@ def test_users_text_never_becomes_markup_or_control_codes(run, tables):
     tables[0].with_columns(site=pl.lit(hostile)).write_csv("fit.csv")
     run(f"{FIT} --by site --model-id '{hostile}'")
     shown = run("show m.sfc").out
-    assert shown.count(r"[red]\x1b[2J\nfake") == 2
+    assert shown.count(r"[red]\x1b[2J\nfake") == 3
     assert "\x1b" not in shown
+
+
+def test_it_prints_each_groups_threshold(run, rng):
+    score, site = rng.random(6000), np.repeat(["big", "small"], [5990, 10])
+    cert = sf.certify_scores(-score, rng.random(6000) < score, by=site, reverse=True, target=0.8)
+    cert.save("m.sfc")
+    big, small = json.loads(run("show m.sfc --json").out)["thresholds"]
+    edge = big["highest"]
+    assert cert.accept([edge, np.nextafter(edge, 1)], by="big").tolist() == [True, False]
+    assert (big["lowest"], small["accepts"]) == (None, False)
+    assert f"group 'big': {edge!r} or less\n  group 'small': none" in run("show m.sfc").out

@@ -29,6 +29,9 @@ def build():
     line = [point[0] for point in points]
     signals = {"predictions": side[:500], "features": X[:500], "reference": (X[500:], noisy[500:])}
     gap = np.abs(score - 0.5) > 0.05
+    cells, wide = np.column_stack([by, X[:, 1] > 0.5]), rng.normal(size=21_000)
+    in_cells = {"new": line, "by": [[0, 0], [0, 1], [1, 0], [1, 1], [2, 0]]}
+    many = rng.random((1500, 2))
     with warnings.catch_warnings(action="ignore", category=sf.SurefloorWarning):
         return {
             "scores": (
@@ -76,7 +79,65 @@ def build():
                 sf.certify(X[:60], np.zeros(60), sf.Realizable("singletons")),
                 {"new": points},
             ),
+            "ranked": (
+                sf.certify_scores(
+                    many[:, 0],
+                    many.sum(axis=1) > rng.random(1500),
+                    target=0.8,
+                    predictions=np.where(many[:, 0] > 0.5, "up", "down"),
+                    features=many,
+                    reference=(X, noisy),
+                ),
+                {
+                    "new": line,
+                    "predictions": ["down", "down", "up", "up", "up"],
+                    "features": points,
+                },
+            ),
+            "several-scores": (
+                sf.certify_scores(many, many.sum(axis=1) > rng.random(1500), target=0.8),
+                {"new": points},
+            ),
+            "unimodal-units": (
+                sf.certify_scores(
+                    score,
+                    correct,
+                    by=cells,
+                    unit=np.arange(600) // 2,
+                    shape="unimodal",
+                    target=0.7,
+                    meaning="a judge agreed",
+                ),
+                in_cells,
+            ),
+            "sampled": (
+                sf.certify(score, noisy, sf.Monotone("up"), sampled={"down": 0.2}, target=0.9),
+                {"new": line},
+            ),
+            "additive": (
+                sf.certify_scores(score, correct, by=cells, combine="additive", target=0.8),
+                in_cells,
+            ),
+            "logistic": (
+                sf.certify(X[:200], noisy[:200], sf.Logistic(), target=0.8),
+                {"new": points},
+            ),
+            "logistic-ellipsoid": (
+                sf.certify(wide, rng.logistic(size=21_000) < wide, sf.Logistic(), target=0.6),
+                {"new": line},
+            ),
+            "sequential": (
+                sf.start(score, target=0.8).update(score[:300], correct[:300], ids=range(300)),
+                {"new": line},
+            ),
+            "sequential-budget": (_after_one_round(score, correct), {"new": line}),
         }
+
+
+def _after_one_round(score, correct):
+    started = sf.start(score, target=0.8, budget=300)
+    rows = started.pick(score)
+    return started.update(score[rows], correct[rows], ids=rows)
 
 
 def as_version_1_said(promise):

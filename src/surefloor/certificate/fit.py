@@ -17,6 +17,7 @@ from surefloor.certificate.public import Certificate
 from surefloor.certificate.targets import Targets
 from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.class_scores import top_entries
+from surefloor.data.grouping import Combination
 from surefloor.data.hashing import digest
 from surefloor.data.labels import Label, Labels
 from surefloor.errors import InputError, abridged
@@ -166,7 +167,7 @@ def _describe(value: Any) -> str:
     if isinstance(value, dict):
         return abridged((f"{name}: {one}" for name, one in value.items()), 30)
     if isinstance(value, list | tuple):
-        return abridged(map(str, value), 12)
+        return abridged((repr(v) if isinstance(v, Combination) else str(v) for v in value), 12)
     if isinstance(value, bool):
         return "yes" if value else "no"
     return f"{value:,}" if isinstance(value, int) else str(value)

@@ -73,13 +73,16 @@ class _Edges:
 
     @classmethod
     def of(cls, score: Floats, seed: int) -> "_Edges":
-        scores = np.unique(score)
+        hashes = hash_rows(score, seed)
+        # Hashes are uniform, so a cut finds the smallest without a sort, unless scores repeat.
+        cut = np.uint64(min(2**64 - 1, 2**64 * MAX_BINS * 11 // (10 * len(score))))
+        scores = np.unique(score[(small := hashes <= cut)])
+        if len(scores) < MAX_BINS and not small.all():
+            scores = np.unique(score)
         scores += 0.0  # -0.0 is 0.0
         hashes = hash_rows(scores, seed)
-        most = min(MAX_BINS, len(hashes))
-        kept = np.flatnonzero(hashes <= np.partition(hashes, most - 1)[most - 1])
-        kept = kept[np.argsort(hashes[kept])]
-        return cls(hashes[kept], scores[kept], scores[0], scores[-1])
+        kept = np.argsort(hashes)[:MAX_BINS]
+        return cls(hashes[kept], scores[kept], score.min() + 0.0, score.max() + 0.0)
 
     def merge(self, other: "_Edges") -> "_Edges":
         hashes, first = np.unique(np.append(self.hashes, other.hashes), return_index=True)
