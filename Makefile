@@ -25,7 +25,7 @@ lint: $(VENV)/.with-dev
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.with-dev $(VENV)/.with-bench
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks $(PARTS)
 
 test-lowest: $(BIN)/uv
 	$(BIN)/uv venv -q --clear --python $(BIN)/python .venv-lowest

@@ -1,39 +1,37 @@
-"""`make bench`: rewrites docs/benchmarks.md, and the README's table and picture."""
+"""`make bench`: rewrites docs/benchmarks.md, and the README's figures and picture.
+
+`make bench PARTS="speed scale"` rewrites those chapters alone.
+"""
 
 import os
 import platform
 import re
 import sys
-import time
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 import surefloor as sf
-from benchmarks import (
-    lipschitz,
-    monitoring,
-    noise_free,
-    peers,
-    scale,
-    scores,
-    signals,
-    speed,
-    validity,
-)
 from benchmarks.common import DATA, NO_DATA, ROOT, halves, timed
 
+PAGE = ROOT / "docs" / "benchmarks.md"
 CHAPTERS = {
-    "Against other tools": peers,
-    "Validity": validity,
-    "Floors from a score": scores,
-    "Distance signals": signals,
-    "Lipschitz floors": lipschitz,
-    "Noise-free labels": noise_free,
-    "Keeping watch": monitoring,
-    "Speed": speed,
-    "Scale": scale,
+    "peers": "Against other tools",
+    "validity": "Validity",
+    "scores": "Floors from a score",
+    "untidy": "One peak, and several signals",
+    "labels": "Chosen labels",
+    "monitoring": "Keeping watch",
+    "signals": "Distance signals",
+    "logistic": "Logistic models",
+    "lipschitz": "Lipschitz floors",
+    "noise_free": "Noise-free labels",
+    "speed": "Speed",
+    "scale": "Scale",
+    "wide": "Wide tables",
+    "exporting": "Exported SQL",
 }
 PACKAGES = ("numpy", "scipy", "numba", "polars", "scikit-learn", "mapie", "crepes", "venn-abers")
 CREDITS = """\
@@ -42,10 +40,13 @@ outputs with the columns `label`, `prediction` and `score`, and the others with 
 
 | Sets | Predictions by | Data and labels by | From |
 |---|---|---|---|
-| imagenet_resnet101, imagenet_resnext101 | M. Hollemans | Deng, Russakovsky et al. | hollance/reliability-diagrams |
+| imagenet_resnet101, imagenet_resnext101, imagenet_senet154 | M. Hollemans | Deng, Russakovsky et al. | hollance/reliability-diagrams |
 | cifar10_resnet110, cifar100_densenet40 | markus93/NN_calibration | Krizhevsky, Nair, Hinton | the same |
 | cifar10_cleanlab, mnist_cleanlab, imdb_cleanlab, 20news_cleanlab | Northcutt, Athalye, Mueller | Krizhevsky et al.; LeCun, Cortes, Burges; Maas et al.; Lang | cleanlab/label-errors |
 | nfl_elo | FiveThirtyEight | FiveThirtyEight | fivethirtyeight/nfl-elo-game |
+| llm_mmlu, llm_hellaswag (columns `MODEL_correct`, `MODEL_prob` and the like) | Plaut et al. | Hendrycks et al.; Zellers et al. | bplaut/llm-calibration-and-correctness-prediction |
+| adult_boosted (with `sex`, `race`, `age`) | boosted trees trained on 15,000 other rows of adult | as adult | |
+| banana | | Rätsch | KEEL |
 | skin | | Bhatt and Dhall | UCI |
 | letter, pendigits | | Slate; Alpaydin and Alimoglu | KEEL |
 | adult | | Kohavi and Becker, from the US Census | UCI |
@@ -66,33 +67,47 @@ def _machine():
     )
 
 
-def _update_readme():
+def _draw_picture():
     fit, new = halves("imagenet_resnet101", 0)
     figure = Figure(figsize=(8, 4.4), layout="constrained")
     sf.plots.floors(sf.certify_scores(*fit, target=0.9), *new, ax=figure.subplots())
     figure.savefig(ROOT / "docs" / "floors.png", dpi=110, metadata={"Software": None})
+
+
+def _update_readme(part, text):
     readme = ROOT / "README.md"
-    before, _, after = re.split(r"<!-- /?headline -->", readme.read_text())
-    readme.write_text(
-        f"{before}<!-- headline -->\n\n{peers.headline()}\n\n<!-- /headline -->{after}"
+    before, _, after = re.split(f"<!-- /?{part} -->", readme.read_text())
+    readme.write_text(f"{before}<!-- {part} -->\n\n{text}\n\n<!-- /{part} -->{after}")
+
+
+def _update_page(title, text):
+    _, *parts = re.split(r"^## (.*)\n", PAGE.read_text(), flags=re.MULTILINE)
+    chapters = dict(zip(parts[::2], parts[1::2], strict=True)) | {title: text, "Data": CREDITS}
+    opening = (
+        '`make bench` writes this page, and `make bench PARTS="speed scale"` those chapters alone. '
+        f"The machine has {_machine()}."
     )
+    ordered = (name for name in (*CHAPTERS.values(), "Data") if name in chapters)
+    body = (f"## {name}\n\n{chapters[name].strip()}" for name in ordered)
+    PAGE.write_text("\n\n".join(["# Benchmarks", opening, *body]) + "\n")
 
 
-def main():
-    started, chapters = time.perf_counter(), []
-    for title, module in CHAPTERS.items():
+def main(parts):
+    if unknown := set(parts) - set(CHAPTERS):
+        sys.exit(f"{min(unknown)} is not a part; choose from {' '.join(CHAPTERS)}")
+    for part in parts or CHAPTERS:
+        module = import_module(f"benchmarks.{part}")
         text, seconds = timed(module.run)
-        print(f"{title}: {seconds:.0f} s", file=sys.stderr)
-        chapters.append(f"## {title}\n\n{text.strip()}")
-    minutes = (time.perf_counter() - started) / 60
-    opening = f"`make bench` writes this page. It took {minutes:.0f} minutes on {_machine()}."
-    page = "\n\n".join(["# Benchmarks", opening, *chapters, f"## Data\n\n{CREDITS}"])
-    if DATA.is_dir():
-        (ROOT / "docs" / "benchmarks.md").write_text(page)
-        _update_readme()
-    else:  # a page with gaps must not replace a whole one
-        print(page, f"The docs are unchanged. {NO_DATA}", sep="\n")
+        print(f"{part}: {seconds:.0f} s", file=sys.stderr)
+        if not DATA.is_dir():  # a page with gaps must not replace a whole one
+            print(text, f"The docs are unchanged. {NO_DATA}", sep="\n")
+            continue
+        _update_page(CHAPTERS[part], f"Part `{part}`, {seconds:.0f} s.\n\n{text.strip()}")
+        if hasattr(module, "headline"):
+            _update_readme(part, module.headline())
+        if part == "peers":
+            _draw_picture()
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

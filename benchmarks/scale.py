@@ -3,6 +3,7 @@
 import contextlib
 import io
 import shlex
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -85,11 +86,43 @@ def _csv():
     )
 
 
+def _reference():
+    rng, names = np.random.default_rng(0), [f"x{place}" for place in range(768)]
+
+    def part(rows):
+        label = rng.integers(10, size=rows)
+        features = rng.standard_normal((rows, 768), np.float32) + np.float32(label[:, None] / 4)
+        return pl.DataFrame(features, names).with_columns(label=label)
+
+    Path("reference").mkdir()
+    for number in range(50):
+        part(20_000).write_parquet(f"reference/{number}.parquet", compression="uncompressed")
+    held = part(2000).with_columns(score=rng.random(2000), prediction=pl.col("label"))
+    held.write_parquet("held.parquet")
+    command = FIT.format("held.parquet", "gated") + " --features 'x*' --reference reference"
+    seconds, peak = in_a_new_process(_once, command)
+    shutil.rmtree("reference")
+    return section(
+        "A large reference",
+        "`fit --reference` with 2,000 labelled rows, in a new process. The reference is a folder "
+        "of 50 Parquet parts in float32.",
+        table(
+            ["training rows", "features", "time", "peak memory"],
+            [["1,000,000", 768, f"{seconds:.0f} s", f"{peak / 1e6:.0f} MB"]],
+            0,
+        ),
+    )
+
+
+def _once(command):
+    return _command(command), peak_bytes()
+
+
 def run():
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         rows = _growth("`fit --score`", FIT, _model_outputs, "scores", 2_000_000)
         rows += _growth("`score`", SCORE, _model_outputs, "scores", 2_000_000)
-        csv = _csv()
+        csv, reference = _csv(), _reference()
         seconds = _command(FIT.format("20000000-scores.parquet", "dask") + " --workers 2")
         rows.append(
             [
@@ -108,4 +141,4 @@ def run():
         "writes it. `fit` includes scoring its own rows for the summary.",
         table(["command", "rows", "time", "growth", "peak memory", "growth"], rows),
     )
-    return f"{growth}\n\n{csv}"
+    return f"{growth}\n\n{csv}\n\n{reference}"

@@ -11,12 +11,13 @@ from pathlib import Path
 import pytest
 
 import surefloor as sf
+from surefloor.cli import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # Installing is not for a test, and tests/paper runs the paper at a smaller size.
-NOT_RUN = ("pip install .", "surefloor paper --out paper")
+NOT_RUN = ("pip install .", "make test", "surefloor paper --out paper")
 
 
 def name_of(path):
@@ -31,11 +32,10 @@ def test_every_code_block_runs(page, run, monkeypatch):
     if "In the demo's folder" in text:
         run("demo --out .")
     for language, code in BLOCK.findall(text):
-        assert language in ("python", "sh")
+        assert language in ("python", "sh", "sql", "json", "js", "text")
         if language == "python":
             exec(compile(code, str(page), "exec"), names)
-            continue
-        for line in code.replace("\\\n", " ").splitlines():
+        for line in code.replace("\\\n", " ").splitlines() if language == "sh" else ():
             if line.startswith("cd "):
                 monkeypatch.chdir(shlex.split(line)[1])
             elif line not in NOT_RUN:
@@ -81,8 +81,9 @@ def test_the_reference_lists_exactly_the_public_names():
 
 
 def test_the_reference_lists_exactly_the_flags(run):
-    commands = ("demo", "fit", "score", "show", "audit", "report", "plan", "paper")
+    commands = [name for name in app if not name.startswith("-")]
     helps = " ".join(run(f"{command} --help").out for command in commands)
     manual = (ROOT / "docs/cli.md").read_text() + (ROOT / "docs/tables.md").read_text()
+    assert all(f"| `{command}" in manual for command in commands)
     flags, documented = (set(re.findall(r"--[a-z][a-z-]*[a-z]", text)) for text in (helps, manual))
     assert flags - {"--output"} == documented - {"--help"}

@@ -19,7 +19,9 @@ def table():
 
 
 STALLED = """
-import sys, time, pathlib
+import signal, sys, time, pathlib
+for stop in (signal.SIGINT, signal.SIGHUP):  # a runner in the background may ignore them
+    signal.signal(stop, signal.SIG_DFL)
 from surefloor.cli import main
 from surefloor.tables import Writer
 write = Writer.write
@@ -33,7 +35,13 @@ sys.exit(main(sys.argv[1:]))
 
 
 @pytest.mark.parametrize(
-    ("stop", "out"), [(signal.SIGTERM, "out.parquet"), (signal.SIGKILL, "out.csv")]
+    ("stop", "out"),
+    [
+        (signal.SIGTERM, "out.parquet"),
+        (signal.SIGHUP, "out.csv"),
+        (signal.SIGINT, "out.csv"),
+        (signal.SIGKILL, "out.csv"),
+    ],
 )
 def test_a_stopped_process_leaves_the_earlier_output_whole(run, table, stop, out):
     write_parts(table)
@@ -44,7 +52,9 @@ def test_a_stopped_process_leaves_the_earlier_output_whole(run, table, stop, out
         while not Path("started").exists() and process.poll() is None:
             time.sleep(0.05)
         process.send_signal(stop)
-        assert b"Traceback" not in process.communicate()[1]
+        said = process.communicate()[1]
+    assert b"Traceback" not in said
+    assert (b"interrupted: no output" in said) == (stop != signal.SIGKILL)
     assert Path(out).read_text() == "earlier"
     left = {path.name for path in Path().iterdir()} - {"m.sfc", "parts", "started", out}
     assert len(left) == (stop == signal.SIGKILL)
