@@ -42,7 +42,7 @@ def test_unseen_missing_and_misnamed(rows):
         cert.floor([0.9], by={"gender": ["F"], "age": [1]})
     with pytest.raises(sf.InputError, match="1 column but the fit had 2"):
         cert.floor([0.9] * 3, by=["F"] * 3)
-    with pytest.raises(sf.InputError, match="column 'age' is missing.*row 1"):
+    with pytest.raises(sf.InputError, match=r"column 'age' is missing.*row 1"):
         sf.certify_scores([1, 2], [1, 1], by={"sex": ["F", "F"], "age": [1, None]})
 
 

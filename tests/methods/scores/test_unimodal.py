@@ -58,7 +58,7 @@ def test_it_accepts_the_peak_and_not_the_top(rng, tmp_path):
 
 
 def test_a_dip_refutes_it(rng):
-    with pytest.raises(sf.AssumptionRefuted, match="one peak.*on either side.*by="):
+    with pytest.raises(sf.AssumptionRefuted, match=r"one peak.*on either side.*by="):
         sf.certify_scores(*drawn(rng, [0, 0.2, 0.4, 1], [0.9, 0.6, 0.9, 0.9]), shape="unimodal")
 
 
