@@ -33,6 +33,7 @@ def watch():
 def test_rows_in_units_are_counted_once():
     text = Page(case("units").report().html).text
     assert "of 1,000 new rows" in text
+    assert "1,000 units with labels" in text
     assert "One row of each unit was counted" in text
 
 
@@ -83,7 +84,9 @@ def test_a_combination_of_groups_is_drawn_by_its_values(ax):
 def test_a_campaign_shows_its_labels_and_never_takes_the_pool_for_labelled_rows(ax, rng):
     pool = rng.random(3000)
     cert = sf.start(pool, target=0.9, budget=400)
-    assert "No row has been labelled yet" in sf.report(cert).html
+    bare = Page(sf.report(cert).html)
+    assert "No row has been labelled yet" in bare.text
+    assert "svg" not in bare.tags
     while len(rows := cert.pick(pool)):
         cert = cert.update(pool[rows], pool[rows] > 0.3, ids=rows)
     text = Page(sf.report(cert).html).text

@@ -3,6 +3,7 @@
 import datetime
 import hashlib
 import re
+from importlib.metadata import version
 
 import numpy as np
 import pytest
@@ -72,7 +73,7 @@ def test_the_block_to_sign_says_what_is_signed(tmp_path):
         fingerprint,
         data,
         "4,000 labelled",
-        sf.__version__,
+        f"surefloor {version('surefloor')}",
         "Signature",
     ):
         assert words in block

@@ -70,12 +70,16 @@ def _basis(policy: Policy) -> str:
     names = columns.get(main.role) or (main.columns if main.shape != "number" else ())
     if view is None:
         return f"judging by {quoted_list(names) or fit.header.guarantee.given}"
+    if view.about_score:  # a ranking was learned
+        names += columns.get("features", ())
+    elif main.shape != "outputs":
+        names = names[:1]
     if not names:
         basis = f"judging by its {view.score_name}"
-    elif main.shape == "number" and len(names) == 1 and "features" not in columns:
-        basis = f"judging by its {quoted_list(names)}"
+    elif view.about_score or main.shape == "outputs":
+        basis = f"judging by one score made from {quoted_list(names)}"
     else:
-        basis = f"judging by one score made from {quoted_list(names + columns.get('features', ()))}"
+        basis = f"judging by its {quoted_list(names)}"
     groups, within = view.curves.groups, []
     if by := columns.get("by") or groups.names:
         within.append(f"{'value' if len(by) == 1 else 'combination'} of {quoted_list(by)}")
@@ -153,7 +157,7 @@ def alerts(found: Findings) -> list[str]:
         texts.append(f"Privacy: {facts['privacy']}")
     elif facts.get("holds_training_rows"):
         texts.append(
-            "Privacy: this certificate holds rows of the fit, and a map of its floors shows where "
-            "they lie; share either only as you would share them"
+            "Privacy: this certificate holds rows of the fit, and a map of its floors can show "
+            "where they lie; share either only as you would share them"
         )
     return [sentence(text).rstrip(".") + "." for text in (*texts, *fit.caveats, *fit.header.notes)]

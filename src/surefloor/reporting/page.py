@@ -1,11 +1,11 @@
 """Filling the page's template."""
 
 import datetime
+from importlib.metadata import version
 
 import jinja2
 from markupsafe import Markup
 
-from surefloor import __version__
 from surefloor.certificate.guarantee import CONDITIONS
 from surefloor.certificate.views import HistoryView
 from surefloor.checking.monitor.watch import History
@@ -33,8 +33,10 @@ _TEMPLATES = jinja2.Environment(
 def render(found: Findings) -> str:
     policy, survey, audit = found.policy, found.survey, found.labelled_audit
     header, view = policy.fit.header, policy.view(StepView)
-    sections = chart_sections(policy, survey)
-    if history := policy.view(HistoryView):
+    history = policy.view(HistoryView)
+    # Before the first label, every chart would be empty.
+    sections = [] if history and not history.labels[-1] else chart_sections(policy, survey)
+    if history:
         sections.insert(0, history_section(history))
     if found.watch:
         sections.insert(0, monitor_section(found.watch))
@@ -96,10 +98,9 @@ def _record(found: Findings) -> list[tuple[str, str]]:
     fit, survey, watch = found.policy.fit, found.survey, found.watch
     data = "none given"
     if survey is not None:
+        size = counted(survey.rows, "unit" if survey.outcomes.per_unit else "row")
         labels = "with labels" if survey.labelled else "without labels"
-        data = (
-            f"{shortened(found.name or 'not named', 300)}; {counted(survey.rows, 'row')} {labels}"
-        )
+        data = f"{shortened(found.name or 'not named', 300)}; {size} {labels}"
     record = {
         "Statement": opening.opening(found),
         "Date": str(datetime.date.today()),
@@ -109,6 +110,6 @@ def _record(found: Findings) -> list[tuple[str, str]]:
         "Target": str(found.policy.targets),
         "New data": data,
         "Monitor": watch and watch.batches and f"up to {History.of(watch).when(watch.batches)}",
-        "Made by": f"surefloor {__version__}",
+        "Made by": f"surefloor {version('surefloor')}",
     }
     return [(name, text) for name, text in record.items() if text]
