@@ -11,7 +11,20 @@ from contextlib import ExitStack, contextmanager, suppress
 from cyclopts import App, CycloptsError, Parameter
 
 from surefloor import __version__
-from surefloor.cli import audit, demo, fit, monitor, paper, plan, report, score, show
+from surefloor.cli import (
+    audit,
+    demo,
+    fit,
+    monitor,
+    paper,
+    pick,
+    plan,
+    report,
+    score,
+    show,
+    start,
+    update,
+)
 from surefloor.cli.console import BAD_INPUT, FAILED, notify
 from surefloor.errors import AssumptionRefuted, SurefloorError, SurefloorWarning
 
@@ -32,6 +45,9 @@ _COMMANDS: tuple[Callable[..., int | None], ...] = (
     fit.fit,
     score.score,
     show.show,
+    start.start,
+    pick.pick,
+    update.update,
     audit.audit,
     monitor.monitor,
     report.report,

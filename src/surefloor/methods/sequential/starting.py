@@ -103,10 +103,10 @@ def start_batches(
         budget = min(as_count(budget, "budget"), MAX_BUDGET)
     if not settings.targets:
         raise InputError("labels are chosen for a target, so give one with target= (--target)")
-    if settings.sampled or settings.unimodal or settings.additive or reader.width > 1:
+    if settings.sampled or settings.unimodal or settings.additive:
         raise InputError(
-            "labels over time need one score, and take no --sampled, --shape or --combine; leave "
-            "those out, or use `surefloor fit`"
+            "labels over time take no --sampled, --shape or --combine; leave those out, or "
+            "use `surefloor fit`"
         )
     counts = tally(queries.map(partial(_scored, reader, per_class)), settings.seed)
     groups, pool = counts.groups, Pool.of(counts.bins)

@@ -1,0 +1,207 @@
+"""Chosen labels against random ones, updates with no budget, and the cost of a round trip."""
+
+import contextlib
+import io
+import shlex
+import tempfile
+
+import numpy as np
+import polars as pl
+
+import surefloor as sf
+from benchmarks.common import (
+    DATA,
+    NO_DATA,
+    SEEDS,
+    halves,
+    in_a_new_process,
+    in_parallel,
+    mean_of_known,
+    peak_bytes,
+    read,
+    section,
+    share,
+    table,
+    timed,
+    weakest,
+)
+from surefloor.cli import main
+
+CAMPAIGNS = (
+    ("imagenet_resnet101", 0.9, 1000),
+    ("imagenet_resnet101", 0.95, 1000),
+    ("imagenet_resnet101", 0.95, 4000),
+    ("imdb_cleanlab", 0.95, 1000),
+    ("cifar10_resnet110", 0.95, 1000),
+    ("llm_mmlu, gpt_4_turbo", 0.9, 400),
+    ("cifar10_resnet110", 0.95, 400),
+    ("llm_hellaswag, llama3_70b", 0.9, 400),
+)
+CAMPAIGN_SEEDS = range(40)
+MULTIPLES = (1, 2, 3, 5, 10)
+WEEKLY = (("imagenet_resnet101", 0.9), ("cifar10_resnet110", 0.95))
+UPDATES = 25
+WEAKEST = 200
+POOL_ROWS = 20_000_000
+
+
+def _halves(name, seed):
+    data, _, model = name.partition(", ")
+    if not model:
+        return halves(name, seed)
+    rows = read(data)
+    rows = rows[np.random.default_rng(seed).permutation(len(rows))]
+    score, correct = rows[f"{model}_prob"].to_numpy(), rows[f"{model}_correct"].to_numpy() == 1
+    half = len(rows) // 2
+    return (score[:half], correct[:half]), (score[half:], correct[half:])
+
+
+def _chosen(score, correct, target, budget, seed):
+    cert = sf.start(score, target=target, budget=budget, random_state=seed)
+    while len(rows := cert.pick(score)):
+        cert = cert.update(score[rows], correct[rows], ids=rows)
+    return cert
+
+
+def _campaign(name, target, budget, seed):
+    (score, correct), (new, right) = _halves(name, seed)
+    accepted = _chosen(score, correct, target, budget, seed).accept(new)
+    random = [
+        sf.certify_scores(score[:rows], correct[:rows], target=target).accept(new).mean()
+        if (rows := times * budget) <= len(score)
+        else np.nan
+        for times in MULTIPLES
+    ]
+    return [accepted.mean(), weakest(new, right, accepted, WEAKEST), *random]
+
+
+def _bargain(name, target, budget, seed):
+    from BARGAIN import BARGAIN_P, Oracle, Proxy
+
+    (score, correct), (new, right) = _halves(name, seed)
+    asked = set()
+
+    class Model(Proxy):
+        def get_preds_and_scores(self, rows, _):
+            return np.ones(len(rows)), score[rows]
+
+    class Labeller(Oracle):
+        def get_pred(self, rows, _=None):
+            asked.update(rows.tolist())
+            return correct[rows].astype(int)
+
+    method = BARGAIN_P(Model(), Labeller(), delta=0.05, target=target, budget=budget, seed=seed)
+    # It also returns the rows that it found right by labelling them, which set no threshold.
+    trusted = list(set(method.process(np.arange(len(score)))) - asked)
+    accepted = new >= score[trusted].min(initial=np.inf)
+    return [accepted.mean(), weakest(new, right, accepted, WEAKEST)]
+
+
+def _multiple(chosen, random):
+    """How many times the labels a random sample needs for the same share, by interpolation."""
+    known = ~np.isnan(random)
+    times, shares = np.array(MULTIPLES)[known], np.maximum.accumulate(random[known])
+    if chosen >= shares[-1]:
+        return f"over {times[-1]} ×"
+    if chosen < shares[0]:
+        return "under 1 ×"
+    return f"{np.exp(np.interp(chosen, shares, np.log(times))):.1f} ×"
+
+
+def _means(function, cases, seeds):
+    results = in_parallel(function, [(*case, seed) for case in cases for seed in seeds])
+    return np.reshape(results, (len(cases), len(seeds), -1))
+
+
+def _budgets():
+    ours, theirs = _means(_campaign, CAMPAIGNS, CAMPAIGN_SEEDS), _means(_bargain, CAMPAIGNS, SEEDS)
+    lines, beside = [], []
+    for (name, target, budget), runs, peer in zip(CAMPAIGNS, ours, theirs, strict=True):
+        means, case = mean_of_known(runs), [name, target, f"{budget:,}"]
+        error = runs[:, 0].std(ddof=1) / np.sqrt(len(runs))
+        random = [share(means[2 + MULTIPLES.index(times)]) for times in (1, 3, 10)]
+        chosen = f"{share(means[0])} ± {100 * error:.1f}"
+        lines.append([*case, chosen, *random, _multiple(means[0], means[2:])])
+        beside.append([*case, *map(share, [*means[:2], *mean_of_known(peer)])])
+    head = ["data", "target", "labels"]
+    return section(
+        "Choosing what to label",
+        f"The share accepted of the second half, with the first as the pool; the mean of "
+        f"{len(CAMPAIGN_SEEDS)} half splits, ± its standard error. The random labels go to one "
+        "`certify_scores`; a dash means that the pool is too small. The last column is how many "
+        "times the labels a random sample needs to accept as much. Choosing helps least where "
+        "most rows are accepted, or the budget is barely enough to prove anything.",
+        table([*head, "chosen", "random", "random, 3 ×", "random, 10 ×", "worth"], lines),
+        f"BARGAIN (`BARGAIN_P`, δ = 0.05, {len(SEEDS)} splits) also chooses its labels, but "
+        "promises only the *average* accuracy of the pool's accepted rows. Its threshold is "
+        f"applied to the second half. “Weakest” is the accuracy of the {WEAKEST} lowest-scored "
+        "accepted rows.",
+        table([*head, "surefloor", "weakest", "BARGAIN", "weakest"], beside),
+    )
+
+
+def _weekly(name, target, seed):
+    (score, correct), (new, _) = _halves(name, seed)
+    every = queue = sf.start(score, target=target, random_state=seed)
+    for rows in np.array_split(np.arange(len(score)), UPDATES):
+        every = every.update(score[rows], correct[rows], ids=rows)
+        rows = rows[~queue.accept(score[rows])]
+        queue = queue.update(score[rows], correct[rows], ids=rows)
+    once = sf.certify_scores(score, correct, target=target)
+    shares = [cert.accept(new).mean() for cert in (once, every, queue)]
+    return [*shares, queue.guarantee.rows / len(score)]
+
+
+def _updates():
+    means = _means(_weekly, WEEKLY, SEEDS).mean(axis=1)
+    lines = [[*case, *map(share, row)] for case, row in zip(WEEKLY, means, strict=True)]
+    head = ["data", "target", "one fit", "updates", "review queue only", "rows that it labels"]
+    return section(
+        "Updates with no budget",
+        f"The first half arrives in {UPDATES} batches, and the certificate is updated after each; "
+        f"the share accepted of the second half, over {len(SEEDS)} splits.",
+        table(head, lines),
+    )
+
+
+def _command(command):
+    with contextlib.redirect_stdout(said := io.StringIO()), contextlib.redirect_stderr(said):
+        status, seconds = timed(main, shlex.split(command))
+    assert status == 0, said.getvalue()
+    return seconds
+
+
+def _measured(command):
+    _command(command.format("small"))  # imports
+    return _command(command.format("large")), peak_bytes()
+
+
+def _cost():
+    rng, lines = np.random.default_rng(0), []
+    steps = {
+        "`start`": "start {0}.parquet --score score --id id --budget 6667 -o {0}.sfc",
+        "`pick` of 1,000 rows": "pick {0}.sfc {0}.parquet -o {0}.csv",
+        "`update` with them": "update {0}.sfc {0}.csv",
+    }
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        for name, rows in (("small", 10_000), ("large", POOL_ROWS)):
+            pool = pl.DataFrame({"id": np.arange(rows), "score": rng.beta(5, 1, rows)})
+            pool.write_parquet(f"{name}.parquet")
+        for step, command in steps.items():
+            for name in ("small", "large") if command.startswith("update") else ():
+                rows = pl.read_csv(f"{name}.csv")
+                right = rng.random(len(rows)) < rows["score"].to_numpy()
+                rows.with_columns(correct=right).write_csv(f"{name}.csv")
+            seconds, peak = in_a_new_process(_measured, command)
+            lines.append([step, f"{seconds:.2f} s", f"{peak / 1e6:.0f} MB"])
+    return section(
+        "The cost of a round",
+        f"On a pool of {POOL_ROWS:,} Parquet rows. Each is one command in a new process, start-up "
+        "aside.",
+        table(["command", "time", "peak memory"], lines),
+    )
+
+
+def run():
+    parts = [_budgets(), _updates()] if DATA.is_dir() else [section("Chosen labels", NO_DATA)]
+    return "\n\n".join([*parts, _cost()])

@@ -1,0 +1,55 @@
+"""What `start`, `pick` and `update` share: flags, and saying where a campaign stands."""
+
+import shlex
+from typing import Annotated
+
+import numpy as np
+from cyclopts import Parameter
+
+from surefloor.cli.sources import open_certificate
+from surefloor.curves.learning import LearningFit, Progress
+from surefloor.errors import InputError, abridged, counted
+
+IdColumn = Annotated[
+    str | None, Parameter(name="--id", help="The column that names each row for good.")
+]
+OptionalOutput = Annotated[str | None, Parameter(name=["--out", "-o"], alias="--output")]
+
+
+def protect_labels(path: str, replacement: LearningFit) -> None:
+    """Refuse to write over labels that the replacement lacks: the file may be their only record."""
+    try:
+        earlier = open_certificate(path)
+    except InputError:
+        return
+    if isinstance(earlier, LearningFit):
+        lost = np.count_nonzero(~np.isin(earlier.labelled_ids, replacement.labelled_ids))
+        if lost:
+            raise InputError(
+                f"{path} holds {counted(int(lost), 'label')} that writing over it would lose; "
+                "update that file, choose another output, or remove it first"
+            )
+
+
+def command(*words: str) -> str:
+    return f"surefloor {shlex.join(words)}"
+
+
+def next_step(certificate: str, progress: Progress, *pool: str) -> list[str]:
+    pick = command("pick", certificate, *(pool or ["POOL"]), "-o", "to-label.xlsx")
+    if progress.labels_wanted:
+        return [f"Next, {counted(progress.labels_wanted, 'more label')} for this round: {pick}"]
+    if progress.budget is None:
+        return [f"Next, label any rows and update, or have some chosen: {pick} --rows 200"]
+    if progress.budget_used < progress.budget:
+        ending = "The pool has no row left whose label could accept more."
+    else:
+        ending = "The budget is spent."
+    score = command("score", certificate, "NEW", "-o", "decided.csv")
+    return [f"{ending} Further labels still count, though for less.", f"Next: {score}"]
+
+
+def idle_groups(progress: Progress) -> list[str]:
+    if not (names := progress.groups_accepting_nothing):
+        return []
+    return [f"Nothing is accepted yet in {abridged((f'[{name}]' for name in names), 12)}."]
