@@ -119,7 +119,9 @@ def test_outputs_in_groups_name_those_that_accept_nothing(run):
     assert "'label_2'" in run("pick m.sfc pool.csv -o todo.csv --rows 900").err
     table = pl.read_csv("todo.csv")
     table.with_columns(label_2=LABEL[positions(table)]).write_csv("todo.csv")
-    assert "Nothing is accepted yet in [group 'small']." in run("update m.sfc todo.csv").out
+    assert (
+        "Nothing is accepted yet in 1 group: [group 'small']." in run("update m.sfc todo.csv").out
+    )
 
 
 def test_two_updates_at_once_both_count(run):
@@ -164,6 +166,7 @@ def test_a_failed_update_leaves_the_certificate_whole(run, change, flags, messag
 def test_positions_and_ids_are_never_mixed(run):
     run(f"{START} --budget 400")
     run("pick m.sfc pool.csv -o todo.csv")
+    assert "0 new labels, 60 left empty" in run("update m.sfc todo.csv").out
     fill("todo.csv")
     run("update m.sfc todo.csv")
     assert "count them again" in run("update m.sfc todo.csv --id id", 2).err

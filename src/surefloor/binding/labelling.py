@@ -134,6 +134,7 @@ def read_returned(
     # On a source of its own, since empty rows get a warning in place of the survey's note.
     layout, seen = survey(TableSource(source.table), layout, naming)
     layout = respelled(source, layout, naming, seen, fit.classes if fit.predicts else ())
+    layout = replace(layout, integer_classes=False)  # the survey did not see the empty rows
     if role == "label" and fit.predicts:
         merged = layout.class_spellings.merged
         labels = unescape_formulas(pl.Series(list(map(str, seen.cells["label"])), dtype=pl.String))

@@ -52,4 +52,5 @@ def next_step(certificate: str, progress: Progress, *pool: str) -> list[str]:
 def idle_groups(progress: Progress) -> list[str]:
     if not (names := progress.groups_accepting_nothing):
         return []
-    return [f"Nothing is accepted yet in {abridged((f'[{name}]' for name in names), 12)}."]
+    listed = abridged((f"[{name}]" for name in names), 12)
+    return [f"Nothing is accepted yet in {counted(len(names), 'group')}: {listed}."]

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefloor.data.arrays import Bools, Floats, Ints
-from surefloor.methods.sequential.pool import Counts, Pool
+from surefloor.methods.sequential.pool import Counts, Pool, window_sums
 
 # The working curves: the error rate falls logistically in the log-odds of the score's rank.
 _CROSSINGS = np.linspace(-4.5, 4.5, 73)  # where it meets the target's error rate
 _CROSSING_SPREAD = 2.0  # the standard deviation of their prior
 _SLOPES = np.geomspace(0.4, 2.5, 5)
 _LEAST_ERRORS = np.array([0.0, 0.25, 0.55])  # as shares of the target's error rate
+_BORROWED = 200  # the most labels that those of other groups are worth to a group
 _DRAWS = 48
 _ITERATIONS = 12
 _EFFICIENCY = 0.85  # of the real tests, against one that knows the curve
@@ -34,10 +35,11 @@ class Forecast:
         from scipy.special import ndtri
 
         excess = np.zeros((_DRAWS, len(pool)))
+        hits, misses = _with_borrowed(pool, counts)
         for own in pool.spans:
             if waiting[own].any():
                 aim = float(target[own.start])
-                accuracy = _likely_curves(pool.rows[own], counts.hits[own], counts.misses[own], aim)
+                accuracy = _likely_curves(pool.rows[own], hits[own], misses[own], aim)
                 excess[:, own] = (accuracy - aim) / np.sqrt(aim * (1 - aim))
         return cls(pool, excess, -ndtri(np.clip(level, 1e-9, 0.9)), pool.rows * waiting)
 
@@ -82,7 +84,20 @@ def share_out(total: float, weights: Floats, room: Ints) -> Floats:
     return np.minimum(weights * scales.max(), room)
 
 
-def _likely_curves(rows: Ints, hits: Ints, misses: Ints, target: float) -> Floats:
+def _with_borrowed(pool: Pool, counts: Counts) -> tuple[Floats, Floats]:
+    """Each bin's hits and misses, plus a part of other groups' at the same scores."""
+    order = np.argsort(pool.edge, kind="stable")
+    stop = np.searchsorted(pool.edge[order], pool.edge, "right")
+    lowest = np.searchsorted(pool.edge[order], pool.low)
+    start = np.where(np.arange(len(pool)) == pool.first, lowest, np.roll(stop, 1))
+    hits, misses = (
+        window_sums(own[order], start, stop) - own for own in (counts.hits, counts.misses)
+    )
+    weight: Floats = _BORROWED / (_BORROWED + 1 + window_sums(hits + misses, pool.first, pool.stop))
+    return weight * hits + counts.hits, weight * misses + counts.misses
+
+
+def _likely_curves(rows: Ints, hits: Floats, misses: Floats, target: float) -> Floats:
     """Evenly spaced draws from the posterior over one group's working curves of accuracy."""
     from scipy.special import expit, logit
 
