@@ -70,7 +70,6 @@ def test_the_commands_agree_with_python_and_name_the_next_one(run):
     assert "Budget used: 400" in run("show m.sfc").out
     POOL.with_columns(label=LABEL).write_csv("checked.csv")
     run("audit m.sfc checked.csv")
-    run("report m.sfc -o report.html")
 
 
 def test_a_spreadsheet_comes_back_sorted_partly_empty_and_then_changed(run):

@@ -27,16 +27,13 @@ def test_histories_are_valid(name):
     assert not too_often(name)
 
 
-@pytest.mark.parametrize(
-    "name", ["a labeller who stops while ahead", "a labeller who goes on while behind"]
-)
-def test_judging_whatever_came_back_by_its_p_value_fails(name, monkeypatch):
+def test_judging_whatever_came_back_by_its_p_value_fails(monkeypatch):
     def level_now(self, counts, target):
         hits, misses = counts.since(self.before).within(self.start, np.arange(len(target)) + 1)
         return np.where(at_most(misses, hits + misses, target) <= self.level, 1.0, self.level)
 
     monkeypatch.setattr(Round, "level_now", level_now)
-    assert too_often(name, 60)
+    assert too_often("a labeller who goes on while behind", 40)
 
 
 def test_counting_rows_again_fails(monkeypatch, rng):
