@@ -227,6 +227,7 @@ def fit_scored(
 ) -> Fit:
     """Choose the kind for rows with a model's score, and fit it."""
     kept, every = keep_one_per_unit(rows, settings.seed)
+    settings = settings.for_units(every is not None)
     ranked = training is not None or reader.width > 1
     if settings.additive and (ranked or settings.unimodal or settings.sampled):
         raise InputError(
@@ -243,7 +244,7 @@ def fit_scored(
         fit = fit_signals(kept, reader, settings, training)
     else:
         fit = fit_scores(kept, reader, settings)
-    header = fit.header.under(settings, per_unit=every is not None)
+    header = fit.header.under(settings)
     if every is not None:
         header = replace(header, digest=digest(every.score, every.hit))
     warn(*header.notes)

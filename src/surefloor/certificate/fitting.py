@@ -60,6 +60,9 @@ class Settings:
         unimodal, additive = shape == "unimodal", combine == "additive"
         return cls(delta, Targets.of(target), seed, n_jobs, rates, unimodal, additive, meaning)
 
+    def for_units(self, per_unit: bool) -> "Settings":
+        return replace(self, sampled=replace(self.sampled, per_unit=per_unit))
+
     @property
     def unit_keyword(self) -> str:
         return "groups= in fit" if self.wrapped else "unit= (--unit)"
@@ -125,9 +128,10 @@ def fit_under(assumption: Assumption, rows: Batches[LabelledRows], settings: Set
     ):
         if given:
             raise InputError(f"{name} takes no {refusal}; leave it out")
+    settings = settings.for_units(every is not None)
     fit = assumption._fit(kept, settings)  # noqa: SLF001
     settings.targets.require(fit.classes)
-    header = fit.header.under(settings, per_unit=every is not None)
+    header = fit.header.under(settings)
     if every is not None:
         header = replace(header, digest=Census.of(every).digest)
     warn(*header.notes)

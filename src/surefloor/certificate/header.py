@@ -26,10 +26,11 @@ class Header:
     per_unit: bool = False  # whether one row of each unit was kept
     sampled: Sampling = Sampling()  # noqa: RUF009
 
-    def under(self, settings: "Settings", per_unit: bool = False) -> "Header":
+    def under(self, settings: "Settings") -> "Header":
         """With what the user said about the rows, in the fields and in the guarantee."""
         promise, meaning, sampled = self.guarantee, settings.meaning, settings.sampled
         event, given, assumption = promise.event, promise.given, promise.assumption
+        per_unit = sampled.per_unit
         if meaning:
             event += f" (meaning: {meaning})"
         if per_unit:

@@ -41,6 +41,7 @@ class Sampling:
     """Labels that are not named were all kept."""
 
     rates: tuple[tuple[Label, float], ...] = ()
+    per_unit: bool = False  # whether one row of each unit was drawn afterwards
 
     @classmethod
     def of(cls, sampled: Rates) -> "Sampling":
@@ -78,22 +79,41 @@ class Sampling:
                 f"{listing(labels)}; spell them the same way"
             )
 
+    def notes(self, predicted: Iterable[Label] = ()) -> tuple[str, ...]:
+        """`predicted` are the model's labels, where the true ones were not seen."""
+        notes, predicted = [], distinct(predicted)
+        unknown = [label for label, _ in self.rates if Index(predicted).find(label) < 0]
+        if predicted and unknown:
+            notes.append(
+                f"sampled names {listing(unknown)}, which is never predicted; if that is a "
+                f"misspelling of one of {listing(predicted)}, the ceilings are false, so mend it"
+            )
+        if self and self.per_unit:
+            notes.append(
+                "with both units and sampled labels, the floors allow for any number of rows in a "
+                "unit, and are far lower; if you can, keep one row of each unit before sampling"
+            )
+        return tuple(notes)
+
     def rates_of(self, labels: Iterable[Label]) -> Floats:
         index = Index([label for label, _ in self.rates])
         return np.array([*dict(self.rates).values(), 1.0])[[index.find(one) for one in labels]]
 
     def keeping(self, label: Label | None, only: Sequence[Label] = ()) -> Keeping:
         """For hits that have this true label, or any if None. `only` lists all labels, if known."""
+        named = dict(self.rates)
+        least = min(named.values(), default=1.0)
+        # A row that is kept may then be drawn from among fewer rows of its unit.
+        gain = 1 / least if self.per_unit else 1.0
         if label is None:
-            span = min(dict(self.rates).values(), default=1.0), 1.0
-            return Keeping(span, span)
-        known = only or list(dict(self.rates))
+            return Keeping((least, gain), (least, gain))
+        known = only if len(only) > 1 else list(named)
         own, rates = Index(known).find(label), self.rates_of(known).tolist()
         others = [rate for place, rate in enumerate(rates) if place != own]
         if len(only) < 2:
             others.append(1.0)  # of any label that was not named
         rate = float(self.rates_of([label])[0])
-        return Keeping((rate, rate), (min(others), max(others)))
+        return Keeping((rate, rate * gain), (min(others), max(others) * gain))
 
     def contents(self) -> dict[str, Any] | None:
         rates = dict(self.rates)

@@ -91,9 +91,12 @@ def audit(
 
 def judge(policy: Policy, outcomes: Outcomes, alpha: float) -> Audit:
     """Run the checks on counted outcomes, and warn of what the verdict does not say."""
-    fit, totals, warnings = policy.fit, outcomes.totals, []
+    fit, totals = policy.fit, outcomes.totals
+    warnings: list[str] = []
     if outcomes.class_rows:
         policy.sampled.require_among([*outcomes.class_rows, *outcomes.predicted, *fit.classes])
+    else:
+        warnings += policy.sampled.notes(outcomes.predicted)
     if outcomes.predicted and (unknown := unknown_labels(outcomes.class_rows, outcomes.predicted)):
         warnings.append(
             f"the label {listing(unknown)} is never predicted; those rows count as wrong"

@@ -9,7 +9,7 @@ import numpy as np
 from surefloor.bounds.odds import tilt_down
 from surefloor.certificate import Assessment, Certificate, Fit, Policy, Query, TargetLike, fit_of
 from surefloor.certificate.decisions import Decisions
-from surefloor.certificate.sampling import Rates
+from surefloor.certificate.sampling import Rates, Sampling
 from surefloor.curves.outputs import from_one_hot
 from surefloor.curves.reader import as_correct
 from surefloor.data.arrays import Bools, Floats, Numbers
@@ -80,7 +80,7 @@ class Judged:
             right = truth.same_as(predictions)
         units = None if batch.unit is None else id_hashes(batch.unit, "unit", count)
         ids = None if batch.ids is None else id_hashes(batch.ids, "ids", count)
-        expected, weights = _as_sampled(policy, decided.assessment, truth, right)
+        expected, weights = _as_sampled(policy, decided.assessment, truth, right, units is not None)
         given = batch.query.predictions is not None
         return cls(decided, slices, truth, right, given, expected, weights, units, ids)
 
@@ -104,22 +104,27 @@ def _has_units(batch: Evidence) -> bool:
 
 
 def _as_sampled(
-    policy: Policy, rows: Assessment, truth: Labels | None, right: Bools | None
+    policy: Policy, rows: Assessment, truth: Labels | None, right: Bools | None, per_unit: bool
 ) -> tuple[Floats, Floats | None]:
     if not (sampled := policy.sampled) or right is None:
         return rows.floor, None
+    fit = policy.fit
+
+    def each_row(sampling: Sampling, known: Labels | None) -> Floats:
+        labels = (*(known.values if known else ()), None)
+        keeping = (sampling.keeping(label, fit.all_labels) for label in labels)
+        table = np.array([(kept.least, kept.hit[1], kept.miss[0]) for kept in keeping])
+        return table[np.full(len(right), -1) if known is None else known.codes].T
+
     # Right in the user's own sense, a row may have any true label.
-    known = None if policy.fit.header.meaning else rows.predictions
-    keeping = [
-        sampled.keeping(p, policy.fit.all_labels) for p in (*(known.values if known else ()), None)
-    ]
-    table = np.array([(kept.least, kept.hit[1], kept.miss[0]) for kept in keeping])
-    least, hit, miss = table[np.full(len(right), -1) if known is None else known.codes].T
-    # Without the true labels, the rates that make the rows look worst.
-    rates = (
-        np.where(right, hit, miss) if truth is None else sampled.rates_of(truth.values)[truth.codes]
-    )
-    return tilt_down(rows.floor, least), 1 / rates
+    predicted = None if fit.header.meaning else rows.predictions
+    # A class's own rate applies only to a floor that is about that class.
+    about = predicted if fit.by_prediction or fit.all_labels else None
+    expected = tilt_down(rows.floor, each_row(replace(sampled, per_unit=per_unit), about)[0])
+    if truth is not None:
+        return expected, 1 / sampled.rates_of(truth.values)[truth.codes]
+    _, hit, miss = each_row(sampled, predicted)  # the rates that make the rows look worst
+    return expected, 1 / np.where(right, hit, miss)
 
 
 def as_evidence(

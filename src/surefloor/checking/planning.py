@@ -172,7 +172,8 @@ def plan_for_scores(
         raise InputError(
             "a plan gives each group labels of its own; leave combine= (--combine) out"
         )
-    counts = tally(keep_one_per_unit(rows, settings.seed)[0], settings.seed)
+    kept, every = keep_one_per_unit(rows, settings.seed)
+    counts, settings = tally(kept, settings.seed), settings.for_units(every is not None)
     targets = counts.groups.targets(settings.targets)
     result = _plan_with(counts, [targets], counts.groups.keeping(settings.sampled), settings)
     if budget is None:
@@ -191,9 +192,9 @@ def plan_for_scores(
 def plan_for_risk(rows: Batches[LabelledRows], positive: Label | None, settings: Settings) -> Plan:
     if settings.unimodal or settings.additive:
         raise InputError("a risk score takes neither shape= (--shape) nor combine= (--combine)")
-    _, sides, counts, targets = tally_risk(
-        keep_one_per_unit(rows, settings.seed)[0], positive, settings
-    )
+    rows, every = keep_one_per_unit(rows, settings.seed)
+    settings = settings.for_units(every is not None)
+    _, sides, counts, targets = tally_risk(rows, positive, settings)
     kept = settings.sampled.keeping(sides.classes[sides.positive], sides.classes)
     return _plan_with(counts, targets, [kept] * len(counts.bins), settings)
 

@@ -56,8 +56,8 @@ class CurveFit(Fit):
 
     @property
     def profile(self) -> Profile | None:
-        # Without the predicted class, nothing says which rows were thinned out.
-        unknown = self.header.sampled and not self.curves.groups.classes
+        # With units, or without the predicted class, nothing says which rows were thinned out.
+        unknown = self.header.sampled and (self.header.per_unit or not self.curves.groups.classes)
         return None if unknown else self.curves.profile
 
     @property

@@ -63,7 +63,7 @@ class Model:
             return fit
         assumed = (
             f"{fit.header.guarantee.assumption}, where the features are the output of embed, and "
-            "that the model's label depends on nothing else that bears on the true one"
+            "the label depends on X only through them"
         )
         return fit.with_header(guarantee=replace(fit.header.guarantee, assumption=assumed))
 

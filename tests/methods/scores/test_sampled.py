@@ -118,3 +118,37 @@ def test_classes_together_get_a_note_and_lower_floors(rng):
 def test_bad_rates_are_named(rng, assumption, sampled, message):
     with pytest.raises(sf.InputError, match=message):
         sf.certify(*payments(rng, 100), assumption, sampled=sampled)
+
+
+@pytest.mark.filterwarnings("ignore:no prediction")
+def test_the_rate_counts_even_if_no_row_of_its_label_is_left():
+    cert = sf.certify(
+        np.linspace(0, 1, 200), ["fraud"] * 200, sf.Monotone("fraud"), sampled={"legit": 0.002}
+    )
+    assert 0 < cert.floor([1])[0] < 0.2
+
+
+@pytest.mark.filterwarnings("ignore:the label .c. is never predicted")
+def test_an_audit_of_classes_together_holds_no_class_to_their_floor(rng):
+    def rows(count, kept):
+        predicted = np.where(rng.random(count) < 0.9, "a", "b")
+        label = np.where((predicted == "b") & (rng.random(count) < 0.4), "c", predicted)
+        keep = (label != "a") | (rng.random(count) < kept)
+        return np.zeros(keep.sum()), label[keep], predicted[keep]
+
+    score, label, predicted = rows(50_000, 1)
+    cert = sf.certify_scores(score, label == predicted)
+    score, label, predicted = rows(50_000, 0.01)
+    assert not sf.audit(cert, score, label, predictions=predicted, sampled={"a": 0.01}).failures
+
+
+def test_a_rate_for_a_label_that_is_never_predicted_gets_a_note():
+    with pytest.warns(sf.SurefloorWarning, match="'Legit', which is never predicted"):
+        sf.certify_scores(
+            [1] * 9,
+            [1] * 9,
+            predictions=["legit"] * 9,
+            per_class=True,
+            sampled={"Legit": 0.1},
+            target=None,
+        )

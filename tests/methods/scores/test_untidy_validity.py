@@ -1,11 +1,14 @@
 """Units, sampled labels, one peak and the ranking are valid, and their known mistakes are not."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 import surefloor as sf
 from surefloor.methods.scores import learning
-from surefloor.methods.scores.ranking import Ranking
+from surefloor.methods.scores.ranking import LogRanking
 from tests.methods.scores import untidy_cases as cases
 from tests.validity import exceeds
 
@@ -36,19 +39,16 @@ def test_assuming_a_steady_rise_fails():
 
 
 def test_a_distance_of_0_by_its_logarithm_fails(monkeypatch):
-    def logarithms(ranking, signals):
-        score, trust, own = np.clip(signals, 1e-7, [1 - 1e-7, 1e9, 1e9]).T
-        return [10 * np.log(score / (1 - score)), 10 * np.log(trust), 10 * np.log(own)]
-
-    def unclipped(signals, tuning):
-        signals = learning.replace(signals, least_distance=1e-3)
+    def on_logarithms(signals, tuning):
+        signals = replace(signals, least_distance=None)
         near = signals.distances(tuning.features, tuning.predictions)
-        ranking = Ranking.learn(signals.columns(tuning.scores, near), tuning.hit, np.ones(3))
-        return learning.replace(signals, ranking=ranking)
+        columns = signals.columns(tuning.scores, near)
+        logs = np.column_stack([LogRanking(True, one).rank(columns) for one in np.eye(3)])
+        weights = LogisticRegression(C=100).fit(logs, tuning.hit).coef_[0]
+        return replace(signals, ranking=LogRanking(True, weights))
 
-    monkeypatch.setattr(Ranking, "_normal", logarithms)
-    monkeypatch.setattr(learning, "_learned", unclipped)
-    assert overestimates(cases.wrapper_at_the_record, cases.REPEATED, 5000, 40)
+    monkeypatch.setattr(learning, "_learned", on_logarithms)
+    assert overestimates(cases.wrapper_at_the_record, cases.REPEATED, 5000, 80)
 
 
 def test_certifying_the_rows_that_the_ranking_learned_from_fails(monkeypatch):

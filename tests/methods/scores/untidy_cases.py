@@ -37,6 +37,14 @@ def sampled_risk(sampled):
     return fit
 
 
+def units_then_sampled(X, y, delta, rng):
+    """Ten rows a unit, so a negative unit survives the sampling far more often than a tenth."""
+    unit = np.repeat(np.arange(len(y)), 10)
+    unit = unit[(y[unit] == 1) | (rng.random(len(unit)) < 0.1)]
+    options = {"sampled": {0: 0.1}, "unit": unit, "target": 0.8, "delta": delta}
+    return sf.certify(X[unit, 0], y[unit], sf.Monotone(), **options)
+
+
 def sampled_scores(per_class):
     def fit(X, y, delta, rng):
         score, label = thinned(X, y, rng)
@@ -95,6 +103,7 @@ CASES = [
     ("the same, both labels just under the target", sampled_risk({0: 0.1}), BOTH_UNDER, 10_000),
     ("the same, scores by class", sampled_scores(True), flat(UNDER), 4000),
     ("the same, classes together", sampled_scores(False), flat(UNDER), 4000),
+    ("the same, ten rows a unit", units_then_sampled, flat(0.2 + 1e-9, probes=[-1, 2]), 2000),
     ("one peak, 2.2 points lower at the top", shaped("unimodal", 0.96), PEAK, 25_000),
     ("one peak assumed, flat", shaped("unimodal", 0.9), flat(UNDER), 2000),
     ("eight scores of pure noise", several_scores, NOISE_SIGNALS, 2000),

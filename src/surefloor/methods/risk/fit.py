@@ -94,7 +94,7 @@ class Monotone(Assumption):
         notes += shortfall(
             curves.down, mirrored, delta, miss, f"prediction of {negative!r}", keeping
         )
-        notes += diagnosis.tie_notes(counts, settings.unit_keyword)
+        notes += diagnosis.tie_notes(counts, settings.unit_keyword) + settings.sampled.notes()
         schema = Schema.of(census, sides.classes)
         header = Header(guarantee, settings.targets, census.digest, notes)
         return RiskFit(header, schema, sides, curves)
@@ -114,8 +114,12 @@ class RiskFit(LabelFit):
         return risk, *self.curves.groups.inputs(), prediction_input()
 
     @property
-    def profile(self) -> Profile:
-        return self.curves.profile
+    def profile(self) -> Profile | None:
+        return None if self.header.sampled and self.header.per_unit else self.curves.profile
+
+    @property
+    def by_prediction(self) -> bool:
+        return False
 
     @property
     def all_labels(self) -> tuple[Label, ...]:

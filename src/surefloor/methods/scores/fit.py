@@ -51,6 +51,7 @@ def fit_scores(
     if not unimodal:
         notes += diagnosis.top_notes(curves, counts, keeping)
     notes += diagnosis.tie_notes(counts, settings.unit_keyword)
+    notes += settings.sampled.notes(groups.classes if reader.outputs is None else ())
     if settings.sampled and not groups.classes:
         notes += (
             "with all predicted classes together, the floors allow for the worst mix of the "
