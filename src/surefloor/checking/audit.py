@@ -150,7 +150,9 @@ def judge(policy: Policy, outcomes: Outcomes, alpha: float) -> Audit:
 def rows_as_taken(policy: Policy, outcomes: Outcomes) -> str:
     """Sentences on how the rows were counted, where that is not plain."""
     words = ["One row of each unit was counted."] if outcomes.per_unit else []
-    if policy.sampled:
+    if policy.sampled and not outcomes.labelled:
+        words.append("Without labels, nothing here allows for the rates at which rows were kept.")
+    elif policy.sampled:
         words.append(
             f"The rows were kept by true label ({policy.sampled}); the share accepted and its "
             "accuracy allow for that, while counts and checks are of the rows as kept."
