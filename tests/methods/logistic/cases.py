@@ -1,0 +1,64 @@
+"""The hardest known cases for `Logistic`, as `simulate` takes them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+import surefloor as sf
+from surefloor.bounds.likelihood.region import Region, fit_region, floor_of
+
+Distribution = sf.distributions.Distribution
+
+
+def logistic(X, y, delta, rng):
+    order = np.argsort(y, kind="stable")
+    return sf.certify(X[order], y[order], sf.Logistic(), delta=delta, target=None)
+
+
+@dataclass
+class RegionFloors:
+    region: Region
+
+    def class_floors(self, X):
+        low, high = self.region.log_odds(X)
+        return floor_of(np.column_stack([-high, low]))
+
+
+def unguarded(X, y, delta, rng):
+    """Without the refusal of too few rows, and with the ellipsoid as soon as it is close."""
+    return RegionFloors(fit_region(X, y == 1, delta, 0, few_rows=0))
+
+
+def _linear(draw, log_odds, probes=None):
+    return Distribution(draw, lambda X: expit(np.outer(log_odds(X), [-1, 1])), probes=probes)
+
+
+def _normal(width):
+    return lambda n, rng: rng.normal(size=(n, width))
+
+
+def _with_rare_column(n, rng):
+    return np.column_stack([rng.normal(size=n), np.arange(n) < 5])
+
+
+def _with_copies(n, rng):
+    first, second = rng.normal(size=(2, n))
+    return np.column_stack([first, 1e9 * first, second, first + second, np.full(n, 7)])
+
+
+# Five rows at log-odds 3 are usually all positive.
+RARE_COLUMN = _linear(_with_rare_column, lambda X: 0.5 * X[:, 0] + 3 * X[:, 1], [[0, 1], [0, -1]])
+# The probes leave the span, where the truth uses a column that the rows cannot tell apart.
+COLLINEAR = _linear(
+    _with_copies, lambda X: 2 * X[:, 3], [[3, 3e9, 0, -9, 7], [3, 3e9, 0, 3, 7], [1, 0, 0, 0, 8]]
+)
+WIDE = _linear(_normal(30), lambda X: 3 * X[:, 0])
+ONE_COLUMN = _linear(_normal(1), lambda X: X[:, 0] / 2, [[-30], [30]])
+
+CASES = [
+    ("a rare column, usually all positive", logistic, RARE_COLUMN, 100),
+    ("copied and constant columns", logistic, COLLINEAR, 100),
+    ("30 columns, 20 rows", unguarded, WIDE, 20),
+    ("the ellipsoid; queries far out", unguarded, ONE_COLUMN, 5000),
+]

@@ -1,0 +1,120 @@
+import subprocess
+import sys
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import expit
+
+import surefloor as sf
+from surefloor.bounds.likelihood.region import fit_region
+from surefloor.certificate import fit_of
+from surefloor.methods.logistic import assumption
+from tests.bounds.likelihood import samples
+
+X, Y = samples.plain(6000, width=1)
+NAMES = np.where(Y, "late", "paid")
+NEW = np.array([[-3.0], [0.1], [3.0]])
+
+
+@pytest.fixture(scope="module", params=["exact", "ellipsoid"])
+def cert(request):
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param == "ellipsoid":
+            patch.setattr(assumption, "fit_region", partial(fit_region, few_rows=0))
+        fitted = sf.certify(X, NAMES, sf.Logistic("late"))
+    assert fit_of(fitted).facts()["bound"] == request.param
+    return fitted
+
+
+def test_floors_and_ceilings_enclose_the_truth_closely(cert):
+    truth, late = expit(2 * NEW[:, 0]), ["late"] * 3
+    floor, ceiling = cert.floor(NEW, predictions=late), cert.ceiling(NEW, predictions=late)
+    assert ((floor < truth) & (truth < ceiling) & (ceiling - floor < 0.08)).all()
+    assert cert.predict(NEW).tolist() == ["paid", "late", "late"]
+    assert "the log-odds of 'late' are linear" in str(cert.guarantee)
+
+
+def test_the_explanation_sets_the_floor_beside_an_estimate(cert):
+    found = cert.explain([-1.0])
+    assert found.prediction == "paid"
+    assert found.floor < found.estimate < found.ceiling == pytest.approx(cert.ceiling([-1.0])[0])
+    assert "6,000 labelled rows" in str(found)
+
+
+def test_show_says_whether_the_rows_are_held(cert, run, tmp_path):
+    cert.save("model.sfc")
+    held = (tmp_path / "model.sfc").stat().st_size > 20_000
+    line = next(line for line in run("show model.sfc").out.splitlines() if "Holds training" in line)
+    assert line.split()[-1] == ("yes" if held else "no")
+    np.testing.assert_array_equal(sf.load("model.sfc").floor(NEW), cert.floor(NEW))
+
+
+def test_scoring_a_saved_certificate_needs_no_scikit_learn(tmp_path):
+    sf.certify(X[:500], Y[:500], sf.Logistic()).save(tmp_path / "model.sfc")
+    program = "import sys, surefloor; print(surefloor.load(sys.argv[1]).accept([4])[0], *sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", program, tmp_path / "model.sfc"])
+    assert printed.startswith(b"True")
+    assert b"sklearn" not in printed.split()
+
+
+def test_a_file_whose_set_of_weights_is_empty_is_refused(tmp_path):
+    fit = fit_of(sf.certify(X[:500], Y[:500], sf.Logistic()))
+    region = replace(fit.region, shape=replace(fit.region.shape, limit=1.0))
+    replace(fit, region=region).certificate().save(tmp_path / "empty.sfc")
+    with pytest.raises(sf.InputError, match="limit"):
+        sf.load(tmp_path / "empty.sfc")
+
+
+def test_positive_and_the_spelling_of_labels_change_no_floor():
+    first = sf.certify(X[:300], Y[:300], sf.Logistic()).floor(NEW)
+    for positive in (None, "late"):
+        found = sf.certify(X[:300], NAMES[:300], sf.Logistic(positive)).floor(NEW)
+        np.testing.assert_allclose(found, first, atol=1e-12, rtol=0)
+
+
+@pytest.mark.parametrize(("label", "classes"), [(0, [0, 1]), (True, [False, True]), ("a", ["a"])])
+def test_one_label_alone_gets_floors(label, classes):
+    cert = sf.certify(X[:1000], [label] * 1000, sf.Logistic())
+    assert cert.classes.tolist() == classes
+    assert cert.accept([0.0], predictions=[label]).all()
+
+
+def test_a_row_that_changes_a_constant_column_is_explained():
+    cert = sf.certify(np.insert(X[:500], 1, 0, axis=1), Y[:500], sf.Logistic())
+    found = cert.explain([3, 1e-20])
+    assert (found.floor, found.estimate, found.ceiling) == (0, None, 1)
+    assert "constant" in str(found)
+
+
+@pytest.mark.parametrize(
+    ("features", "labels", "message"),
+    [
+        (X[:9], [0, 1, 2] * 3, "two labels.*one label against the rest"),
+        (np.eye(4, 9), [0, 1] * 2, "4 labelled rows for 9 columns.*fewer columns"),
+    ],
+)
+def test_rows_that_cannot_be_used_get_a_remedy(features, labels, message):
+    with pytest.raises(sf.InputError, match=message):
+        sf.certify(features, labels, sf.Logistic())
+
+
+def test_notes_say_when_nothing_is_accepted_and_when_scoring_is_slow(monkeypatch):
+    with pytest.warns(sf.SurefloorWarning, match="12 rows for 2 weights; label more"):
+        sf.certify(X[:12], Y[:12], sf.Logistic())
+    monkeypatch.setattr(assumption, "_SLOW", 12 * 2**2)
+    with pytest.warns(sf.SurefloorWarning, match="slow"):
+        sf.certify(X[:12], Y[:12], sf.Logistic(), target=None)
+
+
+def test_the_command_line_fits_scores_and_reports(run, tmp_path):
+    pl.DataFrame({"debt": X[:500, 0], "label": NAMES[:500]}).write_csv("loans.csv")
+    run("fit loans.csv --features debt --logistic -o model.sfc")
+    run("score model.sfc loans.csv -o scored.csv")
+    expected = sf.load("model.sfc").accept(X[:500])
+    assert (pl.read_csv("scored.csv")["decision"] == "accept").to_list() == expected.tolist()
+    assert expected.any()
+    run("report model.sfc -o page.html")
+    assert "<svg" in (tmp_path / "page.html").read_text()
