@@ -56,6 +56,13 @@ def test_one_far_row_does_not_spoil_the_others():
     np.testing.assert_allclose(fit(X, y).log_odds(X[1:20]), clean, atol=0.3)
 
 
+def test_a_column_that_is_almost_zero_in_most_rows_is_used():
+    bump = np.exp(-100 * samples.plain(2000, width=1)[0] ** 2)
+    y = np.random.default_rng(1).random(2000) < expit(3 * bump[:, 0])
+    low, high = fit(bump, y).log_odds(np.ones((1, 1)))
+    assert 1 < low[0] < 3 < high[0]
+
+
 def test_a_value_too_far_to_compute_with_is_named():
     X, y = samples.plain(100)
     X[5, 1] = 3e38

@@ -81,7 +81,9 @@ def _centre_and_scale(column: Floats) -> tuple[float, float]:
     if len(deviations) == 0:
         # Any other value of a constant column is then out of reach, whatever its units.
         return centre, float(np.finfo(float).tiny)
-    return centre, min(float(np.quantile(deviations, 0.5, method="lower")), 1e308)
+    typical, large = np.quantile(np.minimum(deviations, 1e308), [0.5, 0.9], method="lower")
+    # A column of probabilities can be almost 0 in most rows, and its other rows are not outliers.
+    return centre, float(max(typical, large * 1e-4))
 
 
 def _standardise(features: Floats, centre: Floats, scale: Floats) -> Floats:
