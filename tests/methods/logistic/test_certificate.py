@@ -54,7 +54,9 @@ def test_show_says_whether_the_rows_are_held(cert, run, tmp_path):
 
 def test_scoring_a_saved_certificate_needs_no_scikit_learn(tmp_path):
     sf.certify(X[:500], Y[:500], sf.Logistic()).save(tmp_path / "model.sfc")
-    program = "import sys, surefloor; print(surefloor.load(sys.argv[1]).accept([4])[0], *sys.modules)"
+    program = (
+        "import sys, surefloor; print(surefloor.load(sys.argv[1]).accept([4])[0], *sys.modules)"
+    )
     printed = subprocess.check_output([sys.executable, "-c", program, tmp_path / "model.sfc"])
     assert printed.startswith(b"True")
     assert b"sklearn" not in printed.split()

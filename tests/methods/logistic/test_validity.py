@@ -51,5 +51,7 @@ def test_real_tables(shared_data):
     banana, games = (pl.read_parquet(shared_data / f"{n}.parquet") for n in ("banana", "nfl_elo"))
     with pytest.raises(sf.AssumptionRefuted, match=r"boosted trees.*splines"):
         sf.certify(banana.drop("label"), banana["label"], sf.Logistic())
-    cert = sf.certify((games["p_1"] / games["p_0"]).log(), games["label"], sf.Logistic(), target=0.8)
+    cert = sf.certify(
+        (games["p_1"] / games["p_0"]).log(), games["label"], sf.Logistic(), target=0.8
+    )
     assert cert.accept([0.0, 2.0]).tolist() == [False, True]

@@ -87,8 +87,8 @@ def fit_additive(rows: Batches[ScoredRows], reader: Reader, settings: Settings) 
     trend = f"does not fall as the score {'falls' if reader.reverse else 'rises'}"
     assumption = (
         f"the log-odds of being right are the sum of one effect for each value of "
-        f"{_columns_in_words(groups)} and one curve, which is straight between the quartiles of "
-        f"the labelled scores' ranks and {trend}"
+        f"{_columns_in_words(groups)} and one curve of the score's rank, which is straight between "
+        f"the labelled scores' quartiles and {trend}"
     )
     group = groups.find(len(score), labelled.by, classes)
     try:
