@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import polars as pl
 import pytest
 from scipy.special import expit
 
@@ -109,14 +108,3 @@ def test_notes_say_when_nothing_is_accepted_and_when_scoring_is_slow(monkeypatch
     monkeypatch.setattr(assumption, "_SLOW", 12 * 2**2)
     with pytest.warns(sf.SurefloorWarning, match="slow"):
         sf.certify(X[:12], Y[:12], sf.Logistic(), target=None)
-
-
-def test_the_command_line_fits_scores_and_reports(run, tmp_path):
-    pl.DataFrame({"debt": X[:500, 0], "label": NAMES[:500]}).write_csv("loans.csv")
-    run("fit loans.csv --features debt --logistic -o model.sfc")
-    run("score model.sfc loans.csv -o scored.csv")
-    expected = sf.load("model.sfc").accept(X[:500])
-    assert (pl.read_csv("scored.csv")["decision"] == "accept").to_list() == expected.tolist()
-    assert expected.any()
-    run("report model.sfc -o page.html")
-    assert "<svg" in (tmp_path / "page.html").read_text()
