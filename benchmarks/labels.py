@@ -164,7 +164,7 @@ def _updates():
     )
 
 
-def _command(command):
+def command_seconds(command):
     with contextlib.redirect_stdout(said := io.StringIO()), contextlib.redirect_stderr(said):
         status, seconds = timed(main, shlex.split(command))
     assert status == 0, said.getvalue()
@@ -172,8 +172,8 @@ def _command(command):
 
 
 def _measured(command):
-    _command(command.format("small"))  # imports
-    return _command(command.format("large")), peak_bytes()
+    command_seconds(command.format("small"))  # imports
+    return command_seconds(command.format("large")), peak_bytes()
 
 
 def _cost():

@@ -19,7 +19,7 @@ LIPSCHITZ = "fit {0} --label label --features a,b --lipschitz 3.02 -o {1}.sfc"
 SCORE = "score {1}.sfc {0} -o {1}.parquet"
 
 
-def _model_outputs(rows):
+def model_outputs(rows):
     rng = np.random.default_rng(0)
     score, prediction = rng.beta(5, 1, rows), rng.integers(10, size=rows)
     label = np.where(rng.random(rows) < score, prediction, (prediction + 1) % 10)
@@ -33,7 +33,7 @@ def _wave(rows):
     return pl.DataFrame({"a": X[:, 0], "b": X[:, 1], "label": y})
 
 
-def _command(command):
+def command_seconds(command):
     with contextlib.redirect_stdout(said := io.StringIO()), contextlib.redirect_stderr(said):
         status, seconds = timed(main, shlex.split(command))
     assert status == 0, said.getvalue()
@@ -41,8 +41,10 @@ def _command(command):
 
 
 def _measured(template, path):
-    _command(template.format("small-" + path.partition("-")[2], "small"))  # imports and kernels
-    return _command(template.format(path, "large")), peak_bytes()
+    command_seconds(
+        template.format("small-" + path.partition("-")[2], "small")
+    )  # imports and kernels
+    return command_seconds(template.format(path, "large")), peak_bytes()
 
 
 def _growth(name, template, make, kind, rows):
@@ -66,13 +68,15 @@ def _csv_line(name, frame):
     def copy():
         pl.read_csv("clean.csv", infer_schema=False).write_csv("copy.csv")
 
-    times = [(_command("score large.sfc clean.csv -o out.csv"), timed(copy)[1]) for _ in range(4)]
+    times = [
+        (command_seconds("score large.sfc clean.csv -o out.csv"), timed(copy)[1]) for _ in range(4)
+    ]
     ours, theirs = np.min(times, axis=0)
     return [name, f"{ours:.2f} s", f"{theirs:.2f} s", f"{ours / theirs:.1f} ×"]
 
 
 def _csv():
-    narrow = _model_outputs(2_000_000)
+    narrow = model_outputs(2_000_000)
     more = {f"x{place}": (pl.col("score") * 10**place).round(4) for place in range(5)}
     wide = narrow.with_columns(text=pl.format("item {} of the export", "id"), **more)
     lines = [_csv_line("4 columns", narrow), _csv_line("10 columns, one of them text", wide)]
@@ -115,15 +119,15 @@ def _reference():
 
 
 def _once(command):
-    return _command(command), peak_bytes()
+    return command_seconds(command), peak_bytes()
 
 
 def run():
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        rows = _growth("`fit --score`", FIT, _model_outputs, "scores", 2_000_000)
-        rows += _growth("`score`", SCORE, _model_outputs, "scores", 2_000_000)
+        rows = _growth("`fit --score`", FIT, model_outputs, "scores", 2_000_000)
+        rows += _growth("`score`", SCORE, model_outputs, "scores", 2_000_000)
         csv, reference = _csv(), _reference()
-        seconds = _command(FIT.format("20000000-scores.parquet", "dask") + " --workers 2")
+        seconds = command_seconds(FIT.format("20000000-scores.parquet", "dask") + " --workers 2")
         rows.append(
             [
                 "`fit --score --workers 2`, with start-up",

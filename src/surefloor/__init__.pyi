@@ -13,6 +13,7 @@ from .errors import AssumptionRefuted as AssumptionRefuted
 from .errors import InputError as InputError
 from .errors import SurefloorError as SurefloorError
 from .errors import SurefloorWarning as SurefloorWarning
+from .exporting import export as export
 from .methods.lipschitz import Lipschitz as Lipschitz
 from .methods.logistic import Logistic as Logistic
 from .methods.margin import Margin as Margin

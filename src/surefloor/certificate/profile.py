@@ -14,10 +14,15 @@ _PLAIN_SHIFT = 0.2  # in share of rows, beyond what sampling explains
 _FALSE_ALARM = 1e-4
 
 
-def out_of_range(score: Floats, lowest: float, highest: float) -> Bools:
-    """Scores beyond the fitted range by more than its width: probably in other units."""
+def limits(lowest: float, highest: float) -> tuple[float, float]:
+    """Scores beyond the fitted range by more than its width are probably in other units."""
     width = (highest - lowest) or math.inf
-    return (score < lowest - width) | (score > highest + width)
+    return lowest - width, highest + width
+
+
+def out_of_range(score: Floats, lowest: float, highest: float) -> Bools:
+    low, high = limits(lowest, highest)
+    return (score < low) | (score > high)
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,10 @@ class Profile:
         edges = np.unique(high[np.searchsorted(rows, marks)])
         last = np.searchsorted(high, edges, "right") - 1
         return cls(lowest, edges, np.diff(rows[last], prepend=0), np.diff(hits[last], prepend=0))
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return limits(self.lowest, float(self.edges[-1]))
 
     def out_of_range(self, score: Floats) -> Bools:
         return out_of_range(score, self.lowest, float(self.edges[-1]))

@@ -14,6 +14,7 @@ from surefloor import __version__
 from surefloor.cli import (
     audit,
     demo,
+    export,
     fit,
     monitor,
     paper,
@@ -51,6 +52,7 @@ _COMMANDS: tuple[Callable[..., int | None], ...] = (
     audit.audit,
     monitor.monitor,
     report.report,
+    export.export,
     plan.plan,
     paper.paper,
 )

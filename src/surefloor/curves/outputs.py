@@ -32,6 +32,7 @@ from surefloor.data.tensors import first_item, without_tensors
 from surefloor.errors import InputError, counted, listing
 
 KINDS = ("proba", "logits")
+LEAST = -0.001  # the lowest probability that rounding explains
 
 
 @dataclass(frozen=True)
@@ -100,9 +101,12 @@ class Outputs:
         """Rows that are finite and, for probabilities, sum to 1 up to printed rounding."""
         if self.kind == "logits":
             return finite_rows(matrix)
-        slack = min(0.2, 0.001 + 0.005 * len(self.classes))
         with np.errstate(invalid="ignore", over="ignore"):
-            return (np.abs(matrix.sum(axis=1) - 1) <= slack) & (matrix.min(axis=1) >= -0.001)
+            return (np.abs(matrix.sum(axis=1) - 1) <= self.slack) & (matrix.min(axis=1) >= LEAST)
+
+    @property
+    def slack(self) -> float:
+        return min(0.2, 0.001 + 0.005 * len(self.classes))
 
     def require_usable(self, matrix: Floats, where: Callable[[int], str]) -> None:
         """Refuse the first finite row that is not a set of probabilities."""

@@ -59,6 +59,7 @@ class StepView:
     about_rows: str = ""  # which labelled rows the steps count, if not all
     # Whether the curves' `rows`, `reached` and profile count an unlabelled pool; `hits` are then 0.
     of_pool: bool = False
+    commonest: Label | None = None  # what a risk score predicts where neither label has a floor
 
     @property
     def is_risk(self) -> bool:

@@ -1,6 +1,6 @@
 """Floors for both labels from one risk score. Proofs: docs/proofs/band.md and target-test.md."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -157,7 +157,8 @@ class RiskFit(LabelFit):
             if place >= 0
         )
         about = REWEIGHTED if self.header.sampled else ""
-        return (StepView(curves, sides, Reader(), "risk score", about_rows=about),)
+        view = StepView(curves, sides, Reader(), "risk score", about_rows=about)
+        return (replace(view, commonest=self.classes[self.schema.commonest]),)
 
     def facts(self) -> dict[str, Any]:
         curves = self.curves

@@ -1,0 +1,222 @@
+"""Certificates of every kind that exports, with rows on their edges and our answers for them."""
+
+import warnings
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+import polars as pl
+from scipy.special import softmax
+
+import surefloor as sf
+from surefloor.certificate import Policy, fit_of
+from surefloor.curves.view import StepView
+
+AWKWARD = ["it's", 'say "a"', "back\\slash\\", "two\nlines", "cr\r\nlf", "--; /* ?", "É", "a", "A"]
+ODD_NAME = "a \"b\" 'c' \\ \n;--"
+BAD = [None, np.nan, np.inf, -np.inf, 60.0, -60.0, 1e308, -1e308, 0.0, -0.0, 5e-324]
+
+
+@dataclass(frozen=True)
+class Case:
+    cert: sf.Certificate
+    rows: pl.DataFrame
+    numbers: tuple = ("score",)
+    by: tuple = ()
+    exact: bool = True  # unless another engine's exponentials may differ
+
+    def as_float32(self):
+        with np.errstate(over="ignore"):
+            single = self.rows.with_columns(pl.col(self.numbers).cast(pl.Float32))
+        first = single[self.numbers[0]].to_numpy()
+        near = (np.nextafter(first, np.float32(side)) for side in (-np.inf, np.inf))
+        moved = [single.with_columns(pl.Series(self.numbers[0], values)) for values in near]
+        return replace(self, rows=pl.concat([single, *moved]))
+
+    def answers(self):
+        rows = self.rows
+        query = {"by": rows.select(self.by)} if self.by else {}
+        if "prediction" in rows.columns:
+            query["predictions"] = rows["prediction"]
+        with warnings.catch_warnings(action="ignore"):
+            return self.cert.decide(rows.select(self.numbers).to_numpy(), **query)
+
+
+def _edges(cert):
+    """Each group's key and scores: its edges, the ends of the range, and the floats beside them."""
+    view = Policy.of(fit_of(cert)).view(StepView)
+    profile = view.curves.profile
+    width = profile.edges[-1] - profile.lowest
+    for group in range(len(view.curves.groups)):
+        own = [s.direction * s.steps.edge[s.steps.of_group(group)] for s in view.sides]
+        edges = view.sign * np.concatenate(
+            [*own, [profile.lowest - width, profile.edges[-1] + width]]
+        )
+        beside = [np.nextafter(edges, side) for side in (-np.inf, np.inf)]
+        yield view.curves.groups.key(group), np.concatenate([edges, *beside]).tolist()
+
+
+def _on_scores(cert, by=()):
+    rows = []
+    for place, ((group, predicted), scores) in enumerate(_edges(cert)):
+        key = dict(zip(by, getattr(group, "parts", [group]), strict=False))
+        key |= {} if predicted is None else {"prediction": predicted}
+        rows += [{"score": score, **key} for score in scores + BAD * (place == 0)]
+    for name, known in key.items():
+        others = ["unseen", "", f" {known} "] if isinstance(known, str) else [77_777]
+        others = [] if isinstance(known, bool) else others
+        rows += [key | {"score": 0.99, name: other} for other in (None, *others)]
+    return Case(cert, pl.DataFrame(rows, infer_schema_length=None), by=by)
+
+
+def _on_outputs(cert, matrix, names, **columns):
+    """The rows of a fit hold its edges."""
+    rows = pl.DataFrame(matrix, names, orient="row").with_columns(**columns)
+    spoiled = [rows[:3].with_columns(pl.lit(bad, pl.Float64).alias(names[-1])) for bad in BAD]
+    tied = rows[:3].with_columns(pl.lit(1 / len(names)).alias(name) for name in names)
+    return Case(cert, pl.concat([rows, *spoiled, tied]), tuple(names), ("by",) * ("by" in columns))
+
+
+def _sample(rows=3000):
+    rng = np.random.default_rng(0)
+    score = rng.random(rows)
+    return rng, score, rng.random(rows) < 0.6 + score / 2
+
+
+def scores():
+    _, score, right = _sample()
+    return _on_scores(sf.certify_scores(score, right))
+
+
+def reversed_and_tiny():
+    _, score, right = _sample()
+    return _on_scores(sf.certify_scores(10.0 ** (-300 * score), right, reverse=True))
+
+
+def huge():
+    _, score, right = _sample()
+    return _on_scores(sf.certify_scores(10.0 ** (300 * score), right))
+
+
+def one_score():
+    return _on_scores(sf.certify_scores([0.0] * 100, [True] * 100, reverse=True))
+
+
+def unimodal():
+    rng, score, _ = _sample(10_000)
+    right = rng.random(len(score)) < 1 - 2 * (score - 0.6) ** 2
+    return _on_scores(sf.certify_scores(score, right, shape="unimodal", target=0.9))
+
+
+def awkward_groups():
+    rng, score, right = _sample(6000)
+    by = rng.choice(AWKWARD, len(score))
+    return _on_scores(sf.certify_scores(score, right, by=by, target=0.8), ("by",))
+
+
+def thousand_groups():
+    _, score, right = _sample(15_000)
+    by = np.arange(len(score)) % 1000
+    return _on_scores(sf.certify_scores(score, right, by=by, target=0.3), ("by",))
+
+
+def per_class():
+    rng, score, right = _sample()
+    predicted, by = rng.choice(["x", "y"], len(score)), rng.random(len(score)) < 0.5
+    cert = sf.certify_scores(
+        score, right, predictions=predicted, by=by, target={"x": 0.8, "y": 0.9}
+    )
+    return _on_scores(cert, ("by",))
+
+
+def additive():
+    rng, score, right = _sample(1500)
+    by = {"sex": rng.choice(["F", "M"], len(score)), ODD_NAME: rng.choice([0.5, 2.0], len(score))}
+    cert = sf.certify_scores(score, right, by=by, combine="additive", target=0.8)
+    return _on_scores(cert, tuple(by))
+
+
+def updated():
+    _, score, right = _sample()
+    return _on_scores(sf.start(score, target=0.9).update(score, right, ids=range(len(score))))
+
+
+def risk():
+    rng, score, _ = _sample()
+    y = np.where(rng.random(len(score)) < 2 * score - 0.5, "fraud", "ok")
+    by, target = rng.integers(2, size=len(score)), {"fraud": 0.8, "ok": 0.95}
+    return _on_scores(sf.certify(score, y, sf.Monotone("fraud"), by=by, target=target), ("by",))
+
+
+def _model(classes, rows=1500):
+    rng = np.random.default_rng(0)
+    logits = rng.normal(size=(rows, classes)) * (4 if classes < 10 else 12)
+    return rng, logits, (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+
+
+def probabilities():
+    rng, logits, y = _model(3)
+    proba, by = softmax(logits, axis=1), rng.integers(2, size=len(y))
+    cert = sf.certify_outputs(proba, y, per_class=True, by=by, target=0.8)
+    return _on_outputs(cert, proba, ["proba_0", "proba_1", "proba_2"], by=by)
+
+
+def many_classes():
+    _, logits, y = _model(150, 200)
+    proba = softmax(logits, axis=1)
+    cert = sf.certify_outputs(proba, y, target=0.7)
+    return _on_outputs(cert, proba, [f"proba_{place}" for place in range(150)])
+
+
+def own_predictions():
+    _, logits, y = _model(3)
+    proba, predicted = softmax(logits, axis=1), (logits + np.eye(3)[0]).argmax(axis=1)
+    cert = sf.certify_outputs(proba, y, predictions=predicted, target=0.8)
+    given = pl.Series([None, 9, *predicted[2:].tolist()])
+    return _on_outputs(cert, proba, ["proba_0", "proba_1", "proba_2"], prediction=given)
+
+
+def sigmoid():
+    _, logits, y = _model(2)
+    proba = softmax(logits, axis=1)[:, 1:]
+    return _on_outputs(sf.certify_outputs(proba, y, target=0.9), proba, ["proba_1"])
+
+
+def logits():
+    _, matrix, y = _model(3)
+    cert = sf.certify_outputs(matrix, y, kind="logits", per_class=True, target=0.8)
+    return replace(_on_outputs(cert, matrix, ["logits_0", "logits_1", "logits_2"]), exact=False)
+
+
+def one_logit():
+    _, matrix, y = _model(2)
+    matrix = np.diff(matrix)
+    cert = sf.certify_outputs(matrix, y, kind="logits", target=0.9)
+    return replace(_on_outputs(cert, matrix, ["logits_1"]), exact=False)
+
+
+_MAKERS = (
+    scores, reversed_and_tiny, huge, one_score, unimodal, awkward_groups, thousand_groups,
+    per_class, additive, updated, risk, probabilities, many_classes, own_predictions, sigmoid,
+    logits, one_logit,
+)  # fmt: skip
+NAMES = [make.__name__ for make in _MAKERS]
+
+
+@cache
+def case(name):
+    with warnings.catch_warnings(action="ignore", category=sf.SurefloorWarning):
+        return _MAKERS[NAMES.index(name)]()
+
+
+def disagreements(one, found):
+    """How many rows have a higher floor or are wrongly accepted, and how many differ at all."""
+    ours = one.answers()
+    assert len(found) == len(ours)
+    wrongly = (found["decision"] == "accept") & (ours["decision"] == "review")
+    higher = (found["floor"] > ours["floor"]) | wrongly
+    same = [found[name].eq_missing(ours[name]) for name in ("floor", "decision", "reason")]
+    if "prediction" in found.columns and "prediction" not in one.rows.columns:
+        unused = found["reason"].is_in(["bad value", "unseen group"])
+        same.append(found["prediction"].eq_missing(ours["prediction"]) | unused)
+    return higher.sum(), int((~np.all(same, axis=0)).sum())

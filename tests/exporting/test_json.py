@@ -1,0 +1,45 @@
+"""The exported JSON holds enough for another language to give our answers."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import surefloor as sf
+from tests.exporting.cases import NAMES, case
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "apply_steps.mjs"
+needs_node = pytest.mark.skipif(not shutil.which("node"), reason="Node.js is not installed")
+
+
+def in_node(steps, folder):
+    (folder / "steps.json").write_text(json.dumps(steps))
+    return subprocess.run(["node", EXAMPLE, folder / "steps.json"], capture_output=True, text=True)
+
+
+@needs_node
+@pytest.mark.parametrize("name", NAMES)
+def test_the_javascript_example_passes_the_vectors(name, tmp_path):
+    steps = json.loads(sf.export(case(name).cert, to="json"))
+    assert {"", "low floor", "bad value"} <= {test["reason"] for test in steps["tests"]}
+    assert in_node(steps, tmp_path).stdout == f"{len(steps['tests'])} tests passed\n"
+
+
+@needs_node
+def test_the_vectors_catch_edges_that_were_rounded(tmp_path):
+    steps = json.loads(sf.export(case("scores").cert, to="json"))
+    for step in steps["groups"][0]["steps"][1:]:
+        step["from"] = float(f"{step['from']:.15g}")
+    assert "AssertionError" in in_node(steps, tmp_path).stderr
+
+
+def test_it_is_strict_json_with_the_guarantee_and_every_safeguard():
+    cert = case("awkward_groups").cert
+    steps = json.loads(
+        sf.export(cert, to="json", columns={"by": "site"}), parse_constant=pytest.fail
+    )
+    assert steps["guarantee"]["text"] == str(cert.guarantee)
+    assert (steps["score"], steps["keys"], steps["target"]) == ("score", ["site"], 0.8)
+    assert {"out of range", "unseen group"} < {test["reason"] for test in steps["tests"]}

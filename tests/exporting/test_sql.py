@@ -1,0 +1,104 @@
+"""The exported SQL gives our answers on real engines."""
+
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+
+import duckdb
+import numpy as np
+import polars as pl
+import pytest
+import sqlglot
+from hypothesis import given
+from hypothesis import strategies as st
+
+import surefloor as sf
+from surefloor.certificate import fit_of
+from surefloor.exporting import rules
+from surefloor.exporting.dialects import DIALECTS, Dialect
+from surefloor.exporting.stretches import stretches
+from tests.exporting.cases import AWKWARD, NAMES, ODD_NAME, case, disagreements
+from tests.exporting.engines import ENGINES, on_sqlite, quoted
+
+CONNECT = {"sqlite": sqlite3.connect, "duckdb": duckdb.connect}
+
+
+@pytest.mark.parametrize("dialect", ENGINES)
+@pytest.mark.parametrize("name", NAMES)
+def test_every_edge_gets_our_answer_and_never_a_higher_floor(name, dialect):
+    double = case(name)
+    sql, single = sf.export(double.cert, dialect=dialect), double.as_float32()
+    assert {"accept", "review"} == set(double.answers()["decision"])
+    for one in (double, replace(single, rows=single.rows[-10_000:])):
+        higher, different = disagreements(one, ENGINES[dialect](sql, one.rows))
+        assert higher == 0
+        assert different == 0 or (not one.exact and different < len(one.rows) / 10)
+
+
+def test_logits_that_are_not_on_an_edge_get_our_answer(rng):
+    one = case("logits")
+    one = replace(one, rows=pl.DataFrame(rng.normal(size=(500, 3)) * 3, list(one.numbers)))
+    assert disagreements(one, on_sqlite(sf.export(one.cert, dialect="sqlite"), one.rows)) == (0, 0)
+
+
+def test_edges_that_are_one_float_too_low_are_caught(monkeypatch):
+    def too_low(*arguments):
+        found = stretches(*arguments)
+        return [replace(own, start=float(np.nextafter(own.start, -np.inf))) for own in found]
+
+    monkeypatch.setattr(rules, "stretches", too_low)
+    one = case("scores")
+    assert disagreements(one, on_sqlite(sf.export(one.cert, dialect="sqlite"), one.rows))[0] > 10
+
+
+@given(st.lists(st.floats(allow_nan=False), min_size=1, max_size=20))
+def test_any_double_is_read_back_exactly(values):
+    for name, connect in CONNECT.items():
+        numbers = ", ".join(Dialect(name).number(value).sql(name) for value in values)
+        with closing(connect(":memory:")) as db:
+            assert list(db.execute(f"SELECT {numbers}").fetchone()) == values
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("name", ["awkward_groups", "risk", "logits"])
+def test_every_dialect_parses_as_one_select_with_its_groups_as_text(name, dialect):
+    cert = fit_of(case(name).cert).with_header(model_id="m\nDROP TABLE t; */ \\").certificate()
+    sql = sf.export(cert, dialect=dialect, table="db.my table")
+    (select,) = sqlglot.parse(sql, dialect)
+    assert select.named_selects[-3:] == ["floor", "decision", "reason"]
+    assert (select.find(sqlglot.exp.Table).db, "DROP" in sql) == ("db", True)
+    texts = {literal.this for literal in select.find_all(sqlglot.exp.Literal)}
+    assert name != "awkward_groups" or texts >= set(AWKWARD)
+    assert " ".join(str(cert.guarantee).split()[:9]) in sql
+
+
+@pytest.mark.parametrize("dialect", ENGINES)
+def test_names_stay_names_and_a_column_that_ignores_case_does_not(dialect):
+    cert = case("awkward_groups").cert
+    sql = sf.export(cert, dialect=dialect, table=ODD_NAME, columns={"by": ODD_NAME}, prefix="'")
+    with closing(CONNECT[dialect](":memory:")) as db:
+        name = quoted(ODD_NAME)
+        db.execute(f"CREATE TABLE {name} (score DOUBLE, {name} TEXT COLLATE NOCASE, floor INT)")
+        db.execute(f"INSERT INTO {name} VALUES (0.1, 'a', 1), (0.99, 'IT''S', 1)")
+        cursor = db.execute(sql)
+        assert [row[-1] for row in sorted(cursor.fetchall())] == ["low floor", "unseen group"]
+        assert cursor.description[-1][0] == "'reason"
+
+
+def test_sqlite_takes_neither_text_for_a_score_nor_a_near_float_for_a_group():
+    cert = sf.certify_scores([0.0] * 100, [True] * 100, by=[1] * 100, reverse=True)
+    rows = pl.DataFrame({"score": [0.0, 0.0], "by": [1.0, 1 + 2**-52]})
+    sql = sf.export(cert, dialect="sqlite")
+    assert on_sqlite(sql, rows)["decision"].to_list() == ["accept", "review"]
+    assert set(on_sqlite(sql, rows.with_columns(score=pl.lit("n/a")))["reason"]) == {"bad value"}
+    with pytest.raises(sqlite3.OperationalError, match="no such column"):
+        on_sqlite(sql, rows.drop("by"))
+
+
+@pytest.mark.parametrize(
+    ("dialect", "name"),
+    [("spark", "${env}"), ("bigquery", "a\\"), ("sqlite", "\0"), ("duckdb", "")],
+)
+def test_a_name_that_quoting_cannot_protect_is_refused(dialect, name):
+    with pytest.raises(sf.InputError, match="rename"):
+        sf.export(case("scores").cert, dialect=dialect, columns={"score": name})
