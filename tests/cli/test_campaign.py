@@ -175,3 +175,16 @@ def test_a_certificate_from_one_fit_takes_no_more_labels(run):
     sf.certify_scores(SCORE, RIGHT, target=0.9).save("m.sfc")
     for command in ("pick m.sfc pool.csv -o todo.csv", "update m.sfc pool.csv"):
         assert "surefloor start" in run(command, 2).err
+
+
+@pytest.mark.parametrize("form", ["csv", "ndjson", "parquet"])
+def test_rows_picked_from_several_files_come_whole_and_in_random_order(run, form):
+    names = [f"{part}.{form}" for part in "ab"]
+    for name, part in zip(names, POOL.iter_slices(ROWS // 2), strict=True):
+        getattr(part, f"write_{form}")(name)
+    run(f"{START} --budget 400")
+    run(f"pick m.sfc {' '.join(names)} -o todo.jsonl")
+    picked = pl.read_ndjson("todo.jsonl").cast({"score": pl.Float64})
+    assert picked["pool_row"].to_list() == sf.load("m.sfc").pick(SCORE).tolist()
+    assert picked.select(POOL.columns).equals(POOL[picked["pool_row"]])
+    assert not picked["pool_row"].is_sorted()

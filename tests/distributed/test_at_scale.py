@@ -103,9 +103,9 @@ def test_every_saved_kind_scores_lazily(on_cluster):
         )
         lazy = {name: da.from_array(np.array(values), 2) for name, values in query.items()}
         decided = sf.distributed.decide(certificate, **lazy, target=0.9).compute()
-        assert decided.to_dict("list") == certificate.decide(**query, target=0.9).to_dict(
-            as_series=False
-        )
+        here = certificate.decide(**query, target=0.9).to_dict(as_series=False)
+        here["floor"] = pytest.approx(here["floor"], abs=1e-15)  # BLAS sums by the batch's shape
+        assert decided.to_dict("list") == here
 
 
 def test_decisions_line_up_with_a_data_frame(on_cluster, table):
@@ -140,7 +140,7 @@ def test_scoring_and_auditing_on_a_cluster(run, client, table):
     run(f"score m.sfc parts -o there {where}")
     assert pl.read_parquet("there").equals(pl.read_parquet("here.parquet"))
     assert "new or empty folder" in run(f"score m.sfc parts -o there {where}", 2).err
-    assert run(f"audit m.sfc parts {where}").out == run("audit m.sfc parts").out
+    assert run(f"audit m.sfc parts {where}", 4).out == run("audit m.sfc parts", 4).out
 
 
 def test_workers_of_its_own(run, table):

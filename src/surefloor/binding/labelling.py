@@ -25,6 +25,7 @@ from surefloor.errors import InputError
 from surefloor.tables import Batch, unescape_formulas
 from surefloor.tables.cells import ByColumn, blank
 from surefloor.tables.read.delimited import DelimitedSource
+from surefloor.tables.reordering import reordered
 
 # Without an id column, `pick` adds this one: the row's position in the pool, counted from 0.
 POSITION = "pool_row"
@@ -104,17 +105,21 @@ class Picking:
         return Stream(read)
 
     def chosen(self, positions: Ints) -> Iterator[tuple[Batch, pl.DataFrame]]:
-        """The rows at these rising positions, and the columns to add to them."""
+        """The rows at these positions, in their order, and the columns to add to them."""
+        rising, found = np.sort(positions), []
         for first, batch in self._numbered(None):
-            own = positions[slice(*np.searchsorted(positions, [first, first + len(batch)]))]
-            if first and not len(own):
-                continue
-            kept = np.zeros(len(batch), dtype=bool)
-            kept[own - first] = True
+            own = rising[slice(*np.searchsorted(rising, [first, first + len(batch)]))]
+            if len(own) or not first:
+                kept = np.zeros(len(batch), dtype=bool)
+                kept[own - first] = True
+                found.append(batch.keep(kept))
+        done = 0
+        for batch in reordered(found, np.searchsorted(rising, positions)) if found else ():
+            own, done = positions[done : done + len(batch)], done + len(batch)
             added = [pl.Series(POSITION, own)] if self.id is None else []
             if self.source.table.lookup(self.outcome) is None:
                 added.append(pl.Series(self.outcome, [None] * len(own), pl.String))
-            yield batch.keep(kept), pl.DataFrame(added)
+            yield batch, pl.DataFrame(added)
 
     def _numbered(self, columns: list[str] | None) -> Iterator[tuple[int, Batch]]:
         first = 0

@@ -71,7 +71,7 @@ class LearningFit(CurveFit):
 
     @abstractmethod
     def pick(self, pool: Batches[Candidates], count: int | None) -> Ints:
-        """The rising positions of the rows to label next. Warns if the pool has too few."""
+        """The positions of the rows to label next, in random order. It may warn."""
 
     @abstractmethod
     def learn(self, batches: Iterable[Returned]) -> tuple["LearningFit", Change]:

@@ -199,7 +199,8 @@ def unknown_labels(labels: Collection[Label], known: Collection[Label]) -> list[
     if labels and len(unknown) == len(labels) and len(labels) + len(known) > 2:
         raise InputError(
             f"the labels ({listing(labels)}) and the model's classes ({listing(known)}) have "
-            "nothing in common; spell them the same way, or name a matrix's columns with classes="
+            "nothing in common; spell them the same way, or name a matrix's columns with classes=. "
+            "If every prediction really is wrong, say so with correct= (--correct)"
         )
     return unknown
 

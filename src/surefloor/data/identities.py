@@ -9,7 +9,8 @@ import numpy as np
 from surefloor.data.hashing import Hashes, mix
 from surefloor.data.labels import Labels, complete_labels, meaning
 
-_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
+# With any leading zeros, since a spreadsheet drops them and the row must not count twice.
+_WHOLE = re.compile(r"-?0{0,99}[0-9]{1,18}")
 
 
 def id_hashes(column: Any, name: str, rows: int | None = None) -> Hashes:

@@ -66,8 +66,15 @@ def tied_without_ids(rng, alpha, weeks):
     return bool(first_alarm(batches, alpha=alpha))
 
 
+def same_scores_without_ids(rng, alpha, weeks):
+    """One row at each of ten scores, every week."""
+    batches = (week(rng, FLOOR, 10) | {"new": np.linspace(0.5, 1, 10)} for _ in range(weeks))
+    return bool(first_alarm(batches, alpha=alpha))
+
+
 HISTORIES = {
     "exactly at the floor": at_the_floor,
     "late groups and slices, more rows after a bad week": late_groups,
     "small tied batches without ids": tied_without_ids,
+    "the same ten scores without ids": same_scores_without_ids,
 }

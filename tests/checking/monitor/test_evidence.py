@@ -78,8 +78,10 @@ def test_a_fresh_stake_for_every_batch_fails_that_test(monkeypatch):
 
 
 def test_skipping_every_batch_that_looks_like_a_repeat_fails_it_too(monkeypatch):
-    monkeypatch.setattr(batch, "_DISTINCTIVE", 0)
-    monkeypatch.setattr(batch, "_fingerprint", lambda rows, any_order: str(rows.right))
+    skipped = (0.0,) * len(batch.FACTORS)
+    monkeypatch.setattr(
+        batch, "_doubted", lambda c: batch.Count(c.kind, c.name, 0, 0, 0.0, skipped)
+    )
     assert false_alarms(cases.tied_without_ids, 0.3)
 
 

@@ -61,15 +61,16 @@ def test_a_file_that_holds_all_earlier_rows_counts_as_its_new_rows(rng):
 
 
 @pytest.mark.parametrize(("first", "second"), [(0, 0), (0, 1), (1, 0), (1, 1)])
-def test_a_batch_given_twice_changes_nothing_with_ids_or_without(rng, first, second):
+def test_a_bad_batch_given_twice_adds_nothing_with_ids_or_without(rng, first, second):
     rows, ids, order = week(rng, 0.85), np.arange(100), rng.permutation(100)
     watch = sf.monitor(certificate(), **rows, ids=ids if first else None)
     assert ("Without ids" in str(watch)) != first
-    with warns("nothing was counted"):
+    with warns("nothing was counted|not counted"):
         again = sf.monitor(
             certificate(), **some(rows, order), ids=order if second else None, since=watch
         )
-    assert History.of(again).state == History.of(watch).state
+    assert again.rows == watch.rows
+    assert again.evidence <= watch.evidence
 
 
 def test_a_tied_batch_given_again_and_again_never_raises_the_evidence():
@@ -123,6 +124,13 @@ def test_without_labels_it_reports_the_shift_and_leaves_the_rows_for_later(rng):
 def test_labels_spelled_unlike_the_predictions_are_refused_and_raise_no_alarm():
     with pytest.raises(sf.InputError, match="nothing in common"):
         sf.monitor(certificate(), [0.5] * 4, ["y", "n"] * 2, predictions=["yes", "no"] * 2)
+
+
+def test_a_batch_that_is_all_wrong_is_evidence_and_no_misspelling():
+    proba = np.tile([0.98, 0.01, 0.01], (100, 1))
+    cert = sf.certify_outputs(proba, [0] * 100)
+    assert sf.monitor(cert, proba[:30], [1, 2] * 15).alarm
+    assert sf.start(proba).update(proba[:30], [1, 2] * 15, ids=range(30)).guarantee.rows == 30
 
 
 def test_a_group_is_one_set_however_it_is_spelled():

@@ -32,6 +32,9 @@ class Shipped:
     batches: list
     folds: int = 0
 
+    def first(self, describe):
+        return describe(self.batches[0])
+
     def fold(self, summarise):
         self.folds += 1
         summarise = pickle.loads(pickle.dumps(summarise))
@@ -160,7 +163,8 @@ def test_memory_does_not_grow_with_the_stream(monkeypatch):
     ids=["more rows", "more columns", "a new label"],
 )
 def test_rows_that_change_between_the_passes_are_refused(X, y):
-    passes = [LabelledRows.checked(X, y), LabelledRows.checked(np.zeros(8), [0] * 8)]
+    first = LabelledRows.checked(np.zeros(8), [0] * 8)
+    passes = [LabelledRows.checked(X, y), first, first]  # a look for units comes before both
     with pytest.raises(sf.InputError, match="changed between the two passes"):
         fit_under(WAVE, Stream(lambda: [passes.pop()]), Settings()).certificate()
 

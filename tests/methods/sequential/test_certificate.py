@@ -75,13 +75,13 @@ def test_picks_depend_on_neither_order_nor_batches(fresh, seed, batches, count):
     parts = np.array_split(np.arange(len(SCORE)), batches)
     pool = [Candidates(Query(SCORE[order[p]]), id_hashes(order[p], "id"), p[0]) for p in parts]
     picked = order[fit_of(fresh).pick(in_memory(*pool[::-1]), count)]
-    assert sorted(picked) == fresh.pick(SCORE, n=count).tolist()
+    assert picked.tolist() == fresh.pick(SCORE, n=count).tolist()
 
 
 def test_a_round_may_come_back_in_parts_in_any_order_among_earlier_rows(fresh):
     rows = fresh.pick(SCORE)
     part = updated(fresh, rows[::2])
-    assert part.pick(SCORE).tolist() == rows[1::2].tolist()
+    assert sorted(part.pick(SCORE)) == sorted(rows[1::2])
     whole = part.update(SCORE[rows[::-1]], RIGHT[rows[::-1]], ids=[str(row) for row in rows[::-1]])
     assert whole.pick(SCORE).tolist() == updated(fresh, rows).pick(SCORE).tolist()
     assert saved(updated(whole, rows)) == saved(whole)
@@ -183,3 +183,27 @@ def test_a_damaged_file_is_refused(fresh, section, name, tmp_path):
     (tmp_path / "a.sfc").write_bytes(storage.pack(contents))
     with pytest.raises(sf.InputError, match=f"{section}/{name}"):
         sf.load(tmp_path / "a.sfc")
+
+
+def test_the_top_of_a_pick_is_a_fair_sample_of_a_pool_sorted_by_label():
+    right = np.arange(6000) < 4800
+    rows = sf.start(np.full(6000, 0.5), budget=4000).pick(np.full(6000, 0.5))
+    assert 0.7 < right[rows[: len(rows) // 2]].mean() < 0.9
+
+
+def test_picking_from_a_pool_that_was_sorted_since_is_reported(fresh):
+    cert = updated(fresh, fresh.pick(SCORE))
+    with pytest.warns(sf.SurefloorWarning, match="counted twice"):
+        cert.pick(np.sort(SCORE))
+
+
+def test_labels_that_look_like_verdicts_are_refused():
+    cert, rows = sf.start([0.8, 0.9]), {"ids": [1, 2], "predictions": [0, 1]}
+    with pytest.raises(sf.InputError, match="correct="):
+        cert.update([0.8, 0.9], [1, 1], **rows)
+    assert cert.update([0.8, 0.9], [False, True], **rows).guarantee.rows == 2
+
+
+def test_an_id_that_lost_its_leading_zeros_counts_once():
+    cert = sf.start([0.8, 0.9]).update([0.9], [True], ids=["007"])
+    assert cert.update([0.9], [True], ids=[7]).guarantee.rows == 1

@@ -21,7 +21,7 @@ from surefloor.data.rows import joined, take
 from surefloor.errors import InputError, counted
 from surefloor.support.text import printable
 
-# Two different batches with this many distinct scores do not agree in every row by chance.
+# With this many distinct scores, a batch is known in any order, and is not the fit's by chance.
 _DISTINCTIVE = 10
 _NO_HASHES = np.zeros(0, np.uint64)
 
@@ -86,17 +86,16 @@ def entry_for(
     identified = rows.ids is not None or rows.units is not None
     distinctive = len(np.unique(rows.values)) >= _DISTINCTIVE
     fingerprint = _fingerprint(rows, any_order=distinctive)
+    repeats = _earlier_batch(state, fingerprint, identified)
     if arrival.outcomes.digest == policy.fit.header.digest:
         repeats = "the rows of the fit"
-    else:
-        repeats = _earlier_batch(state, fingerprint, identified)
-    if repeats and distinctive:
-        return None, [f"this batch repeats {repeats}, so nothing was counted; give fresh rows"]
+        if distinctive:
+            return None, [f"this batch repeats {repeats}, so nothing was counted; give fresh rows"]
 
     fresh, warnings = _fresh(policy, state, rows)
     if not fresh.any():
         return None, [*warnings, "no row of this batch is new, so nothing was counted"]
-    if not identified and any(earlier.identified for earlier in state.batches):
+    if not (identified or repeats) and any(earlier.identified for earlier in state.batches):
         warnings.append(
             "earlier batches had ids and this one has none, so rows that they share are counted "
             "again; pass ids= (--id) every time"
@@ -106,8 +105,8 @@ def entry_for(
     if repeats:
         counts = tuple(map(_doubted, counts))
         warnings.append(
-            f"this batch looks like {repeats}, but has so few distinct scores that this may be "
-            "chance; it can lower the evidence but not raise it. ids= (--id) tells batches apart"
+            f"this batch looks like {repeats}, so its rows were not counted. Since that may be "
+            "chance, it can lower the evidence but not raise it; ids= (--id) tells batches apart"
         )
     right, wrong = (b"" if rows.ids is None else packed(rows.ids[rows.right == r]) for r in (1, 0))
     units = b"" if rows.units is None else packed(rows.units)

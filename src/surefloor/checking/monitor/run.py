@@ -107,7 +107,7 @@ def advanced(
         known = [*outcomes.class_rows, *outcomes.predicted, *policy.fit.classes]
         policy.sampled.require_among(known)
     if outcomes.predicted:
-        check_labels(outcomes.class_rows, outcomes.predicted)
+        check_labels(outcomes.class_rows, [*outcomes.predicted, *policy.fit.classes])
     entry, warnings = entry_for(policy, history.state, arrival, source)
     if entry is not None:
         state = replace(history.state, batches=(*history.state.batches, entry))

@@ -43,7 +43,15 @@ class SequentialFit(LearningFit):
 
     def pick(self, pool: Batches[Candidates], count: int | None) -> Ints:
         request = self._request(count)
-        positions = pool.fold(partial(self._shortlist, request)).positions()
+        shortlist = pool.fold(partial(self._shortlist, request))
+        positions = shortlist.positions()
+        if 2 * shortlist.moved > shortlist.labelled:
+            warn(
+                f"{counted(shortlist.moved, 'id')} in this pool came back earlier with another "
+                "score or group. If the pool was sorted or filtered since, items will be counted "
+                "twice, which voids the promise; restore its order, or start again with ids of "
+                "your own in ids= (--id)"
+            )
         if len(positions) < request.total:
             warn(
                 f"found only {len(positions):,} of the {counted(request.total, 'row')} wanted; the "
@@ -69,9 +77,12 @@ class SequentialFit(LearningFit):
         assert rows.score is not None and rows.group is not None
         require_rows(len(batch.ids), len(rows.score), "ids")
         bins = self.campaign.pool.find(rows.score, np.where(rows.reasons, -1, rows.group))
-        usable = np.flatnonzero((bins >= 0) & (request.limit[bins] > 0))
-        usable = usable[~self.ledger.holds(batch.ids[usable])]
-        return request.offer(batch.ids[usable], bins[usable], batch.first + usable)
+        seen = self.ledger.holds(batch.ids)
+        usable = np.flatnonzero((bins >= 0) & (request.limit[bins] > 0) & ~seen)
+        offered = request.offer(batch.ids[usable], bins[usable], batch.first + usable)
+        places = np.searchsorted(self.ledger.ids, batch.ids[seen])
+        moved = (self.ledger.bin[places] != bins[seen])[self.ledger.outcome[places] != EMPTY]
+        return replace(offered, labelled=len(moved), moved=int(moved.sum()))
 
     def learn(self, batches: Iterable[Returned]) -> tuple[Self, Change]:
         pool, parts, places = self.campaign.pool, [], []

@@ -33,7 +33,9 @@ class Ledger:
         return cls(np.zeros(0, np.uint64), np.zeros(0, np.int64), np.zeros(0, np.int64))
 
     def holds(self, ids: Hashes) -> Bools:
-        return np.searchsorted(self.ids, ids, "right") > np.searchsorted(self.ids, ids)
+        if not len(self.ids):
+            return np.zeros(len(ids), dtype=bool)
+        return self.ids.take(np.searchsorted(self.ids, ids), mode="clip") == ids
 
     def entered(self, ids: Hashes, bins: Ints, outcome: Ints) -> tuple["Ledger", Receipt]:
         """Add rows in any order. An id's first label stands for ever; an empty row is no label."""

@@ -1,6 +1,6 @@
 """Choosing rows from a pool by seeded hashes of their ids, so that row order never matters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -46,10 +46,15 @@ class Shortlist:
     """The choice among some rows. The choice among more is within the choices of their parts."""
 
     request: Request
-    rows: _Rows
+    rows: _Rows  # by rising key
+    labelled: int = 0  # rows of the pool whose ids have a label
+    moved: int = 0  # those of them that were labelled in another bin
 
     def merge(self, other: "Shortlist") -> "Shortlist":
-        return self.request.shortlist(joined([self.rows, other.rows]))
+        both = self.request.shortlist(joined([self.rows, other.rows]))
+        return replace(
+            both, labelled=self.labelled + other.labelled, moved=self.moved + other.moved
+        )
 
     def positions(self) -> Ints:
         order = np.argsort(self.rows.id, kind="stable")
@@ -59,4 +64,5 @@ class Shortlist:
                 f"rows {one} and {other} of the pool (counting from 0) have the same id; give "
                 "every row an id of its own, and list each item once"
             )
-        return np.sort(self.rows.position)
+        # Not in the pool's order: it may be sorted by label, and a labeller may stop halfway.
+        return self.rows.position

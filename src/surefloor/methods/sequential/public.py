@@ -38,8 +38,8 @@ class SequentialCertificate(Certificate):
         Returns
         -------
         ndarray of int
-            Rising positions in `pool`. With no `n`, it is empty once the budget is spent or
-            nothing is left to gain.
+            Positions in `pool`, in random order, so a labeller may stop anywhere. With no `n`, it
+            is empty once the budget is spent or nothing is left to gain.
 
         Raises
         ------
@@ -104,8 +104,22 @@ class SequentialCertificate(Certificate):
         if y is not None and fit.predicts:
             check_labels(as_labels(y, "y").counts(), fit.classes)
         elif y is not None:
+            _refuse_if_labels(y, predictions)
             y, correct = None, y
         rows = Returned(fit.query(new, predictions, by), id_hashes(ids, "ids"), y, correct)
         updated, change = fit.learn([rows])
         warn(*change.warnings)
         return cast("SequentialCertificate", updated.certificate())
+
+
+def _refuse_if_labels(y: Column, predictions: Column | None) -> None:
+    """Among classes 0 and 1, true labels look just like verdicts."""
+    if predictions is None:
+        return
+    outcomes, predicted = as_labels(y, "y"), as_labels(predictions, "predictions")
+    verdicts, flags = (all(type(v) is bool for v in c.values) for c in (outcomes, predicted))
+    if (predicted.among([0, 1]) >= 0).all() and (flags or not verdicts):
+        raise InputError(
+            "y could hold the true labels, or say which predictions were right; pass the second "
+            "as correct=, such as correct=(y == predictions)"
+        )

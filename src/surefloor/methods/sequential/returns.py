@@ -48,7 +48,7 @@ def _outcomes(batch: Returned, rows: Assessment) -> Ints:
         truth = as_labels(batch.truth, "y")
         require_rows(len(truth), len(outcome), "y")
         if np.count_nonzero(truth.codes >= 0) >= _ENOUGH_TO_COMPARE:
-            unknown_labels(truth.counts(), rows.predictions.counts())
+            unknown_labels(truth.counts(), rows.predictions.values)
         outcome[truth.codes >= 0] = MISS
         outcome[truth.same_as(rows.predictions)] = HIT
     elif batch.correct is not None:
