@@ -1,9 +1,8 @@
 """Chosen labels against random ones, updates with no budget, and the cost of a round trip."""
 
 import contextlib
-import io
-import shlex
 import tempfile
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -22,10 +21,9 @@ from benchmarks.common import (
     section,
     share,
     table,
-    timed,
     weakest,
 )
-from surefloor.cli import main
+from benchmarks.scale import command_seconds
 
 CAMPAIGNS = (
     ("imagenet_resnet101", 0.9, 1000),
@@ -37,6 +35,7 @@ CAMPAIGNS = (
     ("cifar10_resnet110", 0.95, 400),
     ("llm_hellaswag, llama3_70b", 0.9, 400),
 )
+HEADLINE = (0, 1, 5, 6)  # among CAMPAIGNS
 CAMPAIGN_SEEDS = range(40)
 MULTIPLES = (1, 2, 3, 5, 10)
 WEEKLY = (("imagenet_resnet101", 0.9), ("cifar10_resnet110", 0.95))
@@ -108,6 +107,7 @@ def _multiple(chosen, random):
     return f"{np.exp(np.interp(chosen, shares, np.log(times))):.1f} ×"
 
 
+@cache
 def _means(function, cases, seeds):
     results = in_parallel(function, [(*case, seed) for case in cases for seed in seeds])
     return np.reshape(results, (len(cases), len(seeds), -1))
@@ -164,13 +164,6 @@ def _updates():
     )
 
 
-def command_seconds(command):
-    with contextlib.redirect_stdout(said := io.StringIO()), contextlib.redirect_stderr(said):
-        status, seconds = timed(main, shlex.split(command))
-    assert status == 0, said.getvalue()
-    return seconds
-
-
 def _measured(command):
     command_seconds(command.format("small"))  # imports
     return command_seconds(command.format("large")), peak_bytes()
@@ -200,6 +193,16 @@ def _cost():
         "aside.",
         table(["command", "time", "peak memory"], lines),
     )
+
+
+def headline():
+    """The README's table."""
+    lines, runs = [], _means(_campaign, CAMPAIGNS, CAMPAIGN_SEEDS)
+    for place in HEADLINE:
+        (name, target, budget), means = CAMPAIGNS[place], mean_of_known(runs[place])
+        shares = share(means[2]), share(means[0])
+        lines.append([name, target, f"{budget:,}", *shares, _multiple(means[0], means[2:])])
+    return table(["data", "target", "labels", "random", "chosen", "worth, in random labels"], lines)
 
 
 def run():
