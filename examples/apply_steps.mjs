@@ -11,8 +11,10 @@ export function decide(steps, row) {
   const key = steps.keys.map((name) => (name === null ? prediction : String(row[name])));
   const group = steps.groups.find((one) => one.key.every((texts, i) => texts.includes(key[i])));
   if (!group) return review("unseen group");
-  const { floor, reason } = group.steps.findLast((step) => step.from <= score);
-  return { floor, decision: reason ? "review" : "accept", reason };
+  const { floor, reason, ...step } = group.steps.findLast((one) => one.from <= score);
+  // For outputs and risk scores, the floor is for this prediction and no other.
+  const decision = reason ? "review" : "accept";
+  return { floor, decision, reason, prediction: step.prediction ?? prediction };
 }
 
 // Only for a certificate on probabilities or logits. The score is NaN if the row is bad.
@@ -31,6 +33,9 @@ function fromOutputs({ kind, columns, classes, prediction, sum_within, top_withi
 
 if (process.argv[1]?.endsWith("apply_steps.mjs")) {
   const steps = JSON.parse(readFileSync(process.argv[2], "utf8"));
-  for (const { row, ...answer } of steps.tests) deepStrictEqual(decide(steps, row), answer);
+  for (const { row, ...expected } of steps.tests) {
+    const found = decide(steps, row);
+    for (const name in expected) deepStrictEqual(found[name], expected[name]);
+  }
   console.log(`${steps.tests.length} tests passed`);
 }

@@ -93,6 +93,11 @@ def reversed_and_tiny():
     return _on_scores(sf.certify_scores(10.0 ** (-300 * score), right, reverse=True))
 
 
+def log_probabilities():
+    _, score, right = _sample()
+    return _on_scores(sf.certify_scores(np.log(score), right))
+
+
 def huge():
     _, score, right = _sample()
     return _on_scores(sf.certify_scores(10.0 ** (300 * score), right))
@@ -196,9 +201,9 @@ def one_logit():
 
 
 _MAKERS = (
-    scores, reversed_and_tiny, huge, one_score, unimodal, awkward_groups, thousand_groups,
-    per_class, additive, updated, risk, probabilities, many_classes, own_predictions, sigmoid,
-    logits, one_logit,
+    scores, reversed_and_tiny, log_probabilities, huge, one_score, unimodal, awkward_groups,
+    thousand_groups, per_class, additive, updated, risk, probabilities, many_classes,
+    own_predictions, sigmoid, logits, one_logit,
 )  # fmt: skip
 NAMES = [make.__name__ for make in _MAKERS]
 

@@ -55,6 +55,7 @@ def test_edges_that_are_one_float_too_low_are_caught(monkeypatch):
 def test_any_double_is_read_back_exactly(values):
     for name, connect in CONNECT.items():
         numbers = ", ".join(Dialect(name).number(value).sql(name) for value in values)
+        assert name == "sqlite" or all("e" in one.lower() for one in numbers.split(", "))
         with closing(connect(":memory:")) as db:
             assert list(db.execute(f"SELECT {numbers}").fetchone()) == values
 
@@ -102,3 +103,11 @@ def test_sqlite_takes_neither_text_for_a_score_nor_a_near_float_for_a_group():
 def test_a_name_that_quoting_cannot_protect_is_refused(dialect, name):
     with pytest.raises(sf.InputError, match="rename"):
         sf.export(case("scores").cert, dialect=dialect, columns={"score": name})
+
+
+def test_a_risk_score_gives_floors_for_the_labels_of_a_column_that_is_named():
+    one = case("risk")
+    one = replace(one, rows=one.rows.with_columns(prediction=pl.lit("ok")))
+    sql = sf.export(one.cert, dialect="sqlite", columns={"prediction": "prediction"})
+    assert disagreements(one, on_sqlite(sql, one.rows)) == (0, 0)
+    assert "not for any that the table has" in sf.export(one.cert)

@@ -76,11 +76,12 @@ class Dialect:
     def number(self, value: float) -> Node:
         """Exactly this double. With an exponent it is not read as a decimal."""
         if math.isinf(value):
-            sqlite = exp.Literal.number("-9e999" if value < 0 else "9e999")
+            sqlite = exp.Var(this="-9e999" if value < 0 else "9e999")
             return sqlite if self.name == "sqlite" else _double(text(repr(value)))
         if self.name in ("sqlite", "snowflake"):
             return _by_powers_of_two(value)
-        digits = exp.Literal.number(repr(value) + "e0" * ("e" not in repr(value)))
+        # Not as a literal, which sqlglot respells without its exponent if it is negative.
+        digits = exp.Var(this=repr(value) + "e0" * ("e" not in repr(value)))
         return _double(digits) if self.name == "postgres" else digits
 
     def label(self, label: Label | None, among: Sequence[Label]) -> Node:

@@ -87,7 +87,7 @@ def _outputs(rules: Rules, outputs: Outputs) -> dict[str, Any]:
 def _steps(group: Group) -> list[dict[str, Any]]:
     return [
         {"from": max(own.start, -sys.float_info.max), "floor": own.floor, "reason": own.reason}
-        | ({} if own.label is None else {"prediction": own.label})
+        | ({} if own.label is None else {"prediction": spelling(own.label)})
         for own in group.stretches
     ]
 
@@ -108,7 +108,11 @@ def _tests(rules: Rules) -> list[dict[str, Any]]:
         rules.prediction and [row[rules.prediction.column] for row in rows],
         [[row[key.column] for key in rules.by] for row in rows] if rules.by else None,
     )
-    answers = rules.policy.decide(query).table(predictions=False).to_dicts()
+    decided = rules.policy.decide(query)
+    answers = decided.table(predictions=False).to_dicts()
+    for place in np.flatnonzero(decided.accepted) if rules.adds_prediction else ():
+        if (label := decided.assessment.prediction_at(int(place))) is not None:
+            answers[place]["prediction"] = spelling(label)
     return [{"row": row, **answer} for row, answer in zip(rows, answers, strict=True)]
 
 

@@ -16,6 +16,7 @@ from surefloor.exporting.row import Row
 from surefloor.exporting.rules import Key, Rules
 from surefloor.support.text import printable
 
+_OWN_LABEL = "The floor is for the prediction that this query adds, not for any that the table has."
 _STEPS_IN_A_SLOT = 4  # of one group, on average
 _LONGEST = {"bigquery": 2**20, "snowflake": 2**20}  # characters in one query
 
@@ -49,6 +50,7 @@ def _comment(rules: Rules) -> str:
         f"Written by surefloor {__version__} from the certificate with SHA-256 {fit.identity}.",
         *([f"Model: {fit.header.model_id}"] if fit.header.model_id else []),
         f"Reads {listing(read)}. Accepts a row whose floor reaches {rules.policy.targets}.",
+        *[_OWN_LABEL] * rules.adds_prediction,
         str(fit.header.guarantee),
         " ".join(CONDITIONS),
         *(f"Note: {note}" for note in fit.caveats + fit.header.notes),

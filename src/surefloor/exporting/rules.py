@@ -31,6 +31,7 @@ class Key:
             plain = meaning(label)
             texts = [spelling(label), str(label).strip(" "), plain]
             texts += [f"{plain}.0"] * plain.lstrip("-").isdecimal()
+            texts += [f"{plain} 00:00:00"]  # a timestamp at midnight
             texts += {"0": ["false", "False"], "1": ["true", "True"]}.get(plain, [])
             found.append([text for text in dict.fromkeys(texts) if index.find(text) == place])
         return found
@@ -68,8 +69,8 @@ class Rules:
         numbers = names.of_outputs(outputs) if outputs else names.of_score()
         values = column_values(groups.by) if groups.names else [groups.by] * bool(groups.by)
         by = tuple(map(Key, names.of("by", groups.names or ("by",)) if values else (), values))
-        given = fit.input("predictions")
-        own = bool(given and given.required) or (view.is_risk and "prediction" in names.remembered)
+        given, named = fit.input("predictions"), "prediction" in {*names.remembered, *renamed}
+        own = bool(given and given.required) or (view.is_risk and named)
         classes = fit.classes if groups.classes or (view.is_risk and own) else ()
         prediction = Key(names.of("prediction", ("prediction",))[0], fit.classes) if own else None
         names.require_all_used()
