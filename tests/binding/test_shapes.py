@@ -147,6 +147,15 @@ def test_a_cell_of_another_shape_stops_a_fit_and_gets_floor_0(run, cells, flags,
     assert np.array_equal(scored(run, "bad.csv"), [*clean_floors()[:-2], 0, 0])
 
 
+def test_a_bad_row_shows_the_cell_at_fault(run):
+    columns = parallel(3) | {"out": [row[0] for row in RANKED]}
+    columns["labels"][-1], columns["out"][-1] = ["ant", "bee"], "{oops"
+    fit = FIT.format(f"{save('a.csv', y=Y, **columns)} --label y")
+    printed = run(f"{fit} --proba scores --classes labels", 2).err
+    assert "'bee']\" in column 'labels'" in printed
+    assert "'{oops'" in run(f"{fit} --prediction out.label --score out.score", 2).err
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

@@ -63,9 +63,18 @@ class Field:
         return holding(batch, self.name, cells)
 
     def bad_cell(self, batch: Batch, row: int, fault: str) -> InputError:
-        cell = self.cells(batch)[row : row + 1].to_list()[0]
-        value = "the empty cell" if cell is None else shown(cell)
-        return InputError(f"{batch.where(row)}, column {self.name!r}: {value} {fault}")
+        return InputError(
+            f"{batch.where(row)}, column {self.name!r}: {self.described(batch, row)} {fault}"
+        )
+
+    def described(self, batch: Batch, row: int) -> str:
+        """A cell as a message shows it. A field with no value shows the cell that it is in."""
+        if (cell := self.cells(batch)[row : row + 1].to_list()[0]) is not None:
+            return shown(cell)
+        whole = batch.column(self.column)[row : row + 1].to_list()[0]
+        if self.path and self.joined is None and whole:
+            return f"the field, which is empty or cannot be read in {shown(whole)},"
+        return "the empty cell"
 
 
 @dataclass(frozen=True)
@@ -92,6 +101,13 @@ class ScoredField:
             names.labels(self.scores.name, strict=False),
             shapes.flat(scores.filter(paired)).to_numpy(),
         )
+
+    def bad_cell(self, batch: Batch, row: int) -> InputError:
+        classes = "its classes"
+        if self.labels is not None:
+            classes += f" ({self.labels.described(batch, row)} in column {self.labels.name!r})"
+        fault = f"does not give each of {classes} one finite score; mend or remove that row"
+        return self.scores.bad_cell(batch, row, fault)
 
 
 def holding(batch: Batch, name: str, cells: pl.Series) -> Batch:

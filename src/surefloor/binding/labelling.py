@@ -21,7 +21,8 @@ from surefloor.data.arrays import Ints
 from surefloor.data.batches import Batches, Stream
 from surefloor.data.hashing import Hashes
 from surefloor.data.identities import id_hashes
-from surefloor.errors import InputError
+from surefloor.data.labels import Index, Label
+from surefloor.errors import InputError, listing
 from surefloor.tables import Batch, unescape_formulas
 from surefloor.tables.cells import ByColumn, blank
 from surefloor.tables.read.delimited import DelimitedSource
@@ -140,10 +141,20 @@ def read_returned(
     layout, seen = survey(TableSource(source.table), layout, naming)
     layout = respelled(source, layout, naming, seen, fit.classes if fit.predicts else ())
     layout = replace(layout, integer_classes=False)  # the survey did not see the empty rows
+
+    def spelled(own: str) -> list[Label]:
+        cells = unescape_formulas(pl.Series(sorted(map(str, seen.cells[own])), dtype=pl.String))
+        return [layout.class_spellings.merged.get(cell.strip(), cell) for cell in cells]
+
     if role == "label" and fit.predicts:
-        merged = layout.class_spellings.merged
-        labels = unescape_formulas(pl.Series(list(map(str, seen.cells["label"])), dtype=pl.String))
-        check_labels([merged.get(label.strip(), label) for label in labels], fit.classes)
+        check_labels(spelled("label"), fit.classes)
+    elif role == "label" and "prediction" in seen.cells:
+        # The model's classes are unknown, but a slip such as "?" would count against it for good.
+        known = Index([*spelled("prediction"), *fit.classes])
+        if odd := [label for label in spelled("label") if known.find(label) < 0]:
+            source.notes.append(
+                f"no labelled row predicts the label {listing(odd)}; those rows count as wrong"
+            )
 
     def read() -> Iterator[Returned]:
         for batch in map(_as_picked, source.table.batches(_used(layout, id_field))):

@@ -179,6 +179,8 @@ class Layout:
             features = Features(self.ranked.read(batch).matrix(self.main.known, role))
         if strict and (bad := bad_rows(features.values)).any():
             try:
+                if main and self.ranked:
+                    raise self.ranked.bad_cell(batch, int(bad.argmax()))
                 refuse_row(batch, fields, features.values, int(bad.argmax()))
             except InputError as error:
                 raise (self._skippable(error) if main else error) from None

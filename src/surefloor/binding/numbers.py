@@ -50,9 +50,7 @@ def refuse_row(batch: Batch, fields: Sequence[Field], values: Floats, row: int) 
     if field.is_plain_column:
         batch.numbers([field.name], strict=True)
     cells, fault = field.cells(batch), "is not a finite number"
-    if field.shape == "scored":
-        fault = "does not give each of its classes one finite score"
-    elif field.shape == "list":
+    if field.shape == "list":
         width = shapes.widths(cells)[0]
         if cells.dtype == pl.String and "..." in (cells[0] or ""):
             fault = "was shortened when it was printed, so save arrays with .tolist()"
