@@ -188,3 +188,9 @@ def test_rows_picked_from_several_files_come_whole_and_in_random_order(run, form
     assert picked["pool_row"].to_list() == sf.load("m.sfc").pick(SCORE).tolist()
     assert picked.select(POOL.columns).equals(POOL[picked["pool_row"]])
     assert not picked["pool_row"].is_sorted()
+
+
+def test_ids_that_a_spreadsheet_rounded_are_refused(run):
+    run(f"{START} --id id")
+    POOL[:3].with_columns(id=pl.lit("1.00000E+17"), label=pl.lit("cat")).write_csv("back.csv")
+    assert "line 2 of back.csv, column 'id'" in run("update m.sfc back.csv", 2).err

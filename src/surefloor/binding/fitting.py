@@ -91,7 +91,7 @@ class Fitting:
 
     def check_rates(self, settings: Settings) -> None:
         """Refuse --sampled for a label that is not in the table, as a misspelt one is not."""
-        if self.labels:
+        if self.labels and settings.sampled:
             settings.sampled.require_among(self.labels)
 
     def wants_classes(self, settings: Settings, per_class: bool) -> bool:

@@ -30,6 +30,7 @@ from surefloor.tables.reordering import reordered
 
 # Without an id column, `pick` adds this one: the row's position in the pool, counted from 0.
 POSITION = "pool_row"
+_ROUNDED = r"^\d([.,]\d+)?E\+\d\d$"
 
 Columns = dict[str, tuple[str, ...]]
 
@@ -219,4 +220,9 @@ def _ids(batch: Batch, field: Field) -> Hashes:
     # Whole numbers, the usual ids, need no look at each distinct value.
     if cells.dtype.is_integer() and not cells.null_count():
         return id_hashes(cells.to_numpy(), field.name)
+    if cells.dtype == pl.String and len(rounded := cells.str.contains(_ROUNDED).arg_true()):
+        raise field.bad_cell(
+            batch, rounded[0], "is an id that a spreadsheet has rounded, so it names no row; "
+            "restore the column, and next time pick to an xlsx file",
+        )  # fmt: skip
     return row_ids(batch, field.name, cells)

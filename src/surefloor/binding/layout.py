@@ -171,7 +171,7 @@ class Layout:
             return None
         fields, main = self._by_role[role], role == self.main.role
         if not (main and self.ranked):
-            features = read_numbers(batch, fields, logits=role == "logits")
+            features = read_numbers(batch, fields, role == "logits", not self.fields)
         elif self.takes_top:
             top = self.ranked.read(batch).top()[0]
             features = Features(np.where(np.isfinite(top), top, np.nan)[:, None])

@@ -1,6 +1,7 @@
 """Fields as a matrix of numbers."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 import numpy as np
 import polars as pl
@@ -14,13 +15,16 @@ from surefloor.tables import Batch
 _EPSILONS = {"Float16": 2.0**-10, "Float32": 2.0**-23}
 
 
-def read_numbers(batch: Batch, fields: Sequence[Field], logits: bool = False) -> Features:
+def read_numbers(
+    batch: Batch, fields: Sequence[Field], logits: bool = False, plain_columns: bool = False
+) -> Features:
     """A column for each field, or for each place of one list. A bad cell becomes NaN.
 
-    Among `logits`, -inf is kept: it stands for probability 0.
+    Among `logits`, -inf is kept: it stands for probability 0. `plain_columns` spares a look at each
+    of many fields.
     """
-    names, epsilon = tuple(field.name for field in fields), EPSILON
-    if all(field.is_plain_column for field in fields):
+    names, epsilon = tuple(map(attrgetter("name"), fields)), EPSILON
+    if plain_columns or all(field.is_plain_column for field in fields):
         plain = batch.numbers(names, strict=False)
         values, epsilon = plain.values, plain.epsilon
         if not (finite := np.isfinite(values)).all():

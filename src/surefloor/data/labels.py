@@ -33,11 +33,14 @@ _ONE_LABEL = (
 
 # No leading zeros: "007" is a code. No "1,000": that comma may separate thousands.
 _NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,30})(\.[0-9]{1,30}([eE][+-]?[0-9]{1,2})?|,00?)?")
+_INTEGER = re.compile(r"\s*(0|-?[1-9][0-9]{0,17})\s*")
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)[T ](\d\d)(?::(\d\d)(?::(\d\d)(?:\.(\d+))?)?)?")
 
 
 def spelling(label: Label) -> str:
     """The text that identifies a label, without stray spaces and in one Unicode form."""
+    if type(label) is str and label.isascii():
+        return label.strip()
     if type(label) is int or (isinstance(label, float) and label.is_integer()):
         return str(int(label))
     return unicodedata.normalize("NFC", str(label)).strip()
@@ -63,6 +66,9 @@ def meaning(label: Label) -> str:
 
 def distinct(labels: Iterable[Label]) -> tuple[Label, ...]:
     """One label for each spelling, sorted. The input's order never matters."""
+    labels = list(labels)
+    if set(map(type, labels)) == {int}:  # there may be 100,000 numbered classes
+        return tuple(sorted(set(labels)))
     shortest_last = sorted(labels, key=lambda v: (len(str(v)), repr(v)), reverse=True)
     chosen = {spelling(label): label for label in shortest_last}
     return tuple(sorted(chosen.values(), key=lambda v: (isinstance(v, str), v)))
@@ -70,10 +76,7 @@ def distinct(labels: Iterable[Label]) -> tuple[Label, ...]:
 
 def whole_numbers(labels: Iterable[Label]) -> bool:
     """Whether text labels are plain integers, and so sort and save as they would from Python."""
-    return all(
-        isinstance(label, str) and re.fullmatch(r"\s*(0|-?[1-9][0-9]{0,17})\s*", label)
-        for label in labels
-    )
+    return all(isinstance(label, str) and _INTEGER.fullmatch(label) for label in labels)
 
 
 def typed(labels: Sequence[str]) -> list[Label]:
@@ -200,8 +203,10 @@ def _plain(cell: object) -> Label | None:
 
 
 def as_label(value: object, name: str) -> Label:
+    if type(value) is int:
+        return value
     label = _plain(value := without_tensors(value))
-    if label is None or np.ndim(value) != 0:
+    if label is None or not (isinstance(value, str) or np.ndim(value) == 0):
         raise InputError(f"{name}={value!r} must be one label")
     return label
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -45,23 +45,21 @@ def reconcile(
     columns: Mapping[str, frozenset[Label]], mode: Literal["auto", "merge", "distinct"] = "auto"
 ) -> Respelling:
     """Settle the spellings of columns that must match. A merged class takes the first column's."""
-    meanings: dict[str, dict[str, list[Label]]] = defaultdict(dict)
-    forms: dict[str, set[str]] = defaultdict(set)
+    meant: dict[str, str] = {}  # by spelling
     for column, cells in columns.items():
         require_few(len(cells), MAX_CLASSES, f"different values in column {column!r}")
-        for label in distinct(cells):
-            meanings[meaning(label)].setdefault(column, []).append(label)
-        for cell in cells:
-            text = spelling(cell)
-            forms[text].add(cell if isinstance(cell, str) else text)
+        meant |= {text: meaning(text) for text in map(spelling, cells)}
+    # Only a meaning with several spellings needs a look, and there may be 100,000 others.
+    spellings = Counter(meant.values())
+    shared: dict[str, dict[str, list[Label]]] = defaultdict(dict)
+    for column, cells in columns.items():
+        for label in distinct(cell for cell in cells if spellings[meant[spelling(cell)]] > 1):
+            shared[meaning(label)].setdefault(column, []).append(label)
 
     merged: dict[str, Label] = {}
     joined, apart = [], []
-    shared = (meant for meant, held in meanings.items() if sum(map(len, held.values())) > 1)
-    for held in map(meanings.__getitem__, sorted(shared)):
+    for _, held in sorted(shared.items()):
         variants = distinct(label for labels in held.values() for label in labels)
-        if len(variants) == 1:
-            continue
         if mode == "merge" or (mode == "auto" and _one_class(held, len(columns))):
             chosen = min(next(iter(held.values())), key=lambda label: len(spelling(label)))
             merged |= dict.fromkeys(map(spelling, variants), chosen)
@@ -71,13 +69,13 @@ def reconcile(
 
     where = f"in {' and '.join(map(repr, columns))}"
     notes = []
-    if spaced := sorted(sorted(cells) for cells in forms.values() if len(cells) > 1):
+    if spaced := _spaced([cell for cells in columns.values() for cell in cells]):
         notes.append(f"{where}, merged despite spaces or Unicode form: {_sets(spaced)}")
     if joined:
         notes.append(f"{where}, merged: {_sets(joined)} (--spellings distinct keeps them apart)")
     if apart:
         notes.append(f"{where}, kept apart: {_sets(apart)} (--spellings merge joins them)")
-    if alike := _lookalikes(meanings, forms):
+    if alike := _lookalikes(meant):
         notes.append(
             f"{where}, kept apart though they look alike: {_sets(alike)} (if they are one class, "
             "spell them the same in the file)"
@@ -98,23 +96,33 @@ def _one_class(held: Mapping[str, list[Label]], columns: int) -> bool:
     return True
 
 
-def _lookalikes(meanings: Iterable[str], spellings: Iterable[str]) -> list[list[str]]:
+def _spaced(cells: list[Label]) -> list[list[str]]:
+    """The ways of writing each spelling that has several."""
+    untidy = {spelling(cell) for cell in cells if isinstance(cell, str) and cell != spelling(cell)}
+    forms = defaultdict(set)
+    for cell in cells if untidy else ():
+        if (text := spelling(cell)) in untidy:
+            forms[text].add(cell if isinstance(cell, str) else text)
+    return sorted(sorted(texts) for texts in forms.values() if len(texts) > 1)
+
+
+def _lookalikes(meant: Mapping[str, str]) -> list[list[str]]:
     """Labels that differ only in case, width, invisible marks, a last stop or padding zeros."""
-    groups = defaultdict(list)
-    for meant in sorted(meanings):
-        text = unicodedata.normalize("NFKC", meant).casefold()
-        text = (
-            (text if text.isprintable() else "".join(filter(str.isprintable, text)))
-            .strip("\"'")
-            .rstrip(".")
-        )
-        if _PADDED.fullmatch(text):
-            text = repr(float(text.replace(",", ".")))
-        groups[text].append(meant)
-    if not (alike := [group for group in groups.values() if len(group) > 1]):
-        return []
-    spelled = {meaning(text): text for text in sorted(spellings, reverse=True)}
-    return [[spelled[meant] for meant in group] for group in alike]
+    spelled = {meant[text]: text for text in sorted(meant, reverse=True)}
+    meanings = sorted(spelled)
+    looks = list(map(_look, meanings))
+    counts, groups = Counter(looks), defaultdict(list)
+    for one, look in zip(meanings, looks, strict=True):
+        if counts[look] > 1:
+            groups[look].append(spelled[one])
+    return list(groups.values())
+
+
+def _look(text: str) -> str | float:
+    text = unicodedata.normalize("NFKC", text).casefold()
+    text = text if text.isprintable() else "".join(filter(str.isprintable, text))
+    text = text.strip("\"'").rstrip(".")
+    return float(text.replace(",", ".")) if _PADDED.fullmatch(text) else text
 
 
 def _sets(groups: Iterable[Iterable[Label]]) -> str:

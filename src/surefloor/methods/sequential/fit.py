@@ -55,7 +55,8 @@ class SequentialFit(LearningFit):
         if len(positions) < request.total:
             warn(
                 f"found only {len(positions):,} of the {counted(request.total, 'row')} wanted; the "
-                "pool has no more new rows at the scores needed, so give one with more rows"
+                "pool has no more new rows at the scores needed. Give one with more rows, and "
+                "check that they have a score, and any group and prediction of the start"
             )
         return positions
 

@@ -88,7 +88,11 @@ def describe(entries: Entries, receipt: Receipt, where: Callable[[int], str]) ->
             "skipped {} whose id was counted with another score or group. An id must name the "
             "same row in every table and every pool",
         ),
-        (outside, "no floor gains from {} in no group of the pool, or above its group's top score"),
+        (
+            outside,
+            "no floor gains from {} in no group of the pool, or above its group's top score. A "
+            "spreadsheet may have respelled the groups, as it does dates",
+        ),
     )
     kinds = (receipt.new & ~outside, repeated, *(rows for rows, _ in troubles))
     new, again, empty, changed, moved, beyond = (int(rows.sum()) for rows in kinds)

@@ -67,6 +67,8 @@ class ParquetSource(Source):
         if not wanted:
             return pl.DataFrame()
         with self._reading():
+            if len(wanted) > _COLUMNS_THAT_DOUBLE and (start, count) == (0, self.height):
+                return _whole(self, tuple(wanted))
             return _scan(self).slice(start, count).select(pl.nth(wanted)).collect()
 
     def _reading(self) -> AbstractContextManager[None]:
@@ -78,6 +80,12 @@ class ParquetSource(Source):
 def _scan(source: ParquetSource) -> pl.LazyFrame:
     """A scan keeps the file's footer, which is slow to parse and large if the file is wide."""
     return pl.scan_parquet(source.path, glob=False, hive_partitioning=False)
+
+
+@lru_cache(maxsize=1)
+def _whole(source: ParquetSource, positions: tuple[int, ...]) -> pl.DataFrame:
+    """A very wide file that is one batch: a fit reads it again, and each fetch takes seconds."""
+    return _scan(source).select(pl.nth(positions)).collect()
 
 
 def rows_like(frame: pl.DataFrame) -> int:
