@@ -12,7 +12,7 @@ import surefloor as sf
 
 CLASSES = np.array(["ant", "bee", "fly"])
 _rng = np.random.default_rng(0)
-LOGITS = _rng.normal(size=(240, 3)) * 5
+LOGITS = _rng.normal(size=(90, 3)) * 7
 PROBA = softmax(LOGITS, axis=1).round(4)
 CODES = (LOGITS + _rng.gumbel(size=LOGITS.shape)).argmax(axis=1)
 Y, PREDICTED, SCORE = CLASSES[CODES], CLASSES[PROBA.argmax(axis=1)], PROBA.max(axis=1)

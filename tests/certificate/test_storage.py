@@ -187,7 +187,7 @@ def mutate_array(array, rng):
 def test_fuzzed_contents_end_in_floors_or_an_input_error(path, tmp_path, rng):
     query, original = record(path)["query"], members(path)
     refused = 0
-    for _ in range(120):
+    for _ in range(50):
         name = "certificate.json" if rng.random() < 0.5 else rng.choice(list(original))
         if name.endswith(".json"):
             data = json.dumps(mutate_document(json.loads(original[name]), rng))

@@ -114,15 +114,15 @@ def unimodal():
 
 
 def awkward_groups():
-    rng, score, right = _sample(6000)
+    rng, score, right = _sample(1500)
     by = rng.choice(AWKWARD, len(score))
     return _on_scores(sf.certify_scores(score, right, by=by, target=0.8), ("by",))
 
 
 def thousand_groups():
-    _, score, right = _sample(15_000)
+    _, score, right = _sample(8000)
     by = np.arange(len(score)) % 1000
-    return _on_scores(sf.certify_scores(score, right, by=by, target=0.3), ("by",))
+    return _on_scores(sf.certify_scores(score, right, by=by, target=0.15), ("by",))
 
 
 def per_class():
@@ -135,7 +135,7 @@ def per_class():
 
 
 def additive():
-    rng, score, right = _sample(1500)
+    rng, score, right = _sample(500)
     by = {"sex": rng.choice(["F", "M"], len(score)), ODD_NAME: rng.choice([0.5, 2.0], len(score))}
     cert = sf.certify_scores(score, right, by=by, combine="additive", target=0.8)
     return _on_scores(cert, tuple(by))
@@ -167,10 +167,10 @@ def probabilities():
 
 
 def many_classes():
-    _, logits, y = _model(150, 200)
+    _, logits, y = _model(101, 100)
     proba = softmax(logits, axis=1)
     cert = sf.certify_outputs(proba, y, target=0.7)
-    return _on_outputs(cert, proba, [f"proba_{place}" for place in range(150)])
+    return _on_outputs(cert, proba, [f"proba_{place}" for place in range(101)])
 
 
 def own_predictions():

@@ -10,6 +10,8 @@ import pytest
 import surefloor as sf
 from tests.exporting.cases import NAMES, case
 
+pytestmark = pytest.mark.xdist_group("exporting")  # so that one process fits the cases
+
 EXAMPLE = Path(__file__).parents[2] / "examples" / "apply_steps.mjs"
 needs_node = pytest.mark.skipif(not shutil.which("node"), reason="Node.js is not installed")
 

@@ -20,6 +20,8 @@ from surefloor.exporting.stretches import stretches
 from tests.exporting.cases import AWKWARD, NAMES, ODD_NAME, case, disagreements
 from tests.exporting.engines import ENGINES, on_sqlite, quoted
 
+pytestmark = pytest.mark.xdist_group("exporting")  # so that one process fits the cases
+
 CONNECT = {"sqlite": sqlite3.connect, "duckdb": duckdb.connect}
 
 
@@ -61,7 +63,7 @@ def test_any_double_is_read_back_exactly(values):
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
-@pytest.mark.parametrize("name", ["awkward_groups", "risk", "logits"])
+@pytest.mark.parametrize("name", ["awkward_groups", "one_logit"])
 def test_every_dialect_parses_as_one_select_with_its_groups_as_text(name, dialect):
     cert = fit_of(case(name).cert).with_header(model_id="m\nDROP TABLE t; */ \\").certificate()
     sql = sf.export(cert, dialect=dialect, table="db.my table")

@@ -13,6 +13,8 @@ from surefloor.research.paper.output import RESULTS
 from surefloor.research.paper.result import Effort
 from tests.validity import exceeds
 
+pytestmark = pytest.mark.xdist_group("paper")  # so that one process reproduces it
+
 RUNS = 6
 ROOT = Path(__file__).parents[2]
 

@@ -26,8 +26,14 @@ class Finder:
     def __init__(self, table: Table) -> None:
         self.table = table
         self._heads: dict[str, pl.Series] = {}
+        self._found: dict[str, Field | None] = {}
 
     def lookup(self, name: str) -> Field | None:
+        if name not in self._found:
+            self._found[name] = self._search(name)
+        return self._found[name]
+
+    def _search(self, name: str) -> Field | None:
         for column, rest in _starts(self.table, name):
             if (path := _path(self._first_cells(column), rest)) is not None:
                 return self._shaped(Field(".".join([column, *path]), column, path))

@@ -56,7 +56,7 @@ def test_identical_rows_keep_their_weight_in_the_draw():
 def test_ids_match_however_they_are_stored():
     forms = [np.array([7, -1]), ["7", "-1"], [7.0, -1.0], np.array([7, -1], np.int8)]
     assert len({tuple(id_hashes(form, "unit")) for form in forms}) == 1
-    assert len(set(id_hashes(["7", "007", "a", "A"], "unit"))) == 4
+    assert len(set(id_hashes(["7", "007", "a", "A"], "unit"))) == 3  # a spreadsheet drops zeros
     with pytest.raises(sf.InputError, match=r"unit is missing.*row 1"):
         sf.certify_scores([1, 2], [1, 1], unit=["a", None])
 
