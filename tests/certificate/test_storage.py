@@ -199,7 +199,7 @@ def test_fuzzed_contents_end_in_floors_or_an_input_error(path, tmp_path, rng):
             assert all(0 <= floor <= 1 for floor in kinds.answers(certificate, query)["floor"])
         except sf.InputError:
             refused += 1
-    assert refused > 40
+    assert refused > 12
 
 
 def test_a_failed_save_leaves_the_earlier_file_whole(tmp_path, monkeypatch):

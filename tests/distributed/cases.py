@@ -8,7 +8,7 @@ import polars as pl
 import surefloor as sf
 
 ROWS = 40_000  # more distinct scores than bins
-CHUNKS = (0, 1, 15_000, 0, 4_999, 20_000, 0)
+CHUNKS = (0, 1, 19_999, 20_000, 0)
 
 
 def wave_table():

@@ -5,11 +5,11 @@ import math
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
-from surefloor import __version__
 from surefloor.certificate import Query
 from surefloor.certificate.guarantee import CONDITIONS
 from surefloor.curves.outputs import Outputs
@@ -29,7 +29,7 @@ def document(rules: Rules) -> str:
     contents = {
         "format": "surefloor steps",
         "version": VERSION,
-        "written_by": __version__,
+        "written_by": version("surefloor"),
         "certificate": fit.identity,
         "model_id": fit.header.model_id,
         "guarantee": asdict(fit.header.guarantee) | {"text": str(fit.header.guarantee)},

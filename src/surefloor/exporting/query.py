@@ -4,10 +4,10 @@ import math
 import textwrap
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
+from importlib.metadata import version
 
 from sqlglot import exp
 
-from surefloor import __version__
 from surefloor.certificate import Reason
 from surefloor.certificate.guarantee import CONDITIONS
 from surefloor.errors import listing, warn
@@ -47,7 +47,7 @@ def _comment(rules: Rules) -> str:
     fit = rules.policy.fit
     read = [*rules.numbers, *(key.column for key in _keys(rules).values())]
     paragraphs = [
-        f"Written by surefloor {__version__} from the certificate with SHA-256 {fit.identity}.",
+        f"Written by surefloor {version('surefloor')} from the certificate {fit.identity}.",
         *([f"Model: {fit.header.model_id}"] if fit.header.model_id else []),
         f"Reads {listing(read)}. Accepts a row whose floor reaches {rules.policy.targets}.",
         *[_OWN_LABEL] * rules.adds_prediction,

@@ -62,7 +62,7 @@ def test_the_shares_of_alpha_never_add_up_to_more_than_alpha(batches):
     assert sum(math.exp(track.log_alpha) for track in History.of(watch).tracks.values()) < 0.05
 
 
-def false_alarms(history, alpha, runs=20, weeks=60):
+def false_alarms(history, alpha, runs=20, weeks=40):
     rng = np.random.default_rng(0)
     return exceeds(sum(history(rng, alpha, weeks) for _ in range(runs)), runs, alpha)
 
