@@ -68,7 +68,7 @@ def test_a_column_that_may_not_be_a_class_is_named_and_can_be_left_out(run):
     ("flags", "fitted", "new"),
     [
         ("--logits z_", by_class("z_{}", LOGITS), {"z_wasp": LOGITS[:, 0]}),
-        ("--proba p_", by_class("p_{}"), by_class("p_{}", PROBA * 0.99) | {"p_wasp": [0.01] * 240}),
+        ("--proba p_", by_class("p_{}"), by_class("p_{}", PROBA * 0.99) | {"p_wasp": [0.01] * 90}),
         ("--proba p", {"p": MAPS}, {"p": [row | {"wasp": 0.0} for row in MAPS]}),
     ],
 )

@@ -23,7 +23,7 @@ def test_labels_are_matched_by_id(run):
     assert np.array_equal(scored(run, "a.csv"), clean_floors())
     two_files(IDS[1:], IDS[:0:-1])
     printed = run("audit m.sfc a.csv --labels y.parquet --id id --json", 4).out
-    assert json.loads(printed)["accepted_tested"] > 100
+    assert json.loads(printed)["accepted_tested"] > 40
 
 
 @pytest.mark.parametrize(

@@ -142,7 +142,7 @@ def test_minus_infinity_among_logits(run, extension, listed):
 )
 def test_a_cell_of_another_shape_stops_a_fit_and_gets_floor_0(run, cells, flags, bad):
     save("bad.csv", y=Y, p=[*cells[:-2], bad, "oops"])
-    assert "line 240 of bad.csv" in run(FIT.format(f"bad.csv --label y {flags}"), 2).err
+    assert "line 90 of bad.csv" in run(FIT.format(f"bad.csv --label y {flags}"), 2).err
     run(FIT.format(f"{save('a.csv', y=Y, p=cells)} --label y {flags}"))
     assert np.array_equal(scored(run, "bad.csv"), [*clean_floors()[:-2], 0, 0])
 

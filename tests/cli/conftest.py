@@ -1,5 +1,7 @@
 """The tables that the tests of the commands share."""
 
+from functools import cache
+
 import numpy as np
 import polars as pl
 import pytest
@@ -8,6 +10,7 @@ CLASSES = ["ant", "bee", "cat"]
 FIT = "fit fit.csv --label label --prediction prediction --score score -o m.sfc"
 
 
+@cache
 def outputs(seed, count=3000):
     rng = np.random.default_rng(seed)
     logits = rng.normal(size=(count, 3)) * 6

@@ -46,7 +46,9 @@ from tests.cli.conftest import FIT
     ],
 )
 def test_a_mistake_gets_one_clear_error_and_changes_no_file(run, tables, command, message):
-    run(FIT)
+    Path("m.sfc").write_bytes(b"an earlier certificate")
+    if not command.startswith(("fit", "plan")):
+        run(FIT)
     Path("link.csv").symlink_to("new.csv")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     (error,) = (line for line in run(command, 2).err.splitlines() if line.startswith("error: "))

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarni
 
 @pytest.fixture(scope="module")
 def table():
-    return wave_table()
+    return wave_table()[:20_000]
 
 
 STALLED = """

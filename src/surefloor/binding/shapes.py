@@ -29,11 +29,13 @@ def shape_of(sample: pl.Series) -> Shape:
     sample = _ordinary(sample)
     if sample.dtype != pl.String and not sample.dtype.is_nested():
         return "plain"
-    if set(keys(sample)) >= {"type", "values"} and set(keys(sample)) <= _VECTOR_KEYS:
+    if sample.dtype == pl.String and not _holds(sample, r"[\[{(]").any():
+        return "plain"
+    if {"type", "values"} <= (names := set(keys(sample))) <= _VECTOR_KEYS:
         return "list"
     if _most(entries(sample)[1].list.drop_nulls().list.len() > 0):
         return "scored"
-    if keys(sample):
+    if names:
         return "record"
     if sample.dtype == pl.String:
         bare = unwrapped(sample) == sample.str.strip_chars()

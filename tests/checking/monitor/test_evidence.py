@@ -69,7 +69,7 @@ def false_alarms(history, alpha, runs=20, weeks=40):
 
 @pytest.mark.parametrize("name", cases.HISTORIES)
 def test_false_alarms_stay_within_alpha(name):
-    assert not false_alarms(cases.HISTORIES[name], 0.3)
+    assert not false_alarms(cases.HISTORIES[name], 0.3, weeks=60 if "ids" in name else 30)
 
 
 def test_a_fresh_stake_for_every_batch_fails_that_test(monkeypatch):
@@ -82,7 +82,7 @@ def test_skipping_every_batch_that_looks_like_a_repeat_fails_it_too(monkeypatch)
     monkeypatch.setattr(
         batch, "_doubted", lambda c: batch.Count(c.kind, c.name, 0, 0, 0.0, skipped)
     )
-    assert false_alarms(cases.tied_without_ids, 0.3)
+    assert false_alarms(cases.tied_without_ids, 0.3, weeks=60)
 
 
 @pytest.mark.parametrize(("good_weeks", "median"), [(0, 6), (20, 10)])

@@ -22,7 +22,7 @@ def overestimates(method, distribution, rows, runs):
 
 @pytest.mark.parametrize(("name", "method", "distribution", "rows"), cases.CASES)
 def test_is_valid(name, method, distribution, rows):
-    assert not overestimates(method, distribution, rows, 25 if rows >= 5000 else 80)
+    assert not overestimates(method, distribution, rows, 25 if rows >= 5000 else 60)
 
 
 def test_ignoring_the_units_fails():

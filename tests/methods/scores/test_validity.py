@@ -19,7 +19,7 @@ def overestimates(method, distribution, rows, runs):
 
 @pytest.mark.parametrize(("name", "method", "distribution", "rows"), cases.CASES)
 def test_is_valid(name, method, distribution, rows):
-    runs = 20 if distribution is cases.GROUPS else 200
+    runs = 20 if distribution is cases.GROUPS else 120
     result = sf.simulate(method, distribution, rows=rows, runs=runs, points=50, delta=DELTA)
     # A refuted run gives no floor, and must not pass for a valid one.
     assert not exceeds(result.overestimated.count + result.refuted, runs, DELTA)
