@@ -39,7 +39,7 @@ VALUES = [0.5, 0.99609375, 2.0**100]  # bfloat16 holds these, and float16 does n
         Tensor(VALUES, grad=True),
         Tensor(VALUES, "bfloat16", grad=True),
         [Tensor(value, "bfloat16", grad=True) for value in VALUES],
-        pd.Series([Tensor(value, grad=True) for value in VALUES]),
+        pd.Series(VALUES).map(lambda value: Tensor(value, grad=True)),
     ],
 )
 def test_tensors_are_converted_exactly(data):

@@ -27,7 +27,7 @@ def query(rules: Rules, dialect: str, table: str, prefix: str) -> str:
     source = exp.Table(this=name, **dict(zip(("db", "catalog"), reversed(outer), strict=False)))
     row = Row(rules, sql)
     added = [value.as_(sql.identifier(prefix + name), copy=False) for name, value in _added(row)]
-    select = exp.select(exp.column(exp.Star(), SOURCE), *added, copy=False)
+    select = exp.select(f"{SOURCE}.*", *added, copy=False)
     select = select.from_(source.as_(SOURCE), copy=False)
     for joined, on in [*_key_joins(rules, sql), _step_join(row)]:
         select.append("joins", exp.Join(this=joined, on=on, side="LEFT"))
