@@ -11,10 +11,16 @@ _TO_ESCAPE = r"^'*\s*[=+@-]"
 _HARMLESS = r"(?i)^\s*(?:[+-][0-9., ]*(?:[0-9.]e[+-]?[0-9]+)?%?|[+-](?:inf|infinity|nan)|-+)\s*$"
 
 
+def may_hold_formulas(lines: bytes) -> bool:
+    return any(mark in lines for mark in b"=+@-")
+
+
 def formulas(text: pl.Series, pattern: str = _FORMULA) -> Ints:
     """The positions of the cells that a spreadsheet would run. A signed number is not one."""
     # Comparing is far quicker than matching, and rules out cells that start with a letter or digit.
     suspects = ((text < ".") | ((text >= "=") & (text < "A"))).arg_true()
+    if not len(suspects):  # polars would compile the patterns anew for each column of each batch
+        return np.zeros(0, np.int64)
     cells = text.gather(suspects)
     found = suspects.filter(cells.str.contains(pattern) & ~cells.str.contains(_HARMLESS))
     return found.to_numpy().astype(np.int64)
