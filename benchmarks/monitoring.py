@@ -10,7 +10,7 @@ from tests.checking.monitor import cases
 ALPHA, PIECES = 0.05, 4
 FALL_RUNS, LONGEST = 200, 100
 QUIET_WEEKS = 200
-QUIET_RUNS = dict(zip(cases.HISTORIES, (400, 60, 60), strict=True))
+QUIET_RUNS = dict.fromkeys(cases.HISTORIES, 60) | {"exactly at the floor": 400}
 FALLS = ((0, 0.85), (20, 0.85), (100, 0.85), (0, 0.88), (20, 0.8))  # good weeks, then accuracy
 
 
