@@ -28,6 +28,14 @@ status = main(sys.argv[1:])
 print(peak_bytes())
 sys.exit(status)
 """
+POLARS_COPY = """
+import sys
+sys.path.append(sys.argv.pop(1))
+from benchmarks.common import peak_bytes
+import polars as pl
+pl.read_parquet(sys.argv[1]).write_parquet(sys.argv[2])
+print(peak_bytes())
+"""
 
 
 def save_outputs(classes, cells=CELLS):
@@ -45,9 +53,9 @@ def save_outputs(classes, cells=CELLS):
     frame.write_parquet("wide.parquet")
 
 
-def measured(command):
+def measured(command, program=PROGRAM):
     """Seconds and peak bytes, in a new process."""
-    arguments = [sys.executable, "-c", PROGRAM, str(ROOT), *shlex.split(command)]
+    arguments = [sys.executable, "-c", program, str(ROOT), *shlex.split(command)]
     done, seconds = timed(subprocess.run, arguments, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return seconds, json.loads(done.stdout.splitlines()[-1])
@@ -55,11 +63,14 @@ def measured(command):
 
 def run():
     found = {(name, command): [] for name in FORMATS for command in COMMANDS}
+    copies = []
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for classes in WIDTHS:
             save_outputs(classes)
             for (name, command), results in found.items():
                 results.append(measured(COMMANDS[command].format(FORMATS[name])))
+            copies.append(measured("wide.parquet copy.parquet", POLARS_COPY))
+    found["Parquet", "polars alone, copying it"] = copies
     lines = []
     for (name, command), results in found.items():
         growth = np.max(np.divide(results[1:], results[:-1]), axis=0)
@@ -70,6 +81,8 @@ def run():
         "Wide tables",
         f"Each table has {CELLS:,} cells, and `score` writes the format that it reads. Each figure "
         "is one command in a new process, with start-up. The last two columns give the largest "
-        "growth from one width to the next.",
+        "growth from one width to the next. Near the limit a table has only 50 rows, so the work "
+        "done once for each column outweighs that for its cells: matching the name to a class, "
+        "and polars' own bookkeeping, which the last line shows.",
         table([*header, "growth of time", "growth of memory"], lines, text_columns=2),
     )
