@@ -1,16 +1,12 @@
 """The command line on wide tables: time and peak memory against columns, at equal cells."""
 
 import contextlib
-import json
-import shlex
-import subprocess
-import sys
 import tempfile
 
 import numpy as np
 import polars as pl
 
-from benchmarks.common import ROOT, section, table, timed
+from benchmarks.common import in_a_new_process, peak_bytes, section, table, timed
 
 CELLS = 5_000_000
 WIDTHS = (1_000, 10_000, 99_990)  # the last leaves room under the limit for the added columns
@@ -19,23 +15,6 @@ COMMANDS = {
     "`fit --proba`": "fit wide.{0} --label label --proba p_ -o wide.sfc",
     "`score`": "score wide.sfc wide.{0} -o scored.{0}",
 }
-PROGRAM = """
-import sys
-sys.path.append(sys.argv.pop(1))
-from benchmarks.common import peak_bytes
-from surefloor.cli import main
-status = main(sys.argv[1:])
-print(peak_bytes())
-sys.exit(status)
-"""
-POLARS_COPY = """
-import sys
-sys.path.append(sys.argv.pop(1))
-from benchmarks.common import peak_bytes
-import polars as pl
-pl.read_parquet(sys.argv[1]).write_parquet(sys.argv[2])
-print(peak_bytes())
-"""
 
 
 def save_outputs(classes, cells=CELLS):
@@ -53,12 +32,22 @@ def save_outputs(classes, cells=CELLS):
     frame.write_parquet("wide.parquet")
 
 
-def measured(command, program=PROGRAM):
+def _command(command):
+    from benchmarks.scale import command_seconds  # here, so that polars alone loads no surefloor
+
+    command_seconds(command)
+    return peak_bytes()
+
+
+def _polars_copy():
+    pl.read_parquet("wide.parquet").write_parquet("copy.parquet")
+    return peak_bytes()
+
+
+def measured(work, *arguments):
     """Seconds and peak bytes, in a new process."""
-    arguments = [sys.executable, "-c", program, str(ROOT), *shlex.split(command)]
-    done, seconds = timed(subprocess.run, arguments, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return seconds, json.loads(done.stdout.splitlines()[-1])
+    peak, seconds = timed(in_a_new_process, work, *arguments)
+    return seconds, peak
 
 
 def run():
@@ -68,8 +57,8 @@ def run():
         for classes in WIDTHS:
             save_outputs(classes)
             for (name, command), results in found.items():
-                results.append(measured(COMMANDS[command].format(FORMATS[name])))
-            copies.append(measured("wide.parquet copy.parquet", POLARS_COPY))
+                results.append(measured(_command, COMMANDS[command].format(FORMATS[name])))
+            copies.append(measured(_polars_copy))
     found["Parquet", "polars alone, copying it"] = copies
     lines = []
     for (name, command), results in found.items():
