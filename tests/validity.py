@@ -1,11 +1,31 @@
 """How every statistical test here judges a simulated failure rate."""
 
+from itertools import count
+
 from scipy.stats import binom
 
 # The chance that a correct method fails one validity test, had the seed been another.
-FALSE_ALARM = 1e-4
+FALSE_ALARM = 1e-3
+# How often a validity test must notice a method that fails twice as often as it may.
+POWER = 0.8
 
 
 def exceeds(failures, trials, delta):
     """Whether so many failures show that the failure rate is above delta."""
     return binom.sf(failures - 1, trials, delta) < FALSE_ALARM
+
+
+def power(trials, delta):
+    """The chance that `exceeds` notices a failure rate of twice delta."""
+    return binom.sf(binom.isf(FALSE_ALARM, trials, delta), trials, 2 * delta)
+
+
+def runs_needed(delta):
+    """The fewest trials with enough power. A larger delta takes far fewer."""
+    return next(trials for trials in count(1) if power(trials, delta) >= POWER)
+
+
+def holds(failures, trials, delta):
+    """Whether a validity test passes. It refuses a test that is too short to tell."""
+    assert power(trials, delta) >= POWER, f"use runs_needed({delta}) = {runs_needed(delta)} trials"
+    return not exceeds(failures, trials, delta)

@@ -18,9 +18,9 @@ from surefloor.certificate import (
 )  # fmt: skip
 from surefloor.certificate.fitting import Combine, Seed, Shape, fit_under, traits_of
 from surefloor.certificate.sampling import Rates
-from surefloor.curves.bins import ScoredRows
 from surefloor.curves.outputs import from_one_hot
 from surefloor.curves.reader import Reader, check_labels
+from surefloor.curves.rows import ScoredRows
 from surefloor.data.arrays import Numbers
 from surefloor.data.batches import Batches, in_memory
 from surefloor.data.hashing import digest

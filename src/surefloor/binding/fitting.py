@@ -16,9 +16,9 @@ from surefloor.binding.roles import Found, as_top_entry, find_role, layout_of
 from surefloor.binding.source import TableSource
 from surefloor.binding.vocabulary import Vocabulary, respelled, survey
 from surefloor.certificate import Input, Settings
-from surefloor.curves.bins import ScoredRows
 from surefloor.curves.outputs import KINDS, Outputs
 from surefloor.curves.reader import Reader, check_labels
+from surefloor.curves.rows import ScoredRows
 from surefloor.data.arrays import Features
 from surefloor.data.batches import Batches
 from surefloor.data.labels import MAX_CLASSES, Label, distinct, require_few, spelling, typed

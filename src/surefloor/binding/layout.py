@@ -11,8 +11,8 @@ from surefloor.binding.fields import Field, ScoredField, as_cells, holding
 from surefloor.binding.numbers import bad_rows, read_numbers, refuse_row
 from surefloor.certificate import Input, Query
 from surefloor.checking.evidence import Evidence
-from surefloor.curves.bins import ScoredRows
 from surefloor.curves.reader import Reader
+from surefloor.curves.rows import ScoredRows
 from surefloor.data.arrays import Bools, Features
 from surefloor.data.grouping import as_groups
 from surefloor.data.identities import id_hashes

@@ -32,13 +32,14 @@ class Settings:
     unimodal: bool = False
     additive: bool = False
     meaning: str | None = None
+    model_id: str | None = None
     wrapped: bool = False  # whether `CertifiedClassifier` is the caller, whose keywords differ
 
     @classmethod
     def checked(
         cls, delta: float, target: TargetLike, random_state: Seed, n_jobs: int | None = None, *,
         sampled: Rates = None, shape: str = "monotone", combine: str = "cells",
-        meaning: str | None = None,
+        meaning: str | None = None, model_id: str | None = None,
     ) -> "Settings":  # fmt: skip
         if n_jobs is not None and n_jobs != -1:
             n_jobs = as_count(n_jobs, "n_jobs")
@@ -51,6 +52,8 @@ class Settings:
             raise InputError(
                 f"meaning={meaning!r} must be words, such as 'the label is in the top 3'"
             )
+        if not isinstance(model_id, str | None):
+            raise InputError(f"model_id={model_id!r:.60} must be text, such as 'v7'")
         seed, rates = as_seed(random_state), Sampling.of(sampled)
         if meaning and rates:
             # A row that is right in another sense may have any true label.
@@ -58,7 +61,8 @@ class Settings:
                 "sampled= (--sampled) needs the usual meaning of right; drop one of them"
             )
         unimodal, additive = shape == "unimodal", combine == "additive"
-        return cls(delta, Targets.of(target), seed, n_jobs, rates, unimodal, additive, meaning)
+        targets = Targets.of(target)
+        return cls(delta, targets, seed, n_jobs, rates, unimodal, additive, meaning, model_id)
 
     def for_units(self, per_unit: bool) -> "Settings":
         return replace(self, sampled=replace(self.sampled, per_unit=per_unit))
@@ -86,6 +90,7 @@ class Traits:
     """What callers must know of an assumption before they fit under it."""
 
     takes_groups: bool = False
+    takes_rates: bool = False  # whether rows may have been sampled by label
     streams: bool = False  # whether the fit works in bounded memory
     on_score: bool = False  # whether X is a model's score for the label `positive`
     noise_free: bool = False
@@ -120,7 +125,7 @@ def fit_under(assumption: Assumption, rows: Batches[LabelledRows], settings: Set
     traits, name = traits_of(assumption), type(assumption).__name__
     kept, every = keep_one_per_unit(rows, settings.seed)
     for given, refusal in (
-        (settings.sampled and not traits.on_score, "sampled= (--sampled), which is for scores"),
+        (settings.sampled and not traits.takes_rates, "sampled= (--sampled), which is for scores"),
         (every is not None and traits.noise_free, "unit= (--unit): its rows may be dependent"),
         (settings.unimodal, "shape= (--shape), which is for a model's confidence"),
         (settings.additive, "combine= (--combine), which is for a model's confidence"),

@@ -41,7 +41,14 @@ class Header:
                 f"; and that rows were kept at random by true label: {sampled}, and all others"
             )
         promise = replace(promise, event=event, given=given, assumption=assumption)
-        return replace(self, guarantee=promise, meaning=meaning, per_unit=per_unit, sampled=sampled)
+        return replace(
+            self,
+            guarantee=promise,
+            meaning=meaning,
+            per_unit=per_unit,
+            sampled=sampled,
+            model_id=settings.model_id,
+        )
 
     def contents(self) -> dict[str, Any]:
         return {

@@ -9,7 +9,7 @@ from surefloor.bounds.binomial import lower
 from surefloor.bounds.odds import tilt
 from surefloor.certificate import Policy, TargetLike
 from surefloor.certificate.sampling import Rates
-from surefloor.checking.evidence import Certified, as_evidence
+from surefloor.checking.arguments import Certified, as_evidence
 from surefloor.checking.outcomes import Outcomes
 from surefloor.checking.sets import ALL
 from surefloor.checking.verdict import NOTICEABLE, Audit, Check, Verdict

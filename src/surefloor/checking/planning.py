@@ -11,10 +11,11 @@ from surefloor.certificate.fitting import Seed, Shape
 from surefloor.certificate.guarantee import percent
 from surefloor.certificate.sampling import Keeping, Rates
 from surefloor.curves.advice import fewest_rows, rows_needed
-from surefloor.curves.bins import Bins, ScoredRows, Tally, tally
+from surefloor.curves.bins import Bins, Tally, tally
 from surefloor.curves.curves import Curves
 from surefloor.curves.reader import Reader
 from surefloor.curves.risk import tally_risk
+from surefloor.curves.rows import ScoredRows
 from surefloor.data.arrays import Floats, Numbers, as_count
 from surefloor.data.batches import Batches, in_memory
 from surefloor.data.labels import Column, Label

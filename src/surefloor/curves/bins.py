@@ -5,11 +5,12 @@ from functools import partial, reduce
 
 import numpy as np
 
-from surefloor.curves.groups import Groups, Key, split_by_key
-from surefloor.data.arrays import Bools, Features, Floats, Ints
+from surefloor.curves.groups import Groups, Key
+from surefloor.curves.rows import ScoredRows
+from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.batches import Batches, merge, merge_dicts
 from surefloor.data.hashing import Hashes, digest, hash_rows
-from surefloor.data.labels import MAX_GROUPS, Labels, require_few
+from surefloor.data.labels import MAX_GROUPS, require_few
 from surefloor.data.rows import require_some
 from surefloor.errors import InputError
 
@@ -17,24 +18,6 @@ from surefloor.errors import InputError
 # are the bins' upper edges, and each group keeps its own first few whatever the others hold.
 MAX_BINS = 2**15
 MIN_BINS_A_GROUP = 2**8
-
-
-@dataclass(frozen=True)
-class ScoredRows:
-    """One batch: finite scores, whether each row is a hit, and other columns with no gaps."""
-
-    score: Floats
-    hit: Bools
-    by: Labels | None = None
-    predictions: Labels | None = None
-    per_class: bool = False  # whether the predictions are part of the group
-    features: Features | None = None  # for distance signals
-    scores: Floats | None = None  # every score, where there are several; `score` is the first
-    units: Hashes | None = None
-
-    def groups(self) -> list[tuple[Key, Ints | slice]]:
-        classes = self.predictions if self.per_class else None
-        return list(split_by_key(len(self.score), self.by, classes))
 
 
 @dataclass(frozen=True)

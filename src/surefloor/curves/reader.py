@@ -8,8 +8,8 @@ import numpy as np
 
 from surefloor.certificate import Contents, Input
 from surefloor.certificate.decisions import row_number
-from surefloor.curves.bins import ScoredRows
 from surefloor.curves.outputs import Outputs
+from surefloor.curves.rows import ScoredRows
 from surefloor.data.arrays import (
     Bools,
     Features,

@@ -4,7 +4,8 @@ from functools import partial
 from typing import Any
 
 from surefloor.certificate import Settings
-from surefloor.curves.bins import ScoredRows, Tally, tally
+from surefloor.curves.bins import Tally, tally
+from surefloor.curves.rows import ScoredRows
 from surefloor.data.batches import Batches
 from surefloor.data.labels import Sides
 from surefloor.data.rows import Census, LabelledRows

@@ -49,6 +49,21 @@ class Side:
 
 
 @dataclass(frozen=True)
+class RankingView:
+    """How several scores become the stored score.
+
+    The first is multiplied by the reader's sign. Each is then mapped by `np.interp` from `knots` to
+    `normal`, and the stored score is the weighted sum. A row is bad if any score is not finite, and
+    out of range if any is outside its limits.
+    """
+
+    knots: Floats  # (scores, knots)
+    normal: Floats
+    weights: Floats
+    limits: tuple[tuple[float, float], ...]  # of each score
+
+
+@dataclass(frozen=True)
 class StepView:
     curves: Curves
     sides: tuple[Side, ...]
@@ -60,6 +75,7 @@ class StepView:
     # Whether the curves' `rows`, `reached` and profile count an unlabelled pool; `hits` are then 0.
     of_pool: bool = False
     commonest: Label | None = None  # what a risk score predicts where neither label has a floor
+    ranking: RankingView | None = None  # where the reader has several scores; else the first counts
 
     @property
     def is_risk(self) -> bool:

@@ -10,9 +10,9 @@ from surefloor.api import fit_scored
 from surefloor.certificate import Assumption, Certificate, Settings, TargetLike
 from surefloor.certificate.fitting import Combine, Seed, Shape, fit_under, traits_of
 from surefloor.certificate.sampling import Rates
-from surefloor.curves.bins import ScoredRows
 from surefloor.curves.outputs import Outputs
 from surefloor.curves.reader import Reader, check_labels
+from surefloor.curves.rows import ScoredRows
 from surefloor.data.arrays import Features, column_names
 from surefloor.data.labels import (
     MAX_CLASSES,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from surefloor.certificate import Policy, TargetLike, fit_of
-from surefloor.checking.evidence import Certified
+from surefloor.checking.arguments import Certified
 from surefloor.errors import InputError
 from surefloor.exporting.document import document
 from surefloor.exporting.rules import Rules

@@ -19,7 +19,7 @@ from matplotlib.axes import Axes
 
 from surefloor.certificate import Policy
 from surefloor.certificate.views import MapView, SensitivityView
-from surefloor.checking.evidence import Certified, Given, as_evidence
+from surefloor.checking.arguments import Certified, Given, as_evidence
 from surefloor.checking.monitor.watch import History, Watch
 from surefloor.curves.groups import Groups
 from surefloor.curves.view import StepView

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from surefloor.certificate import Policy, TargetLike
 from surefloor.certificate.sampling import Rates
+from surefloor.checking.arguments import Certified, as_evidence
 from surefloor.checking.audit import judge
-from surefloor.checking.evidence import Certified, Evidence, as_evidence
+from surefloor.checking.evidence import Evidence
 from surefloor.checking.monitor.watch import History, Watch
 from surefloor.checking.verdict import Audit
 from surefloor.data.arrays import Numbers, as_probability

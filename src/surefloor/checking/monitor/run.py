@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from surefloor.certificate import Policy, TargetLike
 from surefloor.certificate.sampling import Rates
-from surefloor.checking.evidence import Certified, as_evidence
+from surefloor.checking.arguments import Certified, as_evidence
 from surefloor.checking.monitor.batch import Arrival, entry_for
 from surefloor.checking.monitor.state import State
 from surefloor.checking.monitor.tracks import with_batch

@@ -18,11 +18,11 @@ from surefloor.certificate import (
 )
 from surefloor.certificate.guarantee import floor_text
 from surefloor.certificate.profile import Profile
-from surefloor.curves.bins import ScoredRows
 from surefloor.curves.curves import Curves
 from surefloor.curves.fit import CurveFit
 from surefloor.curves.groups import Groups
 from surefloor.curves.reader import Reader
+from surefloor.curves.rows import ScoredRows
 from surefloor.curves.steps import Steps
 from surefloor.data.arrays import Floats, Ints
 from surefloor.data.batches import Batches

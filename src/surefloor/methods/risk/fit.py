@@ -57,7 +57,9 @@ class Monotone(Assumption):
 
     positive: Label | None = None
 
-    _traits: ClassVar[Traits] = Traits(takes_groups=True, streams=True, on_score=True)
+    _traits: ClassVar[Traits] = Traits(
+        takes_groups=True, takes_rates=True, streams=True, on_score=True
+    )
 
     def _fit(self, rows: Batches[LabelledRows], settings: Settings) -> "RiskFit":
         census, sides, counts, (hit, miss) = tally_risk(rows, self.positive, settings)

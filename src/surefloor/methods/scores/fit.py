@@ -5,10 +5,11 @@ from typing import ClassVar
 from surefloor.certificate import Guarantee, Header, Settings
 from surefloor.curves import diagnosis
 from surefloor.curves.advice import shortfall
-from surefloor.curves.bins import Bins, ScoredRows, tally
+from surefloor.curves.bins import Bins, tally
 from surefloor.curves.curves import Curves
 from surefloor.curves.fit import CurveFit
 from surefloor.curves.reader import Reader
+from surefloor.curves.rows import ScoredRows
 from surefloor.data.batches import Batches
 from surefloor.errors import AssumptionRefuted
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from surefloor.certificate import Header, Settings
-from surefloor.curves.bins import ScoredRows
 from surefloor.curves.reader import Reader
+from surefloor.curves.rows import ScoredRows
 from surefloor.data.batches import Batches, in_memory
 from surefloor.data.hashing import Hashes, digest, hash_rows
 from surefloor.data.rows import LabelledRows, gather, require_some, take

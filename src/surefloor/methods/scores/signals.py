@@ -18,11 +18,11 @@ from surefloor.certificate import (
     prediction_input,
 )
 from surefloor.certificate.assessment import Reasons
-from surefloor.certificate.profile import out_of_range
+from surefloor.certificate.profile import limits, out_of_range
 from surefloor.curves.curves import Curves
 from surefloor.curves.fit import CurveFit
 from surefloor.curves.reader import Reader
-from surefloor.curves.view import StepView
+from surefloor.curves.view import RankingView, StepView
 from surefloor.data.arrays import Bools, Floats, finite_rows, require_rows
 from surefloor.data.labels import Labels
 from surefloor.errors import counted
@@ -125,7 +125,14 @@ class SignalFit(CurveFit):
         return replace(explanation, text=text)
 
     def step_view(self, targets: Targets) -> StepView:
-        view = replace(super().step_view(targets), reader=None)
+        view = super().step_view(targets)
+        if self.signals.reference is not None:
+            view = replace(view, reader=None)
+        elif isinstance(learned := self.signals.ranking, Ranking):
+            ends = [(self.signals.lowest, self.signals.highest), *learned.knots[1:, [0, -1]]]
+            ranges = tuple(limits(float(low), float(high)) for low, high in ends)
+            ranking = RankingView(learned.knots, learned.normal, learned.weights, ranges)
+            view = replace(view, ranking=ranking)
         if self.signals.gate is not None:
             view = replace(view, about_rows=f"{view.about_rows}, outliers left out")
         if self.signals.ranking is None:

@@ -11,10 +11,11 @@ from surefloor.certificate.fitting import Seed
 from surefloor.certificate.guarantee import percent
 from surefloor.certificate.profile import Profile
 from surefloor.curves.advice import fewest_rows
-from surefloor.curves.bins import Bins, ScoredRows, tally
+from surefloor.curves.bins import Bins, tally
 from surefloor.curves.curves import Curves
 from surefloor.curves.outputs import Outputs
 from surefloor.curves.reader import Reader
+from surefloor.curves.rows import ScoredRows
 from surefloor.data.arrays import Numbers, as_count, as_features
 from surefloor.data.batches import Batches, in_memory
 from surefloor.data.labels import Column

@@ -1,0 +1,44 @@
+"""The flags that say how to read a table."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from cyclopts import Group, Parameter
+
+
+@Parameter(name="*", group=Group("Reading tables (each flag overrides a guess)", sort_key=3))
+@dataclass(frozen=True)
+class Reading:
+    """How to read the tables.
+
+    Parameters
+    ----------
+    format
+        csv, tsv, parquet, jsonl, json, xlsx or npz.
+    sep
+        The separator: one character, tab or space.
+    encoding
+        Such as utf-8, utf-16 or cp1252.
+    quote
+        The quote character, or none.
+    decimal
+        The decimal mark: . or ,
+    thousands
+        The thousands separator, or none.
+    header
+        Whether the columns have names. Without, they are 1, 2, ...
+    skip_rows
+        How many lines stand above the header.
+    sheet
+        The xlsx sheet, by name or counted from 1.
+    """
+
+    format: str | None = None
+    sep: str | None = None
+    encoding: str | None = None
+    quote: str | None = None
+    decimal: str | None = None
+    thousands: str | None = None
+    header: Annotated[bool | None, Parameter(negative="--no-header")] = None
+    skip_rows: int | None = None
+    sheet: str | None = None
