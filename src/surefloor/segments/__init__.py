@@ -1,0 +1,1 @@
+"""Segments of rows, named by one or two conditions on their context columns."""
