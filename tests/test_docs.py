@@ -16,8 +16,8 @@ from surefloor.cli import app
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-# Installing is not for a test, and tests/paper runs the paper at a smaller size.
-NOT_RUN = ("pip install .", "make test", "surefloor paper --out paper")
+# test_deploy.py runs the small install, and tests/research runs the paper at a smaller size.
+NOT_RUN = ("pip install ", "make test", "surefloor paper --out paper")
 
 
 def name_of(path):
@@ -38,7 +38,7 @@ def test_every_code_block_runs(page, run, monkeypatch):
         for line in code.replace("\\\n", " ").splitlines() if language == "sh" else ():
             if line.startswith("cd "):
                 monkeypatch.chdir(shlex.split(line)[1])
-            elif line not in NOT_RUN:
+            elif not line.startswith(NOT_RUN):
                 run(line.removeprefix("surefloor "))
 
 

@@ -106,10 +106,8 @@ def test_frames_match_by_name_and_a_bad_row_stops_nothing(blobs, frame):
 def test_row_order_changes_nothing(blobs):
     X, y = blobs
     order = np.argsort(y)
-    fits = [
-        sf.CertifiedClassifier(LogisticRegression()).fit(X[rows], y[rows])
-        for rows in (order, order[::-1])
-    ]
+    model = KNeighborsClassifier(15)  # its own fit does not depend on the order, to the last bit
+    fits = [sf.CertifiedClassifier(model).fit(X[rows], y[rows]) for rows in (order, order[::-1])]
     assert np.array_equal(fits[0].predict_floor(X), fits[1].predict_floor(X))
 
 

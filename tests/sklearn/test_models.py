@@ -66,32 +66,3 @@ def test_one_hot_labels():
     assert np.array_equal(
         floors(LogisticRegression(), np.eye(3)[Y]), floors(LogisticRegression(), Y)
     )
-
-
-class Recording(LogisticRegression):
-    def fit(self, X, y, **parameters):
-        self.rows_, self.parameters_ = X, parameters
-        return super().fit(X, y)
-
-
-def test_fit_parameters_reach_the_training_rows_and_never_the_certificate():
-    wrapper, apart = sf.CertifiedClassifier(Recording(), target=None), [(X[:9] + 0.1, Y[:9])]
-    with pytest.warns(sf.SurefloorWarning, match="sampled="):
-        wrapper.fit(X, Y, sample_weight=X[:, 0].tolist(), eval_set=apart, epochs=3)
-    model = wrapper.estimator_
-    assert len(model.rows_) < len(X)
-    assert model.parameters_["sample_weight"] == model.rows_[:, 0].tolist()
-    assert model.parameters_["eval_set"] is apart
-    assert model.parameters_["epochs"] == 3
-    assert np.array_equal(wrapper.predict_floor(X), floors(Recording(), Y))
-
-
-def test_validation_rows_that_also_certify_get_a_warning():
-    with pytest.warns(sf.SurefloorWarning, match="eval_set holds rows that also certify"):
-        sf.CertifiedClassifier(Recording(), target=None).fit(X, Y, eval_set=[(X[:200], Y[:200])])
-
-
-def test_a_frozen_model_takes_no_weights():
-    wrapper = sf.CertifiedClassifier(FrozenEstimator(LogisticRegression().fit(X, Y)))
-    with pytest.raises(sf.InputError, match="sampled="):
-        wrapper.fit(X, Y, sample_weight=np.ones(len(Y)))

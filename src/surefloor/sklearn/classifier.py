@@ -1,7 +1,7 @@
 """Any scikit-learn classifier, with a floor for each prediction."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
@@ -26,7 +26,7 @@ from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Column, complete_labels
 from surefloor.data.splitting import overlap_notes
 from surefloor.errors import InputError, warn
-from surefloor.sklearn import containers, training
+from surefloor.sklearn import containers, fit_parameters, training
 from surefloor.sklearn.containers import Rows, count_rows, take
 from surefloor.sklearn.model import Held, Model, on_features
 from surefloor.sklearn.scoring import model_classes
@@ -81,6 +81,9 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     array([ True, False])
     """
 
+    # Lets `set_fit_request` name it, although `fit` only hands it to the model.
+    __metadata_request__fit: ClassVar = {"sample_weight": False}
+
     def __init__(
         self,
         estimator: BaseEstimator,
@@ -120,7 +123,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
         `by` gives each row's group. `reference=(X_train, y_train)` gives a `FrozenEstimator`'s
         training rows, for the distance signals. `groups` gives each row's unit, such as a
-        patient: no unit both trains and certifies, and only one row of each certifies.
+        patient: no unit both trains and certifies, and only one row of each certifies. A search
+        inside that splits by group gets them too.
 
         `fit_params`, such as `sample_weight` or `eval_set`, go to the model's own `fit`; those
         with a value for each row are cut to its training rows. They never weigh the certificate:
@@ -144,11 +148,16 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             raise InputError(
                 "CertifiedClassifier requires y to be passed, but the target y is None"
             )
+        if hasattr(X, "shape") and not (containers.is_array_like(X) or hasattr(X, "__getitem__")):
+            raise InputError(
+                f"X is a {type(X).__name__}, which cannot be split by rows; pass the array or "
+                "data frame that it was made from"
+            )
         frozen = isinstance(self.estimator, FrozenEstimator)
         if frozen and fit_params:
             raise InputError(
                 f"a FrozenEstimator is not trained, so leave {min(fit_params)}= out: "
-                + training.NOT_WEIGHED
+                + fit_parameters.NOT_WEIGHED
             )
         classes = model_classes(self.estimator) if frozen else []
         (X,), y = indexable(X), column_or_1d(from_one_hot(y, classes), warn=True)
@@ -180,11 +189,12 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             share = None if self.embed is None and on_features(self.assumption) else self.train_size
             rows, rest = training.split(X, labels, by, units, share, settings.seed)
             reference = take(X, rows), take(y, rows)
-            own = training.for_rows(fit_params, rows, len(labels))
+            own = fit_parameters.routed(self.estimator, fit_params, groups)
+            own = fit_parameters.for_rows(own, rows, len(labels))
             self.estimator_ = clone(self.estimator).fit(*reference, **own)
             units = None if units is None else units[rest]
             held = Held(take(X, rest), labels[rest], by and by[rest], units)
-            notes += training.parameter_notes(fit_params, None if share is None else held.X)
+            notes += fit_parameters.notes(own, self.estimator_, None if share is None else held.X)
         self.embed_ = self._fit_embed(held.X, reference)
 
         fit = self._certify(held, reference, settings)
@@ -250,6 +260,13 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """A polars table of prediction, floor, decision and reason."""
         query = self.__surefloor_query__(X)
         return self.certificate_.decide(**query, by=by, target=target, check_range=check_range)
+
+    def get_metadata_routing(self) -> Any:
+        """Asks for what the model asks for, unless the wrapper itself requests the weights."""
+        own = super().get_metadata_routing()
+        if own.fit.requests.get("sample_weight"):
+            return own
+        return fit_parameters.router(self.estimator).add_self_request(own)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = {"shape": "monotone", **state}

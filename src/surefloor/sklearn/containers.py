@@ -27,6 +27,17 @@ def count_rows(X: Any) -> int:
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)
 
 
+def is_array_like(X: Any) -> bool:
+    """Whether rows can be read from it. A library's own container, such as a `Pool`, is closed."""
+    return isinstance(X, list | tuple) or sparse.issparse(X) or hasattr(X, "__array__")
+
+
+def dimensions(X: Any) -> int:
+    if isinstance(X, list | tuple):
+        return 1 + max(map(dimensions, X[:3]), default=0)  # a name may come first
+    return len(getattr(X, "shape", ()))
+
+
 def take(X: Any, rows: Ints) -> Any:
     return _safe_indexing(X, rows)  # public and documented, despite its name
 
