@@ -120,8 +120,7 @@ def test_a_bad_option_names_its_flag(options):
         (b'1,"cat,0.5\n', r"line 302 of .*, column 2: the quote in '\"cat' is never closed"),
         (b'1,"cat,0.5\n2,"dog",0.5\n', r"line 302 of .* does not close .*--quote none"),
         (b"1,caf\xc3\xa9,1\n2,caf\xe9,1\n", r"line 303 of .*--encoding"),
-        (b"1,caf\xe9,1\n2,caf\xc3\xa9,1\n", r"line 303 of .*--encoding"),
-        ("1,собака,1\n".encode("cp1251"), r"line 302 of .*--encoding"),
+        (b"1,caf\xe9,1\n2,caf\x81,1\n", r"line 303 of .*--encoding"),
     ],
 )
 def test_a_fault_far_down_is_found_even_in_unused_columns(tmp_path, row, message, size):
@@ -153,11 +152,11 @@ def test_a_late_value_in_an_unnamed_column_is_not_dropped(tmp_path):
         read(saved(tmp_path, "a,b,\n" + "1,2,\n" * 300 + "1,2,x\n"))
 
 
-def test_a_late_accent_settles_the_encoding(tmp_path):
-    with blocks_of(64):
-        _, rows, notes = read(saved(tmp_path, f"a,b,c\n{MANY}1,café,2\n".encode("cp1252")))
-    assert rows[-1][1] == "café"
-    assert "Windows-1252" in notes
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le", "utf-16-be"])
+def test_a_late_accent_settles_the_encoding(tmp_path, encoding):
+    content = f"a,b,c\n{MANY * 80}1,café,2\n".encode(encoding)
+    assert len(content) > 2 * limits.SAMPLE_BYTES
+    assert read(saved(tmp_path, content))[1][-1][1] == "café"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-le"])
@@ -167,10 +166,9 @@ def test_a_few_symbols_do_not_mislead_the_encoding(tmp_path, encoding, row):
     assert read(path, header=True)[1] == [row]
 
 
-def test_another_encoding_is_refused_and_suggested(tmp_path):
+def test_another_encoding_gets_a_note_that_names_the_flag(tmp_path):
     content = "n,text\n" + "1,большая собака лает на улице\n" * 9
-    with pytest.raises(InputError, match=r"line 2 .*--encoding cp1251"):
-        read(saved(tmp_path, content.encode("cp1251")))
+    assert "--encoding" in read(saved(tmp_path, content.encode("cp1251")))[2]
 
 
 def test_stray_quotes_do_not_swallow_tab_separated_rows(tmp_path):

@@ -32,6 +32,7 @@ class Source(ABC):
         self.path = path
         self.name = name
         self.options = options
+        self.encoding = options.encoding  # of a text file; detected when it is first read
         self._version = self._version_on_disk()
         self.schema: dict[str, pl.DataType] = {}
         self.notes: list[str] = []

@@ -5,7 +5,9 @@ import gzip
 import io
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
+from typing import IO, cast
 
 from surefloor.errors import InputError
 from surefloor.tables import limits
@@ -13,15 +15,12 @@ from surefloor.tables.source import Source, explained
 
 GZIP_START = b"\x1f\x8b"
 
-_BYTE_ORDER_MARKS = {
-    (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "UTF-32",
-    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "UTF-16",
-    (codecs.BOM_UTF8,): "UTF-8",
-}
+_ENCODINGS = (
+    *("ascii", "cp1252", "utf-8", "utf-8-sig"),
+    *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+)
 _LINE_END = re.compile(rb"\r\n?|\n")
-_SUGGESTED = ["cp1252", "cp1251", "shift_jis", "gbk"]
-# An accent in UTF-8, whole words of another script, or a byte that Windows-1252 leaves unused.
-_NOT_WESTERN = re.compile(rb"[\xc2\xc3][\x80-\xbf]|[\x80-\xff]{5}|[\x81\x8d\x8f\x90\x9d]")
+_TO_FIRST_ACCENT = re.compile(rb"[\x00-\x7f]*+[^\r\n]*")
 
 
 def text_blocks(
@@ -37,33 +36,24 @@ def text_blocks(
         ends = sum(len(_LINE_END.findall(b)) for b in chain(above, [text.encode(errors="replace")]))
         return f"line {skipped + ends + 1} of {source.name}"
 
-    problem = f"{source.name} is damaged or unfinished, or in another encoding"
-    with explained(problem, "copy it again, or check --encoding"), source.path.open("rb") as file:
-        binary = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP_START) else file
-        encoding = source.options.encoding or _declared_encoding(source, binary.read(1024))
-        binary.seek(0)
+    source.encoding = encoding = source.encoding or _detect_encoding(source)
+    with _opened(source) as (file, binary):
         # Bytes that do not fit come through as surrogates, so that their line can be named.
-        stream = io.TextIOWrapper(binary, encoding or "utf-8", "surrogateescape", newline="")
+        stream = io.TextIOWrapper(binary, encoding, "surrogateescape", newline="")
         all(stream.readline(limits.MAX_ROW_BYTES) for _ in range(skipped))
-        blocks, western = 0, False
-        longest_end = limits.MAX_ROW_BYTES if whole_lines else 0
+        blocks, longest_end = 0, limits.MAX_ROW_BYTES if whole_lines else 0
         while text := stream.read(size) + (end := stream.readline(longest_end)):
-            if binary.tell() > max(limits.GZIP_ALLOWANCE, limits.MAX_GZIP_RATIO * file.tell()):
-                raise InputError(
-                    f"{source.name} unpacks to over {limits.MAX_GZIP_RATIO} times its size, "
-                    "which is the limit; if that is expected, unpack it first"
-                )
+            _limit_unpacking(source, file, binary)
             if len(end) == limits.MAX_ROW_BYTES:
                 raise limits.row_too_long(line_after(text.removesuffix(end)))
-            # The first line that is not ASCII settles the encoding, however late it comes.
-            if not encoding and not text.isascii():
-                western = bool(re.match(r"[\x00-\x7f]*+[^\r\n]*[\udc80-\udcff]", text))
-                encoding = "UTF-8 or Windows-1252 throughout" if western else "UTF-8"
             try:
-                block = (_from_western(source, text) if western else text).encode()
+                block = text.encode()
             except UnicodeEncodeError as error:
-                place = line_after(error.object[: error.start])
-                raise _undecodable(place, error.object[error.start :], encoding) from None
+                found = text[error.start : error.start + 8].encode(errors="surrogateescape")
+                raise InputError(
+                    f"{line_after(text[: error.start])} has the bytes {found!r}, which are not "
+                    f"{encoding}; save the file as UTF-8, or name its encoding with --encoding"
+                ) from None
             if whole_lines:
                 # The last line may be followed by the end-of-file mark of DOS, or lack its end.
                 block = block.rstrip(b"\x1a")
@@ -74,32 +64,41 @@ def text_blocks(
             blocks += 1
 
 
-def _declared_encoding(source: Source, start: bytes) -> str | None:
-    """What a byte order mark says, or UTF-16 if every other byte tends to be zero."""
-    found = next((name for mark, name in _BYTE_ORDER_MARKS.items() if start.startswith(mark)), None)
-    even, odd = start[::2].count(0), start[1::2].count(0)
-    if found is None and abs(even - odd) > len(start) / 4:
-        found = "UTF-16-LE" if odd > even else "UTF-16-BE"
-    if found not in (None, "UTF-8"):
-        source.note(f"read as {found} (--encoding overrides)")
-    return found
+def _detect_encoding(source: Source) -> str:
+    """chardet sees the file's start and its first line that is not ASCII, however late that is."""
+    sample = b""
+    with _opened(source) as (file, binary):
+        while block := binary.read(limits.SAMPLE_BYTES):
+            _limit_unpacking(source, file, binary)
+            if not block.isascii():
+                block += binary.read(4)  # so that the accent is whole
+                # Zero bytes are usual in UTF-16, where a line cannot be cut by its bytes.
+                sample += block if b"\0" in block else _TO_FIRST_ACCENT.findall(block)[0]
+                break
+            sample = sample or block
+    import chardet
+
+    found = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS)
+    name = found["encoding"] or "Windows-1252"  # None is for control codes, which a cell may hold
+    if name.lower() in ("ascii", "utf-8", "utf-8-sig"):
+        return "UTF-8"
+    name = name.upper() if name.startswith("utf") else name
+    source.note(f"read as {name}; if letters look wrong, name the encoding with --encoding")
+    return name
 
 
-def _from_western(source: Source, text: str) -> str:
-    """Read the same bytes as Windows-1252, up to the first that are not Western text."""
-    source.note("read as Windows-1252 (--encoding overrides)")
-    data = text.encode(errors="surrogateescape")
-    end = odd.start() if (odd := _NOT_WESTERN.search(data)) else len(data)
-    return data[:end].decode("cp1252") + data[end:].decode("ascii", "surrogateescape")
+@contextmanager
+def _opened(source: Source) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    """The file as it is on disk, and unpacked."""
+    problem = f"{source.name} is damaged or unfinished, or in another encoding"
+    with explained(problem, "copy it again, or check --encoding"), source.path.open("rb") as file:
+        packed = file.peek(2).startswith(GZIP_START)
+        yield file, cast(IO[bytes], gzip.GzipFile(fileobj=file)) if packed else file
 
 
-def _undecodable(place: str, rest: str, expected: str | None) -> InputError:
-    from charset_normalizer import from_bytes
-
-    # Only a suggestion: left to decide, it takes short UTF-8 such as "°,µ" for something else.
-    data = rest[: limits.SAMPLE_BYTES].encode(errors="surrogateescape")
-    guess = from_bytes(data[: data.rfind(b"\n") + 1] or data, cp_isolation=_SUGGESTED).best()
-    return InputError(
-        f"{place} has the bytes {data[:8]!r}, so the file is not {expected}; pass its encoding, "
-        f"such as --encoding {guess.encoding if guess else 'cp1252'}, or save it as UTF-8"
-    )
+def _limit_unpacking(source: Source, file: IO[bytes], unpacked: IO[bytes]) -> None:
+    if unpacked.tell() > max(limits.GZIP_ALLOWANCE, limits.MAX_GZIP_RATIO * file.tell()):
+        raise InputError(
+            f"{source.name} unpacks to over {limits.MAX_GZIP_RATIO} times its size, which is the "
+            "limit; if that is expected, unpack it first"
+        )
