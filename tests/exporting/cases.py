@@ -13,6 +13,9 @@ from surefloor.certificate import Policy, fit_of
 from surefloor.curves.view import StepView
 
 AWKWARD = ["it's", 'say "a"', "back\\slash\\", "two\nlines", "cr\r\nlf", "--; /* ?", "É", "a", "A"]
+AWKWARD += ["b\v\f\ab", "NaN", "{0}"]
+SPACES = [chr(code) for code in range(0x110000) if chr(code).isspace()]
+BLANK = ["", *SPACES, "".join(SPACES), "NaT"]
 ODD_NAME = "a \"b\" 'c' \\ \n;--"
 BAD = [None, np.nan, np.inf, -np.inf, 60.0, -60.0, 1e308, -1e308, 0.0, -0.0, 5e-324]
 
@@ -63,7 +66,9 @@ def _on_scores(cert, by=()):
         key |= {} if predicted is None else {"prediction": predicted}
         rows += [{"score": score, **key} for score in scores + BAD * (place == 0)]
     for name, known in key.items():
-        others = ["unseen", "", f" {known} "] if isinstance(known, str) else [77_777]
+        others = [77_777, *[np.nan, np.inf, -np.inf] * isinstance(known, float)]
+        if isinstance(known, str):
+            others = ["unseen", "\u200b", "\ufeff", *BLANK, *(s + known + s for s in SPACES)]
         others = [] if isinstance(known, bool) else others
         rows += [key | {"score": 0.99, name: other} for other in (None, *others)]
     return Case(cert, pl.DataFrame(rows, infer_schema_length=None), by=by)
@@ -134,6 +139,24 @@ def per_class():
     return _on_scores(cert, ("by",))
 
 
+def whole_floats():
+    """Engines spell these with an exponent, a fraction or a sign."""
+    rng, score, right = _sample(400)
+    by = rng.choice([-0.0, 0.5, 1e7, 123456789012.0], len(score))
+    return _on_scores(sf.certify_scores(score, right, by=by, target=0.7), ("by",))
+
+
+def any_prediction():
+    """The floors do not depend on the prediction, but a row must have one."""
+    one = scores()
+    fit = fit_of(one.cert)
+    cert = replace(fit, reader=replace(fit.reader, own_predictions=True)).certificate()
+    given = pl.DataFrame({"prediction": [None, "x", "nan", *BLANK], "score": 0.99})
+    return Case(
+        cert, pl.concat([one.rows.with_columns(prediction=pl.lit("y")), given], how="diagonal")
+    )
+
+
 def additive():
     rng, score, right = _sample(500)
     by = {"sex": rng.choice(["F", "M"], len(score)), ODD_NAME: rng.choice([0.5, 2.0], len(score))}
@@ -202,7 +225,7 @@ def one_logit():
 
 _MAKERS = (
     scores, reversed_and_tiny, log_probabilities, huge, one_score, unimodal, awkward_groups,
-    thousand_groups, per_class, additive, updated, risk, probabilities, many_classes,
+    thousand_groups, per_class, whole_floats, any_prediction, additive, updated, risk, probabilities, many_classes,
     own_predictions, sigmoid, logits, one_logit,
 )  # fmt: skip
 NAMES = [make.__name__ for make in _MAKERS]
@@ -212,6 +235,34 @@ NAMES = [make.__name__ for make in _MAKERS]
 def case(name):
     with warnings.catch_warnings(action="ignore", category=sf.SurefloorWarning):
         return _MAKERS[NAMES.index(name)]()
+
+
+# Columns whose type an engine sees, and the reason that each row must get.
+TYPED = {
+    "decimal groups": (
+        "whole_floats",
+        pl.Series("by", ["10000000.00", "0.00", "10000000.01"]).cast(pl.Decimal(12, 2)),
+        ["", "", "unseen group"],
+    ),
+    "integer groups": ("whole_floats", pl.Series("by", [10**7, 1]), ["", "unseen group"]),
+    "float predictions": (
+        "any_prediction",
+        pl.Series("prediction", [1.0, 0.5, np.nan, np.inf, -np.inf]),
+        ["", "", *["bad value"] * 3],
+    ),
+    "NaN is not the text NaN": ("awkward_groups", pl.Series("by", [np.nan]), ["bad value"]),
+    "text scores": (
+        "scores",
+        pl.Series("score", ["0.99", "9.9e-1", "NA", "", "NaN", "1e999"]),
+        ["", "", *["bad value"] * 4],
+    ),
+}
+
+
+def typed(name):
+    base, column, reasons = TYPED[name]
+    rows = pl.DataFrame({"score": [0.99] * len(column)}).with_columns(column)
+    return case(base), rows, reasons
 
 
 def disagreements(one, found):

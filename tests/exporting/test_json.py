@@ -8,11 +8,12 @@ from pathlib import Path
 import pytest
 
 import surefloor as sf
-from tests.exporting.cases import NAMES, case
+from tests.exporting.cases import BLANK, NAMES, case
 
 pytestmark = pytest.mark.xdist_group("exporting")  # so that one process fits the cases
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "apply_steps.mjs"
+RELEASED = Path(__file__).parents[1] / "released" / "exports"
 needs_node = pytest.mark.skipif(not shutil.which("node"), reason="Node.js is not installed")
 
 
@@ -27,6 +28,23 @@ def test_the_javascript_example_passes_the_vectors(name, tmp_path):
     steps = json.loads(sf.export(case(name).cert, to="json"))
     assert {"", "low floor", "bad value"} <= {test["reason"] for test in steps["tests"]}
     assert in_node(steps, tmp_path).stdout == f"{len(steps['tests'])} tests passed\n"
+
+
+@needs_node
+def test_the_javascript_example_takes_no_blank_or_nan_for_a_prediction():
+    program = f"""import {{ decide }} from {json.dumps(EXAMPLE.as_uri())};
+    const steps = {sf.export(case("any_prediction").cert, to="json")};
+    const given = ["x", "NaN", "\\ufeff", 0, NaN, Infinity, undefined, ...{json.dumps(BLANK)}];
+    const reason = (prediction) => decide(steps, {{ score: 0.99, prediction }}).reason;
+    console.log(JSON.stringify(given.map(reason)));"""
+    found = subprocess.check_output(["node", "--input-type=module"], input=program.encode())
+    assert json.loads(found) == [""] * 4 + ["bad value"] * (3 + len(BLANK))
+
+
+@needs_node
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("v*/*.json")), ids=lambda path: path.stem)
+def test_the_javascript_example_reads_released_exports(path, tmp_path):
+    assert "tests passed" in in_node(json.loads(path.read_text()), tmp_path).stdout
 
 
 @needs_node

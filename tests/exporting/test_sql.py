@@ -17,11 +17,12 @@ from surefloor.certificate import fit_of
 from surefloor.exporting import rules
 from surefloor.exporting.dialects import DIALECTS, Dialect
 from surefloor.exporting.stretches import stretches
-from tests.exporting.cases import AWKWARD, NAMES, ODD_NAME, case, disagreements
+from tests.exporting.cases import AWKWARD, NAMES, ODD_NAME, TYPED, case, disagreements, typed
 from tests.exporting.engines import ENGINES, on_sqlite, quoted
 
 pytestmark = pytest.mark.xdist_group("exporting")  # so that one process fits the cases
 
+NOT_IN_SQLITE = ("decimal groups", "text scores")
 CONNECT = {"sqlite": sqlite3.connect, "duckdb": duckdb.connect}
 
 
@@ -56,7 +57,7 @@ def test_edges_that_are_one_float_too_low_are_caught(monkeypatch):
 @given(st.lists(st.floats(allow_nan=False), min_size=1, max_size=20))
 def test_any_double_is_read_back_exactly(values):
     for name, connect in CONNECT.items():
-        numbers = ", ".join(Dialect(name).number(value).sql(name) for value in values)
+        numbers = ", ".join(Dialect.of(name).number(value) for value in values)
         assert name == "sqlite" or all("e" in one.lower() for one in numbers.split(", "))
         with closing(connect(":memory:")) as db:
             assert list(db.execute(f"SELECT {numbers}").fetchone()) == values
@@ -88,11 +89,26 @@ def test_names_stay_names_and_a_column_that_ignores_case_does_not(dialect):
         assert cursor.description[-1][0] == "'reason"
 
 
+@pytest.mark.parametrize(
+    ("name", "dialect"),  # SQLite has no decimals, and takes no text for a score
+    [(n, d) for n in TYPED for d in ENGINES if d != "sqlite" or n not in NOT_IN_SQLITE],
+)
+def test_columns_of_other_types_get_our_reasons(name, dialect):
+    one, rows, reasons = typed(name)
+    found = ENGINES[dialect](sf.export(one.cert, dialect=dialect), rows)
+    assert found["reason"].to_list() == reasons
+
+
+def test_a_query_too_long_for_a_bigquery_view_gets_a_warning():
+    with pytest.warns(sf.SurefloorWarning, match="a view in bigquery may have only 256,000"):
+        assert len(sf.export(case("thousand_groups").cert, dialect="bigquery")) < 1_000_000
+
+
 def test_sqlite_takes_neither_text_for_a_score_nor_a_near_float_for_a_group():
     cert = sf.certify_scores([0.0] * 100, [True] * 100, by=[1] * 100, reverse=True)
     rows = pl.DataFrame({"score": [0.0, 0.0], "by": [1.0, 1 + 2**-52]})
     sql = sf.export(cert, dialect="sqlite")
-    assert on_sqlite(sql, rows)["decision"].to_list() == ["accept", "review"]
+    assert on_sqlite(sql, rows)["reason"].to_list() == ["", "unseen group"]
     assert set(on_sqlite(sql, rows.with_columns(score=pl.lit("n/a")))["reason"]) == {"bad value"}
     with pytest.raises(sqlite3.OperationalError, match="no such column"):
         on_sqlite(sql, rows.drop("by"))

@@ -1,141 +1,148 @@
-"""Names, texts and numbers in SQL, so that every engine reads exactly what we mean."""
+"""Names, texts, numbers and small tables in SQL, so that every engine reads what we mean."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from sqlglot import exp
 
 from surefloor.data.labels import Label
 from surefloor.errors import InputError, listing
 
-# sqlglot has moved the base of its nodes between releases.
-Node = Any
-
-DIALECTS = ("sqlite", "duckdb", "postgres", "spark", "bigquery", "snowflake")
 SOURCE = "source"  # the alias of the user's table
 
+# All that Python's str.strip removes. SQL's plain TRIM removes only the space itself.
+_SPACES = [code for code in range(0x3001) if chr(code).isspace()]
+_ESCAPED = "".join(f"\\u{code:04x}" for code in _SPACES)
+_SPACE_RUN = r"[\pZ\t-\r\x1c-\x1f\x85]+"
+_NUMBER = "^ *[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-2]?[0-9]?[0-9])? *$"
 
-def text(value: str) -> Node:
-    return exp.Literal.string(value)
-
-
-def whole(value: int) -> Node:
-    return exp.Literal.number(value)
-
-
-def call(name: str, *arguments: Node) -> Node:
-    """A function as it is named here, which sqlglot will not rewrite."""
-    return exp.Anonymous(this=name, expressions=list(arguments))
-
-
-def case(*branches: tuple[Node, Node], otherwise: Node = None) -> Node:
-    return exp.Case(
-        ifs=[exp.If(this=test, true=then) for test, then in branches], default=otherwise
-    )
-
-
-def between(value: Node, low: Node, high: Node) -> Node:
-    return exp.Between(this=value, low=low, high=high)
-
-
-def balanced(operator: Callable[..., Node], terms: Sequence[Node]) -> Node:
-    """Engines limit the depth of an expression, and a model may have a thousand classes."""
-    if len(terms) == 1:
-        return terms[0]
-    left, right = (balanced(operator, half) for half in halves(terms))
-    return exp.Paren(this=operator(this=left, expression=right))
-
-
-def halves(terms: Sequence[Node]) -> tuple[Sequence[Node], Sequence[Node]]:
-    return terms[: len(terms) // 2], terms[len(terms) // 2 :]
+Cell = str | int | float  # of a small table. A str is SQL already
 
 
 @dataclass(frozen=True)
 class Dialect:
-    name: str
+    """What differs between engines. In each template, {0} stands for a value."""
 
-    @classmethod
-    def of(cls, name: str) -> "Dialect":
+    name: str
+    to_double: str  # NULL, and no error, for a text that is no number
+    to_text: str
+    trim: str
+    is_float: str
+    is_decimal: str
+    finite: str = "ABS({0}) < {infinity}"  # not true for NaN, wherever the engine sorts it
+    double_type: str = "DOUBLE"
+    collation: str = ""  # compares letter for letter
+    # Two ways to compute a value once a row. With neither, each use repeats its expression.
+    lateral: str = ""  # a join that makes {0} the column `x` of the table {1}
+    exclude: str = ""  # the word that leaves a subquery's extra columns out of a *
+    exact_digits: bool = True  # whether it is known to read decimal digits as the nearest double
+    longest: float = math.inf  # characters in the query of a view
+
+    @staticmethod
+    def of(name: str) -> "Dialect":
         known = str(name).lower().replace("postgresql", "postgres")
         if known not in DIALECTS:
             raise InputError(f"dialect={name!r} (--dialect) must be one of {listing(DIALECTS)}")
-        return cls(known)
+        return DIALECTS[known]
 
-    def identifier(self, name: str) -> Node:
+    def identifier(self, name: str) -> str:
         # BigQuery reads escapes inside a name, and allows none of these in one.
         if not name or (self.name == "bigquery" and any(mark in name for mark in "`\\\r\n")):
             raise InputError(f"{self.name} cannot have a table or column named {name!r}; rename it")
-        return exp.to_identifier(name, quoted=True)
+        return exp.to_identifier(name, quoted=True).sql(self.name)
 
-    def column(self, name: str) -> Node:
+    def column(self, name: str) -> str:
         # Without its table, SQLite would take an unknown name for a text.
-        return exp.Column(this=self.identifier(name), table=exp.to_identifier(SOURCE))
+        return f"{SOURCE}.{self.identifier(name)}"
 
-    def number(self, value: float) -> Node:
+    def text(self, value: str) -> str:
+        return exp.Literal.string(value).sql(self.name)
+
+    def number(self, value: float) -> str:
         """Exactly this double. With an exponent it is not read as a decimal."""
+        if math.isinf(value) and self.name == "sqlite":
+            return "-9e999" if value < 0 else "9e999"
         if math.isinf(value):
-            sqlite = exp.Var(this="-9e999" if value < 0 else "9e999")
-            return sqlite if self.name == "sqlite" else _double(text(repr(value)))
-        if self.name in ("sqlite", "snowflake"):
-            return _by_powers_of_two(value)
-        # Not as a literal, which sqlglot respells without its exponent if it is negative.
-        digits = exp.Var(this=repr(value) + "e0" * ("e" not in repr(value)))
-        return _double(digits) if self.name == "postgres" else digits
+            return f"CAST('{value}' AS {self.double_type})"
+        if not self.exact_digits:
+            digits, power = _binary(value)
+            factors = [2**62] * (abs(power) // 62) + [2 ** (abs(power) % 62)] * bool(power)
+            terms = f"CAST({digits} AS DOUBLE)", *map(str, factors)
+            return f"({(' / ' if power < 0 else ' * ').join(terms)})"
+        written = repr(float(value)) + "e0" * ("e" not in repr(float(value)))
+        return f"CAST({written} AS {self.double_type})" if self.name == "postgres" else written
 
-    def label(self, label: Label | None, among: Sequence[Label]) -> Node:
+    def label(self, label: Label | None, among: Sequence[Label]) -> str:
         """A class, as a number if all are whole numbers, and else as text."""
         if label is None:
-            return exp.Null()
+            return "NULL"
         numbered = all(type(one) is int and abs(one) < 2**63 for one in among)
-        return whole(int(label)) if numbered else text(str(label))
+        return str(label) if numbered else self.text(str(label))
 
-    def double(self, name: str) -> Node:
+    def double(self, name: str) -> str:
+        return self.to_double.format(self.column(name))
+
+    def is_finite(self, value: str) -> str:
+        return self.finite.format(value, infinity=self.number(math.inf))
+
+    def key(self, name: str, decimals: bool = True) -> str:
+        """A column of labels as text, spelled as `data.labels` does, and '' where it is missing.
+
+        A whole float loses its fraction, and so does a whole decimal if `decimals`.
+        """
         column = self.column(name)
-        if self.name != "sqlite":
-            return _double(column)
-        # SQLite would cast any text to 0.
-        numeric = call("TYPEOF", self.column(name)).isin(text("real"), text("integer"))
-        return case((numeric, _double(column)))
+        text = self.to_text.format(column)
+        tests = [self.is_float, *[self.is_decimal] * decimals]
+        numeric = " OR ".join(test.format(column) for test in tests if test)
+        # Through text, since not every type has a cast to a number.
+        value = column if self.name == "sqlite" else self.to_double.format(text)
+        whole = self.to_text.format(f"CAST({value} AS BIGINT)")
+        # SQLite's cast keeps only 15 digits, which may spell another float.
+        fraction = f"QUOTE({column})" if self.name == "sqlite" else text
+        return (
+            f"COALESCE(CASE WHEN {numeric} THEN CASE"
+            f"\n    WHEN ABS({value}) < 1e15 AND {value} = ROUND({value}) THEN {whole}"
+            f"\n    WHEN {self.is_finite(value)} THEN {fraction} END"
+            f"\n    ELSE {self.trim.format(text)} END, ''){self.collation}"
+        )
 
-    def finite(self, value: Node) -> Node:
-        """Not true for NULL, NaN or infinity, wherever the engine sorts NaN."""
-        if self.name == "duckdb":  # it can settle a comparison from statistics that ignore NaN
-            return call("ISFINITE", value)
-        return exp.LT(this=call("ABS", value), expression=self.number(math.inf))
-
-    def key(self, name: str) -> Node:
-        """A column of labels as text, without outer spaces, compared letter for letter."""
-        spelled = exp.cast(self.column(name), "text")
-        if self.name == "sqlite":  # it spells a float with 15 digits, which may be another's
-            exact = _double(spelled.copy()).eq(self.column(name))
-            spelled = case(
-                (call("TYPEOF", self.column(name)).neq(text("real")).or_(exact), spelled)
-            )
-        trimmed = call("TRIM", spelled, *[text(" ")] * (self.name == "duckdb"))
-        if self.name not in ("duckdb", "postgres"):
-            return trimmed
-        return exp.Collate(this=trimmed, expression=exp.to_identifier("C", quoted=True))
-
-    def greatest(self, terms: Sequence[Node]) -> Node:
+    def extreme(self, function: str, terms: Sequence[str]) -> str:
+        """GREATEST or LEAST of any number of terms."""
         if len(terms) > 100:  # the most arguments that some engines take
-            terms = [self.greatest(half) for half in halves(terms)]
-        name = "MAX" if self.name == "sqlite" else "GREATEST"
-        return terms[0] if len(terms) == 1 else call(name, *terms)
+            terms = [self.extreme(function, half) for half in _halves(terms)]
+        name = {"GREATEST": "MAX", "LEAST": "MIN"}[function] if self.name == "sqlite" else function
+        return terms[0] if len(terms) == 1 else f"{name}({', '.join(terms)})"
 
-    def least(self, *terms: Node) -> Node:
-        return call("MIN" if self.name == "sqlite" else "LEAST", *terms)
+    def table(self, alias: str, names: Sequence[str], rows: Sequence[Sequence[Cell]]) -> str:
+        """A small table, written out in the query."""
+        if self.name == "sqlite":
+            return f"{self._sqlite_table(names, rows)} AS {alias}"
+        cells = [[self.number(c) if isinstance(c, float) else str(c) for c in row] for row in rows]
+        if self.name != "bigquery":
+            return f"(VALUES\n  {_tuples(cells)}\n) AS {alias} ({', '.join(names)})"
+        # The first row names the columns of all, which keeps the query short.
+        first = ", ".join(map("{} AS {}".format, cells[0], names))
+        rest = f",\n  {_tuples(cells[1:])}" if cells[1:] else ""
+        return f"(SELECT * FROM UNNEST([\n  STRUCT({first}){rest}\n])) AS {alias}"
 
-    def values(self, rows: Sequence[Sequence[Node]], alias: str, names: Sequence[str]) -> Node:
-        """A small table. SQLite cannot name the columns of VALUES, so a SELECT does."""
-        tuples = [exp.Tuple(expressions=list(row)) for row in rows]
-        if self.name != "sqlite":
-            named = exp.TableAlias(this=exp.to_identifier(alias), columns=_identifiers(names))
-            return exp.Values(expressions=tuples, alias=named)
-        picked = (exp.column(f"column{n}").as_(name) for n, name in enumerate(names, 1))
-        listed = exp.Values(expressions=tuples, alias=exp.TableAlias(this=exp.to_identifier("v")))
-        return exp.select(*picked).from_(listed, copy=False).subquery(alias, copy=False)
+    def _sqlite_table(self, names: Sequence[str], rows: Sequence[Sequence[Cell]]) -> str:
+        """Doubles go in as two integers: the time to prepare n expressions grows as n squared."""
+        stored: list[Sequence[Cell]] = []
+        picked = []
+        for name, cells in zip(names, zip(*rows, strict=True), strict=True):
+            value = f"column{len(stored) + 1}"
+            if isinstance(cells[0], float):
+                pairs = ((self.number(c), 0) if math.isinf(c) else _binary(c) for c in cells)
+                digits, powers = zip(*pairs, strict=True)
+                value = _scaled(value, f"column{len(stored) + 2}", powers)
+                stored += [digits, powers]
+            else:
+                stored.append(cells)
+            picked.append(f"{value} AS {name}")
+        listed = _tuples(list(zip(*stored, strict=True)))
+        # The LIMIT has the table computed once, and not again for every row.
+        return f"(SELECT {', '.join(picked)} FROM (VALUES\n  {listed}\n) LIMIT -1)"
 
     def require_plain(self, sql: str) -> None:
         """Refuse the few texts that quoting cannot protect."""
@@ -144,26 +151,106 @@ class Dialect:
         found += [c for c in set(sql) if 0xD800 <= ord(c) <= 0xDFFF]
         if found:
             raise InputError(
-                f"a name, group or note holds {found[0]!r}, which {self.name} cannot take as text; "
-                "rename it and fit again, or export JSON"
+                f"a name, group or note contains {found[0]!r}, which {self.name} cannot take as "
+                "text; rename it and fit again, or export JSON"
             )
 
 
-def _identifiers(names: Sequence[str]) -> list[Node]:
-    return [exp.to_identifier(name) for name in names]
+_ALL = (
+    Dialect(
+        "sqlite",
+        to_double="CASE WHEN TYPEOF({0}) IN ('real', 'integer') THEN CAST({0} AS REAL) END",
+        to_text="CAST({0} AS TEXT)",
+        trim=f"TRIM({{0}}, CHAR({', '.join(map(str, _SPACES))}))",
+        is_float="TYPEOF({0}) = 'real'",
+        is_decimal="",
+        exact_digits=False,
+    ),
+    Dialect(
+        "duckdb",
+        to_double="TRY_CAST({0} AS DOUBLE)",
+        to_text="CAST({0} AS TEXT)",
+        # Its TRIM of many characters is ten times slower.
+        trim=f"REGEXP_REPLACE({{0}}, '^{_SPACE_RUN}|{_SPACE_RUN}$', '', 'g')",
+        is_float="TYPEOF({0}) IN ('FLOAT', 'DOUBLE')",
+        is_decimal="TYPEOF({0}) LIKE 'DECIMAL%'",
+        finite="ISFINITE({0})",  # it can settle a comparison from statistics that ignore NaN
+        collation=' COLLATE "C"',
+        exclude="EXCLUDE",
+    ),
+    Dialect(
+        "postgres",
+        to_double="CASE WHEN PG_TYPEOF({0}) NOT IN ('text'::regtype, 'varchar'::regtype) "
+        f"OR {{0}}::text ~ '{_NUMBER}' THEN {{0}}::float8 END",
+        to_text="CAST({0} AS TEXT)",
+        trim=f"BTRIM({{0}}, E'{_ESCAPED}')",
+        is_float="PG_TYPEOF({0}) IN ('float4'::regtype, 'float8'::regtype)",
+        is_decimal="PG_TYPEOF({0}) = 'numeric'::regtype",
+        double_type="FLOAT8",
+        collation=' COLLATE "C"',
+        lateral="CROSS JOIN LATERAL (SELECT {0} AS x OFFSET 0) AS {1}",
+    ),
+    Dialect(
+        "spark",
+        to_double="TRY_CAST({0} AS DOUBLE)",
+        to_text="CAST({0} AS STRING)",
+        trim=f"BTRIM({{0}}, '{_ESCAPED}')",
+        is_float="TYPEOF({0}) IN ('float', 'double')",
+        is_decimal="TYPEOF({0}) LIKE 'decimal%'",
+        lateral="CROSS JOIN LATERAL EXPLODE(ARRAY({0})) AS {1} (x)",
+    ),
+    Dialect(
+        "bigquery",
+        to_double="SAFE_CAST({0} AS FLOAT64)",
+        to_text="CAST({0} AS STRING)",
+        trim=f"TRIM({{0}}, '{_ESCAPED}')",
+        is_float="TYPEOF({0}) = 'FLOAT64'",
+        is_decimal="TYPEOF({0}) LIKE '%NUMERIC'",
+        double_type="FLOAT64",
+        exclude="EXCEPT",
+        longest=256_000,
+    ),
+    Dialect(
+        "snowflake",
+        to_double="CASE WHEN IS_VARCHAR(TO_VARIANT({0})) THEN TRY_TO_DOUBLE(TO_VARCHAR({0})) "
+        "ELSE CAST({0} AS DOUBLE) END",
+        to_text="CAST({0} AS VARCHAR)",
+        trim=f"TRIM({{0}}, '{_ESCAPED}')",
+        is_float="TYPEOF(TO_VARIANT({0})) = 'DOUBLE'",
+        is_decimal="TYPEOF(TO_VARIANT({0})) = 'DECIMAL'",
+        exclude="EXCLUDE",
+        exact_digits=False,
+        longest=1_000_000,
+    ),
+)
+DIALECTS = {dialect.name: dialect for dialect in _ALL}
 
 
-def _double(value: Node) -> Node:
-    return exp.Cast(this=value, to=exp.DataType(this=exp.DataType.Type.DOUBLE))
+def total(terms: Sequence[str]) -> str:
+    """A sum in halves: engines limit an expression's depth, and there may be 1,000 classes."""
+    return terms[0] if len(terms) == 1 else f"({' + '.join(map(total, _halves(terms)))})"
 
 
-def _by_powers_of_two(value: float) -> Node:
-    """For engines that may misread a decimal's last digit. Each operation here is exact."""
-    fraction, power = math.frexp(value)
-    digits, power = int(fraction * 2**53), power - 53
-    while power < 0 and digits % 2 == 0:
-        digits, power = digits // 2, power + 1
-    factors = [2**62] * (abs(power) // 62) + [2 ** (abs(power) % 62)] * bool(power)
-    # As one node, since a thousand groups have 50,000 numbers.
-    terms = f"CAST({digits} AS DOUBLE)", *map(str, factors)
-    return exp.Var(this=(" / " if power < 0 else " * ").join(terms))
+def _halves(terms: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
+    return terms[: len(terms) // 2], terms[len(terms) // 2 :]
+
+
+def _tuples(rows: Sequence[Sequence[Cell]]) -> str:
+    return ",\n  ".join(f"({', '.join(map(str, row))})" for row in rows)
+
+
+def _binary(value: float) -> tuple[int, int]:
+    """Whole digits below 2**53, and the power of two that scales them to the value."""
+    digits, divisor = value.as_integer_ratio()
+    extra = max(digits.bit_length() - 53, 0)
+    return digits >> extra, extra - (divisor.bit_length() - 1)
+
+
+def _scaled(digits: str, power: str, powers: Sequence[int]) -> str:
+    """SQLite for digits × 2**power, in exact steps of at most 62 bits."""
+    steps = [
+        f" {operator} (1 << MIN(MAX({sign}{power} - {done}, 0), 62))"
+        for operator, sign, most in (("*", "", max(powers)), ("/", "-", -min(powers)))
+        for done in range(0, most, 62)
+    ]
+    return f"CAST({digits} AS REAL){''.join(steps)}"

@@ -39,7 +39,7 @@ def document(rules: Rules) -> str:
         "score": None if outputs else rules.numbers[0],
         "outputs": outputs and _outputs(rules, outputs),
         "keys": [key.column or None for key in _keys(rules)],
-        "required": [key.column for key in (*rules.by, rules.prediction) if key],
+        "required": [key.column for key in rules.keys],
         "range": [low, high],
         "groups": [
             {
@@ -100,7 +100,8 @@ def _tests(rules: Rules) -> list[dict[str, Any]]:
     first = _row(rules, rules.groups[0], 0.75)
     impossible = [None, "NaN", "Infinity", *["-Infinity"] * (rules.outputs is None)]
     rows += [first | {rules.numbers[0]: value} for value in impossible]
-    rows += [first | {key.column: None} for key in (*rules.by, rules.prediction) if key]
+    rows += [first | {key.column: empty} for key in rules.keys for empty in (None, "\t\n\xa0\x85")]
+    rows += [first | {key.column: f"\t{first[key.column]}\xa0"} for key in rules.keys]
     rows += [first | {key.column: max(map(str, key.labels), key=len) + "?"} for key in rules.by]
     numbers = np.array([[row[name] for name in rules.numbers] for row in rows], dtype=float)
     query = Query(

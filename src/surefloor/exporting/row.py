@@ -1,97 +1,60 @@
-"""SQL for one row's score, and for whether it may be used."""
+"""SQL for one row's score. Proof: docs/proofs/export.md."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlglot import exp
-
-from surefloor.curves.outputs import LEAST
-from surefloor.exporting.dialects import (
-    Dialect,
-    Node,
-    balanced,
-    between,
-    call,
-    case,
-    halves,
-    whole,
-)
+from surefloor.curves.outputs import LEAST, Outputs
+from surefloor.exporting.dialects import total
+from surefloor.exporting.joins import Joins
 from surefloor.exporting.rules import MAX_LOGIT, Rules
 
-# Logits are cut off this far beyond MAX_LOGIT, where they weigh less than 1e-17 of the highest.
+# A logit this far below -MAX_LOGIT weighs less than 1e-17 of the highest, and is cut off there.
 _NEGLIGIBLE = 40.0
 
 
 @dataclass(frozen=True)
 class Row:
-    """Each call gives new nodes, since a node belongs to one tree."""
+    score: str
+    usable: str  # true unless the numbers are bad values
+    place: str | None  # of the row's prediction among the classes
 
-    rules: Rules
-    sql: Dialect
 
-    def usable(self) -> Node:
-        sql, outputs = self.sql, self.rules.outputs
-        if outputs is None:
-            return sql.finite(self.score())
-        if outputs.kind == "logits":
-            # Minus infinity is a probability of 0.
-            each = [sql.finite(v).or_(v.eq(sql.number(-math.inf))) for v in self._read()]
-            limits = sql.number(-MAX_LOGIT), sql.number(MAX_LOGIT)
-            overall = between(sql.greatest(self._values()), *limits)
-        else:
-            each = [
-                sql.finite(v).and_(between(v.copy(), sql.number(LEAST), sql.number(1000.0)))
-                for v in self._values()
-            ]
-            limits = sql.number(1 - self.rules.slack), sql.number(1 + self.rules.slack)
-            overall = between(balanced(exp.Add, self._values()), *limits)
-        # In this order, because a sum that overflows is an error in some engines.
-        return case((balanced(exp.And, [exp.Paren(this=test) for test in each]), overall))
+def read_row(rules: Rules, joins: Joins, place: str | None) -> Row:
+    """`place` is that of the row's own prediction, if it brings one."""
+    values = [joins.sql.double(name) for name in rules.numbers]
+    if rules.outputs:
+        return _from_outputs(rules.outputs, rules.slack, values, joins, place)
+    return Row(values[0], joins.sql.is_finite(values[0]), place)
 
-    def score(self) -> Node:
-        """The score, or the probability of the row's prediction."""
-        if (outputs := self.rules.outputs) is None:
-            return self.sql.double(self.rules.numbers[0])
-        if self.rules.prediction is None:
-            chosen = self.sql.greatest(self._values())
-        else:
-            chosen = case(*((self.place().eq(n), v) for n, v in enumerate(self._values())))
-        if outputs.kind == "proba":
-            return chosen
-        total = balanced(exp.Add, [self._exp(value) for value in self._values()])
-        return exp.Div(this=self._exp(chosen), expression=total)
 
-    def place(self) -> Node:
-        """Where the row's prediction stands among the classes."""
-        if self.rules.prediction is not None:
-            return exp.column("place", "predicted")
-        return self.top([whole(place) for place in range(len(self._values()))])
+def pick(value: str, pairs: Sequence[tuple[object, object]]) -> str:
+    """The second of the first pair whose first equals the value."""
+    return f"CASE {value}" + "".join(f"\n    WHEN {a} THEN {b}" for a, b in pairs) + " END"
 
-    def top(self, answers: Sequence[Node]) -> Node:
-        """The answer that goes with the first of the highest outputs."""
 
-        def among(pairs: Sequence[tuple[Node, Node]]) -> Node:
-            if len(pairs) == 1:
-                return pairs[0][1]
-            left, right = halves(pairs)
-            highest = (self.sql.greatest([v.copy() for v, _ in half]) for half in (left, right))
-            wins = exp.GTE(this=next(highest), expression=next(highest))
-            return case((wins, among(left)), otherwise=among(right))
-
-        return among(list(zip(self._values(), answers, strict=True)))
-
-    def _read(self) -> list[Node]:
-        return [self.sql.double(name) for name in self.rules.numbers]
-
-    def _values(self) -> list[Node]:
-        """One for each class."""
-        outputs = self.rules.outputs
-        if not (outputs and outputs.sigmoid):
-            return self._read()
-        rest = exp.Paren(this=exp.Sub(this=whole(1), expression=self._read()[0]))
-        return [rest if outputs.kind == "proba" else self.sql.number(0.0), *self._read()]
-
-    def _exp(self, logit: Node) -> Node:
-        sql, limit = self.sql, MAX_LOGIT + _NEGLIGIBLE
-        return call("EXP", sql.least(sql.greatest([logit, sql.number(-limit)]), sql.number(limit)))
+def _from_outputs(
+    outputs: Outputs, slack: float, values: list[str], joins: Joins, place: str | None
+) -> Row:
+    """The score is the probability of the prediction, and NULL for a bad row."""
+    sql, number = joins.sql, joins.sql.number
+    if outputs.sigmoid:
+        values = [f"(1 - {values[0]})" if outputs.kind == "proba" else number(0.0), *values]
+    chosen = highest = joins.value("highest", sql.extreme("GREATEST", values))
+    if place:
+        chosen = pick(place, list(enumerate(values)))
+    else:
+        place = joins.value("top_class", pick(highest, [(v, n) for n, v in enumerate(values)]))
+    # The limits come first, because a result that overflows is an error in some engines.
+    if outputs.kind == "proba":
+        limits = f"{highest} < 2 AND {sql.extreme('LEAST', values)} >= {number(LEAST)}"
+        near_one = f"{total(values)} BETWEEN {number(1 - slack)} AND {number(1 + slack)}"
+        score = f"CASE WHEN {near_one} THEN {chosen} END"
+    else:
+        limits = f"ABS({highest}) <= {MAX_LOGIT:.0f}"
+        # Not GREATEST, which skips a NULL in most engines.
+        weight = "EXP(CASE WHEN {0} < -{1:.0f} THEN -{1:.0f} ELSE {0} END)".format
+        own, *each = (weight(value, MAX_LOGIT + _NEGLIGIBLE) for value in (chosen, *values))
+        score = f"{own} / {total(each)}"
+    score = f"CASE WHEN {sql.is_finite(highest)} AND {limits}\n    THEN {score} END"
+    score = joins.value("confidence", score)
+    return Row(score, sql.is_finite(score), place)

@@ -1,5 +1,6 @@
 """What an export must say, whatever its language. Proof: docs/proofs/export.md."""
 
+import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -29,12 +30,24 @@ class Key:
         index, found = Index(self.labels), []
         for place, label in enumerate(self.labels):
             plain = meaning(label)
-            texts = [spelling(label), str(label).strip(" "), plain]
+            texts = [spelling(label), str(label).strip(), plain]
+            texts += [unicodedata.normalize("NFD", plain)]
             texts += [f"{plain}.0"] * plain.lstrip("-").isdecimal()
             texts += [f"{plain} 00:00:00"]  # a timestamp at midnight
-            texts += {"0": ["false", "False"], "1": ["true", "True"]}.get(plain, [])
+            texts += {"0": ["false", "False", "FALSE"], "1": ["true", "True", "TRUE"]}.get(
+                plain, []
+            )
             found.append([text for text in dict.fromkeys(texts) if index.find(text) == place])
         return found
+
+    def missing(self) -> list[str]:
+        """The texts that stand for no label, once their outer spaces are gone."""
+        return ["", "NaT"]
+
+    @property
+    def unambiguous(self) -> bool:
+        """False if two labels are spellings of one number, such as the texts "1" and "1.0"."""
+        return len(set(map(meaning, self.labels))) == len(self.labels)
 
 
 @dataclass(frozen=True)
@@ -71,12 +84,18 @@ class Rules:
         by = tuple(map(Key, names.of("by", groups.names or ("by",)) if values else (), values))
         given, named = fit.input("predictions"), "prediction" in {*names.remembered, *renamed}
         own = bool(given and given.required) or (view.is_risk and named)
+        own |= "prediction" in renamed and not outputs
         classes = fit.classes if groups.classes or (view.is_risk and own) else ()
         prediction = Key(names.of("prediction", ("prediction",))[0], fit.classes) if own else None
         names.require_all_used()
         low, high = sorted(view.sign * end for end in view.curves.profile.limits)
         rules = cls(policy, numbers, outputs, by, prediction, classes, (low, high))
         return replace(rules, groups=tuple(rules._groups(view)))
+
+    @property
+    def keys(self) -> list[Key]:
+        """Every column of labels that a row must fill."""
+        return [key for key in (*self.by, self.prediction) if key]
 
     @property
     def adds_prediction(self) -> bool:
