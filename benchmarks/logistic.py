@@ -1,6 +1,11 @@
 """Floors from a logistic model: given the whole input, and given a score and several groups."""
 
+import subprocess
+import sys
+from tempfile import TemporaryDirectory
+
 import numpy as np
+import polars as pl
 from scipy.special import expit, logit
 from scipy.stats import chi2
 from sklearn.linear_model import LogisticRegression
@@ -22,6 +27,8 @@ from benchmarks.common import (
 from surefloor.certificate import fit_of
 
 SIZES = ((5, 2_000, 5), (20, 10_000, 5), (20, 100_000, 3), (100, 400_000, 1))  # d, rows, seeds
+NOISE = {1: "noisy", 8: "little noise", 1e9: "no noise"}  # by the slope of the log-odds
+COMMANDS = ((3_000, 8), (19_999, 1), (19_999, 8), (100_000, 8), (100_000, 1e9))
 GROUPS = ["sex", "race", "age"]
 
 
@@ -66,6 +73,25 @@ def _on_gaussians(width, rows, seeds):
     ]
 
 
+def _command(rows, slope):
+    """The whole command on ten columns, where the first gives log-odds with this slope."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, 10))
+    frame = pl.DataFrame(X).with_columns(y=rng.random(rows) < expit(slope * X[:, 0]))
+    with TemporaryDirectory() as folder:
+        frame.write_csv(f"{folder}/rows.csv")
+        words = ["fit", "rows.csv", "--label", "y", "--features", ",".join(frame.columns[:-1])]
+        command = [sys.executable, "-m", "surefloor", *words, "--logistic", "-o", "model.sfc"]
+        _, seconds = timed(subprocess.run, command, cwd=folder, check=True, capture_output=True)
+        cert = sf.load(f"{folder}/model.sfc")
+    facts = fit_of(cert).facts()
+    stated = facts["rough_rows_scored_a_second"]
+    new = X[: max(stated // 2, 50)] if stated else X
+    rate = len(new) / timed(cert.floor, new)[1]
+    speeds = [f"{rate:,.0f}", f"{stated:,}" if stated else "–"]
+    return [NOISE[slope], facts["bound"], f"{rows:,}", f"{seconds:.1f} s", *speeds]
+
+
 def _verdict(name):
     rows = read(name)
     if name == "nfl_elo":
@@ -107,8 +133,18 @@ def run():
             [in_a_new_process(_on_gaussians, *size) for size in SIZES],
         ),
     )
+    commands = section(
+        "The command, on ten columns",
+        "`surefloor fit --logistic` on a CSV file, with its start-up. The last column is the "
+        "speed that the certificate states, if it is solved exactly.",
+        table(
+            ["labels", "bound", "rows", "fit", "rows scored a second", "stated"],
+            [_command(*case) for case in COMMANDS],
+            2,
+        ),
+    )
     if not DATA.is_dir():
-        return f"{gaussians}\n\n{NO_DATA}"
+        return "\n\n".join([gaussians, commands, NO_DATA])
     verdicts = in_parallel(_verdict, [("banana",), ("skin",), ("nfl_elo",)])
     refutation = section("Refutation", table(["data", "features", "`Logistic`"], verdicts, 3))
     adult = section(
@@ -120,4 +156,4 @@ def run():
             [_adult_row(n, combine) for n in (5_000, 20_000) for combine in ("cells", "additive")],
         ),
     )
-    return "\n\n".join([gaussians, refutation, adult])
+    return "\n\n".join([gaussians, commands, refutation, adult])

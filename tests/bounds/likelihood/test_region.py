@@ -3,6 +3,7 @@ import pytest
 from scipy.special import expit
 
 import surefloor as sf
+from surefloor.bounds.likelihood import region
 from surefloor.bounds.likelihood.ellipsoid import Ellipsoid
 from surefloor.bounds.likelihood.exact import Exact
 from surefloor.bounds.likelihood.region import Halves, fit_region, floor_of
@@ -24,12 +25,10 @@ def test_row_order_and_the_names_of_the_labels_change_nothing():
 
 def test_units_copies_and_constants_cost_nothing():
     X, y = samples.collinear(2000)
-    region = fit(X, y)
-    assert region.basis.rank == 4
+    found = fit(X, y)
+    assert found.basis.rank == 4
     plain = samples.plain(2000)[0]
-    np.testing.assert_allclose(
-        region.log_odds(X[:20]), fit(plain, y).log_odds(plain[:20]), atol=0.2
-    )
+    np.testing.assert_allclose(found.log_odds(X[:20]), fit(plain, y).log_odds(plain[:20]), atol=0.2)
 
 
 @pytest.mark.parametrize(("column", "value"), [(3, 1.0), (4, 7 + 1e-12), (0, 1e300)])
@@ -70,10 +69,23 @@ def test_a_value_too_far_to_compute_with_is_named():
         fit(X, y)
 
 
-def test_the_ellipsoid_is_used_only_for_many_rows_and_when_it_is_close():
-    assert isinstance(fit(*samples.plain(6000, width=1)).shape, Exact)
-    assert isinstance(fit(*samples.plain(6000, width=1), few_rows=0).shape, Ellipsoid)
-    assert isinstance(fit(*samples.plain(300), few_rows=0).shape, Exact)
+def test_the_ellipsoid_is_used_wherever_it_is_nearly_as_tight():
+    X, y = samples.plain(6000, width=1)
+    loose, tight = fit(X, y), fit(X, y, few_rows=len(X))
+    assert (type(loose.shape), type(tight.shape)) == (Ellipsoid, Exact)
+    lost = floor_of(tight.log_odds(X[:50])[0]) - floor_of(loose.log_odds(X[:50])[0])
+    assert 0 < lost.mean() < 0.005
+    assert isinstance(fit(*samples.plain(300)).shape, Exact)
+    assert isinstance(fit(*samples.rare_column(6000)).shape, Exact)
+
+
+def test_several_splits_give_a_limit_between_the_best_of_them_and_their_mean(monkeypatch):
+    limits, one = [], region._limit
+    monkeypatch.setattr(region, "_limit", lambda *given: limits.append(one(*given)) or limits[-1])
+    limit = Halves.of(*samples.plain(2000, width=7), 0).limit(0.05)
+    assert len(set(limits)) == 4
+    assert min(limits) < limit < np.mean(limits)
+    assert np.mean(np.exp((limit - np.array(limits)) / 2)) == pytest.approx(1)
 
 
 def test_a_curved_truth_is_refuted():

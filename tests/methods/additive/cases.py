@@ -1,4 +1,4 @@
-"""The hardest known case for additive groups, as `simulate` takes it.
+"""The hardest known cases for additive groups, as `simulate` takes it.
 
 Label 1 stands for "the prediction is right". X holds the score and two group columns.
 """
@@ -7,9 +7,11 @@ import numpy as np
 from scipy.special import expit
 
 import surefloor as sf
+from tests.methods.logistic.cases import without_trees
 from tests.methods.scores.cases import FloorOfBeingRight
 
 
+@without_trees
 def additive(X, y, delta, rng):
     order = np.argsort(y, kind="stable")
     X, y = X[order], y[order]
@@ -33,4 +35,12 @@ RARE_VALUE = sf.distributions.Distribution(
     _draw, _chance, probes=[[score, 1, 1] for score in (-1, 0, 0.5, 0.75, 1, 2)]
 )
 
-CASES = [("a rare value, and a combination with no rows", additive, RARE_VALUE, 400)]
+# Its log-odds fall steeply in the lowest ranks.
+CALIBRATED = sf.distributions.Distribution(
+    lambda n, rng: np.column_stack([rng.beta(5, 1, n), np.zeros(n)]), lambda X: X[:, 0]
+)
+
+CASES = [
+    ("a rare value, and a combination with no rows", additive, RARE_VALUE, 400),
+    ("a calibrated score", additive, CALIBRATED, 2000),
+]

@@ -4,10 +4,6 @@ import pytest
 from scipy.special import expit
 
 import surefloor as sf
-from surefloor.bounds.likelihood.loss import Normal, loss, posterior
-from surefloor.bounds.likelihood.region import Halves
-from tests.methods.additive.cases import CASES
-from tests.validity import exceeds
 
 
 def people(rows=2000):
@@ -95,17 +91,3 @@ def test_groups_that_cannot_be_solved_get_a_remedy(by, message):
 def test_a_note_says_when_nothing_is_accepted():
     with pytest.warns(sf.SurefloorWarning, match="40 labelled rows for 4 group values"):
         fit(*people(40))
-
-
-@pytest.mark.parametrize("broken", [False, True])
-def test_floors_hold_unless_the_set_hugs_the_best_weights(broken, monkeypatch):
-    def hugging(self, delta):
-        return loss(self.rows, posterior(self.rows, Normal.ridge(self.basis.rank, 1e-6)).mean) + 0.2
-
-    # The trees take most of the time, and can only withhold floors.
-    monkeypatch.setattr(Halves, "rival_limit", lambda self, delta: np.inf)
-    if broken:
-        monkeypatch.setattr(Halves, "limit", hugging)
-    _, method, distribution, rows = CASES[0]
-    result = sf.simulate(method, distribution, rows=rows, runs=20, points=50, delta=0.05)
-    assert exceeds(result.overestimated.count, 20, 0.05) == broken

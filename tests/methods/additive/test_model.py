@@ -5,7 +5,7 @@ from scipy.stats import rankdata
 
 import surefloor as sf
 from surefloor.bounds.likelihood.region import Halves, fit_region
-from surefloor.methods.additive.model import fit_table
+from surefloor.methods.additive.model import Curve, Ranks, fit_table
 
 SIZES = (2, 3)
 
@@ -24,16 +24,18 @@ def test_it_matches_solving_at_every_edge(monkeypatch):
     table = fit_table(score, hit, codes, SIZES, 0.05, 0)
     rank = (rankdata(score) - 0.5) / len(score)
     knots = np.quantile(rank, [0, 0.25, 0.5, 0.75, 1])
+    solved = Curve.on(Ranks(np.sort(score))).solved
 
     def columns(rank, codes):
         pieces = np.clip(rank[:, None], knots[:-1], knots[1:])
-        return np.hstack([pieces, np.eye(2)[codes[:, 0]], np.eye(3)[codes[:, 1]]])
+        bend = np.interp(rank, solved, np.log(np.minimum(solved / knots[1], 1)))
+        return np.column_stack([pieces, bend, np.eye(2)[codes[:, 0]], np.eye(3)[codes[:, 1]]])
 
-    region = fit_region(columns(rank, codes), hit, 0.05, 0)
+    region = fit_region(columns(rank, codes), hit, 0.05, 0, few_rows=len(hit))
     at_edges = np.array([rank[score == edge][0] for edge in table.edges])
     low, high = region.log_odds(columns(at_edges, np.tile([1, 2], (len(at_edges), 1))))
     right = np.maximum.accumulate(expit(low))
-    wrong = np.maximum.accumulate(expit(-high)[::-1])[::-1]
+    wrong = np.maximum.accumulate((expit(-high) * (at_edges <= 7 / 8))[::-1])[::-1]
     for found, wanted in (table.right[-1], right), (table.wrong[-1], wrong):
         assert (found <= wanted + 0.0005).all()  # the solver's tolerance
         assert (found >= wanted - 0.02).all()

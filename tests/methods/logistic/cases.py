@@ -1,16 +1,23 @@
 """The hardest known cases for `Logistic`, as `simulate` takes them."""
 
 from dataclasses import dataclass
+from unittest.mock import patch
 
 import numpy as np
 from scipy.special import expit
 
 import surefloor as sf
-from surefloor.bounds.likelihood.region import Region, fit_region, floor_of
+from surefloor.bounds.likelihood.region import Halves, Region, fit_region, floor_of
 
 Distribution = sf.distributions.Distribution
 
 
+def without_trees(fit):
+    """The trees take most of the time, and can only withhold floors."""
+    return patch.object(Halves, "rival_limit", lambda self, delta: np.inf)(fit)
+
+
+@without_trees
 def logistic(X, y, delta, rng):
     order = np.argsort(y, kind="stable")
     return sf.certify(X[order], y[order], sf.Logistic(), delta=delta, target=None)
@@ -25,9 +32,10 @@ class RegionFloors:
         return floor_of(np.column_stack([-high, low]))
 
 
+@without_trees
 def unguarded(X, y, delta, rng):
-    """Without the refusal of too few rows, and with the ellipsoid as soon as it is close."""
-    return RegionFloors(fit_region(X, y == 1, delta, 0, few_rows=0))
+    """Without the refusal of too few rows."""
+    return RegionFloors(fit_region(X, y == 1, delta, 0))
 
 
 def _linear(draw, log_odds, probes=None):

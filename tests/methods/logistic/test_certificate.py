@@ -21,8 +21,8 @@ NEW = np.array([[-3.0], [0.1], [3.0]])
 @pytest.fixture(scope="module", params=["exact", "ellipsoid"])
 def cert(request):
     with pytest.MonkeyPatch.context() as patch:
-        if request.param == "ellipsoid":
-            patch.setattr(assumption, "fit_region", partial(fit_region, few_rows=0))
+        if request.param == "exact":
+            patch.setattr(assumption, "fit_region", partial(fit_region, few_rows=len(X)))
         fitted = sf.certify(X, NAMES, sf.Logistic("late"))
     assert fit_of(fitted).facts()["bound"] == request.param
     return fitted
@@ -105,6 +105,6 @@ def test_rows_that_cannot_be_used_get_a_remedy(features, labels, message):
 def test_notes_say_when_nothing_is_accepted_and_when_scoring_is_slow(monkeypatch):
     with pytest.warns(sf.SurefloorWarning, match="12 rows for 2 weights; label more"):
         sf.certify(X[:12], Y[:12], sf.Logistic())
-    monkeypatch.setattr(assumption, "_SLOW", 12 * 2**2)
-    with pytest.warns(sf.SurefloorWarning, match="slow"):
+    monkeypatch.setattr(assumption, "_SLOW", 20_000)
+    with pytest.warns(sf.SurefloorWarning, match="slow, about 20,000 rows a second"):
         sf.certify(X[:12], Y[:12], sf.Logistic(), target=None)

@@ -1,5 +1,6 @@
 """The least log-odds over the plausible weights: Newton's method searches, and duality proves."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -22,6 +23,13 @@ class Exact:
     rows: Floats
     limit: float
     start: Floats
+
+    @property
+    def speed(self) -> int:
+        """Roughly how many points one core bounds in a second. It is fitted to the benchmarks."""
+        rows, weights = self.rows.shape
+        nanoseconds = max(rows, 1000) * (40 + 5 * weights + weights**2 / 10)
+        return math.ceil(float(f"{1e9 / nanoseconds:.1g}"))
 
     def bounds(self, points: Floats) -> tuple[Floats, Floats]:
         """The least and the greatest log-odds of each point, rounded outward."""

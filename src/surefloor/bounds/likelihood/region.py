@@ -1,10 +1,11 @@
 """From labelled rows to bounds on the log-odds that hold at every point at once."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logsumexp
 
 from surefloor.bounds.likelihood.basis import Basis
 from surefloor.bounds.likelihood.ellipsoid import Ellipsoid
@@ -13,12 +14,13 @@ from surefloor.bounds.likelihood.loss import Normal, lengths, loss, posterior
 from surefloor.bounds.likelihood.rival import rival_loss
 from surefloor.bounds.likelihood.threshold import mixture_loss, pilot, threshold
 from surefloor.data.arrays import EPSILON, Bools, Floats
-from surefloor.data.hashing import digest, hash_rows
+from surefloor.data.hashing import Hashes, digest, hash_rows
 from surefloor.data.splitting import split_rows
 from surefloor.errors import AssumptionRefuted
 
 HALVES = 4  # the stream of coins
 _BLOCK = 2**14  # queries
+_MOST_SPLITS, _WORK = 8, 3e7  # the work is splits × rows × weights²
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ class Halves:
     rows: Floats  # signed by the caller's labels
     parts: tuple[slice, slice]
     pilots: tuple[Normal, Normal]
+    keys: Hashes
+    seed: int
 
     @classmethod
     def of(cls, features: Floats, positive: Bools, seed: int) -> "Halves":
@@ -65,14 +69,19 @@ class Halves:
         rows *= np.where(positive[order], 1.0, -1.0)[:, None]
         parts = slice(len(first)), slice(len(first), None)
         pilots = pilot(rows[parts[0]]), pilot(rows[parts[1]])
-        return cls(features, neutral[order], basis, rows, parts, pilots)
+        return cls(features, neutral[order], basis, rows, parts, pilots, keys[order], seed)
 
     def limit(self, delta: float) -> float:
         """With probability 1 - delta the true weights have at most this loss."""
-        first, second = (self.rows[part] for part in self.parts)
-        return threshold(
-            mixture_loss(first, self.pilots[1]), mixture_loss(second, self.pilots[0]), delta
-        )
+        count, width = self.rows.shape
+        # Splits differ most where there are many weights, and there one lucky split gains most.
+        splits = min(_MOST_SPLITS, width // 2, count // 500, int(_WORK / count / width**2))
+        limits = [_limit([self.rows[part] for part in self.parts], self.pilots, delta)]
+        for extra in range(1, splits):
+            parts = split_rows(self.keys, 0.5, self.seed + extra, HALVES)
+            halves = [self.rows[part] for part in parts]
+            limits.append(_limit(halves, [pilot(half) for half in halves], delta))
+        return 2 * (math.log(len(limits)) - float(logsumexp(np.divide(limits, -2)))) * (1 + 1e-12)
 
     def rival_limit(self, delta: float) -> float:
         """Another such limit, which is the lower one when the model is wrong."""
@@ -84,13 +93,17 @@ class Halves:
         return threshold(first, second, delta)
 
 
+def _limit(halves: Sequence[Floats], pilots: Sequence[Normal], delta: float) -> float:
+    return threshold(mixture_loss(halves[0], pilots[1]), mixture_loss(halves[1], pilots[0]), delta)
+
+
 def fit_region(
-    features: Floats, positive: Bools, delta: float, seed: int, *, few_rows: int = 20_000
+    features: Floats, positive: Bools, delta: float, seed: int, *, few_rows: int = 0
 ) -> Region:
     """The region that holds the true weights with probability 1 - delta.
 
-    Up to `few_rows` rows its bounds are always exact. Raises `AssumptionRefuted` with only the
-    evidence as its message, for the caller to add the assumption and the remedy.
+    Its shape is an ellipsoid if that is nearly as tight, and there are more than `few_rows` rows.
+    Raises `AssumptionRefuted` with only the evidence, for the caller to add the remedy.
     """
     halves = Halves.of(features, positive, seed)
     rows, width = halves.rows, halves.basis.rank
@@ -114,11 +127,13 @@ def fit_region(
 
 
 def _close_enough(outer: Ellipsoid, rows: Floats, best: Normal, room: float) -> bool:
-    """Whether, for a typical row, the ellipsoid is little wider than the set seems to be."""
-    estimate = best.spread() * math.sqrt(2 * room)
-    excess = np.median(lengths(rows, outer.axes) / lengths(rows, estimate)) - 1
-    # The more rows, the slower the exact minimum, and the more width is worth giving up.
-    return bool(excess <= min(len(rows) / 200_000, 0.5))
+    """Whether the ellipsoid lowers the mean floor little, against an estimate of the exact one."""
+    low, high = outer.bounds(rows)
+    exact = np.abs(rows @ best.mean) - lengths(rows, best.spread() * math.sqrt(2 * room))
+    # The estimate is of no use along a column that separates the labels: count those rows as lost.
+    lost = np.where(np.isinf(low), 1, expit(exact) - expit(np.maximum(low, -high)))
+    # The more rows, the slower the exact minimum, and the more is worth giving up.
+    return bool(lost.mean() <= min(0.003 + len(rows) / 4e6, 0.1))
 
 
 def floor_of(log_odds: Floats) -> Floats:

@@ -16,7 +16,7 @@ from surefloor.errors import AssumptionRefuted, InputError, counted, listing
 from surefloor.methods.logistic.fit import LogisticFit
 
 _PROBES = 17  # labelled rows whose floors show whether any row is likely to be accepted
-_SLOW = 2e8  # rows × weights²; the exact minimum then scores some ten rows a second
+_SLOW = 1000  # rows scored a second
 
 
 @dataclass(frozen=True)
@@ -111,9 +111,10 @@ def _shortfall(fit: LogisticFit, features: Features) -> list[str]:
 
 def _slowness(fit: LogisticFit) -> list[str]:
     shape = fit.region.shape
-    if not isinstance(shape, Exact) or shape.rows.size * fit.region.basis.rank < _SLOW:
+    if not isinstance(shape, Exact) or shape.speed > _SLOW:
         return []
     return [
-        "scoring will be slow, since every floor is solved from all the labelled rows; fewer "
-        "columns would make it faster"
+        f"scoring will be slow, about {counted(shape.speed, 'row')} a second, because each floor "
+        "is solved from all the labelled rows. To score millions of rows, train the model on "
+        "other rows and certify its scores instead"
     ]

@@ -73,6 +73,7 @@ class LogisticFit(FeatureFit):
             "bound": "exact" if held else "ellipsoid",
             "holds_training_rows": bool(held),
             "training_rows_held": held,
+            "rough_rows_scored_a_second": shape.speed if isinstance(shape, Exact) else None,
         }
 
     def contents(self) -> dict[str, Any]:
