@@ -1,10 +1,14 @@
 """How soon the monitor raises the alarm, and how often it raises a false one."""
 
+import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import numpy as np
 from scipy.stats import binomtest
 
 import surefloor as sf
-from benchmarks.common import in_parallel, section, table
+from benchmarks.common import in_parallel, section, table, timed
 from tests.checking.monitor import cases
 
 ALPHA, PIECES = 0.05, 4
@@ -46,6 +50,34 @@ def _quiet_row(name, alarms):
     return [name, runs, f"{alarms / runs:.1%} ({low:.1%} to {high:.1%})"]
 
 
+def _long_history(days=1826, groups=200, rows=1000):
+    """One more daily call, from the state file and back to it."""
+    rng, watch = np.random.default_rng(0), None
+    cert = cases.certificate(tuple(range(groups)))
+
+    def add(day, since):
+        by, ids = np.arange(rows) % groups, np.arange(rows) + day * rows
+        return sf.monitor(cert, **cases.week(rng, 0.94, rows), by=by, ids=ids, since=since)
+
+    lines = []
+    with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        path = Path(folder, "state.json")
+        for day in range(1, days + 1):
+            watch = add(day, watch)
+            if day in (days // 5, days):
+                watch.save(path)
+                watch, seconds = timed(add, -day, path)
+                seconds += timed(watch.save, path)[1]
+                lines.append(
+                    [f"{day:,}", f"{path.stat().st_size / 1e6:.0f} MB", f"{seconds:.1f} s"]
+                )
+    return (
+        f"One call that reads the state file, adds {rows:,} rows with ids in {groups} groups, and "
+        "saves it.",
+        table(["earlier daily batches", "state file", "time"], lines, 0),
+    )
+
+
 def run():
     falls = in_parallel(_falls, [(*fall, seed) for fall in FALLS for seed in range(PIECES)])
     falls = np.reshape(falls, (len(FALLS), FALL_RUNS, 3))
@@ -63,4 +95,5 @@ def run():
         f"False alarms over {QUIET_WEEKS} weeks in which every row is right with probability "
         "exactly 0.9. The interval is exact, at 95%.",
         table(["case", "histories", "with an alarm"], list(map(_quiet_row, QUIET_RUNS, quiet))),
+        *_long_history(),
     )

@@ -41,17 +41,24 @@ def _piece(module, place, seed):
     return result.overestimated.count, result.refuted
 
 
-def _false_alarms(seed):
-    """Of monitors over 20 batches; benchmarks.monitoring runs longer histories."""
-    rng, history = np.random.default_rng(seed), _cases("checking.monitor.cases").at_the_floor
-    return sum(history(rng, DELTA, 20) for _ in range(RUNS // PIECES))
+def _false_alarms(history, batches, seed):
+    """Of monitors; benchmarks.monitoring runs longer histories."""
+    rng = np.random.default_rng(seed)
+    return sum(history(rng, DELTA, batches) for _ in range(RUNS // PIECES))
 
 
 def _row(method, case, rows, failures, refuted):
     interval = binomtest(int(failures), RUNS).proportion_ci()
     above = binomtest(int(failures), RUNS, DELTA, alternative="greater").pvalue < 0.05
     rate = f"{failures / RUNS:.1%} ({interval.low:.1%} to {interval.high:.1%})"
-    return [method, case, f"{rows:,}", rate, "**yes**" if above else "no", refuted]
+    return [
+        method,
+        case,
+        rows if isinstance(rows, str) else f"{rows:,}",
+        rate,
+        "**yes**" if above else "no",
+        refuted,
+    ]
 
 
 def run():
@@ -69,8 +76,11 @@ def run():
     with warnings.catch_warnings(action="ignore"):
         failures = sum(wrongly_accepts(rng) for _ in range(RUNS))
     rows.append(_row("average guarantee", "flat, just under the target", 2000, failures, 0))
-    alarms = sum(in_parallel(_false_alarms, [(seed,) for seed in range(PIECES)]))
-    rows.append(_row("monitor (false alarms)", "exactly at the floor", 2000, alarms, 0))
+    monitors = _cases("checking.monitor.cases")
+    histories = [("exactly at the floor", monitors.at_the_floor, 20)]
+    for name, history, batches in histories + [(*h, 6) for h in monitors.SHORT_HISTORIES.items()]:
+        alarms = in_parallel(_false_alarms, [(history, batches, seed) for seed in range(PIECES)])
+        rows.append(_row("monitor (false alarms)", name, f"{batches} batches", sum(alarms), 0))
     return section(
         "Worst cases",
         f"{RUNS:,} fits of each case at δ = {DELTA}. A fit overestimates if any floor exceeds the "

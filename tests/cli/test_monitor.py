@@ -16,11 +16,12 @@ def test_weeks_add_up_to_an_alarm_that_stays(run, tables):
     _, new = tables
     run(f"{FIT} --by site --target 0.9")
     new[:1000].write_csv("week.csv")
-    first = run(f"{WATCH} --id id --alpha 0.01")
+    first = run(f"{WATCH} --id id --alpha 0.01 --date 2026-03-01")
+    assert "batch 1 (week.csv, 2026-03-01)" in first.out
     assert first.out.startswith("No alarm after 1 batch")
     assert "started a new monitor" in first.err
     before = Path("watch.json").read_bytes()
-    assert "nothing was counted" in run(f"{WATCH} --id id").err
+    assert "nothing was counted" in run(f"{WATCH} --id id", 4).err
     assert "alpha=0.01" in run(f"{WATCH} --alpha 0.05", 2).err
     assert "'nope'" in run(f"{WATCH} --id nope", 2).err
     assert Path("watch.json").read_bytes() == before
@@ -61,6 +62,13 @@ def test_labels_may_come_in_a_second_table(run, tables):
     tables[1].drop("label").write_csv("week.csv")
     tables[1].select("id", "label").reverse().write_csv("labels.csv")
     joined = json.loads(run(f"{WATCH} --labels labels.csv --id id --json").out)
-    assert joined == json.loads(run("monitor m.sfc new.csv --state other.json --json").out)
+    assert joined == json.loads(run("monitor m.sfc new.csv --state other.json --json --id id").out)
     assert joined["rows"] > 0
-    assert "nothing was counted" in run(f"{WATCH} --labels labels.csv --id id").err
+    assert "nothing was counted" in run(f"{WATCH} --labels labels.csv --id id", 4).err
+
+
+def test_a_batch_given_again_without_ids_exits_4_and_dropping_rows_gets_a_warning(run, tables):
+    run(f"{FIT} --target 0.9")
+    tables[1].write_csv("week.csv")
+    assert "not known yet" in run(f"{WATCH} --drop-unlabeled").err
+    assert run(WATCH, 4).out.startswith("This batch was not counted")

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from surefloor.data.arrays import Bools, Floats
+from surefloor.data.arrays import Bools, Floats, Ints
 
 FACTORS = (1.2, 1.5, 2.0, 3.0, 5.0)  # each bet is that errors are so many times too common
 # In place of the infinite log ratio of an error that cannot happen. It passes any alarm level.
@@ -20,15 +20,16 @@ def log_ratios(allowed: Floats, wrong: Bools, factor: float) -> Floats:
     return np.where(wrong, np.where(allowed > 0, np.log1p(gain), IMPOSSIBLE), np.log1p(-loss))
 
 
-def staked(log_stakes: Floats, batch: int, log_ratio: Floats) -> Floats:
-    """Each bet's wealth after a batch, counted from 1, at which a new product starts."""
-    return np.logaddexp(log_stakes, math.log(_unstaked(batch - 1) - _unstaked(batch))) + log_ratio
+def staked(log_stakes: Floats, batches: Ints, log_ratio: Floats) -> Floats:
+    """The wealth of each (set, bet) after that set's latest batch, where a new product starts."""
+    stake = np.log(_unstaked(batches - 1) - _unstaked(batches))
+    return np.logaddexp(log_stakes, stake[:, None]) + log_ratio
 
 
-def log_wealth(log_stakes: Floats, batches: int) -> float:
-    """The mean wealth of the bets, with the weight that is kept for later batches."""
-    mean = np.logaddexp.reduce(log_stakes) - math.log(len(log_stakes))
-    return float(np.logaddexp(mean, math.log(_unstaked(batches))))
+def log_wealth(log_stakes: Floats, batches: Ints) -> Floats:
+    """Each set's mean wealth over the bets, with the weight that is kept for later batches."""
+    mean = np.logaddexp.reduce(log_stakes, axis=1) - math.log(len(FACTORS))
+    return np.logaddexp(mean, np.log(_unstaked(batches)))
 
 
 def likeliest_start(log_ratios: Floats) -> int:
@@ -37,5 +38,5 @@ def likeliest_start(log_ratios: Floats) -> int:
     return len(runs) - 1 - int(runs.argmax())
 
 
-def _unstaked(batches: int) -> float:
-    return 1 / math.sqrt(batches + 1)
+def _unstaked(batches: Ints) -> Floats:
+    return 1 / np.sqrt(batches + 1)

@@ -67,15 +67,19 @@ class Judged:
     def all(cls, policy: Policy, evidence: Batches[Evidence]) -> "Batches[Judged]":
         """Every row, or one of each unit."""
         rows = evidence.map(partial(cls.of, policy))
-        if not evidence.first(_has_units):
-            return rows
-        every = gather(rows)
-        return in_memory(replace(one_per_unit(every, 0), digest=every.fingerprint(policy.fit)))
+        return in_memory(gather(rows).per_unit(policy.fit)) if has_units(evidence) else rows
+
+    def per_unit(self, fit: Fit) -> "Judged":
+        return replace(one_per_unit(self, 0), digest=self.fingerprint(fit))
 
     def fingerprint(self, fit: Fit) -> int:
         if self.digest is not None or self.right is None:
             return self.digest or 0
         return fit.fingerprint(self.decided.assessment, self.truth, self.right)
+
+
+def has_units(evidence: Batches[Evidence]) -> bool:
+    return evidence.first(_has_units)
 
 
 def _has_units(batch: Evidence) -> bool:

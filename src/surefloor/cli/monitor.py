@@ -10,17 +10,24 @@ from cyclopts import Parameter
 from surefloor.binding.matching import read_evidence
 from surefloor.certificate import Policy
 from surefloor.checking.monitor.batch import Arrival
-from surefloor.checking.monitor.run import advanced, resumed
+from surefloor.checking.monitor.run import advanced, as_date, resumed
 from surefloor.checking.monitor.watch import History
 from surefloor.cli import flags
-from surefloor.cli.console import FAILED, notify, say, say_json
+from surefloor.cli.console import FAILED, TOO_FEW_ROWS, notify, say, say_json
 from surefloor.cli.sources import open_certificate, open_source
 from surefloor.data.arrays import as_probability
 from surefloor.errors import abridged
 from surefloor.support.files import protect_inputs
 from surefloor.support.locking import locked
 
-_FIELDS = ("alarm", "summary", "alpha", "batches", "rows", "evidence", "shift", "warnings")
+_FIELDS = (
+    "alarm", "summary", "alpha", "batches", "rows", "evidence", "shift", "warnings", "skipped",
+    "conditions",
+)  # fmt: skip
+_DROPPED = (
+    "--drop-unlabeled is not safe if rows lack a label because their outcome is not known yet: "
+    "errors often show sooner, which raises a false alarm. Wait until the whole batch has labels"
+)
 
 
 def monitor(
@@ -30,6 +37,7 @@ def monitor(
     state: str,
     id_column: Annotated[str | None, Parameter(name="--id")] = None,
     labels: str | None = None,
+    date: str | None = None,
     alpha: float | None = None,
     target: flags.TargetOverride = None,
     sampled: flags.Sampled = None,
@@ -42,7 +50,8 @@ def monitor(
     """Add a batch of checked rows to the evidence against a certificate's floors.
 
     Exits with status 3 once accepted rows have been wrong more often than their floors allow, and
-    in every run after that. Without labels, it reports the share accepted and the shift in scores.
+    in every run after that. Otherwise it exits with status 4 if the batch is empty or was given
+    before. Without labels, it reports the share accepted and the shift in scores.
 
     Parameters
     ----------
@@ -56,6 +65,8 @@ def monitor(
         A column that names each row, so that none is counted twice.
     labels
         A second table, which holds the --label or --correct column; --id joins the two.
+    date
+        The day that this batch is about, as 2026-03-01. Today by default.
     alpha
         The chance of a false alarm over the monitor's whole life. The first run fixes it, at 0.05
         unless given.
@@ -63,6 +74,7 @@ def monitor(
     joining = flags.Joining(labels, id_column) if labels else flags.Joining()
     protect_inputs(state, [certificate, *tables, *joining.paths])
     alpha = None if alpha is None else as_probability(alpha, "--alpha")
+    day = as_date(date, "--date")
     fitted = open_certificate(certificate, model_id)
     policy = Policy.of(fitted, flags.parse_target(target), sampled=flags.parse_rates(sampled))
     naming = columns.naming(labelling)
@@ -73,8 +85,10 @@ def monitor(
     with locked(state):
         exists = Path(state).exists()
         history = resumed(policy, state if exists else None, alpha)
-        watch = advanced(policy, history, arrival, table_names(tables))
+        watch = advanced(policy, history, arrival, day, table_names(tables))
         History.of(watch).state.write(state)
+    if labelling.drop_unlabeled:
+        notify(_DROPPED, kind="warning")
     if not exists:
         notify(f"started a new monitor in {state}")
     if as_json:
@@ -82,7 +96,7 @@ def monitor(
         say_json({field: getattr(watch, field) for field in _FIELDS} | {"alarms": alarms})
     else:
         say(*str(watch).split("\n"))
-    return FAILED if watch.alarm else 0
+    return FAILED if watch.alarm else TOO_FEW_ROWS if watch.skipped else 0
 
 
 def table_names(tables: Sequence[str]) -> str:

@@ -72,6 +72,52 @@ def same_scores_without_ids(rng, alpha, weeks):
     return bool(first_alarm(batches, alpha=alpha))
 
 
+def visits(rng, accuracies, weeks, units=60):
+    """New units every week. Each has a row in that week and the next few, at these accuracies."""
+    for number in range(weeks):
+        age = np.repeat(np.arange(min(number + 1, len(accuracies))), units)
+        unit = (number - age) * units + np.arange(len(age)) % units
+        yield week(rng, np.take(accuracies, age), len(age)) | {"unit": unit}
+
+
+def hard_first_rows(rng, alpha, weeks):
+    return bool(first_alarm(visits(rng, [0.86, 0.99], weeks), alpha=alpha))
+
+
+def hard_later_rows(rng, alpha, weeks):
+    return bool(first_alarm(visits(rng, [0.99, 0.81], weeks), alpha=alpha))
+
+
+def same_units_and_errors(rng, alpha, weeks):
+    """The model is always wrong about a tenth of the units, and all come back every week."""
+    same = {"correct": rng.random(60) < FLOOR, "unit": np.arange(60)}
+    return bool(first_alarm((week(rng, FLOOR, 60) | same for _ in range(weeks)), alpha=alpha))
+
+
+def loans(rng, accuracy, months, each=100):
+    """Each month's loans. A bad one closes within 3 months, and a good one after 6."""
+    rows, made = week(rng, accuracy, months * each), np.arange(months * each) // each
+    closes = made + np.where(rows["correct"], 6, rng.integers(1, 4, len(made)))
+    return rows | {"ids": np.arange(len(made))}, made, closes
+
+
+def some(rows, places):
+    return {name: column[places] for name, column in rows.items()}
+
+
+def late_outcomes(rng, alpha, months, as_they_close=False):
+    rows, made, closes = loans(rng, FLOOR, months)
+    given = closes - 1 if as_they_close else made
+    return bool(first_alarm((some(rows, given == month) for month in range(months)), alpha=alpha))
+
+
+# The validity sweep runs these too.
+SHORT_HISTORIES = {
+    "returning units, right 86% at first and 99% later": hard_first_rows,
+    "returning units, right 99% at first and 81% later": hard_later_rows,
+    "the same units and errors in every batch": same_units_and_errors,
+    "late outcomes, each period given once it is final": late_outcomes,
+}
 HISTORIES = {
     "exactly at the floor": at_the_floor,
     "late groups and slices, more rows after a bad week": late_groups,

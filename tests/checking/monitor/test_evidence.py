@@ -1,6 +1,8 @@
 """The monitor's evidence: against the formula written out, for validity, and for power."""
 
 import math
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,7 +15,7 @@ from surefloor.checking.monitor import batch, tracks
 from surefloor.checking.monitor.watch import History
 from tests.checking.monitor import cases
 from tests.checking.monitor.cases import GROUPS, certificate, first_alarm, week
-from tests.validity import exceeds
+from tests.validity import exceeds, holds, runs_needed
 
 pytestmark = pytest.mark.filterwarnings(cases.IGNORE_SHIFT)
 
@@ -70,6 +72,46 @@ def false_alarms(history, alpha, runs=20, weeks=40):
 @pytest.mark.parametrize("name", cases.HISTORIES)
 def test_false_alarms_stay_within_alpha(name):
     assert not false_alarms(cases.HISTORIES[name], 0.3, weeks=60 if "ids" in name else 30)
+
+
+@pytest.mark.parametrize("name", cases.SHORT_HISTORIES)
+def test_units_that_return_and_late_outcomes_raise_no_more_false_alarms(rng, name):
+    history, runs = cases.SHORT_HISTORIES[name], runs_needed(0.4)
+    assert holds(sum(history(rng, 0.4, 6) for _ in range(runs)), runs, 0.4)
+
+
+def test_taking_a_first_row_for_a_random_one_raises_too_many(monkeypatch):
+    counts = batch._counts
+    monkeypatch.setattr(
+        batch, "_counts", lambda sets, rows, new: counts(sets, replace(rows, accepted=new), new)
+    )
+    assert false_alarms(cases.hard_first_rows, 0.3, weeks=20)
+
+
+def test_counting_a_unit_anew_in_every_batch_raises_too_many(monkeypatch):
+    monkeypatch.setattr(batch, "among", lambda hashes, _: np.zeros(len(hashes), bool))
+    assert false_alarms(cases.same_units_and_errors, 0.001, runs=25, weeks=15)
+
+
+def test_giving_loans_as_they_close_raises_too_many_and_the_alarm_says_why():
+    assert false_alarms(partial(cases.late_outcomes, as_they_close=True), 0.3, weeks=3)
+    assert "all the rows of a period" in str(sf.monitor(certificate(), [0.5] * 9, correct=[0] * 9))
+
+
+@pytest.mark.filterwarnings("ignore:some units also came")
+def test_returning_units_that_fall_to_a_half_raise_the_alarm_late_in_life(rng, tmp_path):
+    watch, unit = None, np.arange(100)
+    for accuracy in [0.95] * 30:
+        watch = sf.monitor(certificate(), **week(rng, accuracy), unit=unit, since=watch)
+    watch.save(path := tmp_path / "watch")
+    (alarm,) = sf.monitor(certificate(), **week(rng, 0.5), unit=unit, since=path).alarms
+    assert (watch.alarm, alarm.kind, alarm.name, alarm.rows) == (False, "returning", "30", 100)
+
+
+def test_a_few_returning_units_a_batch_add_up_within_a_round(rng):
+    alarm = first_alarm(cases.visits(rng, [0.9, 0.5], 30, units=4))
+    assert (alarm.kind, alarm.name) == ("returning", "1")
+    assert alarm.rows > 4
 
 
 def test_a_fresh_stake_for_every_batch_fails_that_test(monkeypatch):

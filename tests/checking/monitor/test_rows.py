@@ -1,6 +1,7 @@
 """Which rows the monitor counts, for every kind of certificate."""
 
 import json
+from datetime import datetime
 
 import numpy as np
 import pytest
@@ -8,16 +9,12 @@ import pytest
 import surefloor as sf
 from surefloor.checking.monitor.watch import History
 from tests.checking.monitor import cases
-from tests.checking.monitor.cases import certificate, week
+from tests.checking.monitor.cases import certificate, some, week
 from tests.released import kinds
 
 pytestmark = pytest.mark.filterwarnings(cases.IGNORE_SHIFT)
 
 SAVED = sorted(kinds.FOLDER.glob("v*/*.sfc"))
-
-
-def some(rows, places):
-    return {name: column[places] for name, column in rows.items()}
 
 
 def warns(words):
@@ -102,6 +99,35 @@ def test_ids_that_start_again_and_ids_that_stop_are_reported(rng):
         sf.monitor(certificate(), **week(rng, 0.9), since=watch)
 
 
+@pytest.mark.filterwarnings("ignore:.*had another outcome")
+def test_a_book_given_by_its_current_status_is_refused_and_by_final_outcomes_raises_the_alarm(rng):
+    rows, made, closes = cases.loans(rng, 0.74, 3)
+
+    def status(month):
+        return some(rows | {"correct": rows["correct"] | (closes > month)}, made <= month)
+
+    watch = sf.monitor(certificate(), **status(0))
+    with pytest.raises(sf.InputError, match="were not final"):
+        sf.monitor(certificate(), **status(2), since=watch)
+    assert cases.first_alarm(some(rows, made == month) for month in range(3))
+
+
+def test_a_few_corrected_labels_only_get_a_warning(rng):
+    rows = {"new": rng.uniform(0.5, 1, 2000), "ids": np.arange(2000)}
+    watch = sf.monitor(certificate(), **rows, correct=[True] * 2000)
+    with warns("20 rows had another outcome|no row of this batch is new"):
+        assert sf.monitor(certificate(), **rows, correct=rows["ids"] >= 20, since=watch).skipped
+
+
+@pytest.mark.parametrize(
+    "date", ["2026-03-01", datetime(2026, 3, 1, 9), np.datetime64("2026-03-01")]
+)
+def test_a_batch_has_the_date_that_it_is_given(rng, date):
+    assert "batch 1 (2026-03-01)" in sf.monitor(certificate(), **week(rng, 0.5), date=date).summary
+    with pytest.raises(sf.InputError, match="like 2026-03-01"):
+        sf.monitor(certificate(), **week(rng, 0.5), date="01/03/2026")
+
+
 def test_one_id_for_two_different_rows_is_refused():
     with pytest.raises(sf.InputError, match=r"row 2 .* id of an earlier row"):
         sf.monitor(certificate(), [0.5] * 3, correct=[1, 1, 0], ids=["a", "b", "a"])
@@ -140,12 +166,24 @@ def test_a_group_is_one_set_however_it_is_spelled():
     assert [name for _, name in History.of(watch).tracks] == ["all", "1", "2"]
 
 
-def test_a_unit_counts_once_however_many_rows_and_batches_hold_it(rng):
-    watch = None
-    for stop in (60, 100):
-        rows = {name: np.repeat(column, 5) for name, column in week(rng, 0.9, stop).items()}
-        watch = sf.monitor(certificate(), **rows, unit=np.arange(5 * stop) // 5, since=watch)
-    assert watch.rows == 100
+@pytest.mark.parametrize("ids", [None, "row", "unit"])
+def test_a_unit_counts_once_in_a_file_that_holds_all_earlier_rows(rng, ids):
+    rows = week(rng, 0.85, 500) | {"unit": np.arange(500) // 5}
+    rows["ids"] = np.arange(500) if ids == "row" else rows["unit"]
+    rows = {name: column for name, column in rows.items() if ids or name != "ids"}
+    watch = sf.monitor(certificate(), **some(rows, slice(300)))
+    growing = sf.monitor(certificate(), **rows, since=watch)
+    assert growing.rows == 100
+    weekly = sf.monitor(certificate(), **some(rows, slice(300, None)), since=watch)
+    assert growing.evidence == weekly.evidence
+
+
+def test_units_that_return_or_are_not_named_get_a_warning(rng):
+    rows = week(rng, 0.9, 500)
+    watch = sf.monitor(certificate(), **rows, unit=np.arange(500))
+    with warns("also came in an earlier batch"):
+        watch = sf.monitor(certificate(), **week(rng, 0.9), unit=np.arange(100), since=watch)
+    assert "all the rows of a unit in one batch" in watch.conditions
     per_unit = sf.certify_scores(rows["new"], rows["correct"], unit=np.arange(500) // 5, target=0.5)
     with warns("name their units"):
         sf.monitor(per_unit, **week(rng, 0.9))

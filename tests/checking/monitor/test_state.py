@@ -1,6 +1,7 @@
 """The monitor's file, and what a monitor refuses to go on with."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -96,12 +97,19 @@ def test_a_damaged_file_is_refused(saved, place, value):
 def test_other_files_are_refused_and_left_alone(saved):
     watch, path = saved
     text = path.read_bytes()
-    newer = text.replace(b'"version":1', b'"version":2')
+    newer = text.replace(b'"version":2', b'"version":3')
     for content, words in ((text[:-9], "damaged"), (b"PK\xff", "damaged"), (newer, "upgrade")):
         path.write_bytes(content)
         with pytest.raises(sf.InputError, match=words):
             watch.save(path)
         assert path.read_bytes() == content
+
+
+def test_a_released_file_is_replaced_by_its_next_state(tmp_path):
+    path = Path(shutil.copy(RELEASED / "monitors" / "v1" / "scores.json", tmp_path))
+    cert = sf.load(RELEASED / "formats" / "v1" / "scores.sfc")
+    sf.monitor(cert, [-0.9], correct=[True], by=[1], ids=["new"], since=path).save(path)
+    assert (History.of(path).state.version, len(History.of(path).state.batches)) == (2, 4)
 
 
 def test_a_released_file_goes_on_with_its_released_certificate():

@@ -1,6 +1,8 @@
 """One batch as an entry of the monitor's log, with no row counted twice."""
 
 import datetime
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
@@ -10,20 +12,25 @@ import numpy as np
 from surefloor.bounds.changepoint import FACTORS, log_ratios
 from surefloor.certificate import Policy
 from surefloor.certificate.campaign import CampaignView
-from surefloor.checking.evidence import Evidence, Judged
-from surefloor.checking.monitor.state import Count, Entry, Kind, State, packed, unpacked
+from surefloor.checking.evidence import Evidence, Judged, has_units
+from surefloor.checking.monitor.state import RETURNING, Count, Entry, Kind, State, among, packed
 from surefloor.checking.outcomes import Outcomes
 from surefloor.data.arrays import Bools, Floats
 from surefloor.data.batches import Batches
 from surefloor.data.hashing import Hashes, hash_rows
 from surefloor.data.labels import Index, Label, Labels, spelling
-from surefloor.data.rows import joined, take
+from surefloor.data.rows import gather, joined, take
+from surefloor.data.units import one_per_unit
 from surefloor.errors import InputError, counted
 from surefloor.support.text import printable
 
 # With this many distinct scores, a batch is known in any order, and is not the fit's by chance.
 _DISTINCTIVE = 10
-_NO_HASHES = np.zeros(0, np.uint64)
+_RETURNS = (
+    "some units also came in an earlier batch. From now on, returning units are watched as a set "
+    "of their own. The floors are for a random row of a unit, so if its first rows are harder or "
+    "easier than its later ones, give all the rows of a unit in one batch"
+)
 
 
 @dataclass(frozen=True)
@@ -50,7 +57,8 @@ class Arrival:
 
     @classmethod
     def of(cls, policy: Policy, rows: Judged) -> "Arrival":
-        outcomes, assessed = Outcomes.of(policy, rows), rows.decided.assessment
+        outcomes = Outcomes.of(policy, rows if rows.units is None else rows.per_unit(policy.fit))
+        assessed = rows.decided.assessment
         if rows.right is None or not len(rows.right):
             return cls(outcomes, ())
         values = hash_rows(assessed.floor if assessed.values is None else assessed.values.values)
@@ -63,26 +71,28 @@ class Arrival:
 
     @classmethod
     def over(cls, policy: Policy, evidence: Batches[Evidence]) -> "Arrival":
-        return Judged.all(policy, evidence).fold(partial(cls.of, policy))
+        rows = evidence.map(partial(Judged.of, policy))
+        whole = has_units(evidence)
+        return cls.of(policy, gather(rows)) if whole else rows.fold(partial(cls.of, policy))
 
     def merge(self, other: "Arrival") -> "Arrival":
         return Arrival(self.outcomes.merge(other.outcomes), self.parts + other.parts)
 
 
 def entry_for(
-    policy: Policy, state: State, arrival: Arrival, source: str | None
+    policy: Policy, state: State, arrival: Arrival, date: datetime.date, source: str | None
 ) -> tuple[Entry | None, list[str]]:
     """What to add to the log, if anything, and what to warn of."""
     totals, profile = arrival.outcomes.totals, policy.fit.profile
     if not totals.rows:
         return None, ["this batch has no rows, so nothing was counted"]
     shift = profile.shift(totals.score_counts) if profile and not policy.sampled else None
-    today, source = datetime.date.today(), source and printable(source)
-    entry = partial(Entry, today, source, totals.rows, totals.accepted, shift)
+    entry = partial(Entry, date, source and printable(source))
     if not arrival.parts:
-        return entry(None, False, 0, b"", b"", b"", ()), []
+        return entry(totals.rows, totals.accepted, shift, None, False, 0, b"", b"", b"", ()), []
 
     rows: Checked = joined(arrival.parts)
+    entry = partial(entry, len(rows.right), int(rows.accepted.sum()), shift)
     identified = rows.ids is not None or rows.units is not None
     distinctive = len(np.unique(rows.values)) >= _DISTINCTIVE
     fingerprint = _fingerprint(rows, any_order=distinctive)
@@ -92,7 +102,11 @@ def entry_for(
         if distinctive:
             return None, [f"this batch repeats {repeats}, so nothing was counted; give fresh rows"]
 
-    fresh, warnings = _fresh(policy, state, rows)
+    keys = rows.ids
+    if rows.units is not None and (keys is None or np.array_equal(keys, rows.units)):
+        # Rows with no ids of their own are known by unit and score, where scores tell rows apart.
+        keys = rows.units + rows.values if distinctive else None
+    fresh, warnings = _fresh(policy, state, rows, keys)
     if not fresh.any():
         return None, [*warnings, "no row of this batch is new, so nothing was counted"]
     if not (identified or repeats) and any(earlier.identified for earlier in state.batches):
@@ -100,16 +114,28 @@ def entry_for(
             "earlier batches had ids and this one has none, so rows that they share are counted "
             "again; pass ids= (--id) every time"
         )
+    right, wrong = (
+        b"" if keys is None else packed(keys[fresh & (rows.right == r)]) for r in (1, 0)
+    )
     rows = take(rows, fresh)
-    counts = _counts(policy, take(rows, rows.accepted))
+    if rows.units is None:
+        units, counts = b"", _counts(_sets(policy, rows), rows, np.ones(len(rows.right), bool))
+    else:
+        rows = one_per_unit(rows, 0)
+        new = ~among(rows.units, (earlier.units for earlier in state.batches))
+        units, counts = packed(rows.units[new]), _counts(_sets(policy, rows), rows, new)
+        if not new.all():
+            number, counting = _round(state, rows.units, ~new)
+            members = Labels((str(number),), np.zeros(len(new), np.int64))
+            counts += _counts([(RETURNING, RETURNING, members)], rows, counting)
+            entry = partial(entry, round=number, returned=packed(rows.units[counting]))
+            warnings += [_RETURNS] * (not any(earlier.round for earlier in state.batches))
     if repeats:
         counts = tuple(map(_doubted, counts))
         warnings.append(
             f"this batch looks like {repeats}, so its rows were not counted. Since that may be "
             "chance, it can lower the evidence but not raise it; ids= (--id) tells batches apart"
         )
-    right, wrong = (b"" if rows.ids is None else packed(rows.ids[rows.right == r]) for r in (1, 0))
-    units = b"" if rows.units is None else packed(rows.units)
     skipped = len(fresh) if repeats else int((~fresh).sum())
     return entry(fingerprint, identified, skipped, right, wrong, units, counts), warnings
 
@@ -126,30 +152,55 @@ def _earlier_batch(state: State, fingerprint: str, identified: bool) -> str:
     return ""
 
 
-def _fresh(policy: Policy, state: State, rows: Checked) -> tuple[Bools, list[str]]:
+def _round(state: State, units: Hashes, returning: Bools) -> tuple[int, Bools]:
+    """The round of the returning units, and those of them that it has not counted yet."""
+    number = max(entry.round for entry in state.batches)
+    counting = returning & ~among(units, (e.returned for e in state.batches if e.round == number))
+    goes_on = number and 2 * counting.sum() > returning.sum()
+    return (number, counting) if goes_on else (number + 1, returning)
+
+
+def _fresh(
+    policy: Policy, state: State, rows: Checked, keys: Hashes | None
+) -> tuple[Bools, list[str]]:
     """Which rows neither the monitor nor the certificate has seen, and what to warn of."""
     fresh = np.ones(len(rows.right), bool)
     warnings: list[str] = []
-    if rows.units is not None:
-        fresh &= ~np.isin(rows.units, unpacked([entry.units for entry in state.batches]))
-    if rows.ids is None:
+    if keys is not None:
+        was_right = among(keys, (entry.right_ids for entry in state.batches))
+        was_wrong = among(keys, (entry.wrong_ids for entry in state.batches))
+        fresh = ~was_right & ~was_wrong
+        if keys is rows.ids:
+            fresh &= _first_of_each_id(rows, keys)
+            warnings += _changed_outcomes(rows, was_right, was_wrong)
+    if rows.ids is None or not (campaign := policy.view(CampaignView)):
         return fresh, warnings
-    was_right = np.isin(rows.ids, unpacked([entry.right_ids for entry in state.batches]))
-    was_wrong = np.isin(rows.ids, unpacked([entry.wrong_ids for entry in state.batches]))
-    fresh &= _first_of_each_id(rows, rows.ids) & ~was_right & ~was_wrong
-    if changed := int(np.where(rows.right, was_wrong, was_right).sum()):
-        warnings.append(
-            f"{counted(changed, 'row')} had another outcome in an earlier batch, and the first "
-            "stands; if ids start again in each batch, give ids that are never used twice"
-        )
-    campaign = policy.view(CampaignView)
-    learned = fresh & np.isin(rows.ids, campaign.labelled_ids if campaign else _NO_HASHES)
+    learned = fresh & np.isin(rows.ids, campaign.labelled_ids)
     if learned.any():
         warnings.append(
             f"skipped {counted(int(learned.sum()), 'row')} whose labels the certificate has "
             "already used; give each batch to the monitor before the update"
         )
     return fresh & ~learned, warnings
+
+
+def _changed_outcomes(rows: Checked, was_right: Bools, was_wrong: Bools) -> list[str]:
+    """Warn of a few corrections. Refuse a drift one way, which the monitor would never count."""
+    changed = np.where(rows.right, was_wrong, was_right)
+    worse, better = (int((changed & rows.accepted & (rows.right == r)).sum()) for r in (0, 1))
+    allowed = (1 - rows.expected)[rows.accepted & (was_right | was_wrong)].sum()
+    if abs(worse - better) > max(3 * math.sqrt(worse + better), allowed / 4):
+        raise InputError(
+            f"the outcomes in earlier batches were not final: of their accepted rows, {worse:,} "
+            f"have turned wrong and {better:,} have turned right. The monitor counts a row once, "
+            "so its result cannot be trusted. Start a new monitor, and give all the rows of a "
+            "period together, once all their outcomes are final"
+        )
+    warning = (
+        f"{counted(int(changed.sum()), 'row')} had another outcome in an earlier batch, and only "
+        "the first is counted. Give a row only when its outcome is final, and never use an id twice"
+    )
+    return [warning] if changed.any() else []
 
 
 def _first_of_each_id(rows: Checked, ids: Hashes) -> Bools:
@@ -169,27 +220,34 @@ def _first_of_each_id(rows: Checked, ids: Hashes) -> Bools:
     return original == np.arange(len(ids))
 
 
-def _counts(policy: Policy, rows: Checked) -> tuple[Count, ...]:
-    """The accepted rows of each set that has some."""
-    allowed, wrong, by = 1 - rows.expected, ~rows.right, policy.fit.input("by")
+def _sets(policy: Policy, rows: Checked) -> Iterator[tuple[Kind, str, Labels | None]]:
+    """Each way to divide the rows: its kind, its family and each row's set."""
+    by = policy.fit.input("by")
+    yield "all", "", Labels(("all",), np.zeros(len(rows.right), np.int64))
+    yield "group", "", _named(rows.groups, by.known) if by else None
+    yield "prediction", "", _named(rows.predictions, policy.fit.classes)
+    yield "slice", "", _named(rows.slices, ())
+
+
+def _counts(
+    sets: Iterable[tuple[Kind, str, Labels | None]], rows: Checked, counting: Bools
+) -> tuple[Count, ...]:
+    """The accepted rows of each set that has some. Those not `counting` can only lower its bets."""
+    allowed, wrong = 1 - rows.expected, ~rows.right
     columns = [np.ones(len(wrong)), wrong, allowed]
     columns += [log_ratios(allowed, wrong, factor) for factor in FACTORS]
-    sets: dict[Kind, Labels | None] = {
-        "all": Labels(("all",), np.zeros(len(wrong), np.int64)),
-        "group": _named(rows.groups, by.known) if by else None,
-        "prediction": _named(rows.predictions, policy.fit.classes),
-        "slice": _named(rows.slices, ()),
-    }
     counts = []
-    for kind, labels in sets.items():
+    for kind, family, labels in sets:
         if labels is None:
             continue
-        # Place 0 takes the rows that have no value.
-        sums = [np.bincount(labels.codes + 1, c, len(labels.values) + 1)[1:] for c in columns]
-        for name, row in zip(labels.values, np.transpose(sums).tolist(), strict=True):
-            size, errors, most, *ratios = row
-            if size:
-                counts.append(Count(kind, str(name), int(size), int(errors), most, tuple(ratios)))
+        # Places 0 and 1 take the rows that have no value or are not accepted.
+        places, size = 2 * (labels.codes + 1) * rows.accepted + counting, 2 * len(labels.values) + 2
+        every = np.transpose([np.bincount(places, column, size)[2:] for column in columns])
+        others, sums = every[::2], every[1::2]
+        sums[:, 3:] += np.minimum(others[:, 3:], 0)
+        for code in np.flatnonzero(sums[:, 0] + others[:, 0]):
+            name, (held, errors, most, *ratios) = str(labels.values[code]), sums[code].tolist()
+            counts.append(Count(kind, name, int(held), int(errors), most, tuple(ratios), family))
     return tuple(counts)
 
 
@@ -205,4 +263,4 @@ def _named(column: Labels | None, known: tuple[Label, ...]) -> Labels | None:
 def _doubted(count: Count) -> Count:
     """For a batch that may be a repeat. Skipping it would let its labels choose what is counted."""
     ratios = tuple(min(ratio, 0.0) for ratio in count.log_ratios)
-    return Count(count.kind, count.name, 0, 0, 0.0, ratios)
+    return Count(count.kind, count.name, 0, 0, 0.0, ratios, count.family)

@@ -1,13 +1,15 @@
 """Adding one batch to a monitor. Proof: docs/proofs/monitor.md."""
 
+import datetime
+
 from msgspec.structs import replace
 
 from surefloor.certificate import Policy, TargetLike
 from surefloor.certificate.sampling import Rates
 from surefloor.checking.arguments import Certified, as_evidence
 from surefloor.checking.monitor.batch import Arrival, entry_for
-from surefloor.checking.monitor.state import State
-from surefloor.checking.monitor.tracks import with_batch
+from surefloor.checking.monitor.state import VERSION, State
+from surefloor.checking.monitor.tracks import Tracks
 from surefloor.checking.monitor.watch import History, Watch
 from surefloor.curves.reader import check_labels
 from surefloor.data.arrays import Numbers, as_probability
@@ -26,6 +28,7 @@ def monitor(
     correct: Column | None = None,
     since: Watch | PathLike | None = None,
     ids: Column | None = None,
+    date: datetime.date | str | None = None,
     alpha: float | None = None,
     target: TargetLike = None,
     predictions: Column | None = None,
@@ -38,7 +41,8 @@ def monitor(
     """Add a batch to the evidence that accepted rows are wrong more often than their floors allow.
 
     While the floors hold, the chance of ever raising an alarm is at most `alpha`, however many
-    batches follow. No row may be checked because of its own label, as after a complaint.
+    batches follow. A row's label must not decide whether it is checked (as after a complaint) or
+    when (as when bad loans close early), and must be final. See docs/monitor.md.
     Proof: docs/proofs/monitor.md.
 
     Parameters
@@ -50,6 +54,8 @@ def monitor(
     ids
         A name for each row, never used for another, so that no row is counted twice. Without
         them, only a whole batch given again is recognised.
+    date
+        The day that this batch is about, as a date or as "2026-03-01". Today by default.
     alpha
         The chance of a false alarm over the monitor's whole life. It is fixed by the first batch,
         at 0.05 unless given.
@@ -62,7 +68,8 @@ def monitor(
     Raises
     ------
     InputError
-        As `audit` does; or if `since` began with another certificate, target or alpha.
+        As `audit` does; if `since` began with another certificate, target or alpha; or if many
+        outcomes have changed since an earlier batch gave them.
 
     Examples
     --------
@@ -76,6 +83,7 @@ def monitor(
     True
     """
     alpha = None if alpha is None else as_probability(alpha, "alpha")
+    day = as_date(date, "date")
     policy, evidence = as_evidence(
         certificate, new, y, correct=correct, target=target, predictions=predictions, by=by,
         features=features, slices=slices, unit=unit, sampled=sampled, ids=ids,
@@ -83,7 +91,14 @@ def monitor(
     if evidence is None:
         raise InputError("the monitor needs rows; pass them as new=")
     history = resumed(policy, since, alpha)
-    return advanced(policy, history, Arrival.over(policy, evidence))
+    return advanced(policy, history, Arrival.over(policy, evidence), day)
+
+
+def as_date(date: object, name: str) -> datetime.date:
+    try:
+        return datetime.datetime.fromisoformat(str(date or datetime.date.today())).date()
+    except ValueError:
+        raise InputError(f"{name} {date!r:.40} is not a date; write it like 2026-03-01") from None
 
 
 def resumed(policy: Policy, since: Watch | PathLike | None, alpha: float | None) -> History:
@@ -93,14 +108,18 @@ def resumed(policy: Policy, since: Watch | PathLike | None, alpha: float | None)
             "(--target)"
         )
     if since is None:
-        return History(State.new(policy, alpha or DEFAULT_ALPHA), {})
+        return History(state := State.new(policy, alpha or DEFAULT_ALPHA), Tracks(state))
     history = History.of(since)
     history.state.require_same(policy, alpha)
     return history
 
 
 def advanced(
-    policy: Policy, history: History, arrival: Arrival, source: str | None = None
+    policy: Policy,
+    history: History,
+    arrival: Arrival,
+    date: datetime.date,
+    source: str | None = None,
 ) -> Watch:
     outcomes = arrival.outcomes
     if outcomes.class_rows:
@@ -108,10 +127,10 @@ def advanced(
         policy.sampled.require_among(known)
     if outcomes.predicted:
         check_labels(outcomes.class_rows, [*outcomes.predicted, *policy.fit.classes])
-    entry, warnings = entry_for(policy, history.state, arrival, source)
+    entry, warnings = entry_for(policy, history.state, arrival, date, source)
     if entry is not None:
-        state = replace(history.state, batches=(*history.state.batches, entry))
-        history = History(state, with_batch(history.tracks, state, len(state.batches)))
+        state = replace(history.state, version=VERSION, batches=(*history.state.batches, entry))
+        history = History(state, Tracks(state, history.tracks))
     warnings += outcomes.totals.notices(policy.fit, typical=not policy.sampled)
     if outcomes.labelled and policy.fit.header.per_unit and not outcomes.per_unit:
         warnings.append(
@@ -119,4 +138,4 @@ def advanced(
             "raise a false alarm; name their units with unit= (--unit)"
         )
     warn(*warnings)
-    return Watch(history, tuple(warnings))
+    return Watch(history, tuple(warnings), entry is None or entry.skipped == entry.rows)

@@ -3,9 +3,10 @@
 import datetime
 import json
 import os
+from collections.abc import Iterable
 from hashlib import sha256
 from pathlib import Path
-from typing import Annotated, Literal, NoReturn, Self
+from typing import Annotated, Final, Literal, NoReturn, Self
 
 import msgspec
 import numpy as np
@@ -14,6 +15,7 @@ from msgspec import Meta, Struct
 from surefloor.bounds.changepoint import FACTORS
 from surefloor.certificate import Policy
 from surefloor.certificate.campaign import CampaignView
+from surefloor.data.arrays import Bools
 from surefloor.data.hashing import Hashes
 from surefloor.data.labels import spelling
 from surefloor.errors import InputError
@@ -21,15 +23,18 @@ from surefloor.support.files import PathLike, replacing
 from surefloor.support.text import printable
 
 FORMAT = "surefloor monitor"
-VERSION = 1
+VERSION = 2  # every file of version 1 is also one of version 2
 
-Kind = Literal["all", "group", "prediction", "slice"]
+Kind = Literal["all", "group", "prediction", "slice", "returning"]
+RETURNING: Final = "returning"
+# Any batch may bring sets of these kinds, whatever the certificate.
+OPTIONAL_KINDS = frozenset({"slice", RETURNING})
 Rows = Annotated[int, Meta(ge=0, le=2**53)]
 Level = Annotated[float, Meta(gt=0, lt=1)]
 LogRatio = Annotated[float, Meta(ge=-1e30, le=1e30)]
 
 
-class Count(Struct, frozen=True, forbid_unknown_fields=True):
+class Count(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     """The accepted rows of one set in one batch."""
 
     kind: Kind
@@ -40,15 +45,16 @@ class Count(Struct, frozen=True, forbid_unknown_fields=True):
     log_ratios: Annotated[
         tuple[LogRatio, ...], Meta(min_length=len(FACTORS), max_length=len(FACTORS))
     ]
+    family: str = ""  # the sets of one family divide one set's share of alpha
 
     def __post_init__(self) -> None:
-        if max(self.wrong, self.allowed) > self.rows:
+        if self.wrong > self.rows or self.allowed > self.rows:
             raise ValueError("more errors than rows")
         if not self.wrong and max(self.log_ratios) > 0:
             raise ValueError("evidence without an error")
 
 
-class Entry(Struct, frozen=True, forbid_unknown_fields=True):
+class Entry(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """One batch."""
 
     date: datetime.date
@@ -64,9 +70,12 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True):
     wrong_ids: bytes
     units: bytes
     counts: tuple[Count, ...]
+    # Units of earlier batches count once in each round. These are the ones that it added to it.
+    round: Rows = 0
+    returned: bytes = b""
 
     def __post_init__(self) -> None:
-        if any(len(hashes) % 8 for hashes in (self.right_ids, self.wrong_ids, self.units)):
+        if any(len(h) % 8 for h in (self.right_ids, self.wrong_ids, self.units, self.returned)):
             raise ValueError("hashes are cut short")
         if len({(count.kind, count.name) for count in self.counts}) < len(self.counts):
             raise ValueError("a set is counted twice")
@@ -84,8 +93,7 @@ class State(Struct, frozen=True, forbid_unknown_fields=True):
     batches: tuple[Entry, ...]
 
     def __post_init__(self) -> None:
-        kinds = {*self.kinds, "slice"}
-        if "all" not in self.kinds or len(kinds) != len(self.kinds) + 1:
+        if "all" not in self.kinds or len(set(self.kinds) - OPTIONAL_KINDS) < len(self.kinds):
             raise ValueError("kinds is inconsistent")
 
     @classmethod
@@ -114,15 +122,22 @@ class State(Struct, frozen=True, forbid_unknown_fields=True):
                     f"life; pass that {name}= (--{name}), or start a new monitor in a new file"
                 )
 
-    def continues(self, earlier: "State") -> bool:
-        """Whether this is `earlier`, perhaps with more batches."""
-        return (
-            msgspec.structs.replace(self, batches=self.batches[: len(earlier.batches)]) == earlier
-        )
-
     def write(self, path: PathLike) -> None:
+        """Refuses a file that holds anything but this state's first batches."""
+        text = msgspec.json.encode(self) + b"\n"
+        old = Path(path).read_bytes() if Path(path).exists() else b""
+        # Comparing bytes is far quicker than reading years of batches.
+        if old and not (old.endswith(b"}]}\n") and text.startswith(old[:-3])):
+            earlier = self.read(path)
+            start = self.batches[: len(earlier.batches)]
+            if msgspec.structs.replace(self, batches=start, version=earlier.version) != earlier:
+                raise InputError(
+                    f"{path} holds another monitor, or batches that this one lacks, and saving "
+                    "would lose them; give this batch again with that file as since=, or save to "
+                    "a new file"
+                )
         with replacing(path) as draft:
-            draft.write_bytes(msgspec.json.encode(self) + b"\n")
+            draft.write_bytes(text)
 
     @classmethod
     def read(cls, path: PathLike) -> Self:
@@ -130,10 +145,10 @@ class State(Struct, frozen=True, forbid_unknown_fields=True):
         try:
             text = Path(path).read_bytes()
             heading = msgspec.json.decode(text, type=_Heading)
-            if heading.format == FORMAT and heading.version == VERSION:
+            if heading.format == FORMAT and 1 <= heading.version <= VERSION:
                 state = msgspec.json.decode(text, type=cls)
                 kinds = {count.kind for entry in state.batches for count in entry.counts}
-                if not kinds <= {*state.kinds, "slice"}:
+                if not kinds <= {*state.kinds, *OPTIONAL_KINDS}:
                     _unreadable(name, "a set is of a kind that the certificate lacks")
                 return state
         except OSError as error:
@@ -157,8 +172,12 @@ def packed(hashes: Hashes) -> bytes:
     return np.sort(hashes).astype("<u8").tobytes()
 
 
-def unpacked(parts: list[bytes]) -> Hashes:
-    return np.frombuffer(b"".join(parts), "<u8")
+def among(hashes: Hashes, parts: Iterable[bytes]) -> Bools:
+    """Which hashes are in the packed parts. Those may hold years of rows, and are not sorted."""
+    earlier = np.frombuffer(b"".join(parts), "<u8")
+    # Their last 16 bits rule out most of them at once.
+    alike = np.isin(earlier.astype(np.uint16), hashes.astype(np.uint16), kind="table")
+    return np.isin(hashes, earlier[alike])
 
 
 def _unreadable(name: str, detail: str) -> NoReturn:

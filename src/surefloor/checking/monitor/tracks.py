@@ -2,24 +2,28 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, compress
 
 import numpy as np
 
 from surefloor.bounds.changepoint import FACTORS, likeliest_start, log_wealth, staked
 from surefloor.certificate.guarantee import floor_text
-from surefloor.checking.monitor.state import Count, Kind, State
+from surefloor.checking.monitor.state import OPTIONAL_KINDS, RETURNING, Count, Kind, State
 from surefloor.checking.sets import ALL, SLICE
-from surefloor.data.arrays import Floats
+from surefloor.data.arrays import Bools, Floats, Ints
 
 SLICE_SHARE = 0.1  # of alpha; kept even without slices, since any batch may bring some
 _SLACK = 1e-6  # in log wealth; far above its rounding
 
-Tracks = dict[tuple[Kind, str], "Track"]
+Key = tuple[Kind, str]
 
 
 def where(kind: str, name: str) -> str:
-    return "all accepted rows" if kind == ALL else f"{kind} {name!r}"
+    plain = {ALL: "all accepted rows", RETURNING: f"returning units (round {name})"}
+    return plain.get(kind, f"{kind} {name!r}")
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,8 @@ class Alarm:
     Attributes
     ----------
     kind, name
-        "all"; or "group", "prediction" or "slice", and which one.
+        "all"; "group", "prediction" or "slice", and which one; or "returning", for the units
+        that came in earlier batches too.
     raised, began
         The batch that raised it, and an estimate of the first bad one, counting from 1.
     rows, right, mean_floor
@@ -58,54 +63,106 @@ class Track:
     """One set of rows, in the batches that held some of it."""
 
     log_alpha: float  # its share of the false alarms
-    batches: tuple[int, ...] = ()
-    counts: tuple[Count, ...] = ()
-    log_evidence: tuple[float, ...] = ()  # after each of its batches; 0 raises the alarm
-    log_stakes: Floats = field(default_factory=lambda: np.full(len(FACTORS), -np.inf))
-    alarm: Alarm | None = None
+    batches: list[int]
+    counts: list[Count]
+    log_evidence: list[float]  # after each of its batches; 0 raises the alarm
 
-    def after(self, batch: int, count: Count) -> "Track":
-        batches, counts = (*self.batches, batch), (*self.counts, count)
-        stakes = staked(self.log_stakes, len(batches), np.array(count.log_ratios))
-        evidence = log_wealth(stakes, len(batches)) + self.log_alpha - _SLACK
-        track = Track(self.log_alpha, batches, counts, (*self.log_evidence, evidence), stakes)
-        return replace(track, alarm=self.alarm or (track._alarm() if evidence >= 0 else None))
-
-    def _alarm(self) -> Alarm:
-        start = likeliest_start(np.array([count.log_ratios for count in self.counts]))
-        recent, last = self.counts[start:], self.counts[-1]
+    @cached_property
+    def alarm(self) -> Alarm | None:
+        end = next((n for n, evidence in enumerate(self.log_evidence, 1) if evidence >= 0), 0)
+        if not end:
+            return None
+        start = likeliest_start(np.array([count.log_ratios for count in self.counts[:end]]))
+        recent, last = self.counts[start:end], self.counts[end - 1]
         rows = sum(count.rows for count in recent)
         right = rows - sum(count.wrong for count in recent)
         floor = 1 - sum(count.allowed for count in recent) / rows
-        return Alarm(
-            last.kind, last.name, self.batches[-1], self.batches[start], rows, right, floor
+        raised, began = self.batches[end - 1], self.batches[start]
+        return Alarm(last.kind, last.name, raised, began, rows, right, floor)
+
+
+class Tracks(Mapping[Key, Track]):
+    """Every set's evidence. A batch costs the same however many came before it."""
+
+    def __init__(self, state: State, earlier: "Tracks | None" = None) -> None:
+        """`earlier` must be the tracks of the state's first batches; it is left as it is."""
+        self.state = state
+        self.places: dict[Key, int] = dict(earlier.places) if earlier else {}
+        self.members: Counter[tuple[str, str]] = Counter(earlier.members if earlier else ())
+        self.family_shares: dict[tuple[str, str], float] = (
+            dict(earlier.family_shares) if earlier else {}
+        )
+        self.log_alpha: list[float] = list(earlier.log_alpha) if earlier else []
+        # For each batch: the places of its sets, and their evidence after it.
+        self.steps: list[tuple[Ints, Floats]] = list(earlier.steps) if earlier is not None else []
+
+        entries = state.batches[len(self.steps) :]
+        places = [self._places(entry.counts) for entry in entries]
+        self.batches: Ints = np.zeros(len(self), np.int64)
+        self.log_stakes: Floats = np.full((len(self), len(FACTORS)), -np.inf)
+        self.latest: Floats = np.zeros(len(self))
+        self.raised: Bools = np.zeros(len(self), bool)
+        if earlier:
+            for name in ("batches", "log_stakes", "latest", "raised"):
+                getattr(self, name)[: len(earlier)] = getattr(earlier, name)
+        log_alpha = np.array(self.log_alpha) - _SLACK
+        for at, entry in zip(places, entries, strict=True):
+            ratios = np.fromiter(chain.from_iterable(c.log_ratios for c in entry.counts), float)
+            self.batches[at] = batches = self.batches[at] + 1
+            stakes = staked(self.log_stakes[at], batches, ratios.reshape(-1, len(FACTORS)))
+            evidence = log_wealth(stakes, batches) + log_alpha[at]
+            self.log_stakes[at], self.latest[at] = stakes, evidence
+            self.raised[at] |= evidence >= 0
+            self.steps.append((at, evidence))
+
+    def _places(self, counts: tuple[Count, ...]) -> Ints:
+        """Each set's place. Those that are new get their shares of alpha, which no label sways."""
+        at = [self.places.get((count.kind, count.name), -1) for count in counts]
+        if -1 not in at:
+            return np.array(at, np.int64)
+        new = [count for count, place in zip(counts, at, strict=True) if place < 0]
+        pools = [(SLICE if c.kind in OPTIONAL_KINDS else c.kind, c.family) for c in new]
+        families = {pool for pool in pools if pool[1] and pool not in self.family_shares}
+        joining = Counter([*pools, *((kind, "") for kind, _ in families)])
+
+        def share(pool: tuple[str, str]) -> float:
+            kind, family = pool
+            whole = SLICE_SHARE if kind == SLICE else (1 - SLICE_SHARE) / len(self.state.kinds)
+            whole, old = self.family_shares[pool] if family else whole, self.members[pool]
+            # After m members, 1 / (m + 1) of a pool's share is left for those still to come.
+            return whole if kind == ALL else whole / ((old + 1) * (old + joining[pool] + 1))
+
+        self.family_shares |= {pool: share((pool[0], "")) for pool in families}
+        self.log_alpha += [math.log(self.state.alpha) + math.log(share(pool)) for pool in pools]
+        self.places |= {(c.kind, c.name): place for place, c in enumerate(new, len(self))}
+        self.members += joining
+        return self._places(counts)
+
+    @cached_property
+    def alarms(self) -> tuple[Alarm, ...]:
+        """The earliest first, then the worst."""
+        raised = filter(None, (self[key].alarm for key in compress(self, self.raised)))
+        return tuple(sorted(raised, key=lambda a: (a.raised, a.right / a.rows - a.mean_floor)))
+
+    @cached_property
+    def _by_set(self) -> tuple[list[Ints], Ints, list[Count], Floats]:
+        """Where each set stands in the flat log; and the log's batch numbers, counts, evidence."""
+        places, evidence = map(np.concatenate, zip(*self.steps, strict=True))
+        numbers = np.repeat(np.arange(len(self.steps)) + 1, [len(at) for at, _ in self.steps])
+        counts = [count for entry in self.state.batches for count in entry.counts]
+        lines = np.split(np.argsort(places, kind="stable"), np.cumsum(self.batches))
+        return lines, numbers, counts, evidence
+
+    def __getitem__(self, key: Key) -> Track:
+        place, (lines, numbers, counts, evidence) = self.places[key], self._by_set
+        own = lines[place]
+        own_counts = [counts[line] for line in own.tolist()]
+        return Track(
+            self.log_alpha[place], numbers[own].tolist(), own_counts, evidence[own].tolist()
         )
 
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self.places)
 
-def with_batch(tracks: Tracks, state: State, batch: int) -> Tracks:
-    """The tracks after the state's batch of this number, from those before it."""
-    counts = state.batches[batch - 1].counts
-    old = Counter(kind for kind, _ in tracks)
-    new = Counter(count.kind for count in counts if (count.kind, count.name) not in tracks)
-    tracks = dict(tracks)
-    for count in counts:
-        key, kind = (count.kind, count.name), count.kind
-        track = tracks.get(key) or Track(_log_alpha(state, kind, old[kind], new[kind]))
-        tracks[key] = track.after(batch, count)
-    return tracks
-
-
-def replayed(state: State) -> Tracks:
-    tracks: Tracks = {}
-    for batch in range(1, len(state.batches) + 1):
-        tracks = with_batch(tracks, state, batch)
-    return tracks
-
-
-def _log_alpha(state: State, kind: Kind, old: int, new: int) -> float:
-    """The share of each of `new` sets that first appear together, after `old` of their kind."""
-    share = SLICE_SHARE if kind == SLICE else (1 - SLICE_SHARE) / len(state.kinds)
-    if kind != ALL:
-        # After m sets, 1 / (m + 1) of the kind's share is left for those still to come.
-        share /= (old + 1) * (old + new + 1)
-    return math.log(state.alpha) + math.log(share)
+    def __len__(self) -> int:
+        return len(self.places)

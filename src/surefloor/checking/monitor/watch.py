@@ -3,17 +3,19 @@
 import math
 import os
 from dataclasses import dataclass
-from pathlib import Path
+
+import numpy as np
 
 from surefloor.certificate.guarantee import floor_text, percent
-from surefloor.checking.monitor.state import State
-from surefloor.checking.monitor.tracks import Alarm, Tracks, replayed, where
+from surefloor.checking.monitor.state import RETURNING, Count, Entry, State
+from surefloor.checking.monitor.tracks import Alarm, Tracks, where
 from surefloor.checking.sets import ALL, SLICE
 from surefloor.errors import InputError, abridged, counted
+from surefloor.support.display import Block, Displayed, TextTable, as_text
 from surefloor.support.files import PathLike
 from surefloor.support.locking import locked
 
-_MOST_LISTED = 20
+_MOST_LISTED, _LATEST = 20, 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,7 +33,7 @@ class History:
             raise InputError(
                 f"{name}= takes what monitor returned, or its file; not {type(since).__name__}"
             )
-        return cls(state := State.read(since), replayed(state))
+        return cls(state := State.read(since), Tracks(state))
 
     def when(self, batch: int) -> str:
         entry = self.state.batches[batch - 1]
@@ -39,28 +41,30 @@ class History:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Watch:
+class Watch(Displayed):
     """What `monitor` has found so far. `str` gives it in words; pass it on as `since=`.
 
     Attributes
     ----------
     warnings
         What the last call warned of.
+    skipped
+        Whether the last call counted nothing, because its batch was empty or was given before.
     """
 
     _history: History
     warnings: tuple[str, ...] = ()
+    skipped: bool = False
 
     @property
     def alarm(self) -> bool:
         """Whether any batch so far has raised an alarm. It stays raised."""
-        return bool(self.alarms)
+        return bool(self._history.tracks.raised.any())
 
     @property
     def alarms(self) -> tuple[Alarm, ...]:
         """One for each set of rows that fell short, the earliest first."""
-        raised = (track.alarm for track in self._history.tracks.values() if track.alarm)
-        return tuple(sorted(raised, key=lambda a: (a.raised, a.right / a.rows - a.mean_floor)))
+        return self._history.tracks.alarms
 
     @property
     def alpha(self) -> float:
@@ -75,14 +79,12 @@ class Watch:
     @property
     def rows(self) -> int:
         """How many accepted rows with labels it has counted."""
-        track = self._history.tracks.get(("all", ALL))
-        return sum(count.rows for count in track.counts) if track else 0
+        return sum(count.rows for count in map(_of_all_rows, self._history.state.batches) if count)
 
     @property
     def evidence(self) -> float:
         """The strongest evidence against any set now, on a scale where 1 raises the alarm."""
-        latest = (track.log_evidence[-1] for track in self._history.tracks.values())
-        return math.exp(min(max(latest, default=-math.inf), 700))
+        return math.exp(min(self._history.tracks.latest.max(initial=-math.inf), 700))
 
     @property
     def shift(self) -> float | None:
@@ -92,16 +94,18 @@ class Watch:
     @property
     def summary(self) -> str:
         """The verdict, and what to do about it."""
-        budget = f"(false alarms at most {percent(self.alpha)} over the monitor's whole life)"
+        budget = f"The chance of ever raising a false alarm is at most {percent(self.alpha)}."
         if not (alarms := self.alarms):
+            nothing = "This batch was not counted. " * self.skipped
             if not self.rows:
-                return "No accepted row with a label has been counted, so the floors are untested."
+                return f"{nothing}The floors are untested: no accepted row with a label is counted."
             return (
-                f"No alarm after {counted(self.batches, 'batch')} and "
-                f"{counted(self.rows, 'accepted row')} with labels {budget}. "
-                "That does not prove the floors."
+                f"{nothing}No alarm after {counted(self.batches, 'batch')} and "
+                f"{counted(self.rows, 'accepted row')} with labels. That does not prove the "
+                f"floors. {budget}"
             )
         sets, remedies = abridged((where(a.kind, a.name) for a in alarms), 3), []
+        when = self._history.when
         if any(alarm.kind != SLICE for alarm in alarms):
             remedies.append("Stop relying on this certificate, and fit again on fresh rows.")
         if any(alarm.kind == SLICE for alarm in alarms):
@@ -110,9 +114,30 @@ class Watch:
                 "the group (--by)."
             )
         return (
-            f"Alarm since {self._history.when(alarms[0].raised)}, for {sets}: more errors than "
-            f"the floors allow {budget}. {' '.join(remedies)}"
+            f"Alarm since {when(alarms[0].raised)}, for {sets}: more errors than the floors allow. "
+            f"It began about {when(alarms[0].began)}. {' '.join(remedies)} {budget}"
         )
+
+    @property
+    def conditions(self) -> str:
+        """What must be true of the batches, for an alarm or the lack of one to be trusted."""
+        entries = self._history.state.batches
+        text = (
+            "This assumes that every outcome is final, and that it did not decide when its row was "
+            "given. If outcomes take time, give all the rows of a period together, once all are "
+            "known."
+        )
+        if any(entry.units for entry in entries):
+            text += (
+                " It also assumes that a unit's first rows are no harder than its later ones. If "
+                "they may be, give all the rows of a unit in one batch."
+            )
+        if any(entry.fingerprint and not entry.identified for entry in entries):
+            text += (
+                " Without ids (--id), rows that two batches share are counted twice, which can "
+                "raise a false alarm."
+            )
+        return text
 
     def save(self, path: PathLike) -> None:
         """Write the state as JSON, whole or not at all, for `since=` or `--state`.
@@ -122,56 +147,50 @@ class Watch:
         InputError
             If the file holds anything but an earlier state of this monitor, which would be lost.
         """
-        state = self._history.state
         with locked(path):
-            taken = Path(path).exists() and Path(path).stat().st_size
-            if taken and not state.continues(State.read(path)):
-                raise InputError(
-                    f"{path} holds another monitor, or batches that this one lacks, and saving "
-                    "would lose them; give this batch again with that file as since=, or save to "
-                    "a new file"
-                )
-            state.write(path)
+            self._history.state.write(path)
 
     def __repr__(self) -> str:
         return f"<Watch: {'alarm' if self.alarm else 'no alarm'}, {counted(self.batches, 'batch')}>"
 
     def __str__(self) -> str:
-        lines, alarms, when = [self.summary], self.alarms, self._history.when
-        lines += [
-            f"  {alarm}. It began about {when(alarm.began)}; alarm in batch {alarm.raised}."
-            for alarm in alarms[:_MOST_LISTED]
-        ]
-        if len(alarms) > _MOST_LISTED:
-            lines.append(f"  and {len(alarms) - _MOST_LISTED:,} more")
-        if self.rows and not alarms:
-            tracks = self._history.tracks
-            strongest = max(tracks, key=lambda key: tracks[key].log_evidence[-1])
-            lines.append(
-                f"  The strongest evidence, against {where(*strongest)}, is "
-                f"{floor_text(100 * self.evidence, 1)}% of what raises the alarm."
-            )
-        return "\n".join([*lines, "", *self._last_batch()] if self.batches else lines)
+        return as_text(self._blocks())
 
-    def _last_batch(self) -> list[str]:
-        entry, when = self._history.state.batches[-1], self._history.when(self.batches)
-        share = entry.accepted / max(entry.rows, 1)
-        lines = [f"Latest: {when}, with {share:.1%} of {counted(entry.rows, 'row')} accepted."]
-        if entry.fingerprint is None:
-            lines.append("It has no labels, so it did not test the floors.")
-        if entry.skipped:
-            lines.append(f"Not counted, since they were seen before: {entry.skipped:,} of them.")
-        lines += [
-            f"Accepted and counted: {count.rows:,}, with {count.wrong:,} wrong where the floors "
-            f"allow {count.allowed:,.1f} on average."
-            for count in entry.counts
-            if count.kind == ALL and count.rows
-        ]
-        if entry.shift is not None:
-            lines.append(f"Shift in scores since the fit: {entry.shift:.1%} of the rows.")
-        if entry.fingerprint and not entry.identified:
-            lines.append(
-                "Without ids (--id), the monitor notices a whole batch given twice, but not "
-                "batches that share only some rows; those can raise a false alarm."
+    def _blocks(self) -> list[Block]:
+        tracks, when = self._history.tracks, self._history.when
+        heads = ["Alarm for", "Began about", "Raised in", "Rows", "Right", "Mean floor"]
+        rows = [
+            [
+                where(a.kind, a.name), when(a.began), f"batch {a.raised}", f"{a.rows:,}",
+                f"{a.right / a.rows:.1%}", f"{floor_text(100 * a.mean_floor, 1)}%",
+            ]
+            for a in self.alarms
+        ]  # fmt: skip
+        blocks: list[Block] = [self.summary, TextTable(heads, rows, 3, _MOST_LISTED)]
+        if self.rows and not self.alarm:
+            blocks.append(
+                f"The strongest evidence, against {where(*list(tracks)[tracks.latest.argmax()])}, "
+                f"is {floor_text(100 * self.evidence, 1)}% of what raises the alarm."
             )
-        return lines
+        blocks.append(self._latest_batches())
+        if self.batches and (skipped := self._history.state.batches[-1].skipped):
+            blocks.append(f"Rows of batch {self.batches} that were seen before: {skipped:,}.")
+        return [*blocks, self.conditions if self.rows else ""]
+
+    def _latest_batches(self) -> TextTable:
+        heads = ["Latest", "Rows", "Accepted", "Counted", "Errors", "Floors allow", "Score shift"]
+        rows = []
+        for number, entry in list(enumerate(self._history.state.batches, 1))[-_LATEST:]:
+            tested = ["no labels" if entry.fingerprint is None else "0", "", ""]
+            if own := [count for count in entry.counts if count.kind in (ALL, RETURNING)]:
+                size, wrong, allowed = np.sum([(c.rows, c.wrong, c.allowed) for c in own], axis=0)
+                tested = [f"{size:,.0f}", f"{wrong:,.0f}", f"{allowed:,.1f}"]
+            share = f"{entry.accepted / max(entry.rows, 1):.1%}"
+            shift = "" if entry.shift is None else f"{entry.shift:.1%}"
+            when = self._history.when(number)
+            rows.append([when, f"{entry.rows:,}", share, *tested, shift])
+        return TextTable(heads, rows)
+
+
+def _of_all_rows(entry: Entry) -> Count | None:
+    return next((count for count in entry.counts if count.kind == ALL), None)
