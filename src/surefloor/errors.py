@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable
 from inspect import currentframe
 from pathlib import Path
+from typing import Any
 
 
 class SurefloorError(Exception):
@@ -23,13 +24,18 @@ class AssumptionRefuted(SurefloorError):
         For `Lipschitz`, the smallest constant that the rows allow. It is only a lower bound.
     rows
         For the noise-free assumptions, the positions of a few rows that conflict.
+    certificate
+        From a campaign: the refuted certificate. It has all the labels and accepts nothing, so
+        save it in place of the earlier one.
     """
 
     def __init__(
-        self, message: str, *, smallest_constant: float | None = None, rows: Iterable[int] = ()
-    ) -> None:
+        self, message: str, *, smallest_constant: float | None = None, rows: Iterable[int] = (),
+        certificate: Any = None,
+    ) -> None:  # fmt: skip
         super().__init__(message)
         self.smallest_constant = smallest_constant
+        self.certificate = certificate
         self.rows = tuple(int(row) for row in rows)
 
 

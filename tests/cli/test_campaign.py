@@ -76,11 +76,11 @@ def test_a_spreadsheet_comes_back_sorted_partly_empty_and_then_changed(run):
     run(f"{START} --budget 400")
     run("pick m.sfc pool.csv -o todo.xlsx")
     header, *rows = map(list, openpyxl.load_workbook("todo.xlsx").active.values)
-    assert header == [*POOL.columns, "pool_row", "label"]
+    assert header == [*POOL.columns, "pool_row", "label", "pick_code"]
 
     def send_back(empty, first_label=None):
         book = openpyxl.Workbook()
-        book.active.append(header[1:])
+        book.active.append(header[1:-1])
         for place, row in enumerate(sorted(rows, key=lambda row: row[1])):
             label = first_label if first_label and not place else str(LABEL[row[4]])
             book.active.append([*row[1:5], None if place >= len(rows) - empty else label])

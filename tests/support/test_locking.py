@@ -1,3 +1,4 @@
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -5,6 +6,7 @@ import pytest
 
 from surefloor.errors import InputError
 from surefloor.support import locking
+from surefloor.support.files import replacing
 from surefloor.support.locking import locked
 
 
@@ -35,3 +37,13 @@ def test_a_missing_folder_is_refused_and_not_made(tmp_path):
     with pytest.raises(InputError, match="folder does not exist"), locked(tmp_path / "no" / "file"):
         pass
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(os.name != "posix" or os.geteuid() != 0, reason="only root can give files away")
+def test_the_next_member_of_a_team_can_use_the_lock_and_the_file(tmp_path):
+    (path := tmp_path / "file").touch(0o660)
+    os.chown(path, 1234, 5678)
+    with locked(path), replacing(path) as draft:
+        draft.write_text("new")
+    assert (path.stat().st_uid, path.stat().st_gid) == (1234, 5678)
+    assert all(lock.stat().st_mode & 0o666 == 0o666 for lock in tmp_path.glob(".*.lock"))

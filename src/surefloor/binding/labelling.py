@@ -1,4 +1,4 @@
-"""The tables of the round trip: a pool with no labels, rows to label, and those rows come back."""
+"""The tables of the round trip: a pool with no labels, and the rows to label."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,23 +8,24 @@ from itertools import count
 import numpy as np
 import polars as pl
 
+from surefloor.binding import pick_codes
 from surefloor.binding.fields import Field, row_ids
 from surefloor.binding.fitting import Fitting
 from surefloor.binding.layout import OUTCOMES, Layout, Naming
 from surefloor.binding.matching import match
+from surefloor.binding.pick_codes import Codes
 from surefloor.binding.source import TableSource
-from surefloor.binding.vocabulary import respelled, survey
 from surefloor.certificate import Query
-from surefloor.curves.learning import Candidates, LearningFit, Returned
-from surefloor.curves.reader import Reader, check_labels
+from surefloor.curves.learning import Candidates, LearningFit, Placed
+from surefloor.curves.reader import Reader
 from surefloor.data.arrays import Ints
 from surefloor.data.batches import Batches, Stream
 from surefloor.data.hashing import Hashes
 from surefloor.data.identities import id_hashes
-from surefloor.data.labels import Index, Label
-from surefloor.errors import InputError, listing
+from surefloor.data.labels import spelling
+from surefloor.errors import InputError
 from surefloor.tables import Batch, unescape_formulas
-from surefloor.tables.cells import ByColumn, blank
+from surefloor.tables.cells import ByColumn
 from surefloor.tables.read.delimited import DelimitedSource
 from surefloor.tables.reordering import reordered
 
@@ -38,6 +39,7 @@ Columns = dict[str, tuple[str, ...]]
 @dataclass(frozen=True)
 class Starting:
     queries: Batches[Query]
+    layout: Layout
     reader: Reader
     predicted: bool  # whether the rows show the model's label
     columns: Columns  # to remember, with those of the id and of the outcome
@@ -47,7 +49,7 @@ class Starting:
         cls, source: TableSource, main: str, naming: Naming, reverse: bool, ids: str | None,
         own_meaning: bool,
     ) -> "Starting":  # fmt: skip
-        fitting = Fitting.of(source, main, _of_inputs(naming), reverse)
+        fitting = Fitting.of(source, main, of_inputs(naming), reverse)
         layout, table = fitting.layout, source.table
         predicted = fitting.reader.outputs is not None or "prediction" in layout.columns
         possible = "label" if predicted and not own_meaning else "correct"
@@ -63,7 +65,7 @@ class Starting:
         id_name = POSITION if ids is None else source.finder.find(ids, "--id").name
         columns = replace(layout, columns=layout.columns | {role: (name,)}).columns
         queries = source.batches(layout.used).map(partial(_pool_query, layout, fitting.reader))
-        return cls(queries, fitting.reader, predicted, columns | {"id": (id_name,)})
+        return cls(queries, layout, fitting.reader, predicted, columns | {"id": (id_name,)})
 
 
 def _pool_query(layout: Layout, reader: Reader, batch: Batch) -> Query:
@@ -76,6 +78,7 @@ def _pool_query(layout: Layout, reader: Reader, batch: Batch) -> Query:
 
 @dataclass(frozen=True)
 class Picking:
+    fit: LearningFit
     source: TableSource
     layout: Layout
     id: Field | None  # None where positions are the ids
@@ -86,9 +89,19 @@ class Picking:
     def of(
         cls, fit: LearningFit, source: TableSource, naming: Naming, ids: str | None
     ) -> "Picking":
-        layout, name = match(fit, source, _of_inputs(naming)), _id_name(fit, ids)
+        layout, name = match(fit, source, of_inputs(naming)), id_name(fit, ids)
         field = source.finder.lookup(name) if name == POSITION else source.finder.find(name, "--id")
-        return cls(source, layout, field, *_outcome(fit, naming))
+        pick_codes.refuse_picked(fit, source, layout)
+        return cls(fit, source, layout, field, *outcome_column(fit, naming))
+
+    @property
+    def id_name(self) -> str:
+        return POSITION if self.id is None else self.id.name
+
+    @property
+    def labels_carry_over(self) -> bool:
+        """Whether a label that was collected for another model serves this one."""
+        return self.role == "label" and self.id_name != POSITION
 
     @property
     def instruction(self) -> str:
@@ -97,31 +110,74 @@ class Picking:
 
     def candidates(self) -> Batches[Candidates]:
         def read() -> Iterator[Candidates]:
-            for first, batch in self._numbered(_used(self.layout, self.id)):
+            for first, batch in self._numbered(used_columns(self.layout, self.id)):
                 if self.id is None:
                     ids = id_hashes(first + np.arange(len(batch)), POSITION)
                 else:
-                    ids = _ids(batch, self.id)
+                    ids = read_ids(batch, self.id)
                 yield Candidates(self.layout.query(batch), ids, first)
 
         return Stream(read)
 
-    def chosen(self, positions: Ints) -> Iterator[tuple[Batch, pl.DataFrame]]:
-        """The rows at these positions, in their order, and the columns to add to them."""
-        rising, found = np.sort(positions), []
+    def chosen(self, positions: Ints) -> tuple[list[Batch], Codes]:
+        """The rows at these positions, in their order, and their codes."""
+        rising, found, placed = np.sort(positions), [], []
         for first, batch in self._numbered(None):
             own = rising[slice(*np.searchsorted(rising, [first, first + len(batch)]))]
             if len(own) or not first:
                 kept = np.zeros(len(batch), dtype=bool)
                 kept[own - first] = True
-                found.append(batch.keep(kept))
-        done = 0
-        for batch in reordered(found, np.searchsorted(rising, positions)) if found else ():
-            own, done = positions[done : done + len(batch)], done + len(batch)
-            added = [pl.Series(POSITION, own)] if self.id is None else []
-            if self.source.table.lookup(self.outcome) is None:
-                added.append(pl.Series(self.outcome, [None] * len(own), pl.String))
-            yield batch, pl.DataFrame(added)
+                found.append(rows := batch.keep(kept))
+                ids = id_hashes(own, POSITION) if self.id is None else read_ids(rows, self.id)
+                if len(own):
+                    placed.append(self.codes(self.fit.place(self.layout.query(rows), ids)))
+        order = np.searchsorted(rising, positions)
+        codes = np.concatenate([np.zeros(0, pick_codes.FIELDS), *placed])
+        return list(reordered(found, order)), codes[order]
+
+    def codes(self, rows: Placed) -> Codes:
+        codes, fit = np.zeros(len(rows.ids), pick_codes.FIELDS), self.fit
+        codes["campaign"], codes["turn"] = fit.short_identity, fit.progress.labels
+        codes["id_column"] = pick_codes.name_checksum(self.id_name)
+        codes["id"], codes["score"] = rows.ids, rows.score
+        codes["group"], codes["unit"] = rows.group, rows.unit
+        if rows.predictions is not None:
+            codes["prediction"] = pick_codes.label_checksums(rows.predictions, fit.known_labels)
+        return codes
+
+    def hidden_columns(self) -> list[str]:
+        """The columns that give the model's answer away."""
+        if self.role != "label":
+            raise InputError(
+                "--blind hides the model's answer, but the labeller must see it to fill in "
+                f"{self.outcome!r}; leave --blind out, or start with --prediction and --label"
+            )
+        return self.layout.without("by", "unit").used
+
+    def sheet(
+        self, batches: list[Batch], positions: Ints, codes: Codes, known: list[str | None],
+        drop_down: bool,
+    ) -> Iterator[tuple[Batch, pl.DataFrame]]:  # fmt: skip
+        """The picked rows, and the columns to add to them."""
+        table, labels = self.source.table, pl.Series(self.outcome, known, pl.String)
+        if any(known):
+            codes = codes.copy()
+            codes["together"] = len(codes)
+        choices = map(spelling, self.fit.label_choices) if self.role == "label" else "10"
+        # An xlsx sheet offers the values of an Enum as a drop-down.
+        offered = pl.Enum(list(dict.fromkeys([*choices, *filter(None, known)])))
+        own, done = table.lookup(self.outcome), 0
+        for batch in batches:
+            rows, done = slice(done, done + len(batch)), done + len(batch)
+            added = [pl.Series(POSITION, positions[rows])] if self.id is None else []
+            if own is None:
+                added.append(labels[rows].cast(offered) if drop_down else labels[rows])
+            elif any(known):
+                added.append(labels[rows].fill_null(batch.column(own).cast(pl.String)))
+            texts = map(pick_codes.encode, codes[rows])
+            added.append(pl.Series(pick_codes.COLUMN, list(texts), pl.String))
+            replaced = filter(None, (table.lookup(column.name) for column in added))
+            yield batch.without(replaced), pl.DataFrame(added)
 
     def _numbered(self, columns: list[str] | None) -> Iterator[tuple[int, Batch]]:
         first = 0
@@ -130,48 +186,7 @@ class Picking:
             first += len(batch)
 
 
-def read_returned(
-    fit: LearningFit, source: TableSource, naming: Naming, ids: str | None
-) -> tuple[Iterator[Returned], Columns]:
-    """A table's rows, labelled or left empty, and the columns that later commands should use."""
-    role, name = _outcome(fit, naming)
-    id_field = source.finder.find(_id_name(fit, ids), "--id")
-    naming = replace(naming, roles=_of_inputs(naming).roles | {role: name}, drop_unlabeled=True)
-    layout = match(fit, source, naming, labelled=True)
-    # On a source of its own, since empty rows get a warning in place of the survey's note.
-    layout, seen = survey(TableSource(source.table), layout, naming)
-    layout = respelled(source, layout, naming, seen, fit.classes if fit.predicts else ())
-    layout = replace(layout, integer_classes=False)  # the survey did not see the empty rows
-
-    def spelled(own: str) -> list[Label]:
-        cells = unescape_formulas(pl.Series(sorted(map(str, seen.cells[own])), dtype=pl.String))
-        return [layout.class_spellings.merged.get(cell.strip(), cell) for cell in cells]
-
-    if role == "label" and fit.predicts:
-        check_labels(spelled("label"), fit.classes)
-    elif role == "label" and "prediction" in seen.cells:
-        # The model's classes are unknown, but a slip such as "?" would count against it for good.
-        known = Index([*spelled("prediction"), *fit.classes])
-        if odd := [label for label in spelled("label") if known.find(label) < 0]:
-            source.notes.append(
-                f"no labelled row predicts the label {listing(odd)}; those rows count as wrong"
-            )
-
-    def read() -> Iterator[Returned]:
-        for batch in map(_as_picked, source.table.batches(_used(layout, id_field))):
-            filled, empty = layout.labelled(batch), batch.keep(layout.is_blank(batch, role))
-            rows = layout.evidence(filled)
-            hashes = _ids(filled, id_field)
-            yield Returned(rows.query, hashes, rows.truth, rows.correct, filled.where, True)
-            # A note below the table has neither a label nor an id.
-            if len(empty := empty.keep(~blank(id_field.cells(empty)))):
-                hashes = _ids(empty, id_field)
-                yield Returned(layout.query(empty), hashes, None, None, empty.where, True)
-
-    return read(), dict(fit.header.columns) | {"id": (id_field.name,)}
-
-
-def _as_picked(batch: Batch) -> Batch:
+def as_picked(batch: Batch) -> Batch:
     """Undo the escape that `pick` gives to formulas in CSV and TSV."""
     if not isinstance(batch.source, DelimitedSource):
         return batch
@@ -179,7 +194,7 @@ def _as_picked(batch: Batch) -> Batch:
     return replace(batch, cells=replace(batch.cells, columns=ByColumn(cells)))
 
 
-def _of_inputs(naming: Naming) -> Naming:
+def of_inputs(naming: Naming) -> Naming:
     if "unit" in naming.roles:
         raise InputError(
             "labels over time take no --unit; keep one row of each unit in the pool, drawn at "
@@ -188,7 +203,7 @@ def _of_inputs(naming: Naming) -> Naming:
     return replace(naming, roles={r: t for r, t in naming.roles.items() if r not in OUTCOMES})
 
 
-def _outcome(fit: LearningFit, naming: Naming) -> tuple[str, str]:
+def outcome_column(fit: LearningFit, naming: Naming) -> tuple[str, str]:
     """The role and the name of the column that labellers fill in."""
     if naming.roles.keys() >= set(OUTCOMES):
         raise InputError("give either --label or --correct")
@@ -201,7 +216,7 @@ def _outcome(fit: LearningFit, naming: Naming) -> tuple[str, str]:
     return role, role
 
 
-def _id_name(fit: LearningFit, given: str | None) -> str:
+def id_name(fit: LearningFit, given: str | None) -> str:
     (own, *_) = dict(fit.header.columns).get("id") or (None,)
     if given is not None and own == POSITION != given and fit.progress.labels:
         raise InputError(
@@ -211,11 +226,11 @@ def _id_name(fit: LearningFit, given: str | None) -> str:
     return given or own or POSITION
 
 
-def _used(layout: Layout, ids: Field | None) -> list[str]:
+def used_columns(layout: Layout, ids: Field | None) -> list[str]:
     return layout.used if ids is None else list(dict.fromkeys([*layout.used, ids.column]))
 
 
-def _ids(batch: Batch, field: Field) -> Hashes:
+def read_ids(batch: Batch, field: Field) -> Hashes:
     cells = field.cells(batch)
     # Whole numbers, the usual ids, need no look at each distinct value.
     if cells.dtype.is_integer() and not cells.null_count():

@@ -1,8 +1,15 @@
-"""What a certificate that goes on learning tells the monitor about itself."""
+"""What a certificate that goes on learning tells others about itself."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 
+import numpy as np
+
+from surefloor.certificate.storage import unpack
 from surefloor.data.hashing import Hashes
+from surefloor.errors import InputError, counted
+from surefloor.support.files import PathLike
 
 
 @dataclass(frozen=True)
@@ -11,3 +18,23 @@ class CampaignView:
 
     identity: str  # a digest of what its start fixed: the same after every update, in every release
     labelled_ids: Hashes  # `id_hashes` of the rows whose labels it has used
+
+
+def protect_labels(path: PathLike, kept: Hashes) -> None:
+    """Refuse to write over a campaign with labels not in `kept`: it may be their only record."""
+    try:
+        if not Path(path).is_file():
+            return
+        with Path(path).open("rb") as file:
+            ledger = unpack(file, os.fspath(path)).section("campaign").section("ledger")
+        ids = ledger.ints("ids", None, low=-(2**63), high=2**63 - 1).view(np.uint64)
+        counts = (ledger.ints("outcome", len(ids)) < 2) & (
+            ledger.ints("bin", len(ids), low=-1) >= 0
+        )
+    except (InputError, OSError):  # it is no campaign
+        return
+    if lost := np.count_nonzero(~np.isin(ids[counts], kept)):
+        raise InputError(
+            f"{os.fspath(path)} is a campaign with {counted(int(lost), 'label')} that writing over "
+            "it would lose; update that file, choose another output, or remove it first"
+        )

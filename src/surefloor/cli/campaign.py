@@ -1,34 +1,25 @@
 """What `start`, `pick` and `update` share: flags, and saying where a campaign stands."""
 
 import shlex
+import warnings
 from typing import Annotated
 
-import numpy as np
 from cyclopts import Parameter
 
 from surefloor.cli.sources import open_certificate
-from surefloor.curves.learning import LearningFit, Progress
-from surefloor.errors import InputError, abridged, counted
+from surefloor.curves.learning import LearningFit, Progress, require_learning
+from surefloor.errors import SurefloorWarning, abridged, counted
 
 IdColumn = Annotated[
-    str | None, Parameter(name="--id", help="The column that names each row for good.")
+    str | None, Parameter(name="--id", help="The column that holds each row's permanent id.")
 ]
 OptionalOutput = Annotated[str | None, Parameter(name=["--out", "-o"], alias="--output")]
 
 
-def protect_labels(path: str, replacement: LearningFit) -> None:
-    """Refuse to write over labels that the replacement lacks: the file may be their only record."""
-    try:
-        earlier = open_certificate(path)
-    except InputError:
-        return
-    if isinstance(earlier, LearningFit):
-        lost = np.count_nonzero(~np.isin(earlier.labelled_ids, replacement.labelled_ids))
-        if lost:
-            raise InputError(
-                f"{path} holds {counted(int(lost), 'label')} that writing over it would lose; "
-                "update that file, choose another output, or remove it first"
-            )
+def open_campaign(path: str, model_id: str | None) -> LearningFit:
+    # `pick` and `update` report a refutation themselves.
+    with warnings.catch_warnings(action="ignore", category=SurefloorWarning):
+        return require_learning(open_certificate(path, model_id), path)
 
 
 def command(*words: str) -> str:

@@ -1,15 +1,26 @@
 """`surefloor pick`."""
 
+import itertools
+import shutil
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from cyclopts import Parameter
+
+from surefloor.binding.known import known_labels, labelled_rows
 from surefloor.binding.labelling import Picking
+from surefloor.binding.source import TableSource
 from surefloor.cli import flags
-from surefloor.cli.campaign import IdColumn, command, next_step
+from surefloor.cli.campaign import IdColumn, command, next_step, open_campaign
 from surefloor.cli.console import notify
-from surefloor.cli.sources import open_certificate, open_source
-from surefloor.curves.learning import require_learning
+from surefloor.cli.sources import open_source
 from surefloor.data.arrays import as_count
-from surefloor.errors import counted
-from surefloor.support.files import protect_inputs
-from surefloor.tables import write_table
+from surefloor.data.hashing import Hashes
+from surefloor.errors import InputError, counted
+from surefloor.support.files import protect_inputs, replacing
+from surefloor.tables import open_table, write_table
 
 
 def pick(
@@ -18,6 +29,8 @@ def pick(
     *tables: flags.Tables,
     out: flags.Output,
     rows: int | None = None,
+    known: Annotated[tuple[str, ...], Parameter(consume_multiple=True)] = (),
+    blind: bool = False,
     ids: IdColumn = None,
     model_id: flags.ModelId = None,
     columns: flags.Columns = flags.Columns(),
@@ -39,20 +52,38 @@ def pick(
         The table to write, in the format of its extension, or - for standard output.
     rows
         How many rows. With a budget it may be left out, and can only shorten a round.
+    known
+        Earlier sheets, or other tables with ids and labels. Their labels are filled in, so that
+        only the rest are asked. The model must not have been trained on those rows.
+    blind
+        Leave out the model's prediction and score, so that they do not sway the labeller.
     """
-    fitted = require_learning(open_certificate(certificate, model_id), certificate)
+    fitted = open_campaign(certificate, model_id)
     count = None if rows is None else as_count(rows, "--rows")
     if out != "-":
-        protect_inputs(out, [certificate, *tables])
-    with open_source(tables, reading) as source:
+        protect_inputs(out, [certificate, *tables, *known])
+    with open_source(tables, reading) as source, ExitStack() as stack:
         picking = Picking.of(fitted, source, columns.naming(), ids)
-        positions = fitted.pick(picking.candidates(), count)
+        hidden = picking.hidden_columns() if blind else []
+        positions = fitted.pick(picking.candidates(), count, by_position=picking.id is None)
+        batches, codes = picking.chosen(positions)
+        earlier = [stack.enter_context(open_source([table], reading)) for table in known]
+        labels = known_labels(picking, codes, earlier)
+        filled = codes["id"][[label is not None for label in labels]]
+        _keep_uncounted(out, picking, np.append(fitted.labelled_ids, filled))
+        drop_down = out.lower().endswith(".xlsx")
         with write_table(out, source.table, escape_formulas=True, every_row=False) as writer:
-            for batch, added in picking.chosen(positions):
-                writer.write(batch, added)
+            for batch, added in picking.sheet(batches, positions, codes, labels, drop_down):
+                writer.write(batch.without(hidden), added)
         if source.table.lookup(picking.outcome) is not None:
             source.notes.append(f"the pool has the column {picking.outcome!r}; its cells are kept")
-    notify(f"{counted(len(positions), 'row')} to label", kind="picked")
+    reused = f", and {len(filled):,} more whose labels are known" if known else ""
+    notify(f"{counted(len(positions) - len(filled), 'row')} to label{reused}", kind="picked")
+    if len(filled):
+        notify(
+            "send this sheet back whole, with every row labelled. The known labels are valid only "
+            "if this model was not trained or tuned on those rows"
+        )
     if len(positions):
         given = {"--id": ids, "--label": columns.label, "--correct": columns.correct}
         repeated = [word for flag, name in given.items() if name for word in (flag, name)]
@@ -60,3 +91,22 @@ def pick(
         notify(f"fill in {picking.instruction}, then run: {update}", kind="next")
     elif not fitted.progress.labels_wanted and count is None:
         notify(*next_step(certificate, fitted.progress))
+
+
+def _keep_uncounted(out: str, picking: Picking, safe: Hashes) -> None:
+    """Copy an earlier sheet aside, if writing over it would lose labels."""
+    if not (path := Path(out)).is_file():
+        return
+    try:
+        with open_table([out]) as table:
+            found = [codes["id"] for codes, _ in labelled_rows(picking, TableSource(table))]
+    except InputError:  # it is no sheet of this campaign's kind
+        return
+    if lost := np.count_nonzero(~np.isin(np.concatenate(found), safe)):
+        names = (path.with_name(f"kept-{number}-{path.name}") for number in itertools.count(1))
+        with replacing(copy := next(name for name in names if not name.exists())) as draft:
+            shutil.copyfile(path, draft)
+        notify(
+            f"{out} held {counted(int(lost), 'label')} that this campaign has not counted, so it "
+            f"was kept as {copy}"
+        )

@@ -3,8 +3,10 @@
 from surefloor.api import start_batches
 from surefloor.binding.fitting import SCORE_ROLES
 from surefloor.binding.labelling import Starting
+from surefloor.binding.pick_codes import refuse_picked
+from surefloor.certificate.campaign import protect_labels
 from surefloor.cli import flags
-from surefloor.cli.campaign import IdColumn, next_step, protect_labels
+from surefloor.cli.campaign import IdColumn, next_step
 from surefloor.cli.console import certificate_json, notify, say, say_json
 from surefloor.cli.sources import open_source
 from surefloor.errors import InputError, counted
@@ -52,9 +54,10 @@ def start(
         pool = Starting.of(source, main, naming, promise.reverse, ids, bool(settings.meaning))
         per_class = settings.wants_classes(promise.per_class, pool.predicted)
         fitted = start_batches(pool.queries, pool.reader, settings, budget, per_class)
+        refuse_picked(fitted, source, pool.layout)
     fitted = fitted.with_header(columns=tuple(pool.columns.items()), model_id=model_id)
     with locked(out):
-        protect_labels(out, fitted)
+        protect_labels(out, fitted.labelled_ids)
         fitted.certificate().save(out)
     if ids is None:
         notify(

@@ -1,16 +1,20 @@
 """`surefloor update`."""
 
+from contextlib import ExitStack, nullcontext
 from dataclasses import asdict
 
-from surefloor.binding.labelling import read_returned
+import numpy as np
+
+from surefloor.binding.sheets import read_returned
+from surefloor.certificate.campaign import protect_labels
 from surefloor.certificate.guarantee import floor_text
 from surefloor.cli import flags
-from surefloor.cli.campaign import IdColumn, OptionalOutput, idle_groups, next_step, protect_labels
+from surefloor.cli.campaign import IdColumn, OptionalOutput, idle_groups, next_step, open_campaign
 from surefloor.cli.console import certificate_json, notify, say, say_json
-from surefloor.cli.sources import open_certificate, open_source
-from surefloor.curves.learning import Change, LearningFit, require_learning
-from surefloor.errors import counted
-from surefloor.support.files import protect_inputs
+from surefloor.cli.sources import open_source
+from surefloor.curves.learning import Change, LearningFit
+from surefloor.errors import AssumptionRefuted, counted
+from surefloor.support.files import protect_inputs, replacing
 from surefloor.support.locking import locked
 
 
@@ -19,6 +23,9 @@ def update(
     /,
     *tables: flags.Tables,
     out: OptionalOutput = None,
+    dry_run: bool = False,
+    new_class: tuple[str, ...] = (),
+    undo: bool = False,
     ids: IdColumn = None,
     model_id: flags.ModelId = None,
     as_json: flags.AsJson = False,
@@ -38,26 +45,45 @@ def update(
     certificate
         The file that `start` or the last `update` wrote.
     tables
-        Files, a folder of Parquet parts, or - for standard input.
+        Files, a folder of Parquet parts, or - for standard input. Several are counted one after
+        another; rows from `pick` in the order in which they were picked.
     out
         The certificate to write. By default the given one is replaced, whole or not at all.
+    dry_run
+        Check the tables and show what would change, but save nothing.
+    new_class
+        A true label that the model never predicts, but that looks like a mistyped class. Give it
+        again for each further one.
+    undo
+        First take back the update that refuted the campaign, because its table was a mistake.
     """
     saved = certificate if out is None else out
     protect_inputs(saved, tables)
     # Read inside the lock, so that an update made meanwhile is built on and not overwritten.
-    with locked(saved):
-        before = require_learning(open_certificate(certificate, model_id), certificate)
-        with open_source(tables, reading) as source:
-            rows, remembered = read_returned(before, source, columns.naming(labelling), ids)
-            after, change = before.learn(rows)
-        after = after.with_header(columns=tuple(remembered.items()))
-        protect_labels(saved, after)
-        after.certificate().save(saved)
+    with nullcontext() if dry_run else locked(saved):
+        opened = open_campaign(certificate, model_id)
+        before = after = opened.undone() if undo else opened
+        change = Change(0, 0, 0, 0, 0, 0, ())
+        if tables or not undo:
+            with ExitStack() as stack:
+                each = [[table] for table in tables] or [[]]
+                sources = [stack.enter_context(open_source(one, reading)) for one in each]
+                rows, remembered = read_returned(before, sources, columns.naming(labelling), ids)
+                after, change = before.learn(rows, new_class)
+            after = after.with_header(columns=tuple(remembered.items()))
+        protect_labels(saved, np.append(after.labelled_ids, opened.labelled_ids))
+        if not dry_run:
+            with replacing(saved) as draft:
+                draft.write_bytes(after.saved())
     notify(*change.warnings, kind="warning")
+    ending = "This was a dry run: nothing was saved." if dry_run else f"Saved {saved}."
+    if after.refutation:
+        raise AssumptionRefuted(f"{after.refutation}. {ending}")
     if as_json:
-        say_json(certificate_json(after) | {"update": asdict(change)})
+        say_json(certificate_json(after) | {"update": asdict(change), "saved": not dry_run})
     else:
-        say(*_summary(before, after, change), f"Saved {saved}.", *next_step(saved, after.progress))
+        say(*_summary(before, after, change), ending)
+        say(*(() if dry_run else next_step(saved, after.progress)))
 
 
 def _summary(before: LearningFit, after: LearningFit, change: Change) -> list[str]:

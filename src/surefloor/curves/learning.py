@@ -1,16 +1,17 @@
 """What the command line knows of a fit that chooses rows and learns from their labels."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from surefloor.certificate import Fit, Query
 from surefloor.certificate.decisions import row_number
 from surefloor.curves.fit import CurveFit
-from surefloor.data.arrays import Ints
+from surefloor.data.arrays import Floats, Ints
 from surefloor.data.batches import Batches
 from surefloor.data.hashing import Hashes
+from surefloor.data.labels import Label, Labels
 from surefloor.errors import InputError
 
 
@@ -24,15 +25,25 @@ class Candidates:
 
 
 @dataclass(frozen=True)
+class Placed:
+    """Rows as a campaign knows them."""
+
+    ids: Hashes
+    score: Floats  # NaN where the row has a missing or impossible value
+    group: Ints  # -1 for none of the pool's
+    unit: Ints  # its place among the rows drawn for units; -1 if not drawn, or with no units
+    predictions: Labels | None
+
+
+@dataclass(frozen=True)
 class Returned:
     """One batch of rows back from labelling. A row with neither outcome was left empty."""
 
-    query: Query
-    ids: Hashes
+    rows: Placed
     truth: Any = None
     correct: Any = None
     where: Callable[[int], str] = row_number
-    from_table: bool = False  # whether a file may have dropped a score's last digits
+    turn: Ints | int = 0  # rows of a lower turn are counted first, in an update of their own
 
 
 @dataclass(frozen=True)
@@ -69,13 +80,43 @@ class LearningFit(CurveFit):
     @abstractmethod
     def labelled_ids(self) -> Hashes: ...
 
+    @property
     @abstractmethod
-    def pick(self, pool: Batches[Candidates], count: int | None) -> Ints:
+    def known_labels(self) -> tuple[Label, ...]:
+        """The classes that the model predicts in the pool, if known. They never change."""
+
+    @property
+    @abstractmethod
+    def label_choices(self) -> tuple[Label, ...]:
+        """Those, and the further classes that the user has named."""
+
+    @property
+    @abstractmethod
+    def short_identity(self) -> int:
+        """32 bits that tell this campaign's sheets from another's."""
+
+    @property
+    @abstractmethod
+    def refutation(self) -> str | None:
+        """Why it accepts nothing any more, if labels have refuted its assumption."""
+
+    @abstractmethod
+    def place(self, query: Query, ids: Hashes, from_table: bool = False) -> Placed:
+        """Read rows. A table may have dropped the last digits of their scores."""
+
+    @abstractmethod
+    def pick(self, pool: Batches[Candidates], count: int | None, by_position: bool = False) -> Ints:
         """The positions of the rows to label next, in random order. It may warn."""
 
     @abstractmethod
-    def learn(self, batches: Iterable[Returned]) -> tuple["LearningFit", Change]:
-        """The fit after one update with all these rows. Never warns."""
+    def learn(
+        self, batches: Iterable[Returned], new_classes: Sequence[Label] = ()
+    ) -> tuple["LearningFit", Change]:
+        """The fit with these rows too, which may be refuted. Never warns."""
+
+    @abstractmethod
+    def undone(self) -> "LearningFit":
+        """A refuted fit as it was before the update that refuted it."""
 
 
 def require_learning(fit: Fit, name: str) -> LearningFit:

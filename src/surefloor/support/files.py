@@ -78,6 +78,10 @@ def replacing(path: PathLike) -> Iterator[Path]:
     with _draft_for(path) as (draft, final):
         draft.touch(exist_ok=False)
         if final.exists():
+            # Where that is allowed, a team's file stays the team's.
+            for owner in (-1, final.stat().st_uid) if os.name == "posix" else ():
+                with suppress(OSError):
+                    os.chown(draft, owner, final.stat().st_gid)
             shutil.copymode(final, draft)
         yield draft
         with draft.open("rb+") as written:

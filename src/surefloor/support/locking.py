@@ -21,8 +21,10 @@ def locked(path: PathLike) -> Iterator[None]:
     """
     require_writable(path)
     final = Path(os.path.realpath(path))
+    lock = final.with_name(f".{final.name[:40]}.lock")
     try:
-        held = FileLock(final.with_name(f".{final.name[:40]}.lock")).acquire(WAIT_SECONDS)
+        # It is empty and stays behind, so every member of a team must be able to open it.
+        held = FileLock(lock, mode=0o666).acquire(WAIT_SECONDS)
     except Timeout:
         raise InputError(
             f"another run is still changing {os.fspath(path)}, so this one changed nothing; "
@@ -31,7 +33,7 @@ def locked(path: PathLike) -> Iterator[None]:
     except OSError as error:
         raise InputError(
             f"cannot lock {os.fspath(path)}: {error.strerror or error}; check that its folder is "
-            "writable"
+            f"writable. If another user owns {lock} and no run is going on, remove that file"
         ) from error
     with held:
         yield

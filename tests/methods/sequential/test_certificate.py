@@ -134,9 +134,13 @@ def test_a_reversed_score_gives_the_same_floors(done):
     assert cert.floor(-GRID).tolist() == done.floor(GRID).tolist()
 
 
-def test_a_falling_accuracy_is_refuted():
-    with pytest.raises(sf.AssumptionRefuted, match="direction"):
+def test_a_refuted_campaign_has_its_labels_and_accepts_nothing():
+    with pytest.raises(sf.AssumptionRefuted, match="direction") as raised:
         sf.start(-SCORE).update(-SCORE, RIGHT, ids=np.arange(len(SCORE)))
+    refuted = raised.value.certificate
+    assert (refuted.guarantee.rows, refuted.floor(-GRID).max()) == (len(SCORE), 0)
+    with pytest.raises(sf.AssumptionRefuted):
+        refuted.pick(-SCORE, n=5)
 
 
 def test_a_shift_is_measured_from_the_pool(done):
@@ -191,10 +195,31 @@ def test_the_top_of_a_pick_is_a_fair_sample_of_a_pool_sorted_by_label():
     assert 0.7 < right[rows[: len(rows) // 2]].mean() < 0.9
 
 
-def test_picking_from_a_pool_that_was_sorted_since_is_reported(fresh):
-    cert = updated(fresh, fresh.pick(SCORE))
-    with pytest.warns(sf.SurefloorWarning, match="counted twice"):
-        cert.pick(np.sort(SCORE))
+@pytest.mark.parametrize("pool", [np.sort(SCORE), SCORE[:-1], np.append(SCORE[1:], 0.5)])
+def test_positions_in_a_pool_that_has_changed_are_refused(fresh, pool):
+    with pytest.raises(sf.InputError, match="counted twice"):
+        updated(fresh, fresh.pick(SCORE)).pick(pool)
+
+
+@pytest.mark.parametrize("ids", [np.char.mod("t%d", np.arange(6000)), np.arange(6000) + 500])
+def test_ids_that_only_one_of_pick_and_update_gets_are_refused(fresh, ids):
+    rows = fresh.pick(SCORE)
+    cert = fresh.update(SCORE[rows], RIGHT[rows], ids=ids[rows])
+    with pytest.raises(sf.InputError, match="ids="):
+        cert.pick(SCORE)
+    assert not set(cert.pick(SCORE, ids=ids)) & set(rows)
+    if ids.dtype.kind == "U":
+        with pytest.raises(sf.InputError, match="same ids="):
+            updated(fresh, fresh.pick(SCORE, ids=ids)).pick(SCORE, ids=ids)
+
+
+def test_copies_are_noticed_in_the_pool_and_across_updates(rng):
+    score, right = np.tile(rng.random(300), 3), np.tile(rng.random(300) < 0.8, 3)
+    with pytest.warns(sf.SurefloorWarning, match="as if rows were copies.*unit="):
+        cert = sf.start(score).update(score[:300], right[:300], ids=range(300))
+    with pytest.warns(sf.SurefloorWarning, match="share their outcome.*unit="):
+        assert len(cert.update(score[300:], right[300:], ids=range(300, 900)).notes) == 2
+    assert not sf.start(rng.random(9000).round(3)).notes
 
 
 def test_labels_that_look_like_verdicts_are_refused():

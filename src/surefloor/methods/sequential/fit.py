@@ -1,32 +1,37 @@
 """Floors on P(right | score, group) from labels over time. Proof: docs/proofs/sequential.md."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from hashlib import sha256
 from typing import Any, ClassVar, Self
+from zlib import crc32
 
 import numpy as np
 
-from surefloor.certificate import Certificate, Contents, Header, Targets
+from surefloor.certificate import Certificate, Contents, Header, Query, Reason, Targets
 from surefloor.certificate.campaign import CampaignView
 from surefloor.certificate.views import HistoryView
 from surefloor.curves.curves import Curves
-from surefloor.curves.learning import Candidates, Change, LearningFit, Progress, Returned
+from surefloor.curves.learning import Candidates, Change, LearningFit, Placed, Progress, Returned
 from surefloor.curves.reader import Reader
 from surefloor.curves.view import StepView
 from surefloor.data.arrays import Floats, Ints, require_rows
 from surefloor.data.batches import Batches
 from surefloor.data.hashing import Hashes, digest
-from surefloor.data.rows import joined
+from surefloor.data.labels import Index, Label, Labels, as_labels, distinct
+from surefloor.data.rows import joined, take
 from surefloor.errors import AssumptionRefuted, InputError, counted, warn
+from surefloor.methods.sequential import standing
 from surefloor.methods.sequential.campaign import Campaign
-from surefloor.methods.sequential.ledger import EMPTY, HIT, Ledger
+from surefloor.methods.sequential.copies import copy_notes
+from surefloor.methods.sequential.ledger import EMPTY, HIT, Ledger, Receipt
 from surefloor.methods.sequential.picking import Request, Shortlist
 from surefloor.methods.sequential.public import SequentialCertificate
-from surefloor.methods.sequential.returns import Entries, describe
+from surefloor.methods.sequential.returns import describe, entries
 from surefloor.methods.sequential.saving import campaign_contents, read_campaign
+from surefloor.methods.sequential.slips import check_spelling
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,17 +45,36 @@ class SequentialFit(LearningFit):
     seed: int
     label_history: Ints  # at the start, and after each update that brought a label
     share_history: Floats
+    origin: str = ""  # a digest of the pool's first rows, which tells models with equal bins apart
+    pool_classes: tuple[Label, ...] = ()
+    new_classes: tuple[Label, ...] = ()
+    refuted: "Refuted | None" = None
 
-    def pick(self, pool: Batches[Candidates], count: int | None) -> Ints:
+    def place(self, query: Query, ids: Hashes, from_table: bool = False) -> Placed:
+        rows = self.assess(query)
+        assert rows.score is not None and rows.group is not None
+        require_rows(len(ids), len(rows.score), "ids")
+        group = np.where(rows.reasons, -1, rows.group)
+        score = self.campaign.pool.restored(rows.score, group) if from_table else rows.score
+        score = np.where(rows.reasons == Reason.BAD_VALUE, np.nan, score)
+        return Placed(ids, score, group, np.full(len(ids), -1), rows.predictions)
+
+    def pick(self, pool: Batches[Candidates], count: int | None, by_position: bool = False) -> Ints:
+        self._require_standing()
         request = self._request(count)
         shortlist = pool.fold(partial(self._shortlist, request))
-        positions = shortlist.positions()
+        positions, shrunk = shortlist.positions(), shortlist.offered < self.progress.pool_rows
+        if by_position and (shortlist.moved or shrunk):
+            raise InputError(
+                "with no ids, rows are known by their position, but rows of this pool have been "
+                "moved or removed, so some would be counted twice. Restore the pool of the start. "
+                "If `update` had ids= (--id), give the pool's ids here too"
+            )
         if 2 * shortlist.moved > shortlist.labelled:
             warn(
                 f"{counted(shortlist.moved, 'id')} in this pool came back earlier with another "
-                "score or group. If the pool was sorted or filtered since, items will be counted "
-                "twice, which voids the promise; restore its order, or start again with ids of "
-                "your own in ids= (--id)"
+                "score or group. If the ids or the model have changed, rows may be counted twice, "
+                "which voids the promise; give the pool of the start, or start again"
             )
         if len(positions) < request.total:
             warn(
@@ -74,64 +98,137 @@ class SequentialFit(LearningFit):
         return Request(count, np.full(len(wanted), count), campaign.rates(count), seed)
 
     def _shortlist(self, request: Request, batch: Candidates) -> Shortlist:
-        rows = self.assess(batch.query)
-        assert rows.score is not None and rows.group is not None
-        require_rows(len(batch.ids), len(rows.score), "ids")
-        bins = self.campaign.pool.find(rows.score, np.where(rows.reasons, -1, rows.group))
-        seen = self.ledger.holds(batch.ids)
+        rows, pool, ledger = self.place(batch.query, batch.ids), self.campaign.pool, self.ledger
+        bins, seen = pool.find(rows.score, rows.group), ledger.holds(batch.ids)
         usable = np.flatnonzero((bins >= 0) & (request.limit[bins] > 0) & ~seen)
         offered = request.offer(batch.ids[usable], bins[usable], batch.first + usable)
-        places = np.searchsorted(self.ledger.ids, batch.ids[seen])
-        moved = (self.ledger.bin[places] != bins[seen])[self.ledger.outcome[places] != EMPTY]
-        return replace(offered, labelled=len(moved), moved=int(moved.sum()))
+        places = np.searchsorted(ledger.ids, batch.ids[seen])
+        moved = pool.far_from(ledger.bin[places], rows.score[seen], rows.group[seen])
+        moved = moved[ledger.outcome[places] != EMPTY]
+        return replace(offered, labelled=len(moved), moved=int(moved.sum()), offered=len(bins))
 
-    def learn(self, batches: Iterable[Returned]) -> tuple[Self, Change]:
-        pool, parts, places = self.campaign.pool, [], []
-        for batch in batches:
-            if self.header.meaning and batch.truth is not None:
-                raise InputError(
-                    f"here right means that {self.header.meaning}, which true labels cannot tell; "
-                    "say which rows were right with correct= (--correct)"
-                )
-            parts.append(Entries.of(batch, self.assess(batch.query), pool))
-            places.append(batch.where)
-        starts = np.cumsum([0, *(len(part.ids) for part in parts)])
+    def learn(
+        self, batches: Iterable[Returned], new_classes: Sequence[Label] = ()
+    ) -> tuple[Self, Change]:
+        self._require_standing()
+        batches = list(batches)
+        sizes = [len(batch.rows.ids) for batch in batches]
+        starts = np.cumsum([0, *sizes])
 
         def where(row: int) -> str:
             part = int(np.searchsorted(starts, row, "right")) - 1
-            return places[part](row - int(starts[part]))
+            return batches[part].where(row - int(starts[part]))
 
-        entries: Entries = joined(parts)
-        ledger, receipt = self.ledger.entered(entries.ids, entries.bin, entries.outcome)
-        change = describe(entries, receipt, where)
-        campaign = self.campaign.updated(ledger.counts(len(pool)))
+        fit = replace(self, new_classes=distinct([*self.new_classes, *new_classes]))
+        rows: Ledger = joined([entries(batch, self.campaign.pool) for batch in batches])
+        notes = fit._checked_labels(batches, where)  # noqa: SLF001
+        turns = np.concatenate(list(map(np.broadcast_to, (b.turn for b in batches), sizes)))
+        order, receipts = np.argsort(turns, kind="stable"), []
+        for turn in np.split(order, np.flatnonzero(np.diff(turns[order])) + 1):
+            fit, receipt = fit._entered(take(rows, turn))  # noqa: SLF001
+            receipts.append(receipt)
+        notes += (copies := copy_notes(fit.ledger, self.curves.groups))
+        change = describe(take(joined(receipts), np.argsort(order)), where, notes)
+        fit = fit.with_header(notes=tuple(dict.fromkeys(fit.header.notes + copies)))
+        if evidence := fit._contradiction():  # noqa: SLF001
+            none = standing.no_steps()
+            campaign = replace(fit.campaign, up=none, down=none, round=None)
+            curves, shares = replace(fit.curves, up=none, down=none), fit.share_history.copy()
+            shares[-1] = 0
+            fit = replace(fit, campaign=campaign, curves=curves, share_history=shares)
+            fit = replace(fit, refuted=Refuted(evidence, self))
+        return fit, change
+
+    def _checked_labels(
+        self, batches: list[Returned], where: Callable[[int], str]
+    ) -> tuple[str, ...]:
+        if all(batch.truth is None for batch in batches):
+            return ()
+        if self.header.meaning:
+            raise InputError(
+                f"here right means that {self.header.meaning}, which true labels cannot tell; "
+                "say which rows were right with correct= (--correct)"
+            )
+        truth = Labels.joined([as_labels(b.truth, "y", len(b.rows.ids)) for b in batches])
+        predicted = (batch.rows.predictions for batch in batches)
+        seen = [label for own in predicted if own is not None for label in own.counts()]
+        known = Index(self.known_labels)
+        classes = distinct([*self.known_labels, *(one for one in seen if known.find(one) < 0)])
+        return check_spelling(truth, classes, self.new_classes, where)
+
+    def _entered(self, rows: Ledger) -> tuple[Self, Receipt]:
+        ledger, receipt = self.ledger.entered(rows)
+        campaign = self.campaign.updated(ledger.counts(len(self.campaign.pool)))
         curves = replace(self.curves, up=campaign.up, down=campaign.down)
-        self._refute(curves)
-        labels = int(campaign.counts.labelled.sum())
-        added = digest(entries.score[receipt.new], entries.outcome[receipt.new] == HIT)
+        labels = len(ledger.labelled.ids)
+        added = digest(rows.score[receipt.new], rows.outcome[receipt.new] == HIT)
         fit = replace(self, curves=curves, campaign=campaign, ledger=ledger).with_header(
             guarantee=replace(self.header.guarantee, rows=labels),
             digest=(self.header.digest + added) % 2**64,
         )
-        if not change.new_labels:
-            return fit, change
+        if not receipt.new.any():
+            return fit, receipt
         history = np.append(self.label_history, labels)
         shares = np.append(self.share_history, campaign.accepted_share)
-        return replace(fit, label_history=history, share_history=shares), change
+        return replace(fit, label_history=history, share_history=shares), receipt
 
-    def _refute(self, curves: Curves) -> None:
-        up = curves.up
-        ceilings = 1 - curves.down.at(-up.edge, up.group)
-        if (excess := up.floor - ceilings).max(initial=0) > 0:
-            step = int(excess.argmax())
-            name = curves.groups.name(int(up.group[step]))
-            raise AssumptionRefuted(
-                f"the labels so far refute the assumption that {self.header.guarantee.assumption}: "
-                f"at score {self.sign * up.edge[step]:.6g}{f' in {name}' if name else ''} it would "
-                f"be at least {up.floor[step]:.3f} and at most {ceilings[step]:.3f}. Stop using "
-                "this certificate. Check the score's direction, that scores and labels belong to "
-                "the same rows, and whether the model or the data have changed; then start again"
+    def _contradiction(self) -> str | None:
+        up = self.curves.up
+        ceilings = 1 - self.curves.down.at(-up.edge, up.group)
+        if (excess := up.floor - ceilings).max(initial=0) <= 0:
+            return None
+        step = int(excess.argmax())
+        return (
+            f"at score {self.sign * up.edge[step]:.6g}{self.curves.groups.where(up.group[step])} "
+            f"it would be at least {up.floor[step]:.3f} and at most {ceilings[step]:.3f}"
+        )
+
+    @property
+    def refutation(self) -> str | None:
+        if self.refuted is None:
+            return None
+        return (
+            f"the labels so far refute the assumption that {self.header.guarantee.assumption}: "
+            f"{self.refuted.evidence}. This campaign accepts nothing from now on, and keeps its "
+            "labels. Check the score's direction, and whether the model or the data have changed; "
+            "then start again. If the last update was a mistake, take it back with `surefloor "
+            "update CERT --undo`"
+        )
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        return (self.refutation,) if self.refutation else ()
+
+    def _require_standing(self) -> None:
+        if self.refutation:
+            raise AssumptionRefuted(self.refutation, certificate=self.certificate())
+
+    def undone(self) -> "SequentialFit":
+        if self.refuted is None:
+            raise InputError(
+                "--undo takes back only an update that refuted the campaign, since dropping any "
+                "other would void the promise. To correct labels, start again and reuse them with "
+                "`pick --known`"
             )
+        before = self.refuted.before
+        removed = counted(self.header.guarantee.rows - before.header.guarantee.rows, "label")
+        note = (
+            f"an update with {removed} refuted this campaign, and was taken back. The guarantee "
+            "holds only if that update was a mistake"
+        )
+        return before.with_header(notes=(*before.header.notes, note))
+
+    @property
+    def known_labels(self) -> tuple[Label, ...]:
+        return self.classes or self.pool_classes
+
+    @property
+    def label_choices(self) -> tuple[Label, ...]:
+        return distinct([*self.known_labels, *self.new_classes])
+
+    @property
+    def short_identity(self) -> int:
+        return crc32((self._identity + self.origin).encode(errors="replace"))
 
     @property
     def progress(self) -> Progress:
@@ -149,7 +246,7 @@ class SequentialFit(LearningFit):
 
     @property
     def labelled_ids(self) -> Hashes:
-        return self.ledger.ids[self.ledger.outcome != EMPTY]
+        return self.ledger.labelled.ids
 
     @cached_property
     def _identity(self) -> str:
@@ -181,6 +278,12 @@ class SequentialFit(LearningFit):
             "seed": self.seed,
             "label_history": self.label_history,
             "share_history": self.share_history,
+            "labelling": {
+                "origin": self.origin,
+                "pool_classes": self.pool_classes,
+                "new_classes": self.new_classes,
+                "refuted": self.refuted and self.refuted.contents(),
+            },
         }
 
     @classmethod
@@ -191,4 +294,29 @@ class SequentialFit(LearningFit):
         file.require(len(labels) and (np.diff(labels) > 0).all(), "label_history")
         file.require(labels[-1] == campaign.counts.labelled.sum(), "label_history")
         shares = file.floats("share_history", len(labels), low=0, high=1)
-        return cls(header, reader, curves, campaign, ledger, file.integer("seed"), labels, shares)
+        fit = cls(header, reader, curves, campaign, ledger, file.integer("seed"), labels, shares)
+        if "labelling" not in file.names():  # release 0.2 did not write it
+            return fit
+        own = file.section("labelling")
+        refuted = Refuted.read(own.section("refuted")) if own.has("refuted") else None
+        own.require(refuted is None or not len(curves.up.floor), "refuted")
+        classes = {name: own.labels(name) for name in ("pool_classes", "new_classes")}
+        return replace(fit, origin=own.text("origin"), refuted=refuted, **classes)
+
+
+@dataclass(frozen=True)
+class Refuted:
+    evidence: str
+    before: SequentialFit  # the update that refuted it
+
+    def contents(self) -> dict[str, Any]:
+        return {
+            "evidence": self.evidence,
+            **self.before.header.contents(),
+            **self.before.contents(),
+        }
+
+    @classmethod
+    def read(cls, file: Contents) -> "Refuted":
+        file.require(not file.section("labelling").has("refuted"), "labelling")
+        return cls(file.text("evidence"), SequentialFit.read(Header.read(file), file))

@@ -43,18 +43,18 @@ class _Rows:
 
 @dataclass(frozen=True)
 class Shortlist:
-    """The choice among some rows. The choice among more is within the choices of their parts."""
+    """The best rows of some batches. Shortlists merge exactly."""
 
     request: Request
     rows: _Rows  # by rising key
     labelled: int = 0  # rows of the pool whose ids have a label
     moved: int = 0  # those of them that were labelled in another bin
+    offered: int = 0  # all rows
 
     def merge(self, other: "Shortlist") -> "Shortlist":
         both = self.request.shortlist(joined([self.rows, other.rows]))
-        return replace(
-            both, labelled=self.labelled + other.labelled, moved=self.moved + other.moved
-        )
+        labelled, moved = self.labelled + other.labelled, self.moved + other.moved
+        return replace(both, labelled=labelled, moved=moved, offered=self.offered + other.offered)
 
     def positions(self) -> Ints:
         order = np.argsort(self.rows.id, kind="stable")

@@ -80,22 +80,29 @@ class Pool:
                 found[rows] = np.where(place < span.stop, place, -1)
         return found
 
-    def find_written(self, score: Floats, group: Ints) -> Ints:
-        """Like `find`, for scores read from a file, in which an edge may be spelled short.
+    def restored(self, score: Floats, group: Ints) -> Floats:
+        """Scores read from a file, with each edge that was spelled short made exact again.
 
-        Spreadsheets keep 15 digits, and a float32 is written with 9 at most. Rounded up, a tied
-        score would move all its rows to the next bin, or off the top.
+        Spreadsheets keep 15 or 16 digits, and a float32 is written with 9 at most. Rounded up, a
+        tied score would move all its rows to the next bin, or off the top.
         """
-        found = self.find(score, group)
         next_low = np.where(np.arange(1, len(self) + 1) < self.stop, np.roll(self.low, -1), np.inf)
         with np.errstate(over="ignore"):
             single = self.edge.astype(np.float32)
         short = np.where(single == self.edge, single.astype(str).astype(np.float64), self.edge)
-        for spelled in (short, np.char.mod("%.15g", self.edge).astype(np.float64)):
+        rounded = (np.char.mod(form, self.edge).astype(np.float64) for form in ("%.15g", "%.16g"))
+        for spelled in (short, *rounded):
             edge = np.where((spelled > self.edge) & (spelled < next_low), spelled, self.edge)
             lower = replace(self, edge=edge).find(score, group)
-            found = np.where((lower >= 0) & (score == edge[lower]), lower, found)
-        return found
+            score = np.where((lower >= 0) & (score == edge[lower]), self.edge[lower], score)
+        return score
+
+    def far_from(self, bins: Ints, score: Floats, group: Ints) -> Bools:
+        """Whether rows lie further from these bins than rounding could have moved them."""
+        below = np.where(bins > self.first[bins], self.edge[bins - 1], -np.inf)
+        near = np.isclose(score, np.clip(score, below, self.edge[bins]), rtol=1e-4, atol=1e-4)
+        tied_below = (score == below) & (self.low[bins] - below > 1e-3)
+        return (group != self.group[bins]) | ~near | tied_below
 
     def all_from_here_up(self, flags: Bools) -> Bools:
         """Whether a bin and every higher bin of its group are flagged."""

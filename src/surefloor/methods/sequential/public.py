@@ -1,23 +1,28 @@
 """The certificate that `start` returns, as users see it."""
 
-from typing import cast
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from surefloor.certificate import Certificate
-from surefloor.curves.learning import Candidates, LearningFit, Returned
-from surefloor.curves.reader import check_labels
-from surefloor.data.arrays import Ints, Numbers, as_count
+from surefloor.curves.learning import Candidates, Returned
+from surefloor.data.arrays import Floats, Ints, Numbers, as_count
 from surefloor.data.batches import in_memory
+from surefloor.data.hashing import Hashes
 from surefloor.data.identities import id_hashes
-from surefloor.data.labels import Column, as_labels
-from surefloor.errors import InputError, warn
+from surefloor.data.labels import Column, Label, as_labels
+from surefloor.errors import AssumptionRefuted, InputError, warn
+from surefloor.methods.sequential.ledger import Ledger
+
+if TYPE_CHECKING:
+    from surefloor.methods.sequential.fit import SequentialFit
 
 
 class SequentialCertificate(Certificate):
     """A certificate that chooses rows to label, and stays valid however often it is updated."""
 
-    _fit: LearningFit
+    _fit: "SequentialFit"
 
     def pick(
         self, pool: Numbers, *, n: int | None = None, ids: Column | None = None,
@@ -53,15 +58,20 @@ class SequentialCertificate(Certificate):
         >>> len(sf.start(pool, budget=1000).pick(pool))
         150
         """
-        query = self._fit.query(pool, predictions, by)
-        if ids is None:
-            ids = np.arange(len(self._fit.reader.read(pool, predictions)[0]))
-        candidates = in_memory(Candidates(query, id_hashes(ids, "ids")))
-        return self._fit.pick(candidates, None if n is None else as_count(n, "n"))
+        fit, given = self._fit, ids is not None
+        query = fit.query(pool, predictions, by)
+        score = fit.reader.read(query.new, query.predictions)[0]
+        hashes = id_hashes(ids if given else np.arange(len(score)), "ids")
+        if n is None:
+            _require_same_ids(fit.ledger.labelled, score, hashes, given)
+        count = None if n is None else as_count(n, "n")
+        by_position = not given and bool(np.isin(fit.labelled_ids, hashes).any())
+        return fit.pick(in_memory(Candidates(query, hashes)), count, by_position)
 
     def update(
         self, new: Numbers, y: Column | None = None, *, ids: Column,
         correct: Column | None = None, predictions: Column | None = None, by: Column | None = None,
+        new_classes: Sequence[Label] = (),
     ) -> "SequentialCertificate":  # fmt: skip
         """A new certificate that has these labels too. No floor falls.
 
@@ -79,6 +89,8 @@ class SequentialCertificate(Certificate):
         ids
             A number or a text that names each row for good. A row that was counted is skipped,
             with a warning if its label has changed. Only hashes of the ids are kept.
+        new_classes
+            True labels that the model never predicts, but that look like a mistyped class.
 
         Returns
         -------
@@ -87,9 +99,11 @@ class SequentialCertificate(Certificate):
         Raises
         ------
         InputError
-            For a bad argument, or a missing or non-finite value in a labelled row.
+            For a bad argument, or a missing or non-finite value in a labelled row, or a label that
+            looks mistyped.
         AssumptionRefuted
-            If the labels so far contradict the assumption.
+            If the labels so far contradict the assumption. Its `certificate` has the labels and
+            accepts nothing.
 
         Examples
         --------
@@ -101,15 +115,29 @@ class SequentialCertificate(Certificate):
         fit = self._fit
         if (y is None) == (correct is None):
             raise InputError("give each row's outcome as y or as correct=, and not as both")
-        if y is not None and fit.predicts:
-            check_labels(as_labels(y, "y").counts(), fit.classes)
-        elif y is not None:
+        if y is not None and not fit.predicts:
             _refuse_if_labels(y, predictions)
             y, correct = None, y
-        rows = Returned(fit.query(new, predictions, by), id_hashes(ids, "ids"), y, correct)
-        updated, change = fit.learn([rows])
+        rows = fit.place(fit.query(new, predictions, by), id_hashes(ids, "ids"))
+        confirmed = as_labels(new_classes, "new_classes").values
+        updated, change = fit.learn([Returned(rows, y, correct)], confirmed)
         warn(*change.warnings)
+        if updated.refutation:
+            raise AssumptionRefuted(updated.refutation, certificate=updated.certificate())
         return cast("SequentialCertificate", updated.certificate())
+
+
+def _require_same_ids(labelled: Ledger, score: Floats, ids: Hashes, given: bool) -> None:
+    """If `pick` cannot recognise the labelled rows of its pool, it asks for them for ever."""
+    lost = ~np.isin(labelled.ids, ids)
+    if 2 * lost.sum() <= len(lost) or not np.isin(labelled.score[lost], score).all():
+        return
+    if not given or np.isin(labelled.ids, id_hashes(np.arange(len(ids)), "ids")).all():
+        raise InputError(
+            "the labelled rows are in this pool, but `update` knew them by other ids, so they "
+            "would be picked again for ever. Give `pick` and `update` the same ids=; without "
+            "any, `pick` uses positions"
+        )
 
 
 def _refuse_if_labels(y: Column, predictions: Column | None) -> None:

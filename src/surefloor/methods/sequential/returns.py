@@ -1,56 +1,35 @@
 """Rows back from labelling: their bins and outcomes, and what to tell the user about them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
-from surefloor.certificate import Assessment, Reason
 from surefloor.curves.learning import Change, Returned
-from surefloor.curves.reader import unknown_labels
-from surefloor.data.arrays import Bools, Floats, Ints, require_rows
-from surefloor.data.hashing import Hashes
+from surefloor.data.arrays import Bools, Ints, require_rows
 from surefloor.data.labels import as_labels
 from surefloor.errors import InputError, counted
-from surefloor.methods.sequential.ledger import EMPTY, HIT, MISS, Receipt
+from surefloor.methods.sequential.ledger import EMPTY, HIT, MISS, Ledger, Receipt
 from surefloor.methods.sequential.pool import Pool
 
-# So many labels with nothing in common with the predictions are misspelled, not just wrong.
-_ENOUGH_TO_COMPARE = 20
+
+def entries(batch: Returned, pool: Pool) -> Ledger:
+    rows, outcome = batch.rows, _outcomes(batch)
+    if (bad := np.isnan(rows.score) & (outcome != EMPTY)).any():
+        raise InputError(
+            f"{batch.where(int(bad.argmax()))} has a label, but a missing or impossible score, "
+            "group or prediction; restore it from the pool"
+        )
+    return Ledger(rows.ids, pool.find(rows.score, rows.group), outcome, rows.score)
 
 
-@dataclass(frozen=True)
-class Entries:
-    ids: Hashes
-    score: Floats
-    bin: Ints
-    outcome: Ints
-
-    @classmethod
-    def of(cls, batch: Returned, rows: Assessment, pool: Pool) -> "Entries":
-        assert rows.score is not None and rows.group is not None
-        require_rows(len(batch.ids), len(rows.score), "ids")
-        outcome = _outcomes(batch, rows)
-        if (bad := (rows.reasons == Reason.BAD_VALUE) & (outcome != EMPTY)).any():
-            raise InputError(
-                f"{batch.where(int(bad.argmax()))} has a label, but a missing or impossible score, "
-                "group or prediction; restore it from the pool"
-            )
-        find = pool.find_written if batch.from_table else pool.find
-        bins = find(rows.score, np.where(rows.reasons, -1, rows.group))
-        return cls(batch.ids, rows.score, bins, outcome)
-
-
-def _outcomes(batch: Returned, rows: Assessment) -> Ints:
-    outcome = np.full(len(batch.ids), EMPTY)
+def _outcomes(batch: Returned) -> Ints:
+    outcome = np.full(len(batch.rows.ids), EMPTY)
     if batch.truth is not None:
-        assert rows.predictions is not None
+        assert batch.rows.predictions is not None
         truth = as_labels(batch.truth, "y")
         require_rows(len(truth), len(outcome), "y")
-        if np.count_nonzero(truth.codes >= 0) >= _ENOUGH_TO_COMPARE:
-            unknown_labels(truth.counts(), rows.predictions.values)
         outcome[truth.codes >= 0] = MISS
-        outcome[truth.same_as(rows.predictions)] = HIT
+        outcome[truth.same_as(batch.rows.predictions)] = HIT
     elif batch.correct is not None:
         correct = as_labels(batch.correct, "correct")
         require_rows(len(correct), len(outcome), "correct")
@@ -65,10 +44,7 @@ def _outcomes(batch: Returned, rows: Assessment) -> Ints:
     return outcome
 
 
-def describe(entries: Entries, receipt: Receipt, where: Callable[[int], str]) -> Change:
-    outside = receipt.new & (entries.bin < 0)
-    repeated = (entries.outcome != EMPTY) & ~receipt.new & ~receipt.moved
-
+def describe(receipt: Receipt, where: Callable[[int], str], notes: tuple[str, ...]) -> Change:
     def some(rows: Bools) -> str:
         return f"{counted(int(rows.sum()), 'row')} (the first is {where(int(rows.argmax()))})"
 
@@ -80,8 +56,8 @@ def describe(entries: Entries, receipt: Receipt, where: Callable[[int], str]) ->
         ),
         (
             receipt.changed,
-            "a changed label in {}. The label that was counted first stands, or the wrong one of "
-            "two that came together. If labels were mistaken, start again",
+            "a changed label in {}. The first label stands; two different labels in one update "
+            "count as wrong. To correct labels, start again and reuse them with `pick --known`",
         ),
         (
             receipt.moved,
@@ -89,12 +65,12 @@ def describe(entries: Entries, receipt: Receipt, where: Callable[[int], str]) ->
             "same row in every table and every pool",
         ),
         (
-            outside,
-            "no floor gains from {} in no group of the pool, or above its group's top score. A "
-            "spreadsheet may have respelled the groups, as it does dates",
+            receipt.outside,
+            "ignored {}: the group is not in the pool, or the score is above the pool's highest. "
+            "If a spreadsheet changed those columns, restore them and update again",
         ),
     )
-    kinds = (receipt.new & ~outside, repeated, *(rows for rows, _ in troubles))
+    kinds = (receipt.new, receipt.repeated, *(rows for rows, _ in troubles))
     new, again, empty, changed, moved, beyond = (int(rows.sum()) for rows in kinds)
     warnings = tuple(text.format(some(rows)) for rows, text in troubles if rows.any())
-    return Change(new, again, empty, changed, moved, beyond, warnings)
+    return Change(new, again, empty, changed, moved, beyond, warnings + notes)

@@ -7,6 +7,7 @@ import numpy as np
 
 from surefloor.certificate import Contents, Header
 from surefloor.curves.curves import Curves
+from surefloor.data.rows import take
 from surefloor.methods.sequential.campaign import Campaign
 from surefloor.methods.sequential.ledger import EMPTY, Ledger
 from surefloor.methods.sequential.pool import Counts, Pool
@@ -20,7 +21,8 @@ def campaign_contents(campaign: Campaign, ledger: Ledger) -> dict[str, Any]:
     """All but the steps, which the curves hold, and the counts, which the ledger gives."""
     return {
         "pool": asdict(campaign.pool),
-        "ledger": asdict(ledger) | {"ids": ledger.ids.view(np.int64)},
+        "ledger": asdict(ledger)
+        | {"ids": ledger.ids.view(np.int64), "score": ledger.score.view(np.int64), "scored": True},
         "budget": campaign.budget,
         "passed": campaign.passed,
         "round": campaign.round and asdict(campaign.round),
@@ -68,7 +70,11 @@ def _read_ledger(file: Contents, bins: int) -> Ledger:
     ids = file.ints("ids", None, low=-(2**63), high=2**63 - 1).view(np.uint64)
     file.require((ids[1:] > ids[:-1]).all(), "ids")
     places = file.ints("bin", len(ids), low=-1, high=bins - 1)
-    return Ledger(ids, places, file.ints("outcome", len(ids), high=EMPTY))
+    score = np.full(len(ids), np.nan)
+    if "scored" in file.names():
+        score = file.ints("score", len(ids), low=-(2**63), high=2**63 - 1).view(np.float64)
+    # Older releases also entered rows in no bin, which could then never be corrected.
+    return take(Ledger(ids, places, file.ints("outcome", len(ids), high=EMPTY), score), places >= 0)
 
 
 def _read_round(file: Contents, pool: Pool, counts: Counts) -> Round:

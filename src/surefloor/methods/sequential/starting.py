@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from typing import Literal, cast
+from zlib import crc32
 
 import numpy as np
 
@@ -22,11 +23,13 @@ from surefloor.data.labels import Column
 from surefloor.data.rows import joined
 from surefloor.errors import InputError, warn
 from surefloor.methods.sequential.campaign import ROUNDS_SHARE, Campaign
+from surefloor.methods.sequential.copies import pool_copy_notes
 from surefloor.methods.sequential.fit import SequentialFit
 from surefloor.methods.sequential.ledger import Ledger
 from surefloor.methods.sequential.pool import Pool
 from surefloor.methods.sequential.public import SequentialCertificate
 from surefloor.methods.sequential.saving import MAX_BUDGET
+from surefloor.methods.sequential.slips import pool_classes
 
 
 def start(
@@ -117,10 +120,19 @@ def start_batches(
     rows = np.array([bins.rows.sum() for bins in counts.bins])
     curves = Curves(groups, rows, np.zeros_like(rows), campaign.up, campaign.down, profile)
     header = Header(_guarantee(curves, reader, settings.delta), settings.targets, 0)
-    header = header.under(settings)
-    warn(*_doubts(campaign))
+    header = replace(header.under(settings), notes=pool_copy_notes(counts.bins))
+    warn(*header.notes, *_doubts(campaign))
     history = np.zeros(1, np.int64), np.zeros(1)
-    return SequentialFit(header, reader, curves, campaign, Ledger.blank(), settings.seed, *history)
+    scored = queries.map(partial(_scored, reader, per_class))
+    origin, classes = scored.first(_origin), pool_classes(scored)
+    return SequentialFit(
+        header, reader, curves, campaign, Ledger.blank(), settings.seed, *history, origin, classes
+    )
+
+
+def _origin(rows: ScoredRows) -> str:
+    predicted = 0 if rows.predictions is None else rows.predictions[:64].checksums()
+    return f"{crc32((rows.score[:64] + predicted).tobytes()):08x}"
 
 
 def _scored(reader: Reader, per_class: bool, query: Query) -> ScoredRows:

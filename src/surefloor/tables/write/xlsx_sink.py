@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from decimal import ROUND_FLOOR, Context, Decimal
@@ -18,6 +19,7 @@ from surefloor.tables.write.sinks import Sink, as_text
 MAX_ROWS = 2**20  # these three limits are Excel's
 MAX_COLUMNS = 2**14
 MAX_TEXT = 2**15 - 1
+_MAX_LIST = 255  # characters of a drop-down that is not kept on a sheet
 
 _EXCEL_DIGITS = Context(prec=15, rounding=ROUND_FLOOR)
 _ELSEWHERE = "write CSV or Parquet instead"
@@ -71,7 +73,7 @@ def sheet_sink(path: Path, scratch: Path) -> Iterator[Sink]:
 
 class _Sheet:
     def __init__(self, book: Any, sheet: Any) -> None:
-        self._sheet = sheet
+        self._book, self._sheet = book, sheet
         self._sheet.freeze_panes(1, 0)
         self._date = book.add_format({"num_format": "yyyy-mm-dd"})
         self._datetime = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
@@ -81,12 +83,29 @@ class _Sheet:
         require_fits(max(self._row - 1, 0) + len(batch), len(batch.own_names) + added.width)
         frame = pl.DataFrame(batch.columns() | added.to_dict())
         _require_short(frame.columns, lambda at: f"the name of column {at + 1}")
+        for column, cells in enumerate(added if not self._row else (), len(batch.own_names)):
+            if isinstance(cells.dtype, pl.Enum):
+                self._offer(column, cells.dtype.categories.to_list())
         rows = zip(*(self._values(cells, batch) for cells in frame), strict=True)
         for values in rows if self._row else [frame.columns, *rows]:
             for column, value in enumerate(values):
                 if value is not None and value != "":
                     self._write_cell(self._row, column, value)
             self._row += 1
+
+    def _offer(self, column: int, choices: list[str]) -> None:
+        """Give a column a drop-down. Other text can still be typed, after a question."""
+        # As text, or Excel would turn a label such as 1-2 into a date.
+        self._sheet.set_column(column, column, 18, self._book.add_format({"num_format": "@"}))
+        source: list[str] | str = choices
+        if len(",".join(choices)) > _MAX_LIST or re.search('[,"]', "".join(choices)):
+            (listed := self._book.add_worksheet("choices")).hide()
+            for row, choice in enumerate(choices):
+                listed.write_string(row, 0, choice)
+            source = f"=choices!$A$1:$A${len(choices)}"
+        if choices:
+            rule = {"validate": "list", "source": source, "error_type": "warning"}
+            self._sheet.data_validation(1, column, MAX_ROWS - 1, column, rule)
 
     def _values(self, cells: pl.Series, batch: Batch) -> list[Any]:
         if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone:
