@@ -300,8 +300,8 @@ class SequentialFit(LearningFit):
         own = file.section("labelling")
         refuted = Refuted.read(own.section("refuted")) if own.has("refuted") else None
         own.require(refuted is None or not len(curves.up.floor), "refuted")
-        classes = {name: own.labels(name) for name in ("pool_classes", "new_classes")}
-        return replace(fit, origin=own.text("origin"), refuted=refuted, **classes)
+        fit = replace(fit, origin=own.text("origin"), pool_classes=own.labels("pool_classes"))
+        return replace(fit, new_classes=own.labels("new_classes"), refuted=refuted)
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,9 @@ def check_spelling(
     }
     if faults:
         rows = np.flatnonzero(unknown & (truth.among(Index(list(faults))) >= 0))
-        lines = (f"{where(row)} has {faults[truth.values[truth.codes[row]]]}" for row in rows)
+        lines = (
+            f"{where(row)} has {faults[truth.values[truth.codes[row]]]}" for row in rows.tolist()
+        )
         raise InputError(
             f"some labels look mistyped, so nothing was counted: {abridged(lines, _SHOWN)}. "
             "Correct them and update again. If one is a true class that the model never predicts, "
