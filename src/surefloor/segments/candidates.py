@@ -72,10 +72,10 @@ def is_id(column: Column) -> bool:
     own = column[column.kinds != Kind.MISSING]
     if not len(own) or (own.kinds == Kind.DATE).any() or (own.numbers % 1).any():
         return False
-    return _numbered(own)[0].max() + 1 >= 0.99 * len(own)
+    return numbered(own)[0].max() + 1 >= 0.99 * len(own)
 
 
-def _numbered(column: Column) -> tuple[Ints, Ints]:
+def numbered(column: Column) -> tuple[Ints, Ints]:
     """A number for each row's value, the commonest first, and one row that holds each value."""
     keys = column.keys()
     _, rows, codes, counts = np.unique(
@@ -89,7 +89,7 @@ def _values(column: Column, held: Bools) -> Candidates | None:
     if not held.any():
         return None
     own = column[held]
-    codes, rows = _numbered(own)
+    codes, rows = numbered(own)
     cells = np.full(len(column), len(rows))
     cells[held] = codes
     starts = np.arange(len(rows))
