@@ -17,11 +17,11 @@ from .exporting import export as export
 from .methods.lipschitz import Lipschitz as Lipschitz
 from .methods.logistic import Logistic as Logistic
 from .methods.margin import Margin as Margin
-from .methods.risk import Monotone as Monotone
 from .methods.scores.trust import trust_score as trust_score
 from .methods.uniform_grid import Grid as Grid
 from .methods.version_space import HypothesisClass as HypothesisClass
 from .methods.version_space import Realizable as Realizable
+from .pipeline.risk import Monotone as Monotone
 from .reporting import plots as plots
 from .reporting import report as report
 from .research import distributions as distributions

@@ -1,7 +1,6 @@
 """The public functions that make and load certificates."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import IO, Literal, cast
@@ -10,31 +9,25 @@ from surefloor.certificate import (
     Assumption,
     Certificate,
     Fit,
-    Header,
     LabelCertificate,
     Settings,
     TargetLike,
     storage,
-)  # fmt: skip
+)
 from surefloor.certificate.fitting import Combine, Seed, Shape, fit_under, traits_of
 from surefloor.certificate.sampling import Rates
-from surefloor.curves.outputs import from_one_hot
-from surefloor.curves.reader import Reader, check_labels
-from surefloor.curves.rows import ScoredRows
+from surefloor.curves.intake import Given, column_roles, read_outputs, read_scores
 from surefloor.data.arrays import Numbers
 from surefloor.data.batches import Batches, in_memory
-from surefloor.data.hashing import digest
-from surefloor.data.labels import Column, complete_labels
+from surefloor.data.labels import Column
 from surefloor.data.repeats import repeat_notes
 from surefloor.data.rows import LabelledRows, reference_rows
-from surefloor.data.units import keep_one_per_unit
 from surefloor.errors import InputError, warn
 from surefloor.methods import KINDS
-from surefloor.methods.additive.fit import fit_additive
-from surefloor.methods.scores.fit import fit_scores
 from surefloor.methods.sequential import estimate_chosen as estimate_chosen
 from surefloor.methods.sequential import start as start
 from surefloor.methods.sequential import start_batches as start_batches
+from surefloor.pipeline.fitting import fit_curves
 from surefloor.support.files import PathLike
 
 
@@ -55,6 +48,7 @@ def certify_scores(
     shape: Shape = "monotone",
     combine: Combine = "cells",
     meaning: str | None = None,
+    model_id: str | None = None,
     random_state: Seed = 0,
 ) -> Certificate:
     """Floors on P(right | score, group) for any model, from held-out rows.
@@ -66,7 +60,8 @@ def certify_scores(
     ----------
     score
         The model's confidence in each prediction, shape (n,). Only its order matters. Several
-        signals, shape (n, k), are combined by a learned ranking; put the best one first.
+        signals, shape (n, k), are combined by a learned ranking, and the floor is then given
+        that ranking alone. Put the best one first, and give a rating or a check as `by`.
     correct
         Whether each prediction was right: booleans, or 0 and 1.
     target
@@ -89,8 +84,8 @@ def certify_scores(
         them, distances to the training rows sharpen the ranking, and outliers get floor 0.
         Proof: docs/proofs/signals.md.
     unit
-        Each row's unit, such as a patient. Rows of a unit are dependent, so one of each is kept.
-        Proof: docs/proofs/sampling.md.
+        Each row's unit, such as a patient. Rows of a unit are dependent, so one of each is kept
+        in each group. Proof: docs/proofs/sampling.md.
     sampled
         The rate at which rows were kept, by true label: `{"legit": 0.1}`. Labels that are not
         named were all kept. It costs far less with `per_class`.
@@ -102,6 +97,8 @@ def certify_scores(
         between the combinations. Proof: docs/proofs/additive.md.
     meaning
         What `correct` means, if not that the prediction equals the label. The guarantee names it.
+    model_id
+        Any text that names the model. The certificate keeps it, and the commands check it.
     random_state
         The seed of the score bins, and of the split that the distance signals need.
 
@@ -123,12 +120,12 @@ def certify_scores(
     array([False,  True])
     """
     settings = Settings.checked(
-        delta, target, random_state, sampled=sampled, shape=shape, combine=combine, meaning=meaning
-    )
-    per_class = settings.wants_classes(per_class, predictions is not None)
-    reader = Reader.of_scores(score, reverse)
-    rows = reader.scored(per_class, score, correct, predictions, by, features, unit)
-    fit = fit_scored(in_memory(rows), reader, settings, _reference(reference, features))
+        delta, target, random_state, sampled=sampled, shape=shape, combine=combine, meaning=meaning,
+        model_id=model_id,
+    )  # fmt: skip
+    given = Given(score, _required(correct, "correct"), predictions, by, features, unit)
+    intake = read_scores(in_memory(given), settings, per_class, reverse)
+    fit = fit_curves(intake, settings, _reference(reference, features))
     return _remembering(fit, by=by, prediction=predictions, unit=unit)
 
 
@@ -149,6 +146,7 @@ def certify_outputs(
     sampled: Rates = None,
     shape: Shape = "monotone",
     combine: Combine = "cells",
+    model_id: str | None = None,
     random_state: Seed = 0,
 ) -> Certificate:
     """Like `certify_scores`, from a model's probabilities or logits. Query it with a matrix.
@@ -188,26 +186,25 @@ def certify_outputs(
     array([False,  True])
     """
     settings = Settings.checked(
-        delta, target, random_state, sampled=sampled, shape=shape, combine=combine
-    )
-    reader, matrix, returned = Reader.of_outputs(matrix, classes, kind, predictions)
-    known = reader.outputs.classes if reader.outputs else ()
-    labels = complete_labels(from_one_hot(y, known), "y", len(matrix.values))
-    outcome = labels if reader.outputs else labels.same_as(returned)
-    per_class = settings.wants_classes(per_class)
-    rows = reader.scored(per_class, matrix, outcome, returned, by, features, unit)
-    known = known or returned.values
-    check_labels(labels.counts(), known)
-    settings.sampled.require_among([*labels.values, *known])
-    fit = fit_scored(in_memory(rows), reader, settings, _reference(reference, features))
+        delta, target, random_state, sampled=sampled, shape=shape, combine=combine,
+        model_id=model_id,
+    )  # fmt: skip
+    given = Given(matrix, _required(y, "y"), predictions, by, features, unit)
+    intake = read_outputs(in_memory(given), settings, per_class, classes, kind)
+    fit = fit_curves(intake, settings, _reference(reference, features))
     return _remembering(fit, by=by, prediction=predictions, label=y, unit=unit)
 
 
+def _required(outcome: Column | None, name: str) -> Column:
+    if outcome is None:
+        raise InputError(
+            f"{name}=None must hold one value a row; with no labels yet, use start"
+        )
+    return outcome
+
+
 def _remembering(fit: Fit, **columns: object) -> Certificate:
-    """Keep the names of series, for the command line. Not a score's: `1 - s` keeps s's name."""
-    names = ((role, getattr(column, "name", None)) for role, column in columns.items())
-    known = tuple((role, (name,)) for role, name in names if name and isinstance(name, str))
-    return fit.with_header(columns=known).certificate()
+    return fit.with_header(columns=column_roles(**columns)).certificate()
 
 
 def _reference(reference: object, features: object) -> Batches[LabelledRows] | None:
@@ -219,38 +216,6 @@ def _reference(reference: object, features: object) -> Batches[LabelledRows] | N
     return None if reference is None else in_memory(reference_rows(reference))
 
 
-def fit_scored(
-    rows: Batches[ScoredRows],
-    reader: Reader,
-    settings: Settings,
-    training: Batches[LabelledRows] | None = None,
-) -> Fit:
-    """Choose the kind for rows with a model's score, and fit it."""
-    kept, every = keep_one_per_unit(rows, settings.seed)
-    settings = settings.for_units(every is not None)
-    ranked = training is not None or reader.width > 1
-    if settings.additive and (ranked or settings.unimodal or settings.sampled):
-        raise InputError(
-            'combine="additive" (--combine additive) takes one rising score, and rows that were '
-            "not sampled by label; leave it out, or else the other scores, the distance signals, "
-            "shape= and sampled="
-        )
-    fit: Fit
-    if settings.additive:
-        fit = fit_additive(kept, reader, settings)
-    elif ranked:
-        from surefloor.methods.scores.learning import fit_signals  # loads numba and scikit-learn
-
-        fit = fit_signals(kept, reader, settings, training)
-    else:
-        fit = fit_scores(kept, reader, settings)
-    header = fit.header.under(settings)
-    if every is not None:
-        header = replace(header, digest=digest(every.score, every.hit))
-    warn(*header.notes)
-    return replace(fit, header=header)
-
-
 def certify(
     X: Numbers,
     y: Column,
@@ -259,8 +224,10 @@ def certify(
     by: Column | None = None,
     unit: Column | None = None,
     sampled: Rates = None,
+    combine: Combine = "cells",
     delta: float = 0.05,
     target: TargetLike = 0.95,
+    model_id: str | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
 ) -> LabelCertificate:
@@ -277,8 +244,9 @@ def certify(
         its proof.
     by
         Each row's group, for `Monotone`. Every group gets floors of its own.
-    unit, sampled
-        As for `certify_scores`. `sampled` is for `Monotone` alone.
+    unit, sampled, combine, model_id
+        As for `certify_scores`. `sampled` is for `Monotone` and `Logistic`, and `combine` for
+        `Monotone`.
     delta
         The chance, over the labelled rows and the seed, that any floor is too high.
     target
@@ -307,7 +275,9 @@ def certify(
     array([[1., 0.],
            [0., 0.]])
     """
-    settings = Settings.checked(delta, target, random_state, n_jobs, sampled=sampled)
+    settings = Settings.checked(
+        delta, target, random_state, n_jobs, sampled=sampled, combine=combine, model_id=model_id
+    )
     traits, rows = traits_of(assumption, by is not None), LabelledRows.checked(X, y, by, unit)
     notes: tuple[str, ...] = ()
     if unit is None and not (traits.on_score or traits.noise_free):
@@ -347,11 +317,5 @@ def load(path: PathLike) -> Certificate:
 
 def unpack(stream: IO[bytes], name: str) -> Certificate:
     file = storage.unpack(stream, name)
-    if (kind := file.text("kind")) not in KINDS:
-        raise InputError(
-            f"{name} holds a certificate of kind {kind!r:.40}, which this surefloor does not "
-            "know; upgrade surefloor"
-        )
-    fit: Fit = resolve_name(KINDS[kind]).read(Header.read(file), file)
-    warn(*fit.caveats)
-    return fit.certificate()
+    file.require_known([kind := file.text("kind")], KINDS, "kind")
+    return cast("type[Fit]", resolve_name(KINDS[kind])).opened(file)

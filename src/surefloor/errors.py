@@ -67,3 +67,13 @@ def counted(count: int, noun: str) -> str:
     """Return "1 row" or "1,200 rows"."""
     plural = "es" if noun.endswith(("s", "ch")) else "s"
     return f"{count:,} {noun}{'' if count == 1 else plural}"
+
+
+def in_words(names: Iterable[str]) -> str:
+    """Return "a", "a and b" or "a, b and c"."""
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def row_number(row: int) -> str:
+    return f"row {row} (counting from 0)"

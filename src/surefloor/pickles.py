@@ -2,6 +2,7 @@
 
 import io
 import sys
+from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
 from importlib import import_module
@@ -10,14 +11,14 @@ from typing import Any
 
 from surefloor.errors import warn
 
-# Where the classes of each module of release 0.1 are now.
+# Where the classes of each module of an earlier release are now.
 _MOVED = {
     "decisions": "certificate.targets",
     "guarantee": "certificate.guarantee",
     "labels": "data.labels",
     "methods.grid": "methods.uniform_grid.fit",
     "methods.monotone.profile": "certificate.profile",
-    "methods.monotone.risk": "methods.risk.fit",
+    "methods.monotone.risk": "pipeline.risk",
     "methods.monotone.scores": "methods.scores.fit",
     "signals.certificate": "methods.scores.signals",
     "methods.lipschitz.certificate": "methods.lipschitz.fit",
@@ -33,12 +34,14 @@ _MOVED = {
     "signals.reference": "methods.scores.reference",
     "methods.monotone": "methods",
     "signals": "methods.scores",
+    "methods.risk": "pipeline.risk",
+    "methods.risk.fit": "pipeline.risk",
 }
 _RENAMED = {"_Cells": "_Occupied", "Ranking": "LogRanking"}
 
 
 def restore(saved: bytes) -> Any:
-    """Pickles name this function, so it must stay here."""
+    """Pickles of release 0.2 name this function, so it must stay here."""
     from surefloor.api import unpack
 
     return unpack(io.BytesIO(saved), "the pickled certificate")
@@ -47,12 +50,10 @@ def restore(saved: bytes) -> Any:
 class _OldCertificate:
     """Takes a pickled certificate's fields, and turns into today's certificate."""
 
-    fit_class: Any
+    build: Callable[[dict[str, Any]], Any]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        known = {field.name for field in fields(self.fit_class)}
-        given = {name.lstrip("_"): value for name, value in state.items()}
-        fit = self.fit_class(**{name: given[name] for name in known & given.keys()})
+        fit = type(self).build({name.lstrip("_"): value for name, value in state.items()})
         warn(*fit.caveats)
         certificate = fit.certificate()
         self.__dict__, self.__class__ = vars(certificate), type(certificate)
@@ -64,8 +65,27 @@ def _old_name(home: str, name: str) -> Any:
     module = import_module(f"surefloor.{home}")
     if not name.endswith("Certificate"):
         return getattr(module, _RENAMED.get(name, name))
-    fit_class = getattr(module, name.replace("Certificate", "Fit"))
-    return type(name, (_OldCertificate,), {"fit_class": fit_class})
+    build: Callable[[dict[str, Any]], Any] = _on_a_score
+    if name not in ("ScoreCertificate", "SignalCertificate", "RiskCertificate"):
+        build = partial(_from_fields, getattr(module, name.replace("Certificate", "Fit")))
+    return type(name, (_OldCertificate,), {"build": build})
+
+
+def _from_fields(fit_class: Any, old: dict[str, Any]) -> Any:
+    return fit_class(**{f.name: old[f.name] for f in fields(fit_class) if f.name in old})
+
+
+def _on_a_score(old: dict[str, Any]) -> Any:
+    """Release 0.1 had a class for each of these, where there are now a claim and parts."""
+    from surefloor.curves.right import RightPrediction
+    from surefloor.curves.risk import TwoLabels
+
+    claim = RightPrediction(old["reader"]) if "reader" in old else _from_fields(TwoLabels, old)
+    parts: tuple[Any, ...] = ()
+    if signals := old.get("signals"):
+        parts = (_from_fields(type(signals), vars(signals) | {"farthest": vars(signals)["gate"]}),)
+    fit_class = import_module("surefloor.methods.scores.fit").ScoreFit
+    return fit_class(old["header"], claim, old["curves"], parts=parts)
 
 
 class OldModules:

@@ -12,12 +12,14 @@ from scipy import stats
 
 import surefloor as sf
 from benchmarks.baselines import all_pairs_band
-from surefloor.api import fit_scored
 from surefloor.certificate import Settings
 from surefloor.curves import bins
 from surefloor.curves.band import windows
+from surefloor.curves.intake import Intake
 from surefloor.curves.reader import Reader
-from surefloor.data.batches import in_memory
+from surefloor.curves.right import RightPrediction
+from surefloor.data.batches import Stream, in_memory
+from surefloor.pipeline.fitting import fit_curves
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarning")
 
@@ -115,10 +117,7 @@ def test_neither_row_order_nor_batching_changes_a_byte(tmp_path_factory, seed, c
         patch.setattr(bins, "MAX_BINS", most_bins)
         patch.setattr(bins, "MIN_BINS_A_GROUP", 4)
         whole = saved(sf.certify_scores(score, correct, by=by), path)
-        assert (
-            saved(fit_scored(in_memory(*batches), Reader(), Settings()).certificate(), path)
-            == whole
-        )
+        assert saved(fit_batches(in_memory(*batches)).certificate(), path) == whole
 
 
 def test_a_pooled_bin_counts_only_from_its_far_edge(monkeypatch):
@@ -133,9 +132,9 @@ def test_a_pooled_bin_counts_only_from_its_far_edge(monkeypatch):
 
 def test_rows_that_change_between_passes_are_refused():
     passes = iter([[0.1, 0.2], [0.1, 0.2], [0.1, 0.3]])  # a look at the first batch, then two
-    stream = type(in_memory())(lambda: [Reader().scored(False, next(passes), [1, 1])])
+    stream = Stream(lambda: [Reader().scored(False, next(passes), [1, 1])])
     with warnings.catch_warnings(), pytest.raises(sf.InputError, match="changed between"):
-        fit_scored(stream, Reader(), Settings()).certificate()
+        fit_batches(stream).certificate()
 
 
 def test_the_all_pairs_baseline_reproduces_published_values():
@@ -162,3 +161,7 @@ def test_the_baseline_prunes_no_run_that_matters(seed):
     )
     expected = [bounds[highs <= value].max() for value in values]
     assert all_pairs_band(score, correct, 0.05)(values) == pytest.approx(expected, abs=1e-9)
+
+
+def fit_batches(batches):
+    return fit_curves(Intake(RightPrediction(Reader()), batches), Settings())

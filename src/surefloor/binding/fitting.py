@@ -16,14 +16,15 @@ from surefloor.binding.roles import Found, as_top_entry, find_role, layout_of
 from surefloor.binding.source import TableSource
 from surefloor.binding.vocabulary import Vocabulary, respelled, survey
 from surefloor.certificate import Input, Settings
+from surefloor.curves.intake import Intake, read_risk
 from surefloor.curves.outputs import KINDS, Outputs
 from surefloor.curves.reader import Reader, check_labels
-from surefloor.curves.rows import ScoredRows
+from surefloor.curves.right import RightPrediction
 from surefloor.data.arrays import Features
 from surefloor.data.batches import Batches
 from surefloor.data.labels import MAX_CLASSES, Label, distinct, require_few, spelling, typed
 from surefloor.data.rows import LabelledRows, require_some
-from surefloor.errors import InputError, warn
+from surefloor.errors import InputError, counted, warn
 from surefloor.tables import Batch
 
 SCORE_ROLES = ("score", *KINDS)
@@ -39,6 +40,8 @@ class Fitting:
     layout: Layout
     reader: Reader
     labels: tuple[Label, ...]  # that the rows hold (true ones, or else predicted), and the classes
+    rows: int
+    unlabelled: int  # rows that were dropped
 
     @classmethod
     def of(cls, source: TableSource, main: str, naming: Naming, reverse: bool) -> "Fitting":
@@ -87,20 +90,38 @@ class Fitting:
         own = "prediction" in found and (outputs is not None or seen.unpredicted)
         scores = layout.columns.get("score", ())
         reader = Reader(outputs, reverse, own, names=scores if len(scores) > 1 else None)
-        return cls(source, layout, reader, distinct([*(labels or predicted), *classes]))
+        known = distinct([*(labels or predicted), *classes])
+        return cls(source, layout, reader, known, seen.rows, seen.unlabeled)
 
-    def check_rates(self, settings: Settings) -> None:
-        """Refuse --sampled for a label that is not in the table, as a misspelt one is not."""
+    def checked(self, settings: Settings) -> Settings:
+        """With what the table adds to the guarantee. Refuses a misspelt label in --sampled."""
         if self.labels and settings.sampled:
             settings.sampled.require_among(self.labels)
+        if not self.unlabelled:
+            return settings
+        dropped = counted(self.unlabelled, "row")
+        assumed = f"having no label says nothing about a row's true label ({dropped} had none)"
+        note = (
+            f"{dropped} with no label ({self.unlabelled / (self.unlabelled + self.rows):.0%} of "
+            "the table) were dropped. If a rule or a person chose which rows got labels, as when "
+            "only approved cases have outcomes, the floors hold only for rows chosen in the same "
+            "way; give that choice as --by, or label a random sample of the rest"
+        )
+        return replace(
+            settings, assumed=(*settings.assumed, assumed), notes=(*settings.notes, note)
+        )
 
     def wants_classes(self, settings: Settings, per_class: bool) -> bool:
         predicted = self.reader.outputs is not None or "prediction" in self.layout.columns
         return settings.wants_classes(per_class, predicted)
 
-    def scored(self, per_class: bool) -> Batches[ScoredRows]:
-        convert = partial(self.layout.scored, self.reader, per_class)
-        return self.source.batches(self.layout.used).map(convert)
+    def intake(self, settings: Settings, per_class: bool, positive: str | None) -> Intake:
+        """The rows of a score, of outputs or of a risk score."""
+        if self.layout.main.role == "risk":
+            return read_risk(self.labelled(), settings, positive)
+        convert = partial(self.layout.scored, self.reader, self.wants_classes(settings, per_class))
+        rows = self.source.batches(self.layout.used).map(convert)
+        return Intake(RightPrediction(self.reader), rows)
 
     def labelled(self) -> Batches[LabelledRows]:
         # The floors are for every label, so a row's prediction says nothing about its use.

@@ -138,9 +138,10 @@ class Layout:
             truth = self._classes(batch, "label", strict=True)
             outcome = truth if reader.outputs else truth.same_as(query.predictions)
         unit = self._groups(batch, "unit", strict=True)
-        return reader.scored(
+        rows = reader.scored(
             per_class, query.new, outcome, query.predictions, query.by, query.features, unit
         )
+        return replace(rows, where=batch.where)
 
     def labelled_rows(self, batch: Batch) -> LabelledRows:
         batch = self.labelled(batch)
@@ -148,7 +149,8 @@ class Layout:
         by = None if query.by is None else as_groups(query.by, "--by", len(batch), complete=True)
         unit = self._groups(batch, "unit", strict=True)
         units = None if unit is None else id_hashes(unit, "--unit")
-        return LabelledRows(query.new, self._classes(batch, "label", strict=True), by, units)
+        labels = self._classes(batch, "label", strict=True)
+        return LabelledRows(query.new, labels, by, units, batch.where)
 
     def evidence(self, batch: Batch) -> Evidence:
         batch = self.labelled(batch)

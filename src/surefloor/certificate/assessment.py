@@ -22,14 +22,17 @@ class Reason(IntEnum):
     OUTLIER = 4
     OUT_OF_RANGE = 5
     UNCOVERED_PREDICTION = 6
+    WEAK_SEGMENT = 7
 
     @property
     def text(self) -> str:
         return self.name.lower().replace("_", " ") if self else ""
 
     def where(self, rows: Bools) -> Reasons:
-        return rows * np.int8(self)
+        return rows * _CODES[self]
 
+
+_CODES = [np.int8(reason) for reason in Reason]  # converting a member takes microseconds
 
 MEANINGS = {
     Reason.LOW_FLOOR: "the floor is below the target, though the prediction may still be right",
@@ -38,6 +41,7 @@ MEANINGS = {
     Reason.OUTLIER: "the row is an outlier, far from the training rows",
     Reason.OUT_OF_RANGE: "the score is far outside those of the fit, perhaps in other units",
     Reason.UNCOVERED_PREDICTION: "the fit holds no evidence about this prediction",
+    Reason.WEAK_SEGMENT: "the row is in a segment whose labelled rows fell short of the target",
 }
 
 

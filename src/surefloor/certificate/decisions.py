@@ -1,7 +1,7 @@
 """The one step from floors to decisions. It returns notices as data, and never prints or warns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
@@ -13,6 +13,7 @@ from surefloor.certificate.sampling import Rates, Sampling
 from surefloor.certificate.targets import TargetLike, Targets
 from surefloor.data.arrays import Bools, Ints
 from surefloor.errors import InputError, counted, listing
+from surefloor.errors import row_number as row_number
 
 if TYPE_CHECKING:
     import polars as pl
@@ -50,6 +51,8 @@ class Policy:
         return policy
 
     def decide(self, query: Query) -> "Decisions":
+        if self.targets is not self.fit.header.targets:
+            query = replace(query, targets=self.targets)
         rows = self.fit.assess(query)
         reaches = rows.floor >= self.targets.for_rows(rows.target_classes)
         reasons = Reason.LOW_FLOOR.where(~reaches)
@@ -89,10 +92,6 @@ class Decisions:
             labels = pl.Series("prediction", [*values, None], strict=False)
             columns.insert(0, labels.gather(np.where(codes < 0, len(values), codes)))
         return pl.DataFrame(columns)
-
-
-def row_number(row: int) -> str:
-    return f"row {row} (counting from 0)"
 
 
 @dataclass(frozen=True)

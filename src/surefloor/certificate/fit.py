@@ -1,8 +1,10 @@
 """The one interface between a kind of certificate and the rest of the package."""
 
 import hashlib
+import io
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,7 +22,7 @@ from surefloor.data.class_scores import top_entries
 from surefloor.data.grouping import Combination
 from surefloor.data.hashing import digest
 from surefloor.data.labels import Label, Labels
-from surefloor.errors import InputError, abridged
+from surefloor.errors import InputError, abridged, warn
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,6 +61,15 @@ class Fit(ABC):
     def views(self, targets: Targets) -> tuple[object, ...]:
         """Descriptions from `certificate.views` or `curves.view`. With none, pages are generic."""
         return ()
+
+    @property
+    def version(self) -> int:
+        """The oldest format version whose readers would not misread it."""
+        return 3 if "recode" in dict(self.header.columns) else 2
+
+    def class_floors(self, query: Query) -> Assessment:
+        """An assessment with no predictions, whose `floor` has a column for each class."""
+        raise InputError("only the certificates of certify have class_floors; use floor")
 
     def ceiling(self, query: Query) -> tuple[Floats, Reasons]:
         reasons = self.assess(query).reasons
@@ -112,17 +123,23 @@ class Fit(ABC):
     # Shared steps.
 
     def input(self, keyword: str) -> Input | None:
-        return next((one for one in self.inputs if one.keyword == keyword), None)
+        return self._by_keyword.get(keyword)
+
+    @cached_property
+    def _by_keyword(self) -> dict[str, Input]:
+        return {one.keyword: one for one in self.inputs}
 
     def query(
-        self, new: Any, predictions: Any = None, by: Any = None, features: Any = None
-    ) -> Query:
+        self, new: Any, predictions: Any = None, by: Any = None, features: Any = None,
+        context: Any = None,
+    ) -> Query:  # fmt: skip
         """Check that new rows come with what the fit had. Any kind takes `predictions`."""
-        main = self.inputs[0]
-        if main.role == "score" and main.shape == "number" and predictions is None:
+        inputs = self._by_keyword
+        if predictions is None and (inputs["new"].role, inputs["new"].shape) == ("score", "number"):
             new, predictions = top_entries(new)
-        for name, value in (("predictions", predictions), ("by", by), ("features", features)):
-            declared = self.input(name)
+        given = {"predictions": predictions, "by": by, "features": features, "context": context}
+        for name, value in given.items():
+            declared = inputs.get(name)
             if value is None and declared and declared.required:
                 raise InputError(f"the fit had {name}=, so new rows need {name}= too")
             if value is not None and not declared and name != "predictions":
@@ -130,7 +147,7 @@ class Fit(ABC):
                     f"the fit had no {name}=, so its promise does not depend on them; "
                     f"leave {name}= out, or fit again with it"
                 )
-        return Query(new, predictions, by, features)
+        return Query(new, predictions, by, features, context)
 
     def certificate(self) -> Certificate:
         return self.public_class(self)
@@ -139,7 +156,19 @@ class Fit(ABC):
         return replace(self, header=replace(self.header, **changes))
 
     def saved(self) -> bytes:
-        return storage.pack({"kind": self.kind, **self.header.contents(), **self.contents()})
+        head = {"version": self.version, "kind": self.kind}
+        return storage.pack(head | self.header.contents() | self.contents())
+
+    @classmethod
+    def opened(cls, file: storage.Contents) -> Certificate:
+        fit = cls.read(Header.read(file), file)
+        warn(*fit.caveats)
+        return fit.certificate()
+
+    @classmethod
+    def unpickled(cls, saved: bytes) -> Certificate:
+        """Pickles name this method, so it must stay."""
+        return cls.opened(storage.unpack(io.BytesIO(saved), "the pickled certificate"))
 
     @property
     def identity(self) -> str | None:
@@ -176,6 +205,9 @@ def _describe(value: Any) -> str:
 def _freeze(value: object) -> None:
     if isinstance(value, np.ndarray):
         value.flags.writeable = False
+    elif isinstance(value, tuple) and value and is_dataclass(value[0]):
+        for part in value:
+            _freeze(part)
     elif is_dataclass(value):
         for field in fields(value):
             _freeze(getattr(value, field.name))

@@ -33,6 +33,10 @@ class Settings:
     additive: bool = False
     meaning: str | None = None
     model_id: str | None = None
+    # What the caller knows of the rows, in words for the guarantee. Each follows "that".
+    given: tuple[str, ...] = ()
+    assumed: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
     wrapped: bool = False  # whether `CertifiedClassifier` is the caller, whose keywords differ
 
     @classmethod
@@ -123,12 +127,14 @@ def traits_of(assumption: object, grouped: bool = False) -> Traits:
 
 def fit_under(assumption: Assumption, rows: Batches[LabelledRows], settings: Settings) -> Fit:
     traits, name = traits_of(assumption), type(assumption).__name__
+    if traits.on_score:  # the pipeline for scores does all that follows
+        return assumption._fit(rows, settings)  # noqa: SLF001
     kept, every = keep_one_per_unit(rows, settings.seed)
     for given, refusal in (
         (settings.sampled and not traits.takes_rates, "sampled= (--sampled), which is for scores"),
         (every is not None and traits.noise_free, "unit= (--unit): its rows may be dependent"),
         (settings.unimodal, "shape= (--shape), which is for a model's confidence"),
-        (settings.additive, "combine= (--combine), which is for a model's confidence"),
+        (settings.additive, "combine= (--combine), which is for scores"),
         (settings.meaning, "meaning= (--meaning): its floors are about true labels"),
     ):
         if given:

@@ -6,11 +6,13 @@ from surefloor.errors import counted
 
 CONDITIONS = (
     "The labelled rows were not used to train, tune or choose the model.",
-    "Their labels are independent: no item appears many times, and none was kept or dropped "
+    "The labelled rows are independent: no item appears many times, and none was kept or dropped "
     "because of its label, beyond any units and rates that the guarantee names.",
-    "The target and the settings were chosen before seeing the result, and the fit was not "
-    "repeated until it pleased.",
-    "The relation between what is given and the label is the same for new rows.",
+    "No other model, rule or column chose which rows were labelled, or which are sent here, "
+    "unless the guarantee names it.",
+    "The target and the settings were chosen before seeing the result. Nobody fitted several "
+    "times and kept the best result.",
+    "A score, or a set of features, means the same on new data as it did on the labelled data.",
 )
 
 

@@ -26,24 +26,34 @@ class Header:
     per_unit: bool = False  # whether one row of each unit was kept
     sampled: Sampling = Sampling()  # noqa: RUF009
 
-    def under(self, settings: "Settings") -> "Header":
-        """With what the user said about the rows, in the fields and in the guarantee."""
+    def under(self, settings: "Settings", by_group: bool = False) -> "Header":
+        """With what the user said about the rows, in the fields and in the guarantee.
+
+        `by_group` says that a unit gave one row to each group.
+        """
         promise, meaning, sampled = self.guarantee, settings.meaning, settings.sampled
         event, given, assumption = promise.event, promise.given, promise.assumption
         per_unit = sampled.per_unit
         if meaning:
             event += f" (meaning: {meaning})"
+        given += "".join(f", and that {clause}" for clause in settings.given)
         if per_unit:
             given += ", for a row drawn at random from a new unit"
-            assumption += "; and that units are independent (one row of each was kept)"
+            given += "'s rows in that group" * by_group
+            kept = "one row of each was kept" + " in each group" * by_group
+            assumption += f"; and that units are independent ({kept})"
         if sampled:
             assumption += (
                 f"; and that rows were kept at random by true label: {sampled}, and all others"
             )
+        assumption += "".join(f"; and that {clause}" for clause in settings.assumed)
+        if promise.delta:
+            assumption += "; and that no other model, rule or column chose the labelled rows"
         promise = replace(promise, event=event, given=given, assumption=assumption)
         return replace(
             self,
             guarantee=promise,
+            notes=settings.notes + self.notes,
             meaning=meaning,
             per_unit=per_unit,
             sampled=sampled,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from surefloor.certificate.targets import Targets
 from surefloor.data.labels import Label, Labels, as_labels
 
 
@@ -10,7 +11,7 @@ from surefloor.data.labels import Label, Labels, as_labels
 class Input:
     """One argument of `floor`, described so that a table's columns can be found for it."""
 
-    keyword: Literal["new", "predictions", "by", "features"]
+    keyword: Literal["new", "predictions", "by", "features", "context"]
     role: str  # the flag that names its columns, and their key in `Header.columns`
     shape: Literal["number", "numbers", "outputs", "label", "groups"]  # outputs: one a class
     columns: tuple[str, ...] = ()  # to look for when the header remembers none
@@ -28,6 +29,13 @@ class Query:
     predictions: Any = None
     by: Any = None
     features: Any = None
+    context: Any = None
+    targets: Targets | None = None  # in place of the fit's, where they choose a row's label
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        """The rows' own values, by the keywords of `floor`."""
+        return {name: column for name, column in vars(self).items() if name != "targets"}
 
     def predicted(self, rows: int) -> Labels | None:
         return (

@@ -47,6 +47,35 @@ class Schema:
         return cls(classes, commonest, file.column_names(width), width)
 
 
+def _chosen(schema: Schema, table: Floats, query: Query, targets: Targets) -> tuple[Labels, Ints]:
+    """Each row's prediction, and its position among the classes or -1."""
+    if (given := query.predicted(len(table))) is not None:
+        return given, given.among(schema.classes)
+    if targets.by_class:  # a label that reaches its own target beats any that does not
+        levels = [level or np.inf for level in targets.for_labels(schema.classes)]
+        reaches = table >= np.array(levels)
+        table = np.where(reaches | ~reaches.any(axis=1, keepdims=True), table, 0.0)
+    best = np.where(table.any(axis=1), table.argmax(axis=1), schema.commonest)
+    return Labels(schema.classes, best), best
+
+
+def chosen_floors(
+    schema: Schema, table: Floats, query: Query, targets: Targets, reasons: Reasons
+) -> tuple[Floats, Labels, Labels]:
+    """From each class's floor: each row's own, its prediction and its class. Adds to `reasons`."""
+    labels, chosen = _chosen(schema, table, query, targets)
+    reasons[(chosen < 0) & (reasons == 0)] = Reason.UNCOVERED_PREDICTION
+    reasons[labels.codes < 0] = Reason.BAD_VALUE
+    floor = np.where(chosen >= 0, table[np.arange(len(chosen)), chosen], 0.0)
+    return floor, labels, Labels(schema.classes, chosen)
+
+
+def left_by_others(table: Floats, chosen: Ints) -> Floats:
+    """The ceiling of each row's chosen class: what the other classes' floors leave."""
+    others = np.arange(table.shape[1]) != chosen[:, None]
+    return np.clip(1 - table.sum(axis=1, where=others), 0, 1)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class LabelFit(Fit):
     """Floors on the probability of each label."""
@@ -66,30 +95,16 @@ class LabelFit(Fit):
     def predicts(self) -> bool:
         return True
 
-    def best(self, table: Floats) -> Ints:
-        return np.where(table.any(axis=1), table.argmax(axis=1), self.schema.commonest)
-
     def assess(self, query: Query) -> Assessment:
-        floors = self.class_floors(query)
-        labels, chosen = self._chosen(query, floors.floor)
-        floor = np.where(chosen >= 0, floors.floor[np.arange(len(chosen)), chosen], 0.0)
+        floors, targets = self.class_floors(query), query.targets or self.header.targets
         reasons = floors.reasons.copy()
-        reasons[(chosen < 0) & (reasons == 0)] = Reason.UNCOVERED_PREDICTION
-        reasons[labels.codes < 0] = Reason.BAD_VALUE
-        own = Labels(self.classes, chosen)
+        floor, labels, own = chosen_floors(self.schema, floors.floor, query, targets, reasons)
         return replace(floors, floor=floor, reasons=reasons, predictions=labels, target_classes=own)
 
     def ceiling(self, query: Query) -> tuple[Floats, Reasons]:
-        """What the other labels' floors leave."""
         floors = self.class_floors(query)
-        others = np.arange(len(self.classes)) != self._chosen(query, floors.floor)[1][:, None]
-        return np.clip(1 - floors.floor.sum(axis=1, where=others), 0, 1), floors.reasons
-
-    def _chosen(self, query: Query, table: Floats) -> tuple[Labels, Ints]:
-        """Each row's prediction, and its position among the classes or -1."""
-        if (given := query.predicted(len(table))) is None:
-            return Labels(self.classes, best := self.best(table)), best
-        return given, given.among(self.classes)
+        _, chosen = _chosen(self.schema, floors.floor, query, self.header.targets)
+        return left_by_others(floors.floor, chosen), floors.reasons
 
     def fingerprint(self, rows: Assessment, truth: Labels | None, right: Bools | Ints) -> int:
         return super().fingerprint(rows, None, right if truth is None else truth.checksums())
@@ -134,7 +149,7 @@ class FeatureFit(LabelFit):
     def assess(self, query: Query) -> Assessment:
         points = self.schema.features(query.new)
         count, step = len(points.values), max(1, _TABLE_CELLS // len(self.classes))
-        whole, parts = Query(points, query.predicted(count)), []
+        whole, parts = Query(points, query.predicted(count), targets=query.targets), []
         for start in range(0, max(count, 1), step):
             parts.append(super().assess(take(whole, slice(start, start + step))))
         return joined(parts)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,21 @@ from surefloor.data.arrays import Bools, Floats, Ints
 _SLICES = 100
 _PLAIN_SHIFT = 0.2  # in share of rows, beyond what sampling explains
 _FALSE_ALARM = 1e-4
+# What rounding explains.
+_ZERO, ONE, _CLEARLY_ABOVE_ONE = 1e-6, 1.001, 1.01
 
 
 def limits(lowest: float, highest: float) -> tuple[float, float]:
-    """Scores beyond the fitted range by more than its width are probably in other units."""
+    """Scores are probably in other units beyond the fitted range by more than its width.
+
+    So are those past a natural limit that the fitted ones kept to: 0 for logarithms, and 0 and 1
+    for probabilities.
+    """
     width = (highest - lowest) or math.inf
-    return lowest - width, highest + width
+    low, high = lowest - width, highest + width
+    if lowest >= 0 and 0 < highest <= ONE:
+        return max(low, -_ZERO), min(high, _CLEARLY_ABOVE_ONE)
+    return low, min(high, _ZERO) if lowest < 0 and highest <= _ZERO else high
 
 
 def out_of_range(score: Floats, lowest: float, highest: float) -> Bools:
@@ -44,12 +54,13 @@ class Profile:
         last = np.searchsorted(high, edges, "right") - 1
         return cls(lowest, edges, np.diff(rows[last], prepend=0), np.diff(hits[last], prepend=0))
 
-    @property
+    @cached_property
     def limits(self) -> tuple[float, float]:
         return limits(self.lowest, float(self.edges[-1]))
 
     def out_of_range(self, score: Floats) -> Bools:
-        return out_of_range(score, self.lowest, float(self.edges[-1]))
+        low, high = self.limits
+        return (score < low) | (score > high)
 
     def count(self, score: Floats) -> Ints:
         """How many finite scores fall in each slice, and above the last."""

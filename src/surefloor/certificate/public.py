@@ -2,7 +2,6 @@
 
 import html
 from dataclasses import dataclass
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
     import polars as pl
 
     from surefloor.certificate.fit import Fit
-    from surefloor.certificate.labelled import LabelFit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +36,8 @@ class Certificate:
         Each row's group.
     features
         Each row's features, for a certificate with distance signals.
+    context
+        A table with the columns that the certificate's weak segments name.
 
     Examples
     --------
@@ -66,7 +66,7 @@ class Certificate:
 
     @property
     def model_id(self) -> str | None:
-        """The name that `surefloor fit --model-id` gave the model."""
+        """The name that `model_id=` (--model-id) gave the model."""
         return self._fit.header.model_id
 
     @property
@@ -76,7 +76,7 @@ class Certificate:
 
     def floor(
         self, new: Numbers, *, predictions: Column | None = None, by: Column | None = None,
-        features: Numbers | None = None,
+        features: Numbers | None = None, context: Any = None,
     ) -> Floats:  # fmt: skip
         """A lower bound on the probability that each row's prediction is right.
 
@@ -90,12 +90,12 @@ class Certificate:
         InputError
             If the rows lack something that the fit had, or have another shape.
         """
-        assessment = self._fit.assess(self._fit.query(new, predictions, by, features))
+        assessment = self._fit.assess(self._fit.query(new, predictions, by, features, context))
         return checked(assessment.floor, assessment.reasons)
 
     def ceiling(
         self, new: Numbers, *, predictions: Column | None = None, by: Column | None = None,
-        features: Numbers | None = None,
+        features: Numbers | None = None, context: Any = None,
     ) -> Floats:  # fmt: skip
         """An upper bound on the probability that `floor` bounds.
 
@@ -111,11 +111,12 @@ class Certificate:
         InputError
             As `floor` does.
         """
-        return checked(*self._fit.ceiling(self._fit.query(new, predictions, by, features)))
+        return checked(*self._fit.ceiling(self._fit.query(new, predictions, by, features, context)))
 
     def accept(
         self, new: Numbers, *, predictions: Column | None = None, by: Column | None = None,
-        features: Numbers | None = None, target: TargetLike = None, check_range: bool = True,
+        features: Numbers | None = None, context: Any = None, target: TargetLike = None,
+        check_range: bool = True,
     ) -> Bools:  # fmt: skip
         """Whether each row's floor reaches the target.
 
@@ -135,12 +136,13 @@ class Certificate:
         InputError
             As `floor` does, and if there is no target.
         """
-        query = self._fit.query(new, predictions, by, features)
+        query = self._fit.query(new, predictions, by, features, context)
         return self._decide(query, target, check_range).accepted
 
     def decide(
         self, new: Numbers, *, predictions: Column | None = None, by: Column | None = None,
-        features: Numbers | None = None, target: TargetLike = None, check_range: bool = True,
+        features: Numbers | None = None, context: Any = None, target: TargetLike = None,
+        check_range: bool = True,
     ) -> "pl.DataFrame":  # fmt: skip
         """Each row's floor and decision. The arguments and errors are those of `accept`.
 
@@ -155,12 +157,12 @@ class Certificate:
         >>> sf.certify_scores([0.9] * 100, [True] * 100).decide([0.8]).row(0, named=True)
         {'floor': 0.0, 'decision': 'review', 'reason': 'low floor'}
         """
-        query = self._fit.query(new, predictions, by, features)
+        query = self._fit.query(new, predictions, by, features, context)
         return self._decide(query, target, check_range).table()
 
     def explain(
         self, row: Numbers, *, predictions: Column | None = None, by: Column | None = None,
-        features: Numbers | None = None,
+        features: Numbers | None = None, context: Any = None,
     ) -> Explanation:  # fmt: skip
         """The evidence behind one row's floor.
 
@@ -175,7 +177,8 @@ class Certificate:
             As `floor` does, and for more than one row.
         """
         features = None if features is None else one_row(features)
-        assessment = self._fit.assess(self._fit.query(one_row(row), predictions, by, features))
+        query = self._fit.query(one_row(row), predictions, by, features, context)
+        assessment = self._fit.assess(query)
         if len(assessment.floor) != 1:
             raise InputError(f"explain takes one row, not {len(assessment.floor):,}")
         if reason := Reason(assessment.reasons[0]):
@@ -198,8 +201,7 @@ class Certificate:
             saved = self._fit.saved()
         except InputError:  # it holds the user's own code, which only a pickle can refer to
             return type(self), (self._fit,)
-        # By name, since opening it takes every kind, and those are built on this module.
-        return import_module("surefloor.pickles").restore, (saved,)
+        return type(self._fit).unpickled, (saved,)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.guarantee}>"
@@ -224,26 +226,33 @@ class Certificate:
 class LabelCertificate(Certificate):
     """Floors on the probability of each label. `floor` is for `predictions`, else for `predict`."""
 
-    _fit: "LabelFit"
-
-    def class_floors(self, new: Numbers, *, by: Column | None = None) -> Floats:
+    def class_floors(
+        self, new: Numbers, *, by: Column | None = None, context: Any = None
+    ) -> Floats:
         """A lower bound on the probability of each of `classes`.
 
         Returns
         -------
         ndarray of shape (n, classes)
         """
-        floors = self._fit.class_floors(self._fit.query(new, by=by))
+        floors = self._fit.class_floors(self._fit.query(new, by=by, context=context))
         return checked(floors.floor, floors.reasons)
 
-    def predict(self, new: Numbers, *, by: Column | None = None) -> NDArray[Any]:
+    def predict(
+        self, new: Numbers, *, by: Column | None = None, context: Any = None
+    ) -> NDArray[Any]:
         """The label with the highest floor; the commonest label where all are 0.
+
+        With a target for each class, a label that reaches its own target comes first.
 
         Returns
         -------
         ndarray of shape (n,)
         """
-        return label_array(self._fit.classes)[self._fit.best(self.class_floors(new, by=by))]
+        rows = self._fit.assess(self._fit.query(new, by=by, context=context))
+        checked(rows.floor, rows.reasons)
+        assert rows.predictions is not None
+        return label_array(self._fit.classes)[rows.predictions.among(self._fit.classes)]
 
 
 def fit_of(certificate: object) -> "Fit":
@@ -259,6 +268,6 @@ def fit_of(certificate: object) -> "Fit":
 
 def checked(values: Floats, reasons: Reasons) -> Floats:
     """The values, with a warning if any row was bad."""
-    if (bad := reasons == np.int8(Reason.BAD_VALUE)).any():
+    if np.count_nonzero(reasons) and (bad := reasons == np.int8(Reason.BAD_VALUE)).any():
         warn(bad_values(int(bad.sum()), row_number(int(bad.argmax()))))
     return values

@@ -5,7 +5,7 @@ import json
 import math
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
 from tokenize import TokenError
 from typing import IO, Any, NoReturn
 
@@ -17,7 +17,7 @@ from surefloor.data.labels import Label, spelling
 from surefloor.errors import InputError
 
 FORMAT = "surefloor certificate"
-VERSION = 2
+VERSION = 3  # the newest that it reads; a fit is written in the oldest that can hold it
 MAX_BYTES = 2 * 2**30
 
 _DOCUMENT = "certificate.json"
@@ -156,6 +156,13 @@ class Contents:
     def require(self, condition: object, name: str) -> None:
         if not condition:
             _damaged(self.path, f"{self._prefix}{name} is missing or inconsistent")
+
+    def require_known(self, names: Iterable[str], known: Container[str], what: str) -> None:
+        if unknown := [name for name in names if name not in known]:
+            raise InputError(
+                f"{self.path} holds a certificate of {what} {unknown[0]!r:.40}, which this "
+                "surefloor does not know; upgrade surefloor"
+            )
 
     def has(self, name: str, since: int = 1) -> bool:
         """Whether an optional entry is set. From version `since` it must be there, if as null."""

@@ -7,21 +7,20 @@ import numpy as np
 from surefloor import api
 from surefloor.bounds.odds import tilt
 from surefloor.certificate import Settings, TargetLike
-from surefloor.certificate.fitting import Seed, Shape
+from surefloor.certificate.fitting import Combine, Seed, Shape
 from surefloor.certificate.guarantee import percent
-from surefloor.certificate.sampling import Keeping, Rates
+from surefloor.certificate.sampling import Rates
 from surefloor.curves.advice import fewest_rows, rows_needed
-from surefloor.curves.bins import Bins, Tally, tally
-from surefloor.curves.curves import Curves
-from surefloor.curves.reader import Reader
-from surefloor.curves.risk import tally_risk
-from surefloor.curves.rows import ScoredRows
+from surefloor.curves.bins import Bins, Tally
+from surefloor.curves.claim import Claim
+from surefloor.curves.evidence import certified
+from surefloor.curves.intake import Given, Intake, read_risk, read_scores
 from surefloor.data.arrays import Floats, Numbers, as_count
-from surefloor.data.batches import Batches, in_memory
+from surefloor.data.batches import in_memory
 from surefloor.data.labels import Column, Label
 from surefloor.data.rows import LabelledRows, take
-from surefloor.data.units import keep_one_per_unit
-from surefloor.errors import InputError, counted
+from surefloor.errors import InputError, counted, warn
+from surefloor.pipeline.fitting import prepare
 
 FACTORS = (2, 5, 10)
 
@@ -102,6 +101,7 @@ def plan(
     unit: Column | None = None,
     sampled: Rates = None,
     shape: Shape = "monotone",
+    combine: Combine = "cells",
     budget: int | None = None,
     random_state: Seed = 0,
 ) -> Plan:
@@ -109,7 +109,7 @@ def plan(
 
     Parameters
     ----------
-    score, correct, by, predictions, per_class, reverse, unit, sampled, shape
+    score, correct, by, predictions, per_class, reverse, unit, sampled, shape, combine
         Labelled rows, as `certify_scores` takes them. They may be left out.
     groups
         How many groups will share delta, when no rows are given.
@@ -133,30 +133,37 @@ def plan(
     >>> plan(target=0.99).fewest_rows
     299
     """
-    settings = Settings.checked(delta, target, random_state, sampled=sampled, shape=shape)
+    settings = Settings.checked(
+        delta, target, random_state, sampled=sampled, shape=shape, combine=combine
+    )
     if score is None and correct is None and budget is None:
-        return plan_without_rows(settings, as_count(groups, "groups"))
+        if by is not None or predictions is not None or unit is not None or per_class or reverse:
+            raise InputError(
+                "by=, predictions=, per_class=, reverse= and unit= describe rows; give score and "
+                "correct too, or say how many groups there will be with groups="
+            )
+        return plan_without_rows(settings, as_count(groups, "groups"), 1 if positive is None else 2)
     if score is None or correct is None:
         raise InputError("give both score and correct, or neither and no budget=")
     if groups != 1:
         raise InputError("groups= is for planning without rows; give each row's group as by=")
-    if positive is not None:
-        if budget is not None:
-            raise InputError(
-                "budget= plans chosen labels, which need a model's confidence, not a risk"
-            )
-        rows = LabelledRows.checked(score, correct, by, unit)
-        return plan_for_risk(in_memory(rows), positive, settings)
-    per_class = settings.wants_classes(per_class, predictions is not None)
-    reader = Reader(reverse=bool(reverse))
-    scored = reader.scored(per_class, score, correct, predictions, by, unit=unit)
-    return plan_for_scores(in_memory(scored), settings, budget)
+    if positive is None:
+        given = in_memory(Given(score, correct, predictions, by, unit=unit))
+        return plan_for(read_scores(given, settings, per_class, reverse), settings, budget)
+    if predictions is not None or per_class or reverse:
+        raise InputError(
+            "a risk score takes no predictions=, per_class= or reverse=: it has floors for both "
+            "labels, and positive= gives its direction"
+        )
+    rows = in_memory(LabelledRows.checked(score, correct, by, unit))
+    return plan_for(read_risk(rows, settings, positive), settings, budget)
 
 
 def plan_without_rows(
     settings: Settings, groups: int, sides: int = 1, tested: float | None = None
 ) -> Plan:
     """`tested` is the highest target as it must show among the rows that were kept."""
+    _require_separate_groups(settings)
     if not (target := max(settings.targets.levels, default=0)):
         raise InputError("a plan needs a target; pass target= (--target)")
     tested = min(tested or float(tilt(target, settings.sampled.keeping(None).most)), 1 - 1e-12)
@@ -166,61 +173,55 @@ def plan_without_rows(
     )
 
 
-def plan_for_scores(
-    rows: Batches[ScoredRows], settings: Settings, budget: int | None = None
-) -> Plan:
-    if settings.additive:
+def plan_for(intake: Intake, settings: Settings, budget: int | None = None) -> Plan:
+    """Prepare the rows as a fit would, and imagine more like them."""
+    if budget is not None and (intake.claim.directions > 1 or intake.claim.reader.width > 1):
         raise InputError(
-            "a plan gives each group labels of its own; leave combine= (--combine) out"
+            "budget= (--budget) estimates chosen labels for one confidence score, not for several "
+            "or for a risk score; leave it out"
         )
-    kept, every = keep_one_per_unit(rows, settings.seed)
-    counts, settings = tally(kept, settings.seed), settings.for_units(every is not None)
-    targets = counts.groups.targets(settings.targets)
-    result = _plan_with(counts, [targets], counts.groups.keeping(settings.sampled), settings)
-    if budget is None:
-        return result
-    if settings.sampled or settings.unimodal:
+    if budget is not None and (settings.sampled or settings.unimodal):
         raise InputError(
             "chosen labels take neither sampled= nor shape=; leave them or budget= out"
         )
+    _require_separate_groups(settings)
+    ready = prepare(intake, settings)
+    warn(*ready.notes)
+    counts = ready.sample.counts
+    result = replace(_plan_with(counts, intake.claim, ready.settings), rows=ready.rows)
+    if budget is None:
+        return result
     chances, budget = [_smoothed(bins) for bins in counts.bins], as_count(budget, "budget")
+    targets = counts.groups.targets(settings.targets)
     share = api.estimate_chosen(
         counts.bins, chances, targets, settings.delta, budget, settings.seed
     )
     return replace(result, budget=budget, chosen_share=share)
 
 
-def plan_for_risk(rows: Batches[LabelledRows], positive: Label | None, settings: Settings) -> Plan:
-    if settings.unimodal or settings.additive:
-        raise InputError("a risk score takes neither shape= (--shape) nor combine= (--combine)")
-    rows, every = keep_one_per_unit(rows, settings.seed)
-    settings = settings.for_units(every is not None)
-    _, sides, counts, targets = tally_risk(rows, positive, settings)
-    kept = settings.sampled.keeping(sides.classes[sides.positive], sides.classes)
-    return _plan_with(counts, targets, [kept] * len(counts.bins), settings)
+def _require_separate_groups(settings: Settings) -> None:
+    if settings.additive:
+        raise InputError(
+            "a plan gives each group labels of its own; leave combine= (--combine) out"
+        )
 
 
-def _plan_with(
-    counts: Tally, targets: list[list[float | None]], keeping: list[Keeping], settings: Settings
-) -> Plan:
-    """`targets` are each group's: for hits, and for a risk score then for misses."""
+def _plan_with(counts: Tally, claim: Claim, settings: Settings) -> Plan:
+    hit, miss = claim.targets(counts.groups, settings.targets)
+    keeping = claim.keeping(counts.groups, settings.sampled)
     tested = max(
         float(tilt(level or 0, (kept.mirrored() if side else kept).most))
-        for side, levels in enumerate(targets)
+        for side, levels in enumerate((hit, miss))
         for level, kept in zip(levels, keeping, strict=True)
     )
-    needs = plan_without_rows(settings, len(counts.bins), len(targets), tested)
-    delta, rng = settings.delta / len(targets), np.random.default_rng(settings.seed)
+    needs = plan_without_rows(settings, len(counts.bins), claim.directions, tested)
+    rng = np.random.default_rng(settings.seed)
     chances = [(_one_peak if settings.unimodal else _smoothed)(bins) for bins in counts.bins]
     # Many groups average out by themselves.
     repeats = max(1, 20 // len(counts.bins))
-    hit = targets[0]
-    miss: list[float | None] = targets[1] if len(targets) > 1 else [None] * len(hit)
 
     def accepted_share(bins: list[Bins]) -> float:
-        curves = Curves.certify(
-            replace(counts, bins=bins), delta, hit, miss, keeping, settings.unimodal
-        )
+        curves, _ = certified(replace(counts, bins=bins), claim, settings)
         accepted = sum(
             int(steps.reaching(group, np.array([level or np.inf]))[0])
             for steps, levels in ((curves.floors, hit), (curves.down, miss))
@@ -237,7 +238,7 @@ def _plan_with(
     shares = [np.mean([accepted_share(imagined(f)) for _ in range(repeats)]) for f in FACTORS]
     estimates = dict(zip(FACTORS, np.maximum.accumulate(shares).tolist(), strict=True))
     now = accepted_share(counts.bins)
-    return replace(needs, rows=counts.rows, accepted_share=now, estimates=estimates)
+    return replace(needs, accepted_share=now, estimates=estimates)
 
 
 def _one_peak(bins: Bins) -> Floats:

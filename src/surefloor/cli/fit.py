@@ -3,7 +3,6 @@
 from dataclasses import asdict
 from typing import Any
 
-from surefloor.api import fit_scored
 from surefloor.binding.finder import ColumnError
 from surefloor.binding.fitting import SCORE_ROLES, Fitting
 from surefloor.certificate import Fit, Policy, Settings
@@ -17,6 +16,7 @@ from surefloor.cli.console import BAD_INPUT, FAILED, certificate_json, notify, s
 from surefloor.cli.proposal import propose_fit
 from surefloor.cli.sources import open_source
 from surefloor.errors import InputError
+from surefloor.pipeline.fitting import fit_curves
 from surefloor.support.files import protect_inputs, require_writable
 
 
@@ -64,8 +64,7 @@ def fit(
         knowledge.check(main, columns, bool(promise.positive))
         with open_source(tables, reading, cluster, joining) as source:
             fitting = Fitting.of(source, main, columns.naming(labelling), promise.reverse)
-            fitting.check_rates(settings)
-            layout = fitting.layout
+            settings, layout = fitting.checked(settings), fitting.layout
             fitted = _certify(fitting, settings, knowledge, promise, reading)
             fitted = fitted.with_header(columns=tuple(layout.columns.items()), model_id=model_id)
             evidence = source.batches(layout.used).map(layout.evidence)
@@ -105,12 +104,12 @@ def _certify(
         assumption = knowledge.assumption(fitting.source.table, layout, promise.positive, reading)
         traits_of(assumption, grouped="by" in layout.columns)
         return fit_under(assumption, fitting.labelled(), settings)
-    rows = fitting.scored(fitting.wants_classes(settings, promise.per_class))
+    rows = fitting.intake(settings, promise.per_class, promise.positive)
     if knowledge.reference is None:
-        return fit_scored(rows, fitting.reader, settings)
+        return fit_curves(rows, settings)
     features, (label,) = layout.columns["features"], layout.columns["label"]
     with side_table(knowledge.reference, reading, features, label) as training:
-        return fit_scored(rows, fitting.reader, settings, training)
+        return fit_curves(rows, settings, training)
 
 
 def _observed(fitted: Fit, outcomes: Outcomes) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from surefloor.binding.fitting import Fitting
-from surefloor.checking.planning import plan_for_risk, plan_for_scores, plan_without_rows
+from surefloor.checking.planning import plan_for, plan_without_rows
 from surefloor.cli import flags
 from surefloor.cli.console import say, say_json
 from surefloor.cli.sources import open_source
@@ -34,7 +34,7 @@ def plan(
         Also estimate what this many labels would buy if `start` and `pick` chose the rows.
     """
     settings = promise.settings()
-    if budget is not None and (not tables or columns.risk is not None):
+    if budget is not None and not tables:
         raise InputError("--budget needs a TABLE, with --score, --proba or --logits")
     if not tables:
         if columns != flags.Columns():
@@ -49,12 +49,9 @@ def plan(
         main = flags.main_role(columns, promise)
         with open_source(tables, reading, joining=joining) as source:
             fitting = Fitting.of(source, main, columns.naming(labelling), promise.reverse)
-            fitting.check_rates(settings)
-            if main == "risk":
-                result = plan_for_risk(fitting.labelled(), promise.positive, settings)
-            else:
-                rows = fitting.scored(fitting.wants_classes(settings, promise.per_class))
-                result = plan_for_scores(rows, settings, budget)
+            settings = fitting.checked(settings)
+            intake = fitting.intake(settings, promise.per_class, promise.positive)
+            result = plan_for(intake, settings, budget)
     if as_json:
         say_json(asdict(result))
     else:

@@ -11,11 +11,13 @@ from surefloor.curves.band import band
 from surefloor.curves.bins import Bins, Tally
 from surefloor.curves.curves import Curves
 from surefloor.data.repeats import REPEATS
+from surefloor.data.rows import joined
 from surefloor.errors import counted
 
 UNIMODAL = 'shape="unimodal" (--shape unimodal)'
 _TOP_SHARES = 0.25 / 1.5 ** np.arange(8)
 _TOP_ALPHA = 0.1
+_EXPLAINED = 0.25  # of the variance of the ranks
 
 
 def contradiction(
@@ -113,3 +115,14 @@ def tie_notes(tally: Tally, keyword: str) -> tuple[str, ...]:
     return (
         f"rows with the same score nearly always share their outcome; {REPEATS.format(keyword)}",
     )
+
+
+def classes_differ(tally: Tally) -> bool:
+    """Whether knowing a row's group explains a good part of its score's rank."""
+    every: Bins = joined(tally.bins)
+    order = np.argsort(every.high, kind="stable")
+    rank = np.empty(len(order))
+    rank[order] = (np.cumsum(every.rows[order]) - every.rows[order] / 2) / tally.rows - 0.5
+    group = np.repeat(np.arange(len(tally.bins)), [len(bins.rows) for bins in tally.bins])
+    between = (np.bincount(group, every.rows * rank) ** 2 / np.bincount(group, every.rows)).sum()
+    return bool(12 * between > _EXPLAINED * tally.rows + len(tally.bins))

@@ -1,148 +1,157 @@
-"""What the kinds with floors on P(right | score, group) share once they are fitted."""
+"""Floors on one score, once fitted: a claim, its curves, and any parts that stand before them."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from surefloor.certificate import (
-    Assessment,
-    Contents,
-    Explanation,
-    Fit,
-    Header,
-    Input,
-    Query,
-    Reason,
-    Targets,
-    prediction_input,
-)
+from surefloor.certificate import Assessment, Certificate, Explanation, Fit, Input, Query, Targets
 from surefloor.certificate.assessment import Reasons
 from surefloor.certificate.profile import Profile
+from surefloor.curves.claim import Claim
 from surefloor.curves.curves import REFIT_WARNING, Curves
+from surefloor.curves.parts import Axis, Part
 from surefloor.curves.reader import Reader
-from surefloor.curves.view import REWEIGHTED, Side, StepView
-from surefloor.data.arrays import Bools, Features, Floats, Ints
-from surefloor.data.hashing import digest
+from surefloor.curves.view import REWEIGHTED, StepView
+from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.labels import Label, Labels
 from surefloor.errors import warn
 
 
+def axis_of(claim: Claim, parts: Iterable[Part]) -> Axis:
+    axis = claim.axis
+    for part in parts:
+        axis = part.axis(claim.reader, axis)
+    return axis
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class CurveFit(Fit):
-    """Floors for a model's own predictions, queried with scores or with a matrix of outputs."""
+    """A new row is read, ranked, placed on its group's curve, and then gated."""
 
-    reader: Reader
+    claim: Claim
     curves: Curves
+    parts: tuple[Part, ...] = field(default=(), kw_only=True)
+
+    def assess(self, query: Query) -> Assessment:
+        claim, curves = self.claim, self.curves
+        values, ranked = claim.scores(query)
+        by = curves.groups.code(query.by, len(ranked.score))
+        for part in self.parts:
+            ranked = part.rank(claim.reader, query, ranked)
+        score, predictions, beyond, known = ranked
+        group, reasons = curves.groups.place(score, by, predictions, known)
+        floor, predictions, classes = claim.floors(
+            curves, query, query.targets or self.header.targets, ranked, by, group, reasons
+        )
+        if beyond is None:
+            beyond = curves.profile.out_of_range(score)
+        rows = Assessment(floor, reasons, predictions, classes, values, score, group, beyond, by)
+        for part in self.parts:
+            if (stopped := part.gate(query, rows)) is not None:
+                reasons = np.where(rows.reasons, rows.reasons, stopped)
+                rows = replace(rows, floor=np.where(reasons, 0.0, rows.floor), reasons=reasons)
+        return rows
+
+    def class_floors(self, query: Query) -> Assessment:
+        if not self.all_labels:
+            return super().class_floors(query)
+        each = [self.assess(replace(query, predictions=label)) for label in self.all_labels]
+        reasons = np.max([rows.reasons for rows in each], axis=0)
+        return Assessment(np.column_stack([rows.floor for rows in each]), reasons)
+
+    def ceiling(self, query: Query) -> tuple[Floats, Reasons]:
+        rows = self.assess(query)
+        return self.claim.ceiling(self.curves, rows), rows.reasons
+
+    def certificate(self) -> Certificate:
+        return self.claim.public_class(self)
+
+    @property
+    def reader(self) -> Reader:
+        return self.claim.reader
 
     @cached_property
     def inputs(self) -> tuple[Input, ...]:
-        groups, reader = self.curves.groups, self.reader
-        own = reader.own_predictions or bool(groups.classes and reader.outputs is None)
-        return reader.input(), *groups.inputs(), prediction_input(required=own)
+        added = (one for part in self.parts for one in part.inputs(self.reader))
+        inputs = {one.keyword: one for one in (*self.claim.inputs(self.curves.groups), *added)}
+        return tuple(sorted(inputs.values(), key=lambda one: one.keyword == "predictions"))
 
     @property
     def classes(self) -> tuple[Label, ...]:
-        return self.reader.outputs.classes if self.reader.outputs else self.curves.groups.classes
+        return self.claim.classes(self.curves.groups)
 
     @property
     def predicts(self) -> bool:
-        return self.reader.outputs is not None
+        return self.claim.predicts
 
     @property
     def by_prediction(self) -> bool:
         return bool(self.curves.groups.classes)
 
     @property
+    def all_labels(self) -> tuple[Label, ...]:
+        return self.claim.all_labels
+
+    @property
     def profile(self) -> Profile | None:
-        # With units, or without the predicted class, nothing says which rows were thinned out.
-        unknown = self.header.sampled and (self.header.per_unit or not self.curves.groups.classes)
+        # With units, or where a hit may have any label, nothing says which rows were thinned out.
+        hits_have_one_label = self.by_prediction or self.all_labels
+        unknown = self.header.sampled and (self.header.per_unit or not hits_have_one_label)
         return None if unknown else self.curves.profile
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        return tuple(caveat for part in self.parts for caveat in part.caveats(self.reader))
 
     @property
     def sign(self) -> int:
         """Turns a score of the curves into the user's."""
-        return self.reader.sign
-
-    def rank(
-        self, query: Query, score: Floats, predictions: Labels | None
-    ) -> tuple[Floats, Bools, Reasons | None]:
-        """Scores on the scale of the curves, which are out of range, and why any is not finite."""
-        return score, self.curves.profile.out_of_range(score), None
-
-    def assess(self, query: Query) -> Assessment:
-        values, predictions = self.reader.read(query.new, query.predictions)
-        by = self.curves.groups.code(query.by, len(values))
-        score, beyond, reasons = self.rank(query, values, predictions)
-        group, reasons = self.curves.groups.place(score, by, predictions, reasons)
-        if (
-            self.reader.outputs
-            and predictions is not None
-            and (given := query.predicted(len(score)))
-        ):
-            # The floor is for the label that was read, so any other label gets none.
-            chosen = given.among(predictions.values)
-            other = (chosen != predictions.codes) | (chosen < 0)
-            reasons[other & (reasons == 0)] = Reason.UNCOVERED_PREDICTION
-            predictions = given
-        floor = self.curves.floors.at(score, np.where(reasons, -1, group))
-        classes = predictions if self.curves.groups.classes else by
-        read = Features(values[:, None])
-        return Assessment(floor, reasons, predictions, classes, read, score, group, beyond, by)
-
-    def ceiling(self, query: Query) -> tuple[Floats, Reasons]:
-        rows = self.assess(query)
-        assert rows.score is not None and rows.group is not None
-        misses = self.curves.down.at(-rows.score, np.where(rows.reasons, -1, rows.group))
-        return 1 - misses, rows.reasons
+        return axis_of(self.claim, self.parts).sign
 
     def explain(self, row: Assessment) -> Explanation:
-        return self.curves.explain(
-            row, True, row.prediction_at(0), self.sign, bool(self.header.sampled)
-        )
+        explanation = Explanation(float(row.floor[0]), row.prediction_at(0), "")
+        if self._counts_rows:
+            explanation = self.claim.explain(self.curves, row, self.sign, bool(self.header.sampled))
+        for part in reversed(self.parts):
+            explanation = part.explain(self, row, explanation)
+        return explanation
+
+    @property
+    def _counts_rows(self) -> bool:
+        return all(part.counts_rows for part in self.parts)
 
     def fingerprint(self, rows: Assessment, truth: Labels | None, right: Bools | Ints) -> int:
         assert rows.values is not None
-        return digest(rows.values.values[:, 0], right)
+        return self.claim.fingerprint(rows.values.values, truth, right)
 
     def check_override(self, targets: Targets) -> None:
-        if self.curves.groups.targets(targets) != self.curves.groups.targets(self.header.targets):
+        asked, fitted = (
+            self.claim.targets(self.curves.groups, one) for one in (targets, self.header.targets)
+        )
+        if asked != fitted and self._counts_rows:
             warn(REFIT_WARNING)
 
     def step_view(self, targets: Targets) -> StepView:
-        curves = self.curves
-        side = Side(None, 1, curves.floors, curves.down, curves.groups.targets(targets))
         about = REWEIGHTED if self.header.sampled else ""
-        return StepView(curves, (side,), self.reader, sign=self.sign, about_rows=about)
+        view = replace(self.claim.view(self.curves, targets), sign=self.sign, about_rows=about)
+        for part in self.parts:
+            view = part.view(self.reader, view)
+        return view
 
     def views(self, targets: Targets) -> tuple[object, ...]:
         return (self.step_view(targets),)
 
     def facts(self) -> dict[str, Any]:
-        curves, step = self.curves, None
-        if len(curves.groups) == 1 and (target := self.header.targets.common):
-            step = curves.floors.first_reaching(0, target)
-        return {
-            "input": self.inputs[0].role,
-            "classes": self.classes or None,
-            "groups": curves.groups.by or None,
-            "shape": "monotone" if curves.falling is None else "unimodal",
-            "per_class": bool(curves.groups.classes),
-            "accuracy_of_the_labelled_rows": round(
-                float(curves.hits.sum() / max(curves.rows.sum(), 1)), 6
-            ),
-            "highest_floor": float(np.floor(curves.floors.floor.max(initial=0) * 1e6) / 1e6),
-            "last_accepted_score": None
-            if step is None
-            else float(self.sign * curves.floors.edge[step]),
-        }
+        facts = self.claim.facts(self.curves, self.header, self.sign)
+        for part in self.parts:
+            facts |= part.facts(self)
+        return facts
 
     def contents(self) -> dict[str, Any]:
-        return {"reader": self.reader.contents(), "curves": self.curves.contents()}
-
-    @classmethod
-    def read(cls, header: Header, file: Contents) -> Self:
-        reader = Reader.restore(file.section("reader"))
-        file.require(reader.width == 1, "reader")
-        return cls(header, reader, Curves.read(file.section("curves"), not header.sampled))
+        contents = self.claim.contents() | {"curves": self.curves.contents()}
+        for part in self.parts:
+            contents |= part.contents()
+        return contents

@@ -112,10 +112,16 @@ class Outputs:
         """Refuse the first finite row that is not a set of probabilities."""
         if not (usable := self.usable(matrix)).all():
             row = int(usable.argmin())
+            remedy = "give a column for every class, or use kind='logits' (--logits)"
+            if not self.sigmoid and ((matrix >= 0) & (matrix <= 1)).all():
+                remedy = (
+                    "give a column for every class. If each column is a separate yes-or-no label, "
+                    "with a sigmoid of its own, make one certificate for each label, with that "
+                    "column as a risk score (--risk)"
+                )
             raise InputError(
                 f"{where(row)} does not hold probabilities: {listing(matrix[row].tolist(), 5)} "
-                "must be 0 or more and sum to 1; give a column for every class, or use "
-                "kind='logits' (--logits)"
+                f"must be 0 or more and sum to 1; {remedy}"
             )
 
     def read(self, matrix: Floats, predictions: Labels | None = None) -> tuple[Floats, Labels]:

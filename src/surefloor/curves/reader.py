@@ -12,16 +12,13 @@ from surefloor.curves.outputs import Outputs
 from surefloor.curves.rows import ScoredRows
 from surefloor.data.arrays import (
     Bools,
-    Features,
     Floats,
     as_features,
-    as_floats,
     as_vector,
     query_features,
     require_finite,
     require_rows,
 )
-from surefloor.data.class_scores import ClassScores
 from surefloor.data.grouping import as_groups
 from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Index, Label, Labels, as_labels, complete_labels, distinct
@@ -89,7 +86,7 @@ class Reader:
         features: Any = None,
         unit: Any = None,
     ) -> ScoredRows:
-        """Check one batch of a fit. `outcome` is `correct` for scores, and `y` for a matrix."""
+        """Check one batch. `outcome` is `correct` for scores, `y` for a matrix, None in a pool."""
         if self.outputs is None:
             new = self._scores(new)
             require_finite(new, "score", self.names)
@@ -100,13 +97,15 @@ class Reader:
         count = len(new)
         given = None if predictions is None else complete_labels(predictions, "predictions", count)
         score, predicted = self.read(new, given)
-        if self.outputs is None or predicted is None:
-            hit = as_correct(outcome, count)
-        elif given is not None and (unknown := predicted.codes < 0).any():
+        if self.outputs and given and predicted and (unknown := predicted.codes < 0).any():
             raise InputError(
                 f"the prediction {given.at(int(unknown.argmax()))!r} is not one of the classes "
                 f"{listing(self.outputs.classes)}; name every column's class"
             )
+        if outcome is None:
+            hit = np.zeros(count, dtype=bool)
+        elif self.outputs is None or predicted is None:
+            hit = as_correct(outcome, count)
         else:
             hit = complete_labels(outcome, "y", count).same_as(predicted)
         if predicted is None and (per_class or features is not None):
@@ -137,40 +136,6 @@ class Reader:
         file.require(outputs is None, "scores")
         width = file.section("scores").integer("width", 2, 2**16)
         return replace(reader, width=width, names=file.section("scores").column_names(width))
-
-    @classmethod
-    def of_outputs(
-        cls, matrix: Any, classes: Any, kind: str, predictions: Any
-    ) -> tuple["Reader", Features, Any]:
-        """For a model's outputs. Also gives the numbers and the predictions for `scored`."""
-        if (listed := ClassScores.of(matrix)) is None:
-            matrix = as_features(matrix, "the matrix")
-        elif listed.complete:
-            classes = listed.labels.values if classes is None else classes
-            matrix = Features(listed.matrix(tuple(classes), kind))
-        elif predictions is None:
-            score, top = listed.top()
-            return cls(), Features(score[:, None]), top
-        else:
-            raise InputError(
-                "the outputs do not list every class in every row, so each row's top entry is its "
-                "prediction; leave predictions= out"
-            )
-        outputs = Outputs.of(matrix, classes, kind)
-        return cls(outputs, own_predictions=predictions is not None), matrix, predictions
-
-    @classmethod
-    def of_scores(cls, score: Any, reverse: bool) -> "Reader":
-        """For one score a row, or a column for each of several."""
-        given = as_floats(score, "score")
-        if given.ndim != 2 or given.shape[1] < 2:
-            return cls(reverse=bool(reverse))
-        if len(given) > 1 and given.min() >= 0 and np.allclose(given.sum(axis=1), 1, atol=1e-3):
-            raise InputError(
-                f"score has shape {given.shape}, and its rows sum to 1; give a matrix of "
-                "probabilities to certify_outputs, or pick a column"
-            )
-        return cls(None, bool(reverse), False, given.shape[1], as_features(score, "score").names)
 
 
 def as_correct(correct: Any, rows: int) -> Bools:

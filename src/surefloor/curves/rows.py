@@ -1,11 +1,13 @@
 """Checked rows with a score, as the intake hands them to a fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from surefloor.curves.groups import Key, split_by_key
 from surefloor.data.arrays import Bools, Features, Floats, Ints
 from surefloor.data.hashing import Hashes
 from surefloor.data.labels import Labels
+from surefloor.errors import row_number
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,12 @@ class ScoredRows:
     features: Features | None = None  # for distance signals
     scores: Floats | None = None  # every score, where there are several; `score` is the first
     units: Hashes | None = None
+    where: Callable[[int], str] = row_number  # names a row of the batch as it was read
+
+    @property
+    def group_columns(self) -> list[Labels]:
+        columns = self.by, self.predictions if self.per_class else None
+        return [column for column in columns if column is not None]
 
     def groups(self) -> list[tuple[Key, Ints | slice]]:
         classes = self.predictions if self.per_class else None

@@ -13,9 +13,9 @@ _KNOTS = np.concatenate([np.arange(256.0), np.geomspace(256, 2.0**50, 600).round
 
 
 def lowest_passing_walk(
-    rows_below: Ints, hits_below: Ints, target: float, alpha: float
+    rows_below: Ints, hits_below: Ints, target: float, alpha: float, until: int = 0
 ) -> tuple[int, int] | None:
-    """Test bins from the top down, and stop at the first whose walks all fail.
+    """Test bins from the top down, and stop at the first whose walks all fail, or above `until`.
 
     Returns the run of bins [start, stop) that passed the lowest passing bin, `stop - 1`.
     """
@@ -25,12 +25,12 @@ def lowest_passing_walk(
     needed = test.successes_needed(knots)
     passed = None
     stop = len(rows_below) - 1
-    while stop > 0:
+    while stop > until:
         # Interpolation only picks the most promising walk; `rejects` alone passes a bin.
         misses = misses_below[stop] - misses_below[:stop]
         start = int(np.argmin(hits_below[:stop] + np.interp(misses, knots, needed)))
         # A walk that ends there usually passes many lower bins as well.
-        stops = slice(stop, start, -1)
+        stops = slice(stop, max(start, until), -1)
         passes = test.rejects(
             hits_below[stops] - hits_below[start], misses_below[stops] - misses_below[start]
         )

@@ -67,8 +67,15 @@ def merge_dicts(
     return first | second | {key: both(first[key], second[key]) for key in first if key in second}
 
 
+class _Held(Stream[Batch]):
+    """Batches that are in memory anyway, so each is converted only once."""
+
+    def map(self, convert: Callable[[Batch], Other]) -> Batches[Other]:
+        return in_memory(*map(convert, self.read()))
+
+
 def in_memory(*batches: Batch) -> Batches[Batch]:
-    return Stream(lambda: batches)
+    return _Held(lambda: batches)
 
 
 def made_ahead(items: Iterable[Batch]) -> Generator[Batch, None, None]:

@@ -12,6 +12,8 @@ from surefloor.data.labels import Label, Labels, as_labels
 from surefloor.data.tensors import first_item, without_tensors
 from surefloor.errors import InputError, listing
 
+_FLOAT = np.dtype(np.float64)
+
 
 @dataclass(frozen=True)
 class ClassScores:
@@ -24,6 +26,8 @@ class ClassScores:
     @classmethod
     def of(cls, data: Any) -> "ClassScores | None":
         """Read rows that are dicts or lists of dicts. None for anything else."""
+        if isinstance(data, ClassScores) or getattr(data, "dtype", None) is _FLOAT:
+            return data if isinstance(data, ClassScores) else None
         first = first_item(data)
         if not (isinstance(first, Mapping) or isinstance(first_item(first), Mapping)):
             return None
@@ -34,15 +38,12 @@ class ClassScores:
             as_vector([score for row in rows for _, score in row], "the outputs' scores"),
         )
 
+    def __len__(self) -> int:
+        return len(self.lengths)
+
     @cached_property
     def _rows(self) -> Ints:
         return np.repeat(np.arange(len(self.lengths)), self.lengths)
-
-    @property
-    def complete(self) -> bool:
-        """Whether every row with any entry has one for each class."""
-        classes = len(self.labels.values)
-        return classes > 1 and bool(np.isin(self.lengths, (0, classes)).all())
 
     def top(self) -> tuple[Floats, Labels]:
         """Each row's highest score and its label, the first on a tie. NaN and none if it is bad."""

@@ -1,7 +1,7 @@
 """Labelled rows as `certify` hands them to a method."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any
 
@@ -21,7 +21,7 @@ from surefloor.data.labels import (
     distinct,
     require_few,
 )
-from surefloor.errors import InputError
+from surefloor.errors import InputError, row_number
 
 # For methods that cannot stream: 2 GB of float64.
 MAX_CELLS_IN_MEMORY = 250_000_000
@@ -35,6 +35,7 @@ class LabelledRows:
     labels: Labels
     by: Labels | None = None
     units: Hashes | None = None
+    where: Callable[[int], str] = row_number  # names a row of the batch as it was read
 
     @classmethod
     def checked(cls, X: Any, y: Any, by: Any = None, unit: Any = None) -> "LabelledRows":
@@ -128,7 +129,9 @@ class _Pile:
 
     @classmethod
     def of(cls, batch: Any) -> "_Pile":
-        return cls((batch,), _cells(batch))
+        # A batch's `where` would keep the whole of its table's cells alive.
+        kept = replace(batch, where=row_number) if hasattr(batch, "where") else batch
+        return cls((kept,), _cells(batch))
 
     def merge(self, other: "_Pile") -> "_Pile":
         if (cells := self.cells + other.cells) > MAX_CELLS_IN_MEMORY:
@@ -142,6 +145,8 @@ class _Pile:
 def _cells(batch: Any) -> int:
     if is_dataclass(batch):
         return sum(_cells(getattr(batch, field.name)) for field in fields(batch))
+    if _is_table(batch):
+        return sum(map(_cells, batch))
     return batch.size if isinstance(batch, np.ndarray) else 0
 
 
@@ -169,6 +174,8 @@ def joined(parts: Sequence[Any]) -> Any:
     if is_dataclass(first) and not isinstance(first, type):
         columns = {f.name: joined([getattr(part, f.name) for part in parts]) for f in fields(first)}
         return replace(first, **columns)
+    if _is_table(first):
+        return tuple(map(joined, zip(*parts, strict=True)))
     return np.concatenate(parts) if isinstance(first, np.ndarray) else first
 
 
@@ -178,4 +185,9 @@ def take(batch: Any, rows: Ints | Bools | slice) -> Any:
         return batch[rows]
     if is_dataclass(batch) and not isinstance(batch, type):
         return replace(batch, **{f.name: take(getattr(batch, f.name), rows) for f in fields(batch)})
-    return batch
+    return tuple(take(column, rows) for column in batch) if _is_table(batch) else batch
+
+
+def _is_table(value: object) -> bool:
+    """Whether it is a tuple of columns, and not of names or labels."""
+    return isinstance(value, tuple) and bool(value) and is_dataclass(value[0])

@@ -1,5 +1,6 @@
 """Units with several rows: keeping one row of each. Proof: docs/proofs/sampling.md."""
 
+from collections.abc import Iterable
 from dataclasses import fields, is_dataclass
 from typing import Any
 
@@ -14,24 +15,29 @@ from surefloor.data.splitting import UNITS
 
 def keep_one_per_unit(batches: Batches[Batch], seed: int) -> tuple[Batches[Batch], Batch | None]:
     """The rows to use. Where they have units, also all the rows, which are then held in memory."""
-    if not batches.first(_has_units):
+    if not batches.first(has_units):
         return batches, None
     every = gather(batches)
     return in_memory(one_per_unit(every, seed)), every
 
 
-def _has_units(batch: Any) -> bool:
+def has_units(batch: Any) -> bool:
     return batch.units is not None
 
 
-def one_per_unit(rows: Any, seed: int) -> Any:
+def one_per_unit(rows: Any, seed: int, within: Iterable[Labels] = ()) -> Any:
     """One row of each unit, drawn at random, from a dataclass of columns with `units` among them.
 
+    With `within`, one of each unit for each combination of those columns' values.
     The rows' contents only put them in order, so that the order of a file changes nothing.
     """
     numbers, labels = _content_hashes(rows, len(rows.units))
-    order = np.lexsort((labels, numbers, rows.units))
-    _, starts, counts = np.unique(rows.units[order], return_index=True, return_counts=True)
+    keys = np.array([*(c.numbered_by(numbers).astype(np.uint64) for c in within), rows.units])
+    order = np.lexsort((labels, numbers, *keys))
+    is_first = np.ones(len(order), dtype=bool)
+    is_first[1:] = np.diff(keys[:, order]).any(axis=0)
+    starts = np.flatnonzero(is_first)
+    counts = np.diff(starts, append=len(order))
     rng = np.random.default_rng([seed, UNITS, int(numbers.sum())])
     return take(rows, order[starts + rng.integers(counts)])
 
@@ -44,6 +50,7 @@ def _content_hashes(column: Any, count: int) -> Hashes:
     elif isinstance(column, np.ndarray):
         hashes[0] = hash_rows(np.nan_to_num(column.astype(np.float64)))
     elif is_dataclass(column):
-        for field in fields(column):
+        # A row's place and its context are left out, so that neither changes which row is drawn.
+        for field in (one for one in fields(column) if one.name not in ("where", "context")):
             hashes = hashes * np.uint64(31) + _content_hashes(getattr(column, field.name), count)
     return hashes

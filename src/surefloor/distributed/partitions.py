@@ -62,9 +62,9 @@ def of_streams(streams: Sequence[Batches[Batch]]) -> Batches[Batch]:
 
 def _fold(batches: Batches[Any], work: Any, number: int | None, first: bool = False) -> Any:
     converters, summarise = work
-    for convert in converters:
-        batches = batches.map(convert)
     try:
+        for convert in converters:
+            batches = batches.map(convert)
         return batches.first(summarise) if first else batches.fold(summarise)
     except InputError as error:
         if number is None:

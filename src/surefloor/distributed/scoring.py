@@ -11,7 +11,7 @@ import dask
 import dask.array as da
 import numpy as np
 
-from surefloor.certificate import Certificate, LabelFit, Policy, Query, TargetLike, fit_of
+from surefloor.certificate import Certificate, LabelCertificate, Policy, Query, TargetLike, fit_of
 from surefloor.distributed.fitting import Collection
 from surefloor.distributed.partitions import aligned, opaque, require_settled
 from surefloor.errors import InputError
@@ -32,7 +32,7 @@ def class_floors(
     certificate: Certificate, new: Collection, *, by: Collection | None = None
 ) -> da.Array:
     """`certificate.class_floors` as a lazy (n, classes) array."""
-    if not isinstance(fit := fit_of(certificate), LabelFit):
+    if not isinstance((fit := fit_of(certificate)).certificate(), LabelCertificate):
         raise InputError("only the certificates of certify have class_floors; use floor")
     query, width = Query(new, by=by), len(fit.classes)
     return _array(lambda _, rows: fit.class_floors(rows).floor, Policy.of(fit), query, float, width)
@@ -73,10 +73,10 @@ def decide(
 
 
 def _answers(answer: Answer, policy: Policy, query: Query) -> list[Any]:
-    policy.fit.query(**vars(query))
+    policy.fit.query(**query.columns)
     require_settled(query.new, "new")  # or the result would not line up with it
     work = opaque((answer, policy))
-    return [dask.delayed(_answer)(work, blocks) for blocks in aligned(**vars(query))]
+    return [dask.delayed(_answer)(work, blocks) for blocks in aligned(**query.columns)]
 
 
 def _answer(work: tuple[Answer, Policy], blocks: dict[str, Any]) -> Any:

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from surefloor import api
 from surefloor.certificate import Assumption, Fit, Settings
 from surefloor.certificate.fitting import fit_under, traits_of
-from surefloor.curves.reader import Reader
+from surefloor.curves.intake import Given, read_scores
 from surefloor.data.arrays import Bools, Features, as_features
 from surefloor.data.batches import in_memory
 from surefloor.data.hashing import Hashes
 from surefloor.data.labels import Column, Labels, Sides, as_labels
 from surefloor.data.rows import LabelledRows, reference_rows
+from surefloor.pipeline.fitting import fit_curves
 from surefloor.sklearn.containers import Rows, count_rows, take
 from surefloor.sklearn.scoring import class_scores, confidence, model_classes, predicted
 
@@ -51,9 +51,8 @@ class Model:
             confidence(self.estimator, held.X, predictions),
             held.labels.same_as(predictions),
         )
-        rows = Reader().scored(per_class, score, hit, predictions, held.by, features)
-        rows = replace(rows, units=held.units)
-        return api.fit_scored(in_memory(rows), Reader(), settings, training)
+        given = in_memory(Given(score, hit, predictions, held.by, features, held.units))
+        return fit_curves(read_scores(given, settings, per_class), settings, training)
 
     def fit_assumption(self, held: Held, settings: Settings) -> Fit:
         assert self.assumption is not None

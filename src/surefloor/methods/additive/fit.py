@@ -3,33 +3,25 @@
 import itertools
 import math
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
-from surefloor.certificate import (
-    Assessment,
-    Contents,
-    Explanation,
-    Guarantee,
-    Header,
-    Settings,
-    Targets,
-)
+from surefloor.certificate import Assessment, Explanation, Settings
 from surefloor.certificate.guarantee import floor_text
 from surefloor.certificate.profile import Profile
+from surefloor.curves.claim import Claim, Levels
 from surefloor.curves.curves import Curves
+from surefloor.curves.evidence import Evidence
 from surefloor.curves.fit import CurveFit
 from surefloor.curves.groups import Groups
-from surefloor.curves.reader import Reader
-from surefloor.curves.rows import ScoredRows
+from surefloor.curves.parts import Axis, Part
+from surefloor.curves.sample import Sample
 from surefloor.curves.steps import Steps
 from surefloor.data.arrays import Floats, Ints
-from surefloor.data.batches import Batches
 from surefloor.data.grouping import Combination, column_values
-from surefloor.data.hashing import digest
 from surefloor.data.labels import Label, Labels, distinct
-from surefloor.data.rows import MAX_CELLS_IN_MEMORY, gather, joined, require_some
+from surefloor.data.rows import MAX_CELLS_IN_MEMORY, joined
 from surefloor.errors import AssumptionRefuted, InputError, counted
 
 # Each combination is solved by itself, and each value is a weight in every solution.
@@ -45,58 +37,54 @@ class AdditiveExplanation(Explanation):
     own_rows: int
 
 
-class AdditiveFit(CurveFit):
-    kind: ClassVar[str] = "additive"
+@dataclass(frozen=True)
+class Additive(Part):
+    """Steps that rest on one model of all the groups' rows."""
 
-    def explain(self, row: Assessment) -> AdditiveExplanation:
+    name: ClassVar[str] = "additive"
+    counts_rows: ClassVar[bool] = False
+
+    def explain(self, fit: CurveFit, row: Assessment, so_far: Explanation) -> AdditiveExplanation:
         assert row.group is not None
-        floor, group = float(row.floor[0]), int(row.group[0])
-        rows, own = int(self.curves.rows.sum()), int(self.curves.rows[group])
+        floor, group, curves = so_far.floor, int(row.group[0]), fit.curves
+        rows, own = int(curves.rows.sum()), int(curves.rows[group])
         text = (
             f"Floor {floor_text(floor)}: no additive model that the "
             f"{counted(rows, 'labelled row')} leave plausible gives less at this score. They all "
-            f"count, and {own:,} of them are of {self.curves.groups.name(group)}."
+            f"count, and {own:,} of them are of {curves.groups.name(group)}."
         )
-        return AdditiveExplanation(floor, row.prediction_at(0), text, rows, own)
+        return AdditiveExplanation(floor, so_far.prediction, text, rows, own)
 
-    def check_override(self, targets: Targets) -> None:
-        """The floors do not depend on the target, so any that names known groups will do."""
-        self.curves.groups.targets(targets)
-
-    def facts(self) -> dict[str, Any]:
-        unlabelled = int(np.count_nonzero(self.curves.rows == 0))
-        return super().facts() | {"combine": "additive", "groups_with_no_labelled_row": unlabelled}
-
-    @classmethod
-    def read(cls, header: Header, file: Contents) -> Self:
-        curves = Curves.read(file.section("curves"), counted=False)
-        file.require(curves.rows.any(), "curves")
-        return cls(header, Reader.restore(file.section("reader")), curves)
+    def facts(self, fit: CurveFit) -> dict[str, Any]:
+        unlabelled = int(np.count_nonzero(fit.curves.rows == 0))
+        return {"combine": "additive", "groups_with_no_labelled_row": unlabelled}
 
 
-def fit_additive(rows: Batches[ScoredRows], reader: Reader, settings: Settings) -> AdditiveFit:
-    """Fit one model to all the rows, in memory, and store its floors as steps."""
+def by_additive_model(sample: Sample, claim: Claim, axis: Axis, settings: Settings) -> Evidence:
+    """Fit one model to all the rows, in memory, and store its floors as steps.
+
+    One confidence region gives both directions, so they need not share delta.
+    """
     from surefloor.methods.additive.model import fit_table  # loads SciPy, which scoring never needs
 
-    labelled = gather(rows)
+    labelled = sample.rows
     score, hit = labelled.score, labelled.hit
-    require_some(len(score))
     classes = labelled.predictions if labelled.per_class else None
     groups, codes, sizes = _all_combinations(labelled.by, classes, len(score))
-    targets = groups.targets(settings.targets)
-    trend = f"does not fall as the score {'falls' if reader.reverse else 'rises'}"
+    targets = claim.targets(groups, settings.targets)
     assumption = (
-        f"the log-odds of being right are the sum of one effect for each value of "
+        f"the log-odds of {claim.hit} are the sum of one effect for each value of "
         f"{_columns_in_words(groups)} and one curve of the score's rank, which is straight between "
-        f"the labelled scores' quartiles and {trend}"
+        f"the labelled scores' quartiles and {claim.trend(axis)}"
     )
     group = groups.find(len(score), labelled.by, classes)
     try:
         table = fit_table(score, hit, codes[group], sizes, settings.delta, settings.seed)
     except AssumptionRefuted as evidence:
+        direction = "positive=, --positive" if claim.all_labels else "reverse=, --reverse"
         raise AssumptionRefuted(
             f"the rows refute the assumption that {assumption}: {evidence}. Check the score's "
-            f"direction (reverse=, --reverse), or use {_CELLS}, which assumes far less"
+            f"direction ({direction}), or use {_CELLS}, which assumes far less"
         ) from None
     cells = np.ravel_multi_index(tuple(codes.T), sizes)
     curves = Curves(
@@ -107,13 +95,7 @@ def fit_additive(rows: Batches[ScoredRows], reader: Reader, settings: Settings) 
         _steps(-table.edges[::-1], table.wrong[cells, ::-1], -score, group),
         Profile.of(float(score.min()), score, np.ones(len(score), np.int64), hit.astype(np.int64)),
     )
-    *others, last = "the score", *groups.conditions()
-    given = f"{', '.join(others)} and {last}"
-    guarantee = Guarantee("the prediction is right", given, assumption, settings.delta, len(score))
-    notes = _shortfall(curves, targets, sum(sizes))
-    return AdditiveFit(
-        Header(guarantee, settings.targets, digest(score, hit), notes), reader, curves
-    )
+    return Evidence(curves, assumption, _shortfall(curves, targets, sum(sizes)), (Additive(),))
 
 
 def _all_combinations(
@@ -177,8 +159,13 @@ def _steps(edges: Floats, floors: Floats, score: Floats, group: Ints) -> Steps:
     return joined(parts)
 
 
-def _shortfall(curves: Curves, targets: list[float | None], values: int) -> tuple[str, ...]:
-    wanted = [(curves.up.highest(group), level) for group, level in enumerate(targets) if level]
+def _shortfall(curves: Curves, targets: tuple[Levels, Levels], values: int) -> tuple[str, ...]:
+    wanted = [
+        (steps.highest(group), level)
+        for steps, levels in zip((curves.up, curves.down), targets, strict=True)
+        for group, level in enumerate(levels)
+        if level
+    ]
     if not wanted or any(highest >= level for highest, level in wanted):
         return ()
     return (

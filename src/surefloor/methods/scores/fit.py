@@ -1,83 +1,59 @@
-"""Floors on P(right | score, group). Proofs: docs/proofs/band.md and target-test.md."""
+"""The file of floors on a score from one fit, whatever its parts."""
 
-from typing import ClassVar
+from pkgutil import resolve_name
+from typing import Any, Self
 
-from surefloor.certificate import Guarantee, Header, Settings
-from surefloor.curves import diagnosis
-from surefloor.curves.advice import shortfall
-from surefloor.curves.bins import Bins, tally
+from surefloor.certificate import Contents, Header
+from surefloor.curves.claim import Claim
 from surefloor.curves.curves import Curves
 from surefloor.curves.fit import CurveFit
-from surefloor.curves.reader import Reader
-from surefloor.curves.rows import ScoredRows
-from surefloor.data.batches import Batches
-from surefloor.errors import AssumptionRefuted
+from surefloor.curves.right import RightPrediction
+from surefloor.curves.risk import TwoLabels
+from surefloor.methods import PARTS
 
-SCORE = "the score"
+_CLAIMS: dict[str, type[Claim]] = {claim.name: claim for claim in (RightPrediction, TwoLabels)}
+# Format version 2 had a kind for each of these. They are still written so, for older readers.
+_KIND_OF_PARTS: dict[tuple[str, ...], str] = {
+    ("scores",): "scores",
+    ("scores", "signals"): "signals",
+    ("scores", "additive"): "additive",
+    ("risk",): "risk",
+}
 
 
 class ScoreFit(CurveFit):
-    kind: ClassVar[str] = "scores"
+    @property
+    def _names(self) -> tuple[str, ...]:
+        return self.claim.name, *(part.name for part in self.parts)
 
+    @property
+    def kind(self) -> str:  # type: ignore[override]
+        return _KIND_OF_PARTS.get(self._names, self.claim.name)
 
-def fit_scores(
-    rows: Batches[ScoredRows], reader: Reader, settings: Settings, score: str = SCORE
-) -> ScoreFit:
-    """Plan, tally, merge and certify. `score` names the score in the guarantee."""
-    counts, delta, unimodal = tally(rows, settings.seed), settings.delta, settings.unimodal
-    groups = counts.groups
-    targets, keeping = groups.targets(settings.targets), groups.keeping(settings.sampled)
-    curves = Curves.certify(counts, delta, targets, [None] * len(groups), keeping, unimodal)
+    @property
+    def version(self) -> int:
+        return super().version if self._names in _KIND_OF_PARTS else 3
 
-    trend = f"does not fall as {score} {'falls' if reader.reverse else 'rises'}"
-    if unimodal:
-        trend = f"has one peak along {score}: it never falls and then rises again"
-    if refuted := diagnosis.contradiction(curves, counts, delta, keeping, reader.sign):
-        group, evidence = refuted
-        own_score = score == SCORE and reader.outputs is None and not settings.wrapped
-        raise AssumptionRefuted(
-            f"the rows refute the assumption that accuracy {trend}{groups.where(group)}: "
-            f"{evidence}. {_remedy(counts.bins[group], reader, unimodal, own_score)}"
-        )
-    *others, last = score, *(conditions := groups.conditions())
-    within = " and ".join(words.removeprefix("the ") for words in conditions)
-    guarantee = Guarantee(
-        "the prediction is right",
-        f"{', '.join(others)} and {last}" if others else last,
-        f"the chance of being right {trend}" + (f", within each {within}" if within else ""),
-        delta,
-        counts.rows,
-    )
-    notes = shortfall(curves.floors, counts.bins, delta, targets, "prediction", keeping)
-    if not unimodal:
-        notes += diagnosis.top_notes(curves, counts, keeping)
-    notes += diagnosis.tie_notes(counts, settings.unit_keyword)
-    notes += settings.sampled.notes(groups.classes if reader.outputs is None else ())
-    if settings.sampled and not groups.classes:
-        notes += (
-            "with all predicted classes together, the floors allow for the worst mix of the "
-            "sampled labels; per_class=True (--per-class) or a risk score (--risk) does better",
-        )
-    return ScoreFit(Header(guarantee, settings.targets, counts.digest, notes), reader, curves)
+    def contents(self) -> dict[str, Any]:
+        if self.version < 3:
+            return super().contents()
+        return super().contents() | {"parts": self._names}
 
+    @classmethod
+    def read(cls, header: Header, file: Contents) -> Self:
+        if file.has("parts", since=3):
+            names = file.texts("parts")
+        else:
+            names = {kind: names for names, kind in _KIND_OF_PARTS.items()}[file.text("kind")]
+        file.require(names and names[0] in _CLAIMS, "parts")
+        file.require_known(names[1:], PARTS, "part")
+        file.require(list(names[1:]) == [name for name in PARTS if name in names], "parts")
+        types = [resolve_name(PARTS[name]) for name in names[1:]]
 
-def _remedy(bins: Bins, reader: Reader, unimodal: bool, own_score: bool) -> str:
-    """`own_score`: whether the caller chose the score, and so can turn or replace it."""
-    if own_score and diagnosis.is_positive_probability(bins):
-        return (
-            "Rows are surest near both 0 and 1, so this looks like the probability of one class: "
-            "give it as a risk score, with certify(risk, y, Monotone()) (--risk)"
-        )
-    if unimodal:
-        return "Name what sets those rows apart as a group with by= (--by), or use another score"
-    if not diagnosis.falls(bins, 0.01):
-        return f"If the model is less often right at its surest, assume {diagnosis.UNIMODAL}"
-    if own_score and not reader.reverse:
-        return (
-            "If a lower score means surer, as with an uncertainty, reverse it with reverse=True "
-            "(--reverse)"
-        )
-    return (
-        "Check the score's direction, and that scores and labels belong to the same rows; if they "
-        f"do, assume {diagnosis.UNIMODAL}"
-    )
+        counted = not header.sampled and all(part.counts_rows for part in types)
+        curves = Curves.read(file.section("curves"), counted)
+        file.require(curves.rows.any(), "curves")
+        claim = _CLAIMS[names[0]].read(file, curves.groups)
+        file.require(claim.reader.width == 1 or "signals" in names, "reader")
+        parts = tuple(part.read(claim.reader, file) for part in types)
+        return cls(header, claim, curves, parts=parts)

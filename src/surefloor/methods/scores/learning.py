@@ -4,18 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from surefloor.certificate import Header, Settings
 from surefloor.curves.reader import Reader
 from surefloor.curves.rows import ScoredRows
-from surefloor.data.batches import Batches, in_memory
-from surefloor.data.hashing import Hashes, digest, hash_rows
-from surefloor.data.rows import LabelledRows, gather, require_some, take
-from surefloor.data.splitting import RANKING, overlap_notes, split_rows
+from surefloor.data.batches import Batches
+from surefloor.data.hashing import Hashes, hash_rows
+from surefloor.data.rows import LabelledRows, take
+from surefloor.data.splitting import RANKING, overlap_notes, split_units
 from surefloor.errors import InputError, listing
-from surefloor.methods.scores.fit import SCORE, fit_scores
 from surefloor.methods.scores.ranking import Ranking
 from surefloor.methods.scores.reference import Reference
-from surefloor.methods.scores.signals import FEWEST_ROWS, SignalFit, Signals
+from surefloor.methods.scores.signals import FEWEST_ROWS, Signals
 
 _RANKING_SHARE = 0.2
 _GATE_QUANTILE, _CLIP_QUANTILE = 0.99, 0.05
@@ -23,60 +21,56 @@ _GATE_QUANTILE, _CLIP_QUANTILE = 0.99, 0.05
 _RIDGE, _FIRST_SCORE_RIDGE, _OTHER_SCORE_RIDGE = 2.0, 15.0, 60.0
 # Without a gate to set, fewer rows than this all go to certifying the first score.
 _FEWEST_ROWS_FOR_SCORES = 500
+_FEW_VALUES, _NEARLY_ALL = 30, 0.9  # a score is refused if so few values cover this share of rows
 
 
-def fit_signals(
-    batches: Batches[ScoredRows],
-    reader: Reader,
-    settings: Settings,
-    training: Batches[LabelledRows] | None,
-) -> SignalFit:
-    """Fix the gate and the ranking on some rows; then certify those of the rest that pass."""
-    rows = gather(batches)
-    require_some(len(rows.score))
+def learn_signals(
+    rows: ScoredRows, reader: Reader, seed: int, training: Batches[LabelledRows] | None
+) -> tuple[Signals, ScoredRows, tuple[str, ...]]:
+    """Fix the gate and the ranking on some rows. Also gives the rest that pass, and any notes."""
     rows = replace(rows, scores=rows.score[:, None] if rows.scores is None else rows.scores)
     signals = Signals(None, None, None, float(rows.score.min()), float(rows.score.max()))
     keys, notes, fewest = _row_hashes(rows), tuple[str, ...](), _FEWEST_ROWS_FOR_SCORES
     if training is not None:
-        reference, training_hashes = Reference.of(training, settings.seed)
+        reference, training_hashes = Reference.of(training, seed)
         _require_common_labels(rows, reference)
         hashes = hash_rows(reference.features(rows.features))
         keys, notes, fewest = keys + hashes, overlap_notes(training_hashes, hashes), FEWEST_ROWS
         signals = replace(signals, reference=reference, least_distance=1.0)
     share = _RANKING_SHARE if len(keys) >= fewest else 0
-    tuning, held = (take(rows, part) for part in split_rows(keys, share, settings.seed, RANKING))
+    # A unit may have a row in each group, and none of them may help to rank another.
+    tuning, held = (
+        take(rows, part) for part in split_units(keys, rows.units, share, seed, RANKING)
+    )
     if len(tuning.score):
         signals = _learned(signals, tuning)
+    if reader.width > 1 and signals.ranking is not None:
+        _require_many_values(rows, reader, signals)
+    elif signals.coarse(reader):
+        signals = replace(signals, ranking=None)
 
-    rank, reasons = signals.rank(held.scores, signals.distances(held.features, held.predictions))
-    if reasons.all():
+    if not len((held := signals.applied(held)).score):
         raise InputError("no labelled row passes the outlier gate; label more rows")
-    ranked = take(replace(held, score=rank, scores=None, features=None), reasons == 0)
-    name = (
-        "the learned ranking"
-        if signals.ranking
-        else SCORE
-        if reader.width == 1
-        else "the first score"
-    )
-    band = fit_scores(in_memory(ranked), signals.band_reader(reader), settings, name)
-
-    guarantee = band.header.guarantee
-    if signals.gate is not None:
-        guarantee = replace(
-            guarantee,
-            given=f"{guarantee.given} and that the row passed the outlier gate",
-            assumption=f"{guarantee.assumption}, among rows that pass the outlier gate",
-        )
     if reader.width > 1 and signals.ranking is None:
         notes += (
             f"there are too few labelled rows or errors to weigh {reader.width} scores, so the "
             f"floors rest on {reader.score_names[0]} alone; label more rows to use the others",
         )
-    header = Header(
-        guarantee, settings.targets, digest(rows.score, rows.hit), notes + band.header.notes
-    )
-    return SignalFit(header, reader, band.curves, signals)
+    return signals, held, notes
+
+
+def _require_many_values(rows: ScoredRows, reader: Reader, signals: Signals) -> None:
+    """A sum of few values ranks whole cells, and in an order that is nearly always a bit wrong."""
+    assert rows.scores is not None
+    coarse = signals.coarse(reader)
+    for name, column in zip(reader.score_names, rows.scores.T, strict=True):
+        commonest = np.sort(np.unique(column, return_counts=True)[1])[-_FEW_VALUES:]
+        if name in coarse or commonest.sum() >= _NEARLY_ALL * len(column):
+            raise InputError(
+                f"{name} has few distinct values, as a rating or a pass/fail check does, and a "
+                "ranking learned from it would give floors that are too high; give it as a group "
+                "with by= (--by) instead, or make it the only score"
+            )
 
 
 def _learned(signals: Signals, tuning: ScoredRows) -> Signals:
@@ -86,7 +80,7 @@ def _learned(signals: Signals, tuning: ScoredRows) -> Signals:
         # A repeated row lies at distance 0, far nearer than any that the weights were learned on.
         positive = near.own[(near.own > 1e-100) & (near.own < 1e6)]
         least = float(np.quantile(positive, _CLIP_QUANTILE)) if len(positive) else 1.0
-        signals = replace(signals, gate=gate, least_distance=least)
+        signals = replace(signals, farthest=gate, least_distance=least)
     columns, scores = signals.columns(tuning.scores, near), tuning.scores.shape[1]
     ridge = np.full(columns.shape[1], _RIDGE)
     if scores > 1:

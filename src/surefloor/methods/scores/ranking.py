@@ -10,7 +10,7 @@ from surefloor.data.arrays import Bools, Floats
 
 # Weights fitted on fewer errors (or fewer right rows) rank worse than the first signal alone.
 FEWEST_OUTCOMES = 10
-_KNOTS = 129
+_KNOTS, _FEW_KNOTS = 129, 20
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,9 @@ class Ranking:
     def rank(self, signals: Floats) -> Floats:
         # Not a matrix product, whose rounding can depend on the other rows and so part ties.
         return sum(map(np.multiply, self.weights, self._normal(signals)), np.zeros(len(signals)))
+
+    def has_few_values(self) -> Bools:
+        return np.asarray(np.count_nonzero(np.diff(self.knots), axis=1) <= _FEW_KNOTS)
 
     def _normal(self, signals: Floats) -> list[Floats]:
         return list(map(np.interp, signals.T, self.knots, self.normal))

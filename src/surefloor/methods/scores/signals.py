@@ -1,7 +1,6 @@
-"""A gate and a learned ranking ahead of the band. Proof: docs/proofs/signals.md."""
+"""An outlier gate and a learned ranking ahead of the curves. Proof: docs/proofs/signals.md."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,22 +9,23 @@ from surefloor.certificate import (
     Assessment,
     Contents,
     Explanation,
-    Header,
+    Guarantee,
     Input,
     Query,
     Reason,
-    Targets,
     prediction_input,
 )
 from surefloor.certificate.assessment import Reasons
-from surefloor.certificate.profile import limits, out_of_range
-from surefloor.curves.curves import Curves
+from surefloor.certificate.profile import limits
 from surefloor.curves.fit import CurveFit
+from surefloor.curves.parts import Axis, Part, Ranked
 from surefloor.curves.reader import Reader
+from surefloor.curves.rows import ScoredRows
 from surefloor.curves.view import RankingView, StepView
-from surefloor.data.arrays import Bools, Floats, finite_rows, require_rows
+from surefloor.data.arrays import Floats, finite_rows, require_rows
 from surefloor.data.labels import Labels
-from surefloor.errors import counted
+from surefloor.data.rows import take
+from surefloor.errors import counted, in_words
 from surefloor.methods.scores.distances import Distances
 from surefloor.methods.scores.ranking import LogRanking, Ranking
 from surefloor.methods.scores.reference import Reference
@@ -36,14 +36,20 @@ _OUTDATED = (
     "this certificate's distance signals are from an earlier release, whose ranking could give a "
     "much-repeated row too high a floor. Its floors are unchanged; it should be fitted again"
 )
+_FEW_VALUES = (
+    "this certificate is from an earlier release, and its ranking combines a signal that has few "
+    "values ({}), so its floors may be too high. They are unchanged; fit it again, with any "
+    "rating or check among its scores given as by= (--by)"
+)
 
 
 @dataclass(frozen=True)
-class Signals:
-    """Everything that is fixed before the band sees a label."""
+class Signals(Part):
+    """Several scores, or each row's distance to training rows, fixed before any label counts."""
 
+    name: ClassVar[str] = "signals"
     reference: Reference | None
-    gate: float | None  # the farthest that a row may lie from its nearest training row
+    farthest: float | None  # the gate: how far a row may lie from its nearest training row
     ranking: Ranking | LogRanking | None  # None: the first score alone
     lowest: float  # of the first score
     highest: float
@@ -66,7 +72,7 @@ class Signals:
         own, other = np.clip([near.own, near.other], self.least_distance, _FARTHEST)
         return np.column_stack([scores, other / own, own])
 
-    def rank(self, scores: Floats, near: Distances | None) -> tuple[Floats, Reasons]:
+    def _ranks(self, scores: Floats, near: Distances | None) -> tuple[Floats, Reasons]:
         """Each row's place in the ranking, and its reason to have none."""
         rank = (
             scores[:, 0] if self.ranking is None else self.ranking.rank(self.columns(scores, near))
@@ -74,116 +80,117 @@ class Signals:
         usable, passed = finite_rows(scores), np.isfinite(rank)
         if near is not None:
             usable &= ~np.isnan(near.nearest)
-            passed &= near.nearest <= (np.inf if self.gate is None else self.gate)
+            passed &= near.nearest <= (np.inf if self.farthest is None else self.farthest)
         return rank, np.where(usable, Reason.OUTLIER.where(~passed), np.int8(Reason.BAD_VALUE))
 
-    def band_reader(self, reader: Reader) -> Reader:
-        # A learned ranking rises with accuracy, whichever way the score runs.
-        return reader if self.ranking is None else replace(reader, reverse=False)
+    def _limits(self, reader: Reader) -> tuple[tuple[float, float], ...]:
+        """Of each score that counts."""
+        ends = [(self.lowest, self.highest)]
+        if isinstance(self.ranking, Ranking):
+            ends += self.ranking.knots[1 : reader.width, [0, -1]].tolist()
+        return tuple(limits(low, high) for low, high in ends)
 
+    def rank(self, reader: Reader, query: Query, rows: Ranked) -> Ranked:
+        scores = reader.all_scores(query.new, rows.score)
+        rank, reasons = self._ranks(scores, self.distances(query.features, rows.predictions))
+        beyond = np.zeros(len(scores), dtype=bool)
+        for column, (low, high) in zip(scores.T, self._limits(reader), strict=False):
+            beyond |= (column < low) | (column > high)
+        return Ranked(np.where(reasons, np.nan, rank), rows.predictions, beyond, reasons)
 
-@dataclass(frozen=True, eq=False, repr=False)
-class SignalFit(CurveFit):
-    """Floors from several scores, or from each row's distance to training rows that it holds."""
+    def applied(self, rows: ScoredRows) -> ScoredRows:
+        scores = rows.score[:, None] if rows.scores is None else rows.scores
+        rank, reasons = self._ranks(scores, self.distances(rows.features, rows.predictions))
+        return take(replace(rows, score=rank, scores=None, features=None), reasons == 0)
 
-    kind: ClassVar[str] = "signals"
-    signals: Signals
+    def inputs(self, reader: Reader) -> tuple[Input, ...]:
+        if self.reference is None:
+            return ()
+        features = Input("features", "features", "numbers", self.reference.names or ())
+        return features, prediction_input(reader.own_predictions or reader.outputs is None)
 
-    @property
-    def sign(self) -> int:
-        return self.signals.band_reader(self.reader).sign
+    def axis(self, reader: Reader, axis: Axis) -> Axis:
+        if self.ranking is not None:  # it rises with accuracy, whichever way the score runs
+            return Axis("the learned ranking", 1)
+        return axis if reader.width == 1 else Axis("the first score", axis.sign)
 
-    @property
-    def caveats(self) -> tuple[str, ...]:
-        outdated = self.signals.reference and self.signals.least_distance is None
-        return (_OUTDATED,) if outdated else ()
+    def promise(self, guarantee: Guarantee) -> Guarantee:
+        given, assumption = guarantee.given, guarantee.assumption
+        if self.ranking is not None:
+            given = given.replace("ranking", "ranking alone (not the signals behind it)", 1)
+        if self.farthest is not None:
+            given += " and that the row passed the outlier gate"
+            assumption += ", among rows that pass the outlier gate"
+        return replace(guarantee, given=given, assumption=assumption)
 
-    @cached_property
-    def inputs(self) -> tuple[Input, ...]:
-        if (reference := self.signals.reference) is None:
-            return super().inputs
-        features = Input("features", "features", "numbers", reference.names or ())
-        predictions = prediction_input(self.reader.own_predictions or not self.predicts)
-        return self.reader.input(), *self.curves.groups.inputs(), features, predictions
+    def explain(self, fit: CurveFit, row: Assessment, so_far: Explanation) -> Explanation:
+        if self.ranking is None or not so_far.floor:
+            return so_far
+        return replace(so_far, text=f"{so_far.text} These scores are those of the learned ranking.")
 
-    def rank(
-        self, query: Query, score: Floats, predictions: Labels | None
-    ) -> tuple[Floats, Bools, Reasons]:
-        signals, scores = self.signals, self.reader.all_scores(query.new, score)
-        rank, reasons = signals.rank(scores, signals.distances(query.features, predictions))
-        beyond = out_of_range(score, signals.lowest, signals.highest)
-        if isinstance(signals.ranking, Ranking):
-            for column, knots in zip(scores.T[1:], signals.ranking.knots[1:], strict=False):
-                beyond |= out_of_range(column, knots[0], knots[-1])
-        return np.where(reasons, np.nan, rank), beyond, reasons
-
-    def explain(self, row: Assessment) -> Explanation:
-        explanation = super().explain(row)
-        if self.signals.ranking is None or not explanation.floor:
-            return explanation
-        text = f"{explanation.text} These scores are those of the learned ranking."
-        return replace(explanation, text=text)
-
-    def step_view(self, targets: Targets) -> StepView:
-        view = super().step_view(targets)
-        if self.signals.reference is not None:
+    def view(self, reader: Reader, view: StepView) -> StepView:
+        if self.reference is not None:
             view = replace(view, reader=None)
-        elif isinstance(learned := self.signals.ranking, Ranking):
-            ends = [(self.signals.lowest, self.signals.highest), *learned.knots[1:, [0, -1]]]
-            ranges = tuple(limits(float(low), float(high)) for low, high in ends)
-            ranking = RankingView(learned.knots, learned.normal, learned.weights, ranges)
+        elif isinstance(own := self.ranking, Ranking):
+            ranking = RankingView(own.knots, own.normal, own.weights, self._limits(reader))
             view = replace(view, ranking=ranking)
-        if self.signals.gate is not None:
+        if self.farthest is not None:
             view = replace(view, about_rows=f"{view.about_rows}, outliers left out")
-        if self.signals.ranking is None:
+        if self.ranking is None:
             return view
-        about = f"The ranking score combines {self._signals_in_words()}."
+        about = f"The ranking score combines {in_words(self.names(reader))}."
         return replace(view, score_name="ranking score", about_score=about)
 
-    def _signal_names(self) -> list[str]:
+    def names(self, reader: Reader) -> list[str]:
         distances = ["the trust score", "the distance to the predicted class"]
-        return [*self.reader.score_names, *(distances if self.signals.reference else [])]
+        return [*reader.score_names, *(distances if self.reference else [])]
 
-    def _signals_in_words(self) -> str:
-        *others, last = self._signal_names()
-        return f"{', '.join(others)} and {last}"
+    def coarse(self, reader: Reader) -> list[str]:
+        """The signals that give whole cells of rows a rank of their own, by having few values."""
+        if not isinstance(self.ranking, Ranking):
+            return []
+        few = self.ranking.has_few_values()
+        if reader.width == 1:  # distances spread the rows of one score over many ranks
+            return self.names(reader) if few.all() else []
+        return [name for name, own in zip(reader.score_names, few, strict=False) if own]
 
-    def facts(self) -> dict[str, Any]:
-        signals, names = self.signals, self._signal_names()
-        facts = super().facts() | {"last_accepted_score": None}
-        facts["ranking"] = f"learned from {self._signals_in_words()}"
-        if signals.ranking is None:
+    def caveats(self, reader: Reader) -> tuple[str, ...]:
+        if coarse := self.coarse(reader):
+            return (_FEW_VALUES.format(in_words(coarse)),)
+        return (_OUTDATED,) if self.reference and self.least_distance is None else ()
+
+    def facts(self, fit: CurveFit) -> dict[str, Any]:
+        names = self.names(fit.reader)
+        facts: dict[str, Any] = {"last_accepted_score": None}
+        facts["ranking"] = f"learned from {in_words(names)}"
+        if self.ranking is None:
             facts["ranking"] = f"{names[0]} alone (there were too few rows or errors to learn more)"
-        elif isinstance(signals.ranking, Ranking):
-            facts["weights"] = dict(
-                zip(names, signals.ranking.weights.round(3).tolist(), strict=True)
-            )
-        if signals.reference is None:
+        elif isinstance(self.ranking, Ranking):
+            facts["weights"] = dict(zip(names, self.ranking.weights.round(3).tolist(), strict=True))
+        if self.reference is None:
             return facts
-        points = signals.reference.known.points
+        points = self.reference.known.points
         return facts | {
-            "features": signals.reference.names or points.shape[1],
+            "features": self.reference.names or points.shape[1],
             "outlier_gate": f"none (it needs {FEWEST_ROWS} labelled rows)"
-            if signals.gate is None
-            else f"over {signals.gate:.4g} standard deviations from every training row kept",
+            if self.farthest is None
+            else f"over {self.farthest:.4g} standard deviations from every training row kept",
             "privacy": f"this certificate holds {counted(len(points), 'training row')}; "
             "share it only as you would share them",
         }
 
     def contents(self) -> dict[str, Any]:
-        signals = self.signals
-        return super().contents() | {
-            "reference": signals.reference and signals.reference.contents(),
-            "gate": signals.gate,
-            "ranking": signals.ranking and signals.ranking.contents(),
-            "lowest": signals.lowest,
-            "highest": signals.highest,
-            "least_distance": signals.least_distance,
+        return {
+            "reference": self.reference and self.reference.contents(),
+            "gate": self.farthest,
+            "ranking": self.ranking and self.ranking.contents(),
+            "lowest": self.lowest,
+            "highest": self.highest,
+            "least_distance": self.least_distance,
         }
 
     @classmethod
-    def read(cls, header: Header, file: Contents) -> Self:
-        reader = Reader.restore(file.section("reader"))
+    def read(cls, reader: Reader, file: Contents) -> Self:
         reference = Reference.read(file.section("reference")) if file.has("reference") else None
         file.require(reference or reader.width > 1, "reference")
         clipped = file.has("least_distance", since=2)
@@ -193,7 +200,7 @@ class SignalFit(CurveFit):
             ranking = LogRanking.read(file.section("ranking"))
         elif file.has("ranking"):
             ranking = Ranking.read(file.section("ranking"), reader.width + (2 if reference else 0))
-        signals = Signals(
+        return cls(
             reference,
             file.number("gate", 0) if file.has("gate") else None,
             ranking,
@@ -201,4 +208,3 @@ class SignalFit(CurveFit):
             file.number("highest", file.number("lowest")),
             file.number("least_distance", 1e-300, _FARTHEST) if clipped else None,
         )
-        return cls(header, reader, Curves.read(file.section("curves"), not header.sampled), signals)

@@ -16,6 +16,7 @@ from surefloor.certificate.views import HistoryView
 from surefloor.curves.curves import Curves
 from surefloor.curves.learning import Candidates, Change, LearningFit, Placed, Progress, Returned
 from surefloor.curves.reader import Reader
+from surefloor.curves.right import RightPrediction
 from surefloor.curves.view import StepView
 from surefloor.data.arrays import Floats, Ints, require_rows
 from surefloor.data.batches import Batches
@@ -39,7 +40,6 @@ class SequentialFit(LearningFit):
     """Its curves count the pool's rows, and hold the campaign's steps."""
 
     kind: ClassVar[str] = "sequential"
-    public_class: ClassVar[type[Certificate]] = SequentialCertificate
     campaign: Campaign
     ledger: Ledger
     seed: int
@@ -49,6 +49,9 @@ class SequentialFit(LearningFit):
     pool_classes: tuple[Label, ...] = ()
     new_classes: tuple[Label, ...] = ()
     refuted: "Refuted | None" = None
+
+    def certificate(self) -> Certificate:
+        return SequentialCertificate(self)
 
     def place(self, query: Query, ids: Hashes, from_table: bool = False) -> Placed:
         rows = self.assess(query)
@@ -294,7 +297,8 @@ class SequentialFit(LearningFit):
         file.require(len(labels) and (np.diff(labels) > 0).all(), "label_history")
         file.require(labels[-1] == campaign.counts.labelled.sum(), "label_history")
         shares = file.floats("share_history", len(labels), low=0, high=1)
-        fit = cls(header, reader, curves, campaign, ledger, file.integer("seed"), labels, shares)
+        claim, seed = RightPrediction(reader), file.integer("seed")
+        fit = cls(header, claim, curves, campaign, ledger, seed, labels, shares)
         if "labelling" not in file.names():  # release 0.2 did not write it
             return fit
         own = file.section("labelling")

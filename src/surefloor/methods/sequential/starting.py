@@ -16,6 +16,7 @@ from surefloor.curves.bins import Bins, tally
 from surefloor.curves.curves import Curves
 from surefloor.curves.outputs import Outputs
 from surefloor.curves.reader import Reader
+from surefloor.curves.right import RightPrediction
 from surefloor.curves.rows import ScoredRows
 from surefloor.data.arrays import Numbers, as_count, as_features
 from surefloor.data.batches import Batches, in_memory
@@ -125,8 +126,9 @@ def start_batches(
     history = np.zeros(1, np.int64), np.zeros(1)
     scored = queries.map(partial(_scored, reader, per_class))
     origin, classes = scored.first(_origin), pool_classes(scored)
+    claim = RightPrediction(reader)
     return SequentialFit(
-        header, reader, curves, campaign, Ledger.blank(), settings.seed, *history, origin, classes
+        header, claim, curves, campaign, Ledger.blank(), settings.seed, *history, origin, classes
     )
 
 

@@ -1,0 +1,1 @@
+"""A fit on a score, stage by stage: sample, ranking, gate, groups and evidence."""

@@ -1,0 +1,99 @@
+"""From checked rows to a fit. Each option picks one stage, so the options combine."""
+
+from dataclasses import dataclass, replace
+
+from surefloor.certificate import Fit, Header, Settings
+from surefloor.curves.evidence import Evidence, by_windows
+from surefloor.curves.fit import axis_of
+from surefloor.curves.intake import Intake
+from surefloor.curves.parts import Part
+from surefloor.curves.rows import ScoredRows
+from surefloor.curves.sample import Sample, on_one_scale
+from surefloor.data.batches import Batches
+from surefloor.data.rows import LabelledRows
+from surefloor.data.units import has_units, one_per_unit
+from surefloor.errors import InputError, warn
+from surefloor.methods.additive.fit import by_additive_model
+from surefloor.methods.scores.fit import ScoreFit
+from surefloor.pipeline.hindsight import class_notes, unit_notes
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """The rows that the evidence may count, and all that was fixed without their labels."""
+
+    sample: Sample
+    settings: Settings
+    parts: tuple[Part, ...]
+    notes: tuple[str, ...]
+    digest: int  # of all the rows that were given
+    units: ScoredRows | None  # every row, where only one of each unit counts
+    rows: int  # how many count, those that chose the ranking among them
+
+
+def prepare(
+    intake: Intake, settings: Settings, training: Batches[LabelledRows] | None = None
+) -> Prepared:
+    """Sample and rank the rows. `training` are the model's own, for distance signals."""
+    reader, per_unit = intake.claim.reader, intake.rows.first(has_units)
+    settings, ranked = settings.for_units(per_unit), training is not None or reader.width > 1
+    _require_compatible(intake, settings)
+    sample = Sample(intake.rows, settings.seed)
+    if per_unit or ranked or settings.additive:
+        sample = sample.of(sample.rows)
+    digest = sample.counts.digest if intake.digest is None else intake.digest
+    sample, notes = on_one_scale(sample, intake.rows, reader.sign)
+
+    units = sample.rows if per_unit else None
+    if units is not None:
+        # Groups are joined by a union bound, but an additive model needs all its rows independent.
+        within = () if settings.additive else units.group_columns
+        sample = sample.of(one_per_unit(units, settings.seed, within))
+    parts, count = tuple[Part, ...](), sample.counts.rows
+    if ranked:
+        from surefloor.methods.scores.learning import learn_signals  # loads numba and scikit-learn
+
+        signals, held, remarks = learn_signals(sample.rows, reader, settings.seed, training)
+        sample, parts, notes = sample.of(held), (signals,), notes + remarks
+    return Prepared(sample, settings, parts, notes, digest, units, count)
+
+
+def fit_curves(
+    intake: Intake, settings: Settings, training: Batches[LabelledRows] | None = None
+) -> Fit:
+    """Floors on a score. Proofs: docs/proofs/band.md, and that of each part."""
+    claim, ready = intake.claim, prepare(intake, settings, training)
+    sample, settings, axis = ready.sample, ready.settings, axis_of(claim, ready.parts)
+    certify = by_additive_model if settings.additive else by_windows
+    evidence: Evidence = certify(sample, claim, axis, settings)
+    curves, parts = evidence.curves, ready.parts + evidence.parts
+
+    guarantee = claim.guarantee(
+        curves.groups, axis, evidence.assumption, settings.delta, sample.counts.rows
+    )
+    for part in parts:
+        guarantee = part.promise(guarantee)
+    notes = ready.notes + evidence.notes + claim.notes(curves.groups, settings)
+    header = Header(guarantee, settings.targets, ready.digest)
+    by_group = not settings.additive and bool(curves.groups.conditions())
+    fit = ScoreFit(header.under(settings, by_group), claim, curves, parts=parts)
+    notes += class_notes(fit, sample.batches) + unit_notes(fit, ready.units)
+    fit = replace(fit, header=replace(fit.header, notes=fit.header.notes + notes))
+    warn(*fit.header.notes)
+    return fit
+
+
+def _require_compatible(intake: Intake, settings: Settings) -> None:
+    if settings.additive and (settings.unimodal or settings.sampled):
+        raise InputError(
+            'combine="additive" (--combine additive) takes a rising score, and rows that were not '
+            "sampled by label; leave it out, or else shape= and sampled="
+        )
+    if not intake.claim.all_labels:
+        return
+    for given, refusal in (
+        (settings.unimodal, "shape= (--shape), which is for a model's confidence"),
+        (settings.meaning, "meaning= (--meaning): its floors are about true labels"),
+    ):
+        if given:
+            raise InputError(f"a risk score (Monotone) takes no {refusal}; leave it out")
