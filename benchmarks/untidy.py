@@ -17,7 +17,12 @@ from benchmarks.common import (
 )
 
 PEAKED = "imagenet_senet154"
-UNIMODAL = ((PEAKED, 0.9), ("imagenet_resnet101", 0.9), ("cifar10_resnet110", 0.95))
+UNIMODAL = (
+    (PEAKED, 25_000, 0.9),
+    ("imagenet_resnet101", 25_000, 0.9),
+    ("imagenet_resnet101", 5000, 0.95),
+    ("cifar10_resnet110", 5000, 0.95),
+)
 SPLITS = 20
 OTHERS = ("gpt_4_turbo", "yi_34b", "mixtral", "solar")
 ANSWERS = (
@@ -27,18 +32,18 @@ ANSWERS = (
 )
 
 
-def _shape_row(name, target, shape):
+def _shape_row(name, labels, target, shape):
     results = []
     for seed in SEEDS:
         fit, (new, right) = halves(name, seed)
         try:
-            cert = sf.certify_scores(*fit, target=target, shape=shape)
+            cert = sf.certify_scores(*(own[:labels] for own in fit), target=target, shape=shape)
         except sf.AssumptionRefuted:
             continue
         top = new >= np.quantile(new, 0.88)
         results.append([cert.accept(new).mean(), cert.floor(new[top]).mean(), right[top].mean()])
     means = (f"{value:.3f}" for value in np.mean(results, axis=0))
-    return [name, shape, target, *means, len(SEEDS) - len(results)]
+    return [name, shape, f"{labels:,}", target, *means, len(SEEDS) - len(results)]
 
 
 def _top_row(name):
@@ -92,10 +97,10 @@ def run():
     tasks = [(*case, shape) for case in UNIMODAL for shape in ("monotone", "unimodal")]
     shapes = section(
         "One peak in place of a steady rise",
-        "Half splits with seeds 0 to 4. The top 12% are the highest scores of the scored half. "
-        "Refuted fits are left out of the means.",
+        "Half splits with seeds 0 to 4. The top 12% are the highest scores of the scored half, "
+        "with their mean floor. Refuted fits are left out of the means.",
         table(
-            ["data", "shape", "target", "accepted", "top 12%: mean floor", "right", "refuted"],
+            ["data", "shape", "labels", "target", "accepted", "top 12%: floor", "right", "refuted"],
             in_parallel(_shape_row, tasks),
             2,
         ),

@@ -57,10 +57,9 @@ class Curves:
         """Each direction holds with probability 1 - delta. Proof: docs/proofs/band.md."""
         bins, down, falling = tally.bins, Steps.none(), None
         up = Steps.certify(bins, delta / 2 if unimodal else delta, hit_targets, keeping)
-        if unimodal:  # a target test would start among the lowest scores, and stop at once
-            falling = Steps.certify(
-                [b.negated() for b in bins], delta / 2, [None] * len(bins), keeping
-            )
+        if unimodal:  # from the lowest scores, a target test would stop at once
+            negated = [b.negated() for b in bins]
+            falling = Steps.certify(negated, delta / 2, hit_targets, keeping, anchored=True)
         else:
             mirrored = [kept.mirrored() for kept in keeping]
             down = Steps.certify([b.mirrored() for b in bins], delta, miss_targets, mirrored)

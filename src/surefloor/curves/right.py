@@ -63,9 +63,7 @@ class RightPrediction(Claim):
                 "class: give it as a risk score, with certify(risk, y, Monotone()) (--risk)"
             )
         if settings.unimodal:
-            return (
-                "Give what sets those rows apart as by= (--by), or use another score"
-            )
+            return "Give what sets those rows apart as by= (--by), or use another score"
         if not diagnosis.falls(bins, 0.01):
             return f"If the model is less often right at its surest, assume {diagnosis.UNIMODAL}"
         if own_score and not self.reader.reverse:

@@ -36,13 +36,17 @@ class Steps:
 
     @classmethod
     def certify(
-        cls, bins: list[Bins], delta: float, targets: list[float | None], keeping: list[Keeping]
-    ) -> "Steps":
-        """Floors that all hold with probability 1 - delta. Each group has a target, or None."""
+        cls, bins: list[Bins], delta: float, targets: list[float | None], keeping: list[Keeping],
+        anchored: bool = False,
+    ) -> "Steps":  # fmt: skip
+        """Floors that all hold with probability 1 - delta. Each group has a target, or None.
+
+        If `anchored`, the target test starts near the lowest scores, and not at the top.
+        """
         each = zip(bins, as_sampled_from(bins, keeping), targets, keeping, strict=True)
         return joined(
             [
-                _group_steps(group, own, shown.rows, delta / len(bins), target, kept.most)
+                _group_steps(group, own, shown.rows, delta / len(bins), target, kept.most, anchored)
                 for group, (own, shown, target, kept) in enumerate(each)
             ]
         )
@@ -153,21 +157,25 @@ def as_sampled_from(bins: list[Bins], keeping: list[Keeping]) -> list[Bins]:
     return [replace(b, rows=c.sum(axis=0), hits=c[0]) for b, c in zip(bins, counts, strict=True)]
 
 
+def _anchor(rows_below: Ints, target: float) -> int:
+    """The fewest bins that hold a tenth of the rows, and enough rows to expect 20 misses."""
+    return int(np.searchsorted(rows_below, max(rows_below[-1] / 10, 20 / (1 - target))))
+
+
 def _group_steps(
-    group: int, bins: Bins, shown: Ints, delta: float, target: float | None, odds: float
-) -> Steps:
+    group: int, bins: Bins, shown: Ints, delta: float, target: float | None, odds: float,
+    anchored: bool = False,
+) -> Steps:  # fmt: skip
     """Sampling made the odds of a hit at most `odds` times as high. `shown` fills `reached`."""
     rows_below, hits_below = bins.running_totals()
     test_delta = 0.0 if target is None else delta * TARGET_SHARE
     starts, stops, bounds = band(rows_below, hits_below, delta - test_delta)
     bounds, tested = tilt_down(bounds, 1 / odds), float(tilt_up(target or 1.0, odds))
-    if (
-        target
-        and tested < 1
-        and (walk := lowest_passing_walk(rows_below, hits_below, tested, test_delta))
-    ):
-        starts, stops = np.append(starts, walk[0]), np.append(stops, walk[1])
-        bounds = np.append(bounds, target)
+    if target and tested < 1:
+        first = slice(_anchor(rows_below, tested) + 1 if anchored else None)
+        if walk := lowest_passing_walk(rows_below[first], hits_below[first], tested, test_delta):
+            starts, stops = np.append(starts, walk[0]), np.append(stops, walk[1])
+            bounds = np.append(bounds, target)
     order = np.lexsort((-bounds, stops))
     records = order[np.diff(np.maximum.accumulate(bounds[order]), prepend=0) > 0]
     starts, stops, bounds = starts[records], stops[records], bounds[records]

@@ -21,19 +21,27 @@ def drawn(rng, places, chances, rows=20_000):
 @QUIET
 @given(
     st.lists(
-        st.tuples(st.integers(0, 9), st.booleans(), st.integers(0, 1)), min_size=1, max_size=60
+        st.tuples(st.integers(0, 9), st.booleans(), st.integers(0, 1)), min_size=1, max_size=30
     )
 )
-def test_it_is_the_lesser_of_two_fits_at_half_delta(rows):
+def test_on_few_rows_it_is_the_lesser_of_two_fits_at_half_delta(rows):
     score, hit, by = (np.array(column) for column in zip(*rows, strict=True))
     new, groups = np.tile(np.arange(-1, 10.5, 0.5), 2), np.repeat([0, 1], 23)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("surefloor.curves.diagnosis.contradiction", lambda *_: None)
         both = sf.certify_scores(score, hit, by=by, shape="unimodal", target=0.4, delta=0.4)
         rising = sf.certify_scores(score, hit, by=by, target=0.4, delta=0.2)
-        falling = sf.certify_scores(score, hit, by=by, reverse=True, target=None, delta=0.2)
+        falling = sf.certify_scores(score, hit, by=by, reverse=True, target=0.4, delta=0.2)
     expected = np.minimum(rising.floor(new, by=groups), falling.floor(new, by=groups))
     assert np.array_equal(both.floor(new, by=groups), expected)
+
+
+def test_the_falling_side_is_tested_from_its_anchor_up(rng):
+    score, hit = drawn(rng, [0, 0.5, 0.92, 1], [0.3, 0.97, 0.97, 0.85], 5000)
+    falling = fit_of(sf.certify_scores(score, hit, shape="unimodal", target=0.9)).curves.falling
+    step = falling.first_reaching(0, 0.9)
+    assert falling.floor[step] == 0.9  # from the test, and not from the band
+    assert np.quantile(score, 0.895) < -falling.edge[step] < 0.96
 
 
 def test_it_accepts_the_peak_and_not_the_top(rng, tmp_path):

@@ -93,6 +93,7 @@ RISING = uniform(lambda s: 0.02 + 0.96 * s**2, [1])
 PEAK = uniform(
     lambda s: np.interp(s, [0, 0.5, 0.8, 0.88, 0.881], [0.5, 0.9, 0.977, 0.977, 0.955]), [0.9, 1]
 )
+SHELF = uniform(lambda s: np.where(s < 0.85, 0.99, UNDER), [0.86, 0.9])
 NOISE_SIGNALS = flat(UNDER, lambda n, rng: rng.normal(size=(n, 8)), None)
 REPEATED = Distribution(_with_a_repeated_record, lambda X: expit(4 * X[:, 0]), atoms=[RECORD])
 
@@ -106,6 +107,7 @@ CASES = [
     ("the same, ten rows a unit", units_then_sampled, flat(0.2 + 1e-9, probes=[-1, 2]), 2000),
     ("one peak, 2.2 points lower at the top", shaped("unimodal", 0.96), PEAK, 25_000),
     ("one peak assumed, flat", shaped("unimodal", 0.9), flat(UNDER), 2000),
+    ("one peak, just under the target from the anchor up", shaped("unimodal", 0.9), SHELF, 2000),
     ("eight scores of pure noise", several_scores, NOISE_SIGNALS, 2000),
     ("the wrapper, 0.5% one repeated record", wrapper_at_the_record, REPEATED, 5000),
 ]
