@@ -197,9 +197,7 @@ def certify_outputs(
 
 def _required(outcome: Column | None, name: str) -> Column:
     if outcome is None:
-        raise InputError(
-            f"{name}=None must hold one value a row; with no labels yet, use start"
-        )
+        raise InputError(f"{name}=None must hold one value a row; with no labels yet, use start")
     return outcome
 
 

@@ -38,7 +38,7 @@ def test_running_out_of_memory_is_a_message(run, tables, monkeypatch):
 
 def test_the_manuals_handler_answers_in_a_forked_child(tmp_path):
     page = (Path(__file__).parents[2] / "docs" / "deploy.md").read_text()
-    handler = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
+    handler = "".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[:2])
     program = handler + (
         "import os, signal, sys\n"
         "assert 'polars' not in sys.modules\n"

@@ -150,7 +150,8 @@ def any_prediction():
     """The floors do not depend on the prediction, but a row must have one."""
     one = scores()
     fit = fit_of(one.cert)
-    cert = replace(fit, reader=replace(fit.reader, own_predictions=True)).certificate()
+    claim = replace(fit.claim, reader=replace(fit.reader, own_predictions=True))
+    cert = replace(fit, claim=claim).certificate()
     given = pl.DataFrame({"prediction": [None, "x", "nan", *BLANK], "score": 0.99})
     return Case(
         cert, pl.concat([one.rows.with_columns(prediction=pl.lit("y")), given], how="diagonal")
@@ -225,8 +226,8 @@ def one_logit():
 
 _MAKERS = (
     scores, reversed_and_tiny, log_probabilities, huge, one_score, unimodal, awkward_groups,
-    thousand_groups, per_class, whole_floats, any_prediction, additive, updated, risk, probabilities, many_classes,
-    own_predictions, sigmoid, logits, one_logit,
+    thousand_groups, per_class, whole_floats, any_prediction, additive, updated, risk,
+    probabilities, many_classes, own_predictions, sigmoid, logits, one_logit,
 )  # fmt: skip
 NAMES = [make.__name__ for make in _MAKERS]
 

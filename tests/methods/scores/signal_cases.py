@@ -42,7 +42,7 @@ ONE_SCORE = flat(0.9, lambda n, rng: np.zeros(n), None)
 FAR_ROWS = Distribution.finite(
     [[0, 1], [1, 1], [1, 100]],
     lambda X: np.select([X[:, 1] == 100, X[:, 0] == 1], [1, 0.9], 0.5),
-    mass=[0.982, 0.009, 0.009],
+    mass=[0.99, 0.005, 0.005],
 )
 
 CASES = [

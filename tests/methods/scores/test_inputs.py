@@ -126,7 +126,7 @@ def test_a_change_of_units_goes_to_review(rows, cert):
         assert not cert.accept(percent).any()
     assert cert.floor([90])[0] == cert.floor([1])[0]
     assert cert.accept([90], check_range=False)[0]
-    assert sf.certify_scores([1] * 100, [True] * 100).accept([90])[0]
+    assert sf.certify_scores([5] * 100, [True] * 100).accept([90])[0]
 
 
 @quiet

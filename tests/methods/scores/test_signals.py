@@ -175,7 +175,7 @@ def test_the_reference_is_bounded_and_keeps_every_class(monkeypatch, rng):
         reference=(X, y),
         target=None,
     )
-    assert np.diff(cert._fit.signals.reference.known.starts).tolist() == [249, 249, 4]
+    assert np.diff(cert._fit.parts[0].reference.known.starts).tolist() == [249, 249, 4]
     assert "holds 502 training rows" in cert._fit.facts()["privacy"]
 
 

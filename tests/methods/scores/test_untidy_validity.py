@@ -52,6 +52,6 @@ def test_a_distance_of_0_by_its_logarithm_fails(monkeypatch):
 
 
 def test_certifying_the_rows_that_the_ranking_learned_from_fails(monkeypatch):
-    monkeypatch.setattr(learning, "split_rows", lambda keys, *_: (np.arange(len(keys)),) * 2)
+    monkeypatch.setattr(learning, "split_units", lambda keys, *_: (np.arange(len(keys)),) * 2)
     noise = cases.flat(cases.UNDER, lambda n, rng: rng.normal(size=(n, 40)), None)
     assert overestimates(cases.several_scores, noise, 1500, 12)
