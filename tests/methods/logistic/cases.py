@@ -1,6 +1,7 @@
 """The hardest known cases for `Logistic`, as `simulate` takes them."""
 
 from dataclasses import dataclass
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -21,6 +22,18 @@ def without_trees(fit):
 def logistic(X, y, delta, rng):
     order = np.argsort(y, kind="stable")
     return sf.certify(X[order], y[order], sf.Logistic(), delta=delta, target=None)
+
+
+@without_trees
+def with_controls(X, y, delta, rng):
+    kept = (y == 1) | (rng.random(len(y)) < 0.1)
+    return sf.certify(X[kept], y[kept], sf.Logistic(), sampled={0: 0.1}, delta=delta, target=None)
+
+
+def accepted_only(X, y, delta, rng):
+    """The floors that reach 0.9. Where the assumption is false, lower ones can be too high."""
+    floors = logistic(X, y, delta, rng).class_floors
+    return SimpleNamespace(class_floors=lambda new: (found := floors(new)) * (found >= 0.9))
 
 
 @dataclass
@@ -63,10 +76,17 @@ COLLINEAR = _linear(
 )
 WIDE = _linear(_normal(30), lambda X: 3 * X[:, 0])
 ONE_COLUMN = _linear(_normal(1), lambda X: X[:, 0] / 2, [[-30], [30]])
+FEW_CASES = _linear(_normal(1), lambda X: 2 * X[:, 0] - 3, [[-4], [4]])
+# Not logistic, and like the colours of skin: a fifth of the rows lie in a band, with a few beyond.
+BAND = Distribution(
+    _normal(1), lambda X: (X[:, 0] > 0.8) & (X[:, 0] < 2.5), probes=[[-4], [2.6], [4]]
+)
 
 CASES = [
     ("a rare column, usually all positive", logistic, RARE_COLUMN, 100),
     ("copied and constant columns", logistic, COLLINEAR, 100),
     ("30 columns, 20 rows", unguarded, WIDE, 20),
     ("the ellipsoid; queries far out", unguarded, ONE_COLUMN, 5000),
+    ("all cases and a tenth of the controls", with_controls, FEW_CASES, 2000),
+    ("not logistic, too few rows to refute; floors of 0.9 or more", accepted_only, BAND, 100),
 ]

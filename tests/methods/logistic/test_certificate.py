@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy.special import expit
 
@@ -102,7 +103,40 @@ def test_rows_that_cannot_be_used_get_a_remedy(features, labels, message):
         sf.certify(features, labels, sf.Logistic())
 
 
+def test_the_cap_for_few_rows_is_saved(tmp_path):
+    with pytest.warns(sf.SurefloorWarning, match="20 rows of False, where about 40 are needed"):
+        cert = sf.certify(np.arange(50), np.arange(50) >= 20, sf.Logistic(), target=None)
+    cert.save(tmp_path / "few.sfc")
+    assert sf.load(tmp_path / "few.sfc").floor([99]) == pytest.approx(0.05 ** (1 / 30))
+
+
+def test_cases_and_a_sample_of_controls_fit_score_and_audit(run, rng):
+    def table(rows):
+        debt = rng.normal(size=rows)
+        default = rng.random(rows) < expit(3 * debt - 4)
+        whole = pl.DataFrame({"debt": debt, "outcome": np.where(default, "default", "repaid")})
+        return whole.filter(default | (rng.random(rows) < 0.1))
+
+    table(10_000).write_csv("fit.csv")
+    table(10_000).write_csv("new.csv")
+    fit = "fit fit.csv --label outcome --features debt --logistic --target 0.9 -o loans.sfc"
+    assert "10% of 'repaid'" in " ".join(run(f"{fit} --sampled repaid=0.1").out.split())
+    cert, debt = sf.load("loans.sfc"), np.linspace(-1, 3, 9)
+    assert cert._fit.version == 3  # an older release would ignore the rates
+    gap = expit(np.outer(3 * debt - 4, [1, -1])) - cert.class_floors(debt)
+    assert 0 < gap.min() < gap.max() < 0.2
+    assert cert.explain([4 / 3]).estimate == pytest.approx(0.5, abs=0.06)
+    run("audit loans.sfc new.csv --sampled repaid=0.1")
+    assert "spell them the same way" in run(f"{fit} --sampled repayed=0.1", 2).err
+
+
+def test_rates_with_units_are_refused():
+    with pytest.raises(sf.InputError, match="one row of each unit before you sample"):
+        sf.certify(X, Y, sf.Logistic(), sampled={False: 0.5}, unit=np.arange(len(X)) // 2)
+
+
 def test_notes_say_when_nothing_is_accepted_and_when_scoring_is_slow(monkeypatch):
+    monkeypatch.setattr(assumption, "_ROWS_A_WEIGHT", 0)
     with pytest.warns(sf.SurefloorWarning, match="12 rows for 2 weights; label more"):
         sf.certify(X[:12], Y[:12], sf.Logistic())
     monkeypatch.setattr(assumption, "_SLOW", 20_000)

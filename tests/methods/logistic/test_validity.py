@@ -1,8 +1,11 @@
+import numpy as np
 import pytest
 from scipy.special import expit
 
 import surefloor as sf
 from surefloor.bounds.likelihood.region import Halves
+from surefloor.methods.logistic import assumption
+from surefloor.methods.logistic.fit import LogisticFit
 from tests.methods.logistic.cases import CASES
 from tests.methods.logistic.validity import floors_hold, hugging
 
@@ -15,6 +18,27 @@ def test_floors_hold(case):
 def test_a_set_that_hugs_the_best_weights_fails(monkeypatch):
     monkeypatch.setattr(Halves, "limit", hugging)
     assert not floors_hold(CASES[1])
+
+
+def test_floors_that_ignore_the_rates_fail(monkeypatch):
+    monkeypatch.setattr(LogisticFit, "odds_factor", 1.0)
+    assert not floors_hold(CASES[4])
+
+
+def test_floors_from_few_rows_fail_without_the_cap(monkeypatch):
+    monkeypatch.setattr(assumption, "_cap", lambda *_: 1.0)
+    assert not floors_hold(CASES[5])
+
+
+def test_few_rows_of_skin_get_a_warning_and_accept_no_colour_as_skin(shared_data):
+    import polars as pl
+
+    rows = pl.read_parquet(shared_data / "skin.parquet")
+    rows = rows[np.random.default_rng(18).permutation(len(rows))]
+    X = rows.drop("label")
+    with pytest.warns(sf.SurefloorWarning, match="too few rows to test.*of 'skin'"):
+        cert = sf.certify(X[:100], rows["label"][:100], sf.Logistic(), target=0.9)
+    assert set(cert.predict(X[-600:])[cert.accept(X[-600:])]) == {"nonskin"}
 
 
 def test_most_rows_are_accepted_in_five_dimensions(rng):

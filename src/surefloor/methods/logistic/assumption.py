@@ -1,14 +1,17 @@
 """The assumption that the log-odds of a label are linear in the features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
+from surefloor.bounds.binomial import lower
 from surefloor.bounds.likelihood.exact import Exact
 from surefloor.bounds.likelihood.region import fit_region
 from surefloor.certificate import Assumption, Guarantee, Header, Schema, Settings
+from surefloor.certificate.fitting import Traits
 from surefloor.certificate.guarantee import floor_text
-from surefloor.data.arrays import Features
+from surefloor.data.arrays import Bools, Features, Floats
 from surefloor.data.batches import Batches
 from surefloor.data.labels import Label, Sides, as_label
 from surefloor.data.rows import Census, LabelledRows, gather
@@ -16,6 +19,7 @@ from surefloor.errors import AssumptionRefuted, InputError, counted, listing
 from surefloor.methods.logistic.fit import LogisticFit
 
 _PROBES = 17  # labelled rows whose floors show whether any row is likely to be accepted
+_ROWS_A_WEIGHT = 20  # of the rarer label; with fewer, a false assumption is rarely refuted
 _SLOW = 1000  # rows scored a second
 
 
@@ -43,6 +47,8 @@ class Logistic(Assumption):
 
     positive: Label | None = None
 
+    _traits: ClassVar[Traits] = Traits(takes_rates=True)
+
     def __post_init__(self) -> None:
         if self.positive is not None:
             as_label(self.positive, "positive")
@@ -52,6 +58,13 @@ class Logistic(Assumption):
         census = Census.of(labelled)
         sides = self._sides(census.classes())
         settings.targets.require(sides.classes)
+        settings.sampled.require_among(sides.classes)
+        if settings.sampled and settings.sampled.per_unit:
+            raise InputError(
+                f"Logistic cannot take both sampled= (--sampled) and {settings.unit_keyword}, "
+                "because a row's chance to be kept then depends on its unit's size. Keep one row "
+                "of each unit before you sample, and give only the rates"
+            )
         if census.rows <= census.width + 1:
             raise InputError(
                 f"too few rows for Logistic: {counted(census.rows, 'labelled row')} for "
@@ -76,9 +89,14 @@ class Logistic(Assumption):
             settings.delta,
             census.rows,
         )
-        header = Header(guarantee, settings.targets, census.digest)
+        header = Header(guarantee, settings.targets, census.digest, sampled=settings.sampled)
         fit = LogisticFit(header, Schema.of(census, sides.classes), sides, region)
-        return fit.with_header(notes=(*_shortfall(fit, labelled.features), *_slowness(fit)))
+        if untested := _untested(fit, positive):
+            estimate = region.estimate(labelled.features.values)
+            sides_seen = (-estimate, ~positive), (estimate, positive)
+            fit = replace(fit, caps=np.array([_cap(*side, settings.delta) for side in sides_seen]))
+        notes = *untested, *_shortfall(fit, labelled.features), *_slowness(fit)
+        return fit.with_header(notes=notes)
 
     def _sides(self, seen: tuple[Label, ...]) -> Sides:
         if len(seen) > 2:
@@ -89,6 +107,30 @@ class Logistic(Assumption):
         # Where the rows hold only 0 or only 1, Sides supplies the other.
         unnamed = None if seen in ((0,), (1,)) else seen[-1]
         return Sides.of(seen, unnamed if self.positive is None else self.positive, "Logistic")
+
+
+def _untested(fit: LogisticFit, positive: Bools) -> list[str]:
+    """A note when the rows are too few to refute the assumption, even where it is far off."""
+    sides, needed = fit.sides, _ROWS_A_WEIGHT * fit.region.basis.rank
+    count, rarer = min((positive.sum(), sides.positive), ((~positive).sum(), sides.negative))
+    if not 0 < count < needed:  # one label alone gives no slope to carry too far
+        return []
+    return [
+        f"too few rows to test that the log-odds are linear: {counted(int(count), 'row')} of "
+        f"{fit.classes[rarer]!r}, where about {needed:,} are needed. If they are not linear, "
+        "floors can be far too high, so each label's floors are capped at what counting its rows "
+        "shows. Label more rows, or audit with fresh labels before you rely on these floors"
+    ]
+
+
+def _cap(log_odds: Floats, own: Bools, delta: float) -> float:
+    """The best lower bound on a label's share among the rows that seem surest to have it.
+
+    It is no floor, since the labels chose the rows. It only lowers floors.
+    """
+    order = np.lexsort((own, -log_odds))
+    sizes = np.unique(np.geomspace(1, len(own), 200).astype(int))
+    return float(lower(np.cumsum(own[order])[sizes - 1], sizes, delta).max())
 
 
 def _shortfall(fit: LogisticFit, features: Features) -> list[str]:

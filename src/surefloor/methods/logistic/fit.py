@@ -11,11 +11,12 @@ from surefloor.bounds.likelihood.ellipsoid import Ellipsoid
 from surefloor.bounds.likelihood.exact import Exact
 from surefloor.bounds.likelihood.loss import loss
 from surefloor.bounds.likelihood.region import Region, floor_of
+from surefloor.bounds.odds import tilt_down
 from surefloor.certificate import Contents, Explanation, FeatureFit, Header, Schema
 from surefloor.certificate.guarantee import floor_text
 from surefloor.certificate.views import MapView
 from surefloor.data.arrays import Features, Floats
-from surefloor.data.labels import Sides
+from surefloor.data.labels import Label, Sides
 from surefloor.errors import counted
 
 _LARGEST = 1e40  # no fit stores more, and products of such numbers cannot overflow
@@ -34,10 +35,32 @@ class LogisticFit(FeatureFit):
     kind: ClassVar[str] = "logistic"
     sides: Sides
     region: Region
+    # From few rows: the highest floor of the negative and of the positive label, among kept rows.
+    caps: Floats | None = None
+
+    @property
+    def version(self) -> int:
+        return 3 if self.caps is not None or self.header.sampled else super().version
+
+    @property
+    def all_labels(self) -> tuple[Label, ...]:
+        return self.classes
+
+    @property
+    def odds_factor(self) -> float:
+        """By how much sampling multiplied the odds of the positive label."""
+        sampled, sides = self.header.sampled, self.sides
+        rates = sampled.rates_of(self.classes)
+        return float(rates[sides.positive] / (rates[sides.negative] if sides.negative >= 0 else 1))
 
     def floors_at(self, points: Features) -> Floats:
         low, high = self.region.log_odds(points.values)
-        return self.sides.columns(floor_of(-high), floor_of(low))
+        floors = np.column_stack([floor_of(-high), floor_of(low)])
+        if self.caps is not None:
+            floors = np.minimum(floors, self.caps)
+        if (factor := self.odds_factor) != 1:
+            floors = tilt_down(floors, np.array([factor, 1 / factor]))
+        return self.sides.columns(*floors.T)
 
     def explain_at(self, point: Features, label: int, floor: float) -> LogisticExplanation:
         name = self.classes[label]
@@ -49,7 +72,8 @@ class LogisticFit(FeatureFit):
             )
             return LogisticExplanation(0.0, name, text, None, 1.0)
         sign = 1 if label == self.sides.positive else -1
-        estimate = float(expit(sign * self.region.estimate(point.values)[0]))
+        log_odds = self.region.estimate(point.values)[0] - np.log(self.odds_factor)
+        estimate = float(expit(sign * log_odds))
         ceiling = 1 - float(np.delete(self.floors_at(point)[0], label).sum())
         text = (
             f"Floor {floor_text(floor)} for {name!r}: no weights that the "
@@ -57,6 +81,8 @@ class LogisticFit(FeatureFit):
             f"likeliest weights give {estimate:.4f}, which is an estimate; sampling costs "
             f"{estimate - floor:.4f}."
         )
+        if self.caps is not None:
+            text += " The rows are few, so floors are also capped at what counting them shows."
         return LogisticExplanation(floor, name, text, estimate, ceiling)
 
     def map_view(self) -> MapView:
@@ -86,6 +112,7 @@ class LogisticFit(FeatureFit):
             "whitening": basis.span.whitening,
             "unseen": basis.span.unseen,
             "best": self.region.best,
+            "caps": self.caps,
             "exact": vars(shape) if isinstance(shape, Exact) else None,
             "ellipsoid": vars(shape) if isinstance(shape, Ellipsoid) else None,
         }
@@ -107,7 +134,8 @@ class LogisticFit(FeatureFit):
             if file.has("exact")
             else _read_ellipsoid(file.section("ellipsoid"), basis.rank)
         )
-        return cls(header, schema, sides, Region(basis, shape, best))
+        caps = file.floats("caps", 2, low=0, high=1) if file.has("caps", since=3) else None
+        return cls(header, schema, sides, Region(basis, shape, best), caps)
 
 
 def _moderate(file: Contents, name: str, *shape: int | None) -> Floats:
