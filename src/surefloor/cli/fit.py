@@ -1,7 +1,10 @@
 """`surefloor fit`."""
 
 from dataclasses import asdict
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from surefloor.binding.finder import ColumnError
 from surefloor.binding.fitting import SCORE_ROLES, Fitting
@@ -18,6 +21,7 @@ from surefloor.cli.sources import open_source
 from surefloor.errors import InputError
 from surefloor.pipeline.fitting import fit_curves
 from surefloor.support.files import protect_inputs, require_writable
+from surefloor.tables import Batch
 
 
 def fit(
@@ -67,7 +71,12 @@ def fit(
             settings, layout = fitting.checked(settings), fitting.layout
             fitted = _certify(fitting, settings, knowledge, promise, reading)
             fitted = fitted.with_header(columns=tuple(layout.columns.items()), model_id=model_id)
-            evidence = source.batches(layout.used).map(layout.evidence)
+            rows = source.batches(layout.used)
+            speed = fitted.facts().get("rough_rows_scored_a_second")
+            if speed and fitting.rows > 2 * speed and min_accepted is None:
+                notify("scoring is slow, so the summary counts only a sample of the labelled rows")
+                rows = rows.map(partial(_sampled, max(speed, 50) / fitting.rows))
+            evidence = rows.map(layout.evidence)
             policy = Policy(fitted, fitted.header.targets, sampled=settings.sampled)
             outcomes = Outcomes.over(policy, evidence, checks=False)
     except ColumnError as error:
@@ -90,6 +99,10 @@ def fit(
             kind="failed",
         )
     return 0 if saved else FAILED
+
+
+def _sampled(share: float, batch: Batch) -> Batch:
+    return batch.keep(np.random.default_rng(len(batch)).random(len(batch)) < share)
 
 
 def _certify(

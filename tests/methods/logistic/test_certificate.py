@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from dataclasses import replace
@@ -9,6 +10,7 @@ import pytest
 from scipy.special import expit
 
 import surefloor as sf
+from surefloor.bounds.likelihood.exact import Exact
 from surefloor.bounds.likelihood.region import fit_region
 from surefloor.certificate import fit_of
 from surefloor.methods.logistic import assumption
@@ -128,6 +130,17 @@ def test_cases_and_a_sample_of_controls_fit_score_and_audit(run, rng):
     assert cert.explain([4 / 3]).estimate == pytest.approx(0.5, abs=0.06)
     run("audit loans.sfc new.csv --sampled repaid=0.1")
     assert "spell them the same way" in run(f"{fit} --sampled repayed=0.1", 2).err
+
+
+def test_the_command_summarises_a_slow_certificate_on_a_sample(run, rng, monkeypatch):
+    monkeypatch.setattr(Exact, "speed", 50)
+    x = rng.normal(size=1000)
+    pl.DataFrame({"x": x, "y": x > 0}).write_csv("fit.csv")
+    fit = "fit fit.csv --label y --features x --logistic --json -o m.sfc"
+    printed = run(fit)
+    assert "only a sample" in printed.err
+    assert 25 < json.loads(printed.out)["rows"] < 100
+    assert json.loads(run(f"{fit} --min-accepted 0.1").out)["rows"] == 1000
 
 
 def test_rates_with_units_are_refused():
