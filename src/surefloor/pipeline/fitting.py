@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from surefloor.certificate import Fit, Header, Settings
+from surefloor.certificate import Header, Settings
 from surefloor.curves.evidence import Evidence, by_windows
 from surefloor.curves.fit import axis_of
 from surefloor.curves.intake import Intake
@@ -59,9 +59,13 @@ def prepare(
 
 
 def fit_curves(
-    intake: Intake, settings: Settings, training: Batches[LabelledRows] | None = None
-) -> Fit:
-    """Floors on a score. Proofs: docs/proofs/band.md, and that of each part."""
+    intake: Intake, settings: Settings, training: Batches[LabelledRows] | None = None,
+    *, quiet: bool = False,
+) -> ScoreFit:  # fmt: skip
+    """Floors on a score. Proofs: docs/proofs/band.md, and that of each part.
+
+    It warns of its notes, unless `quiet`.
+    """
     claim, ready = intake.claim, prepare(intake, settings, training)
     sample, settings, axis = ready.sample, ready.settings, axis_of(claim, ready.parts)
     certify = by_additive_model if settings.additive else by_windows
@@ -79,7 +83,8 @@ def fit_curves(
     fit = ScoreFit(header.under(settings, by_group), claim, curves, parts=parts)
     notes += class_notes(fit, sample.batches) + unit_notes(fit, ready.units)
     fit = replace(fit, header=replace(fit.header, notes=fit.header.notes + notes))
-    warn(*fit.header.notes)
+    if not quiet:
+        warn(*fit.header.notes)
     return fit
 
 
