@@ -15,10 +15,18 @@ from tests.binding.cases import (
     SCORE,
     Y,
     by_class,
+    clean_floors,
     save,
+    scored,
 )  # fmt: skip
 
 RISK = {"y": np.where(CODES == 0, "bad", "fine"), "pred": PROBA[:, 0] > 0.5, "prob": PROBA[:, 0]}
+PAIRS = [[[str(x), "False"] for x in row] for row in (LOGITS - 99).tolist()]
+ENTRIES = [[{"k": k, "p": row[k]} for k in (2, 0, 1)] for row in PROBA.tolist()]
+TOKENS = [
+    [{"token": e["label"], "logprob": e["score"] - 1, "bytes": [1, 2]} for e in row[:2]]
+    for row in RANKED
+]
 TABLES = [
     ({"y": Y, "label": PREDICTED, "conf": SCORE}, "--label y --score conf --prediction label"),
     ({"conf": SCORE, "is correct": Y == PREDICTED}, "--correct 'is correct' --score conf"),
@@ -27,6 +35,11 @@ TABLES = [
     ({"y": Y} | by_class("{}_p"), "--label y --proba '*_p'"),
     ({"y": Y} | by_class("{}"), "--label y --proba ant,bee,fly"),
     ({"y": Y} | by_class("logit_{}", LOGITS), "--label y --logits logit_"),
+    ({"y": Y, "probs": PROBA[:, ::-1]}, "--label y --proba probs --classes fly,bee,ant"),
+    ({"y": CODES, "right": Y == PREDICTED, "probs": PROBA}, "--label y --proba probs"),
+    ({"y": CODES, "r": PAIRS}, "--label y --logits 'r.*.0'"),
+    ({"y": CODES, "p": ENTRIES}, "--label y --proba p.p --classes p.k"),
+    ({"y": Y, "r": [[{"top": row}] for row in TOKENS]}, "top.logprob --classes r.0.top.token"),
     (RISK, "--label y --risk prob --positive bad"),
 ]
 
@@ -39,6 +52,21 @@ def test_the_proposed_command_works_but_is_not_run(run, columns, flags):
     assert flags in command
     assert "--target 0.8" in command
     run(command)
+    if "--risk" not in flags:
+        assert np.array_equal(scored(run, "a.csv") >= 0.8, clean_floors() >= 0.8)
+
+
+@pytest.mark.parametrize(
+    ("columns", "fault"),
+    [
+        ({"y": [None, *Y[1:]], "pred": PREDICTED, "conf": SCORE}, "--drop-unlabeled"),
+        ({"y": ["ant"] * len(Y), "probs": PROBA}, "--classes"),
+    ],
+)
+def test_a_command_that_would_fail_is_not_proposed(run, columns, fault):
+    printed = run(FIT.format(save("a.csv", **columns)), 2).err
+    assert "surefloor fit" not in printed
+    assert fault in printed.partition("the columns look like")[2]
 
 
 def test_a_mistyped_column_is_mended_and_the_right_ones_are_kept(run):

@@ -1,6 +1,7 @@
 """Every shape of a column gives the floors of the clean table."""
 
 import json
+import time
 
 import numpy as np
 import polars as pl
@@ -55,6 +56,18 @@ NESTED = {
     "fields": ({"p": [row[0] for row in RANKED]}, "--prediction p.label --score p.score"),
     "fields of lists": ({"p": RANKED}, "--proba p.score --classes p.label"),
     "deep": ({"a.b": [{"id": "x", "c": {"p": row}} for row in MAPS]}, "--proba a.b.c.p"),
+    "positions": (
+        {"a": [{"b": [{"top": row}]} for row in RANKED]},
+        "--prediction a.b.0.top.0.label --score a.b.-1.top.0.score",
+    ),
+    "each item": (
+        {"p": [[[str(x), "no"] for x in row] for row in PROBA.tolist()]},
+        "--proba p.*.0 --classes ant,bee,fly",
+    ),
+    "deep in each item": (
+        {"p": [[{"a": entry} for entry in row] for row in RANKED]},
+        "--proba p.a.score --classes p.*.a.label",
+    ),
     "one value": ({"s": SCORE[:, None], "c": PREDICTED[:, None]}, "--score s --prediction c"),
 }
 
@@ -93,6 +106,12 @@ def test_nested_cells(run, columns, flags, extension):
 def test_a_list_as_text(cell, expected):
     found = shapes.matrix(pl.Series([cell]), 2)[0]
     assert np.array_equal(found, expected or [np.nan] * 2, equal_nan=True)
+
+
+def test_a_cell_that_was_cut_short_takes_linear_time():
+    start = time.process_time()
+    assert shapes.entries(pl.Series(['{"a": "' + '\\"' * 20_000]))[1].to_list() == [None]
+    assert time.process_time() - start < 3  # it would take ten times that if it were quadratic
 
 
 @given(st.dictionaries(st.text(min_size=1), st.floats(0, 1), min_size=1, max_size=4))
@@ -162,6 +181,8 @@ def test_a_bad_row_shows_the_cell_at_fault(run):
         ("--label y --prediction c --score p", "holds lists, but --score takes one value"),
         ("--label y --prediction c --score out", "holds the fields 'label', 'score'"),
         ("--label y --prediction c --score out.conf", "no field 'conf' for --score"),
+        ("--label y --prediction c --score p.3", "lists of up to 3 items"),
+        ("--label y --prediction c --score p.0.x", "'p.0' of a.csv has no field 'x'"),
         ("--label tags --prediction c --score s", "--correct"),
         ("--label y --prediction tags --score s", "--correct"),
         ("--label y --proba long", "shortened when it was printed"),

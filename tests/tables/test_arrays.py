@@ -46,7 +46,11 @@ def test_a_faulty_array_names_the_object(tmp_path, rest):
 def test_arrays_are_columns(tmp_path, monkeypatch, rng, save):
     proba, path = rng.random((5, 3)).astype(">f4"), str(tmp_path / "a.npz")
     y, ids = np.array(list("abcab"), dtype="S"), np.arange(5)[:, None]
-    save(path, classes=np.arange(3), p=np.asfortranarray(proba), y=y, id=ids, seed=0)
+    odd = {"day": np.zeros(5, "datetime64[s]"), "long": np.ones(5, np.clongdouble)}
+    odd |= {"trap": np.array([Trap()] * 5)}
+    if np.dtype(np.longdouble).itemsize > 8:
+        odd["long"] = np.ones(5, np.longdouble)
+    save(path, classes=np.arange(3), p=np.asfortranarray(proba), y=y, id=ids, seed=0, **odd)
     columns, rows, notes = read(path)
     assert (columns, rows[1]) == (["p", "y", "id"], (proba[1].tolist(), "b", 1))
     assert "left out 'classes', 'seed'" in notes

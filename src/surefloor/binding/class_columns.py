@@ -48,7 +48,7 @@ class ClassColumns:
             if not starting and "." in text.strip("."):
                 finder.find(text, flag)  # it says which fields there are
             found = list(table.prefixed(text, flag).items())
-        free = [(header, Field(name, name)) for header, name in found if name not in taken]
+        free = [(header, finder.column(name)) for header, name in found if name not in taken]
         if len(free) < 2:
             raise InputError(
                 f"{flag} {text!r} matches only {listing(name for _, name in found)}, but needs a "

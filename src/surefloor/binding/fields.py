@@ -1,7 +1,7 @@
 """A column, or a field inside one, and how its cells are read whatever their shape."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,7 @@ from surefloor.data.labels import Labels
 from surefloor.errors import InputError
 from surefloor.tables import Batch
 from surefloor.tables.cells import ByColumn, RawCells
+from surefloor.tables.recoding import recoded
 from surefloor.tables.source import shown
 
 SEVERAL_LABELS = (
@@ -24,11 +25,13 @@ SEVERAL_LABELS = (
 
 @dataclass(frozen=True, eq=False)
 class LabelsById:
+    key: "Field"
     ids: Hashes  # sorted
     cells: pl.Series
 
-    def at(self, ids: Hashes) -> pl.Series:
-        """Each id's cell, or null."""
+    def at(self, batch: Batch) -> pl.Series:
+        """The cell for each row's id, or null."""
+        ids = row_ids(batch, self.key.name, self.key.cells(batch))
         places = np.where(np.isin(ids, self.ids), np.searchsorted(self.ids, ids), len(self.ids))
         return self.cells.extend_constant(None, 1).gather(places)
 
@@ -39,18 +42,27 @@ class Field:
 
     name: str
     column: str
-    path: tuple[str, ...] = ()  # the keys that lead to it, inside the column's cells
+    path: shapes.Path = ()  # the steps that lead to it, inside the column's cells
     shape: shapes.Shape = "plain"
     width: int = 1  # of a list of numbers
     joined: LabelsById | None = None  # then the column holds ids, and this their labels
+    recode: Mapping[str, str] | None = None  # the new text for each old value
 
     @property
     def is_plain_column(self) -> bool:
-        return self.shape == "plain" and not self.path and self.joined is None
+        return self.shape == "plain" and not (self.path or self.recode or self.joined)
 
     def cells(self, batch: Batch) -> pl.Series:
-        cells = reduce(shapes.field, self.path, batch.column(self.column))
-        return cells if self.joined is None else self.joined.at(row_ids(batch, self.column, cells))
+        if self.joined is not None:
+            cells = self.joined.at(batch)
+        else:
+            cells = shapes.follow(batch.column(self.column), self.path)
+        if not self.recode or self.shape == "scored":
+            return cells
+        if self.shape == "plain":
+            return recoded(cells, self.recode)
+        lists = shapes.items(cells)
+        return shapes.regrouped(recoded(shapes.flat(lists), self.recode), lists)
 
     def label_cells(self, batch: Batch) -> Batch:
         """A batch whose column of this name has one bare label a row."""
@@ -95,7 +107,10 @@ class ScoredField:
             labels = shapes.items(self.labels.cells(batch))
             scores = shapes.numbers(self.scores.cells(batch))
         paired = (labels.list.len() == scores.list.len()).fill_null(False)
-        names = holding(batch, self.scores.name, shapes.flat(labels.filter(paired)))
+        classes = shapes.flat(labels.filter(paired))
+        if self.labels is None:
+            classes = recoded(classes, self.scores.recode or {})
+        names = holding(batch, self.scores.name, classes)
         return ClassScores(
             (scores.list.len().fill_null(0) * paired).to_numpy().astype(np.int64),
             names.labels(self.scores.name, strict=False),

@@ -1,8 +1,9 @@
 """Finding a column, or a field inside one by a dotted name, and telling its shape."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
+from types import EllipsisType
 
 import numpy as np
 import polars as pl
@@ -10,10 +11,13 @@ import polars as pl
 from surefloor.binding import shapes
 from surefloor.binding.fields import SEVERAL_LABELS, Field
 from surefloor.data.arrays import Floats
-from surefloor.errors import InputError, listing
+from surefloor.errors import InputError, counted, listing
 from surefloor.tables import Table, limits
 from surefloor.tables.cells import blank
-from surefloor.tables.names import Names
+from surefloor.tables.names import Names, fold
+from surefloor.tables.recoding import recoded
+
+_POSITION = re.compile("-?[0-9]{1,9}")
 
 
 class ColumnError(InputError):
@@ -25,28 +29,44 @@ class Finder:
 
     def __init__(self, table: Table) -> None:
         self.table = table
+        self.recodes: list[tuple[str, dict[str, str]]] = []  # a later one overrides an earlier
         self._heads: dict[str, pl.Series] = {}
         self._found: dict[str, Field | None] = {}
 
     def lookup(self, name: str) -> Field | None:
         if name not in self._found:
             self._found[name] = self._search(name)
-        return self._found[name]
+        return (found := self._found[name]) and self._with_recode(found)
+
+    def column(self, name: str) -> Field:
+        """A column that is taken to hold one value a row, without a look at it."""
+        return self._with_recode(Field(name, name))
+
+    def _with_recode(self, field: Field) -> Field:
+        for name, pairs in self.recodes:
+            # Where two columns differ only in case, a name stands for the one that it spells.
+            if fold(name) == fold(field.name) and self.table.lookup(name) in (None, field.name):
+                field = replace(field, recode={**(field.recode or {}), **pairs})
+        return field
 
     def _search(self, name: str) -> Field | None:
-        for column, rest in _starts(self.table, name):
-            if (path := _path(self._first_cells(column), rest)) is not None:
-                return self._shaped(Field(".".join([column, *path]), column, path))
+        for column, dotted in _starts(self.table, name):
+            path, rest = _walk(self._first_cells(column), dotted)
+            if not rest:
+                return self._shaped(Field(_dotted(column, path), column, path))
         return None
 
     def find(self, name: str, flag: str) -> Field:
         if (found := self.lookup(name)) is not None:
             return found
-        for column, rest in _starts(self.table, name):
-            if keys := shapes.keys(self._first_cells(column)):
+        for column, dotted in _starts(self.table, name):
+            path, rest = _walk(cells := self._first_cells(column), dotted)
+            for step in path:
+                cells = _step(cells, step)
+            if (inside := _contents(cells)) or path:
                 raise InputError(
-                    f"column {column!r} of {self.table.name} has no field {rest!r} for {flag}; "
-                    f"its fields are {listing(keys, 12)}"
+                    f"column {_dotted(column, path)!r} of {self.table.name} has no field "
+                    f"{rest.partition('.')[0]!r} for {flag}; {inside or 'it holds single values'}"
                 )
         return self._shaped(Field(column := self.table.find(name, flag), column))  # it raises
 
@@ -68,13 +88,13 @@ class Finder:
             return (self.require_shape(self.find(names[0], flag), flag, *allowed),)
         columns = map(self.table.lookup, names)
         return tuple(
-            self.require_shape(self.find(name, flag), flag) if c is None else Field(c, c)
+            self.require_shape(self.find(name, flag), flag) if c is None else self.column(c)
             for name, c in zip(names, columns, strict=True)
         )
 
     def sample(self, field: Field) -> pl.Series:
         """The field's first cells that are not blank."""
-        return _filled(reduce(shapes.field, field.path, self._first_cells(field.column)))
+        return _filled(shapes.follow(self._first_cells(field.column), field.path))
 
     def sample_together(self, columns: Sequence[str]) -> None:
         """Read the first rows of many columns at once, which is faster than one at a time."""
@@ -86,7 +106,7 @@ class Finder:
     def first_rows(self, field: Field) -> pl.Series:
         """The field in the table's first rows, blank or not."""
         self.sample_together([field.column])
-        return reduce(shapes.field, field.path, self._heads[field.column])
+        return recoded(shapes.follow(self._heads[field.column], field.path), field.recode or {})
 
     def first_numbers(self, columns: Sequence[str]) -> dict[str, Floats]:
         """The first rows of those columns that hold numbers, read roughly."""
@@ -104,15 +124,17 @@ class Finder:
             return field
         start = f"column {field.name!r} of {self.table.name} holds"
         if field.shape != "list" and (keys := shapes.keys(self.sample(field))):
-            raise InputError(
-                f"{start} the fields {listing(keys)}; name one of them, as in "
-                f"{flag} {field.name}.{keys[-1]}"
-            )
+            remedy = f"name one of them, as {flag} {field.name}.FIELD"
+            if _longest_list(self.sample(field)):
+                remedy = f"name one of an item, as {flag} {field.name}.0.FIELD"
+                if flag in ("--proba", "--logits"):
+                    remedy = f"name two: {flag} {field.name}.FIELD --classes {field.name}.FIELD"
+            raise InputError(f"{start} the fields {listing(keys)}; {remedy}")
         if flag in ("--label", "--prediction"):
             raise InputError(f"{start} lists, but for {flag} {SEVERAL_LABELS}")
         raise InputError(
             f"{start} lists, but {flag} takes one value a row; a list of probabilities or logits "
-            "goes with --proba or --logits"
+            f"goes with --proba or --logits, and {field.name}.0 is the first item"
         )
 
     def _shaped(self, field: Field) -> Field:
@@ -143,10 +165,48 @@ def _starts(names: Names, dotted: str) -> list[tuple[str, str]]:
     return [(known, rest) for start, rest in splits if (known := names.lookup(start)) is not None]
 
 
-def _path(sample: pl.Series, dotted: str) -> tuple[str, ...] | None:
+def _walk(sample: pl.Series, dotted: str) -> tuple[shapes.Path, str]:
+    """The longest path that the start of a dotted name leads along, and the rest of the name."""
     if not dotted:
-        return ()
-    for key, rest in _starts(Names(shapes.keys(sample), "the field"), dotted):
-        if (path := _path(_filled(shapes.field(sample, key)), rest)) is not None:
-            return (key, *path)
-    return None
+        return (), ""
+    longest = _longest_list(sample)
+    steps: list[tuple[str | int | EllipsisType, str]] = [
+        (..., dotted) if longest and rest else (key, rest)  # a key of a list is one of each item
+        for key, rest in _starts(Names(shapes.keys(sample), "the field"), dotted)
+    ]
+    first, _, rest = dotted.partition(".")
+    if longest and first == "*":
+        steps.append((..., rest))
+    elif _POSITION.fullmatch(first) and -longest <= int(first) < longest:
+        steps.append((int(first), rest))
+    best: tuple[shapes.Path, str] = (), dotted
+    for step, rest in steps:
+        path, left = _walk(_step(sample, step), rest)
+        if len(left) < len(best[1]):
+            best = (step, *path), left
+    return best
+
+
+def _step(sample: pl.Series, step: str | int | EllipsisType) -> pl.Series:
+    each = step is ...
+    return _filled(shapes.flat(shapes.elements(sample)) if each else shapes.follow(sample, (step,)))
+
+
+def _longest_list(sample: pl.Series) -> int:
+    return max(shapes.elements(sample).list.len().drop_nulls(), default=0)
+
+
+def _contents(sample: pl.Series) -> str:
+    """What a path could step into next, for a message."""
+    keys, longest = shapes.keys(sample), _longest_list(sample)
+    if not longest:
+        return f"its fields are {listing(keys, 12)}" if keys else ""
+    fields = f". The items have the fields {listing(keys, 12)}" if keys else ""
+    return (
+        f"it holds lists of up to {counted(longest, 'item')}, so go on with a position counted "
+        f"from 0, or with * for every item{fields}"
+    )
+
+
+def _dotted(column: str, path: shapes.Path) -> str:
+    return ".".join([column, *("*" if step is ... else str(step) for step in path)])

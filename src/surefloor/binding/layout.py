@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from surefloor.binding.fields import Field, ScoredField, as_cells, holding
-from surefloor.binding.numbers import bad_rows, read_numbers, refuse_row
+from surefloor.binding.numbers import TextColumnError, bad_rows, read_numbers, refuse_row
 from surefloor.certificate import Input, Query
 from surefloor.checking.evidence import Evidence
 from surefloor.curves.reader import Reader
@@ -20,12 +20,16 @@ from surefloor.data.labels import Label, Labels, meaning
 from surefloor.data.rows import LabelledRows, require_same_width
 from surefloor.errors import InputError, listing
 from surefloor.tables import Batch, Respelling
+from surefloor.tables.recoding import RECODE
 
 OUTCOMES = ("label", "correct")
 # Columns that look like classes, but that the fit left out. They are remembered, and never read.
 NOT_CLASSES = "not_classes"
+_NOT_READ = (NOT_CLASSES, RECODE)
 
-_VERDICTS = {"1": True, "yes": True, "0": False, "no": False}
+_RIGHT = ("1", "t", "y", "yes", "pass", "passed", "correct", "right")
+_WRONG = ("0", "f", "n", "no", "fail", "failed", "incorrect", "wrong")
+_VERDICTS = dict.fromkeys(_RIGHT, True) | dict.fromkeys(_WRONG, False)
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,7 @@ class Layout:
 
     @property
     def used(self) -> list[str]:
-        roles = (fields for role, fields in self._by_role.items() if role != NOT_CLASSES)
+        roles = (fields for role, fields in self._by_role.items() if role not in _NOT_READ)
         every = [*roles, self.ranked.fields] if self.ranked else roles
         return list(dict.fromkeys(one.column for fields in every for one in fields))
 
@@ -201,7 +205,9 @@ class Layout:
             raise (self._skippable(error) if role == "prediction" else error) from None
 
     def _skippable(self, error: InputError) -> InputError:
-        return InputError(f"{error}; --drop-unscored skips such rows") if self.outcome else error
+        if not self.outcome or isinstance(error, TextColumnError):
+            return error
+        return InputError(f"{error}; --drop-unscored skips such rows")
 
     def _classes(self, batch: Batch, role: str, strict: bool) -> Any:
         if role not in self.columns:
@@ -231,7 +237,8 @@ class Layout:
         verdicts = [_VERDICTS.get(meaning(label).lower(), -1) for label in labels.values]
         if ((right := np.array(verdicts, dtype=np.int8)[labels.codes]) < 0).any():
             raise self._by_role["correct"][0].bad_cell(
-                batch, int(right.argmin()), "must be true or false, 1 or 0, or yes or no; for the "
-                "true labels themselves, use --label",
+                batch, int(right.argmin()), "must be true or false, 1 or 0, yes or no, or pass or "
+                f"fail; translate other words with --recode {self.columns['correct'][0]}:good=1,"
+                "bad=0. If these are the true labels themselves, use --label",
             )  # fmt: skip
         return right == 1

@@ -15,7 +15,8 @@ _WRAPPERS = r"tensor|tf\.Tensor|[aA]rray|(?:np|numpy)\.\w+|DenseVector"
 _WRAPPED = rf"(?s)^(?:{_WRAPPERS})\(\s*(.*?)(?:,\s*\w+=.*)?\s*\)$"
 _WRAPPED_ITEM = rf'(?:{_WRAPPERS})\(([^(),]*)(?:,\s*\w+=[^()]*)?\)|"({NUMBER})"'
 _R_VECTOR = r"(?s)^c\((.*,.*)\)$"
-_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+# A quote that is never closed runs to the end. Trying again from each later one would be quadratic.
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?"""
 # NumPy puts no comma between items, and Python would join 'a' 'b' into one string.
 _ITEM_END = re.compile(rf"""({_QUOTED}|[\w.]+|[])}}])(\s+(?=['"\w.+\-\[{{(]))?""")
 _SPARSE = r"^\((\d+),\s*(\[[^\]]*\]),\s*(\[[^\]]*\])\)$"

@@ -16,6 +16,8 @@ from surefloor.checking.evidence import Evidence
 from surefloor.curves.outputs import KINDS
 from surefloor.data.batches import Batches
 from surefloor.errors import InputError, listing
+from surefloor.tables.names import fold
+from surefloor.tables.recoding import RECODE, parse_recodes, recode_text
 
 
 def read_evidence(
@@ -36,12 +38,15 @@ def match(
     main, remembered, found = fit.inputs[0], dict(fit.header.columns), Found()
     if labelled:
         naming = _with_slices(fit, source.finder, naming, remembered.get("by", ()))
+    _recode_as_fitted(source, naming, remembered)
     extra = [*(("slices", "unit") if labelled else ()), *(("id",) if ids else ())]
     for role in extra:
         if role in naming.roles:
             found[role] = find_role(source, naming, role, naming.texts(role))
         elif role in remembered and source.finder.lookup(remembered[role][0]):
             found[role] = find_role(source, naming, role, remembered[role])
+    if "unit" in found:  # a second table may then hold several labels for an id
+        naming = replace(naming, roles={"unit": found["unit"][0].name} | naming.roles)
     top = _top_entry(source.finder, main, naming)
     allowed = {"classes", "unit", *OUTCOMES, *extra, *(one.role for one in fit.inputs)}
     if top:
@@ -65,6 +70,20 @@ def match(
     columns = match_outputs(source, naming, main, remembered, found)
     found[main.role], places = columns.fields, list_places(source, main, naming, columns)
     return layout_of(source, main, found, columns.scored, by_position=True, places=places)
+
+
+def _recode_as_fitted(source: TableSource, naming: Naming, remembered: Remembered) -> None:
+    """Apply the fit's --recode, also to a column that a flag puts in a recoded one's place."""
+    recodes = parse_recodes(remembered.get(RECODE, ()))
+    for role in sorted(naming.roles.keys() & remembered.keys()) if recodes else ():
+        fitted = remembered[role]
+        given = naming.roles[role].split(",") if role == "features" else naming.texts(role)
+        for old, new in zip(fitted, given, strict=False):
+            if old in recodes and fold(new) not in map(fold, fitted):
+                recodes[new] = recodes[old]
+                source.notes.append(f"as in the fit: --recode {recode_text(new, recodes[old])}")
+    for finder in {source.finder, source.label_finder}:
+        finder.recodes[:0] = recodes.items()
 
 
 def _with_slices(fit: Fit, finder: Finder, naming: Naming, own: Sequence[str]) -> Naming:
@@ -144,7 +163,7 @@ def _outcome(
     given, meaning = [role for role in OUTCOMES if role in naming.roles], fit.header.meaning
     if len(given) > 1:
         raise InputError("give either --label or --correct")
-    finder = source.finder if source.labels is None else Finder(source.labels)
+    finder = source.label_finder
     role = given[0] if given else "correct" if meaning or "correct" in remembered else "label"
     name = naming.roles.get(role) or (remembered.get(role) or (role,))[0]
     taken = {f.name for r, fields in found.items() if r != "slices" for f in fields}

@@ -9,10 +9,16 @@ import polars as pl
 from surefloor.binding import shapes
 from surefloor.binding.fields import Field
 from surefloor.data.arrays import EPSILON, Bools, Features, Floats, finite_rows
-from surefloor.errors import counted
+from surefloor.errors import InputError, counted
 from surefloor.tables import Batch
+from surefloor.tables.notation import means_missing
+from surefloor.tables.source import shown
 
 _EPSILONS = {"Float16": 2.0**-10, "Float32": 2.0**-23}
+
+
+class TextColumnError(InputError):
+    """A column of words stands where numbers are needed. Skipping rows would not help."""
 
 
 def read_numbers(
@@ -49,12 +55,17 @@ def bad_rows(values: Floats) -> Bools:
 
 def refuse_row(batch: Batch, fields: Sequence[Field], values: Floats, row: int) -> None:
     """Raise the error that says what is wrong with this row of `values`."""
-    field = fields[min(int(np.isnan(values[row]).argmax()), len(fields) - 1)]
+    place = int(np.isnan(values[row]).argmax())
+    field = fields[min(place, len(fields) - 1)]
+    if field.shape == "plain" and len(batch) > 1 and np.isnan(values[:, place]).all():
+        _refuse_words(batch, field, row)
     batch = batch.keep(np.arange(len(batch)) == row)
     if field.is_plain_column:
         batch.numbers([field.name], strict=True)
     cells, fault = field.cells(batch), "is not a finite number"
-    if field.shape == "list":
+    if field.recode:
+        fault += ", and --recode does not list it"
+    elif field.shape == "list":
         width = shapes.widths(cells)[0]
         if cells.dtype == pl.String and "..." in (cells[0] or ""):
             fault = "was shortened when it was printed, so save arrays with .tolist()"
@@ -63,6 +74,18 @@ def refuse_row(batch: Batch, fields: Sequence[Field], values: Floats, row: int) 
         else:
             fault = f"has {counted(width, 'number')} but the first has {field.width:,}"
     raise field.bad_cell(batch, 0, f"{fault}; mend or remove that row")
+
+
+def _refuse_words(batch: Batch, field: Field, row: int) -> None:
+    """A column of words needs encoding, and no mending of its rows would help."""
+    cells = field.cells(batch)
+    word = str(cells[row] or "").strip()
+    if word[:1].isalpha() and not means_missing(word):
+        raise TextColumnError(
+            f"{batch.where(row)}, column {field.name!r}: {shown(word)} is not a finite number. The "
+            f"column holds text, so encode it: with --recode {field.name}:WORD=1,WORD=2 if its "
+            "values have an order, or else as one 0/1 column for each value"
+        )
 
 
 def _read(batch: Batch, field: Field) -> Features:

@@ -1,70 +1,83 @@
 """The column flags that would probably work for a table. They are shown, and never acted on."""
 
 import re
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from os.path import commonprefix
 
 import numpy as np
+import polars as pl
 
 from surefloor.binding import shapes
 from surefloor.binding.fields import Field
 from surefloor.binding.finder import Finder
+from surefloor.binding.layout import OUTCOMES
 from surefloor.data.arrays import Floats
 from surefloor.data.labels import Index, Label, meaning, spelling
-from surefloor.errors import InputError
 from surefloor.tables.names import fold
 
 # Usual names, the likeliest first. Beside a true label of another name, "label" is the model's.
 _NAMES = {
     "label": "y|ytrue|truelabel|trueclass|truth|groundtruth|gold|actual|target|true|label|class",
-    "correct": "correct|iscorrect|right|hit|exactmatch|passed",
+    "correct": "correct|iscorrect|right|hit|exactmatch|passed|verdict|ok",
     "prediction": "prediction|pred|predicted|ypred|predict|predclass|predlabel|predictedlabel|"
-    "predictedclass|label|answer|output|text",
+    "predictedclass|label|guess|answer|output|content|text",
     "score": "score|confidence|conf|probability|proba|prob|yscore|risk|logprob",
 }
+UNKNOWN_ORDER = "FIRST,SECOND,..."
 _MOST_COLUMNS = 2000  # a wider table is not looked at
+_MOST_FIELDS = 300  # inside the columns
+_MOST_KEYS = 20  # of one object
 
 
-def propose(finder: Finder, given: Mapping[str, str]) -> dict[str, str] | None:
-    """Each flag's text, by role. The `given` ones are kept where they name a field."""
-    with suppress(InputError):
-        if len(finder.table.columns) <= _MOST_COLUMNS:
-            return _propose(finder, given)
-    return None
-
-
-def _propose(finder: Finder, given: Mapping[str, str]) -> dict[str, str] | None:
+def candidates(finder: Finder, given: Mapping[str, str]) -> Iterator[dict[str, str]]:
+    """Each flag's text by role, the likeliest set first. `given` flags that name a field stay."""
+    if len(finder.table.columns) > _MOST_COLUMNS:
+        return
     every = _flattened(finder)
-    found = {role: f.name for role in _NAMES if role in given and (f := finder.lookup(given[role]))}
+    named = {role: f.name for role in _NAMES if role in given and (f := finder.lookup(given[role]))}
     single = [field.name for field in every if field.shape in ("plain", "wrapped")]
-    if not found.keys() & {"label", "correct"}:
-        _pick(found, "correct", single) or _pick(found, "label", single)
-    if not found.keys() & {"label", "correct"}:
-        return None
-    if "risk" in given and "label" in found and finder.lookup(given["risk"]):
-        return {"label": found["label"], "risk": given["risk"]}
-    labels = _values(finder, found["label"]) if "label" in found else set()
-    if "score" not in found and (outputs := _outputs(finder, every, labels, found.values())):
-        return found | outputs
-    if not _pick(found, "score", single):
-        return None
-    if "correct" in found:
-        return found
-    _pick(found, "prediction", single)
-    if len(labels) == 2 and _is_risk(finder, found):
-        coded = {meaning(label) for label in labels} <= {"-1", "0", "1"}
-        positive = {} if coded else {"positive": _positive(finder, found)}
-        return {"label": found["label"], "risk": found["score"]} | positive
-    return found if "prediction" in found else None
+    for outcome in [role for role in OUTCOMES if role in named] or ["correct", "label"]:
+        found = dict(named)
+        if not _pick(found, outcome, single):
+            continue
+        labels = _values(finder, found["label"]) if outcome == "label" else set()
+        if labels and "risk" in given and finder.lookup(given["risk"]):
+            yield _as_risk(finder, found | {"score": given["risk"]}, labels)
+        if labels and "score" not in found:
+            yield from (found | flags for flags in _outputs(finder, every, found, labels))
+        if not _pick(found, "score", single):
+            continue
+        if outcome == "label":
+            _pick(found, "prediction", single)
+        if len(labels) == 2 and _is_risk(finder, found):
+            yield _as_risk(finder, found, labels)
+        elif outcome == "correct" or "prediction" in found:
+            yield found
+
+
+def _as_risk(finder: Finder, found: Mapping[str, str], labels: set[Label]) -> dict[str, str]:
+    coded = {meaning(label) for label in labels} <= {"-1", "0", "1"}
+    positive = {} if coded else {"positive": _positive(finder, found)}
+    return {"label": found["label"], "risk": found["score"]} | positive
 
 
 def _flattened(finder: Finder) -> list[Field]:
-    """Every column, and the fields just inside those that hold objects."""
+    """Every column, and then the fields inside them, the shallowest first."""
     finder.sample_together(columns := [column for column in finder.table.columns if column])
     every = [finder.find(column, "") for column in columns]
-    holders = [field for field in every if field.shape in ("record", "scored")]
-    inner = [f"{one.name}.{key}" for one in holders for key in shapes.keys(finder.sample(one))[:20]]
-    return every + [field for field in map(finder.lookup, inner) if field]
+    for field in every:  # it grows
+        if field.shape == "plain" or len(every) > len(columns) + _MOST_FIELDS:
+            continue
+        steps = shapes.keys(sample := finder.sample(field))[:_MOST_KEYS]
+        lengths = shapes.elements(sample).list.len()
+        if ... not in field.path and (lengths == 1).all():
+            steps = ["0"] if lengths.count() and steps else steps
+        elif ... not in field.path and not steps:
+            steps = ["*.0", "*.1"]  # a list of pairs
+        every += filter(None, (finder.lookup(f"{field.name}.{step}") for step in steps))
+    return every
 
 
 def _pick(found: dict[str, str], role: str, names: list[str]) -> bool:
@@ -72,7 +85,7 @@ def _pick(found: dict[str, str], role: str, names: list[str]) -> bool:
     free = [name for name in names if name not in found.values()]
     for usual in _NAMES[role].split("|"):
         for name in free:
-            if re.sub(r"[\W_]", "", fold(name).rpartition(".")[2]) == usual:
+            if re.sub(r"[\W_]", "", fold(name).removesuffix(".0").rpartition(".")[2]) == usual:
                 found.setdefault(role, name)
     return role in found
 
@@ -87,24 +100,71 @@ def _first_labels(finder: Finder, name: str) -> list[str]:
 
 
 def _outputs(
-    finder: Finder, every: list[Field], labels: set[Label], taken: Collection[str]
-) -> dict[str, str]:
-    free = [field for field in every if field.name not in taken]
+    finder: Finder, every: list[Field], found: Mapping[str, str], labels: set[Label]
+) -> Iterator[dict[str, str]]:
+    free = [field for field in every if field.name not in found.values()]
+    for field in (field for field in free if field.shape == "scored"):
+        classes, scores = map(shapes.flat, shapes.entries(finder.sample(field)))
+        if _any_among(classes, labels):
+            yield {"logits" if (scores < 0).any() else "proba": field.name}
     lists = [field for field in free if field.shape == "list"]
-    if scored := next((field for field in free if field.shape == "scored"), None):
-        scores = shapes.entries(finder.sample(scored))[1]
-        return {"logits" if (shapes.flat(scores) < 0).any() else "proba": scored.name}
-    matrices = {f.name: shapes.matrix(finder.sample(f), f.width) for f in lists}
-    texts = [name for name, matrix in matrices.items() if np.isnan(matrix).all()]
-    for name, matrix in sorted(matrices.items(), key=lambda item: not _sum_to_one(item[1])):
-        if name not in texts and (_sum_to_one(matrix) or "logit" in fold(name)):
-            flags = {"proba" if _sum_to_one(matrix) else "logits": name}
-            # The order of a list's classes cannot be seen, so it is left for the user to fill in.
-            numbered = all(Index(range(matrix.shape[1])).find(label) >= 0 for label in labels)
-            if parallel := [t for t in texts if re.search("label|class", fold(t))]:
-                return flags | {"classes": parallel[0]}
-            return flags if numbered else flags | {"classes": "FIRST,SECOND,..."}
-    return _class_columns(finder, [f.name for f in free if not f.path], labels)
+    naming = [field for field in lists if _names_classes(finder, field, labels)]
+    matrices = {f.name: (f, shapes.matrix(finder.sample(f), f.width)) for f in lists}
+    for name, (field, matrix) in sorted(matrices.items(), key=lambda m: not _sum_to_one(m[1][1])):
+        numbers = matrix[~np.isnan(matrix)]
+        if field in naming or not numbers.size:
+            continue
+        lengths = shapes.items(finder.first_rows(field)).list.len()
+        paired = [
+            c for c in naming if shapes.items(finder.first_rows(c)).list.len().equals(lengths)
+        ]
+        if re.search("logit|logprob", fold(name).rpartition(".")[2]) or numbers.max() < 0:
+            flags = {"logits": name}
+        elif _sum_to_one(matrix) or (paired and numbers.min() >= 0 and numbers.max() <= 1):
+            flags = {"proba": name}
+        else:
+            continue
+        if paired:
+            nearest = max(paired, key=lambda c: len(commonprefix([c.name, name])))  # noqa: RUF071
+            yield flags | {"classes": nearest.name}
+        # The items of a list of objects are often sorted by score, so their places mean nothing.
+        elif lengths.drop_nulls().n_unique() == 1 and not _is_of_objects(finder, field):
+            yield flags | _order(finder, field, found["label"])
+    if flags := _class_columns(finder, [f.name for f in free if not f.path], labels):
+        yield flags
+
+
+def _any_among(cells: pl.Series, labels: set[Label]) -> bool:
+    index = Index(list(labels))
+    return not cells.dtype.is_nested() and any(index.find(c) >= 0 for c in cells.drop_nulls())
+
+
+def _names_classes(finder: Finder, field: Field, labels: set[Label]) -> bool:
+    """Whether each row lists different things that are not fractions, with labels among them."""
+    lists = shapes.items(finder.sample(field))
+    if not _any_among(cells := shapes.flat(lists), labels):
+        return False
+    numbers = cells.cast(pl.Float64, strict=False).drop_nulls()
+    whole = len(numbers) < len(cells) or (numbers == numbers.round()).all()
+    return whole and 2 * (lists.list.n_unique() == lists.list.len()).sum() > len(lists)
+
+
+def _is_of_objects(finder: Finder, field: Field) -> bool:
+    if not field.path or not isinstance(field.path[-1], str):
+        return False
+    outer = finder.sample(replace(field, path=field.path[:-1]))
+    return bool(shapes.elements(outer).count())
+
+
+def _order(finder: Finder, field: Field, label: str) -> dict[str, str]:
+    """--classes for a bare list: the usual true label of the rows where each place is highest."""
+    truth = np.array(_first_labels(finder, label))
+    if all(Index(range(field.width)).find(one) >= 0 for one in truth if one):
+        return {}
+    top = np.nan_to_num(shapes.matrix(finder.first_rows(field), field.width), nan=-np.inf).argmax(1)
+    usual = [Counter(truth[top == place].tolist()).most_common(1) for place in range(field.width)]
+    classes = [found[0][0] for found in usual if found]
+    return {"classes": ",".join(classes) if len(set(classes)) == field.width else UNKNOWN_ORDER}
 
 
 def _class_columns(finder: Finder, names: list[str], labels: set[Label]) -> dict[str, str]:

@@ -9,7 +9,8 @@ from surefloor.binding.joining import joined_field
 from surefloor.binding.layout import OUTCOMES, Layout, Naming
 from surefloor.binding.source import TableSource
 from surefloor.certificate import Input
-from surefloor.errors import InputError
+from surefloor.errors import InputError, listing
+from surefloor.tables.recoding import RECODE, recode_text
 
 Found = dict[str, tuple[Field, ...]]  # by role
 Remembered = dict[str, tuple[str, ...]]  # a certificate's column names, by role
@@ -23,7 +24,7 @@ def find_role(
     """The fields with these names. `layout_of` checks the shapes of a score and a prediction."""
     flag = "--by" if role == "slices" else f"--{role}"
     if role in OUTCOMES and source.labels is not None:
-        return (joined_field(source, names[0], flag, naming.drop_unlabeled, naming.drop_unscored),)
+        return (joined_field(source, names[0], flag, naming),)
     found = tuple(source.finder.find(name, flag) for name in names)
     if len({field.name for field in found}) < len(found):
         raise InputError(f"{flag} names a column twice; give each once")
@@ -50,6 +51,11 @@ def layout_of(
                 source.finder.require_shape(field, flag)
     columns = {role: tuple(field.name for field in fields) for role, fields in found.items()}
     shaped = {f.name: f for fields in found.values() for f in fields if not f.is_plain_column}
+    recodes = {name: field.recode for name, field in shaped.items() if field.recode}
+    if recodes:
+        columns[RECODE] = tuple(recode_text(name, pairs) for name, pairs in recodes.items())
+    if unused := source.recoded - recodes.keys() - {source.id_name}:
+        source.notes.append(f"--recode has no effect on {listing(sorted(unused))}: it is not read")
     return Layout(main, columns, shaped, ranked, **settings)
 
 

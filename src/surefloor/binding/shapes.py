@@ -5,7 +5,8 @@ shape becomes null, so the result for a row never depends on the rows around it.
 """
 
 import json
-from typing import Literal
+from types import EllipsisType
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,8 @@ from surefloor.data.arrays import Floats
 
 # "wrapped" is one value, as in [0.93] or tensor(2). "scored" is classes with their scores.
 Shape = Literal["plain", "wrapped", "list", "scored", "record"]
+# A step is an object's key, a position in a list, or ... for each item of a list.
+Path = tuple[str | int | EllipsisType, ...]
 
 _TEXTS, _NUMBERS = pl.List(pl.String()), pl.List(pl.Float64())
 _ENTRY_KEYS = (("label", "score"), ("labels", "scores"), ("key", "value"))
@@ -56,6 +59,44 @@ def keys(sample: pl.Series) -> list[str]:
     if not _most(found := _holds(objects, r"^\{")):
         return []
     return list(dict.fromkeys(key for cell in objects.filter(found) for key in json.loads(cell)))
+
+
+def follow(cells: pl.Series, path: Path) -> pl.Series:
+    """What the path leads to in each cell, or null."""
+    for place, step in enumerate(path):
+        if isinstance(step, str):
+            cells = field(cells, step)
+        elif step is ...:
+            lists = elements(cells)
+            return regrouped(follow(flat(lists), path[place + 1 :]), lists)
+        elif cells.dtype == pl.String:
+            cells = as_json(cells).str.json_path_match(f"$[{step}]")
+        else:
+            cells = elements(cells).list.get(step, null_on_oob=True)
+    return cells
+
+
+def elements(cells: pl.Series) -> pl.Series:
+    """Each cell's list as it stands, whatever its items are. Null for any other cell."""
+    if isinstance(cells.dtype, pl.List | pl.Array):
+        return cells.cast(pl.List(cells.dtype.inner))
+    if cells.dtype != pl.String:
+        return _nulls(cells, _TEXTS)
+
+    def text(item: Any) -> str | None:
+        return item if item is None or isinstance(item, str) else json.dumps(item)
+
+    found = as_json(cells)
+    lists = (cell and json.loads(cell) for cell in found.set(~_holds(found, r"^\["), None))
+    return pl.Series(cells.name, [cell and list(map(text, cell)) for cell in lists], _TEXTS)
+
+
+def regrouped(values: pl.Series, lists: pl.Series) -> pl.Series:
+    """Undo `flat`: the values, in lists as long as these. An empty list becomes null."""
+    lengths = lists.list.len().fill_null(0).cast(pl.Int64)
+    rows = pl.DataFrame({"row": np.repeat(np.arange(len(lists)), lengths), "values": values})
+    filled = rows.group_by("row", maintain_order=True).agg("values")["values"]
+    return filled.gather(((lengths > 0).cum_sum().cast(pl.Int64) - 1).set(lengths == 0, None))
 
 
 def field(cells: pl.Series, key: str) -> pl.Series:

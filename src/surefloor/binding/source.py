@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from surefloor.binding.finder import Finder
 from surefloor.data.batches import Batches, Stream
 from surefloor.tables import Batch, Table
+from surefloor.tables.recoding import Recodes
 
 
 @dataclass(frozen=True)
@@ -16,10 +17,25 @@ class TableSource:
     notes: list[str] = field(default_factory=list)  # what was guessed, for the caller to print
     labels: Table | None = None  # a second table, which holds the true labels
     id_name: str | None = None  # of the column that the two tables share
+    recoded: set[str] = field(default_factory=set)  # the columns that --recode names
 
     @cached_property
     def finder(self) -> Finder:
         return Finder(self.table)
+
+    @cached_property
+    def label_finder(self) -> Finder:
+        return self.finder if self.labels is None else Finder(self.labels)
+
+    def add_recodes(self, recodes: Recodes, required: bool) -> None:
+        for name, pairs in recodes.items():
+            if found := self.label_finder.lookup(name) or self.finder.lookup(name):
+                for finder in {self.finder, self.label_finder}:
+                    finder.recodes.append((found.name, pairs))
+                if required:
+                    self.recoded.add(found.name)
+            elif required:
+                self.finder.find(name, "--recode")  # it raises
 
     def batches(self, columns: Sequence[str] | None) -> Batches[Batch]:
         if not self.on_cluster:

@@ -122,7 +122,7 @@ def side_table(
     path: str, reading: Reading, features: Sequence[str], label: str | None
 ) -> Iterator[Batches[LabelledRows]]:
     """The rows of a second table, with the features under the main table's names."""
-    with open_source([path], reading) as source:
+    with open_source([path], reading, secondary=True) as source:
         found = {"features": source.finder.several(features, "--features", "list")}
         if label is not None:
             found["label"] = find_role(source, Naming({}), "label", [label])

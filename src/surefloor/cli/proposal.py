@@ -2,18 +2,25 @@
 
 import shlex
 import sys
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, fields
+from dataclasses import fields, replace
+from itertools import islice
 from typing import Any
 
-from surefloor.binding.finder import Finder
-from surefloor.binding.proposal import propose
+from surefloor.binding.fitting import Fitting
+from surefloor.binding.proposal import UNKNOWN_ORDER, candidates
+from surefloor.binding.source import TableSource
 from surefloor.cli.console import notify
-from surefloor.cli.flags import Columns, Promise, Reading
+from surefloor.cli.flags import Columns, Joining, Labelling, Promise, Reading, main_role
 from surefloor.errors import InputError
 from surefloor.support.text import printable
-from surefloor.tables import ReadOptions, open_table
+from surefloor.tables import open_table
+from surefloor.tables.recoding import parse_recodes
+
+_PROPOSED = ("label", "correct", "score", "prediction", "proba", "logits", "classes", "risk")
+_MOST_TRIED = 4
 
 
 def propose_fit(
@@ -24,26 +31,54 @@ def propose_fit(
     groups: Sequence[Any],
     others: Mapping[str, object],
 ) -> None:
-    """Print the user's command with better column flags, if the table suggests any."""
-    if "-" in tables or columns.features is not None or not tables:
+    """Print the user's command with other column flags, once every row has been read with them."""
+    joined = any(isinstance(group, Joining) and group.labels for group in groups)
+    if "-" in tables or columns.features is not None or not tables or joined:
         return
-    given, found = columns.naming().roles, None
-    with suppress(InputError), open_table(tables, ReadOptions(**asdict(reading))) as table:
-        finder = Finder(table)
-        kept = {role: text for role, text in _changed(columns).items() if role in ("by", "unit")}
-        if all(finder.lookup(name) for role in kept for name in columns.naming().texts(role)):
-            found = propose(finder, given)
-    if found is None or found.items() <= given.items():
-        return
-    if "classes" in found and columns.classes and "," in columns.classes:
-        found["classes"] = columns.classes
-    flags = found | kept
-    for group in (promise, *groups, reading):
-        flags |= _changed(group)
-    words = [word for name, value in (flags | dict(others)).items() for word in _words(name, value)]
-    notify("going by the first rows, this would probably work; check it before you run it")
-    # Not wrapped, so that it can be copied.
-    print(printable(shlex.join(["surefloor", "fit", *tables, *words])), file=sys.stderr)
+    labelling = next(group for group in groups if isinstance(group, Labelling))
+    given, faults = columns.naming().roles, []
+    kept = {role: text for role, text in _changed(columns).items() if role not in _PROPOSED}
+    with suppress(InputError), open_table(tables, reading.options()) as table:
+        source = TableSource(table)
+        source.add_recodes(parse_recodes(reading.recode or ()), required=True)
+        for found in islice(candidates(source.finder, given), _MOST_TRIED):
+            if columns.classes and "," in columns.classes and "," in found.get("classes", ""):
+                found["classes"] = columns.classes
+            if promise.positive and "risk" in found:
+                found["positive"] = promise.positive
+            try:
+                _try(source, found | kept, promise, labelling)
+            except InputError as error:
+                faults.append((found, error))
+                continue
+            flags = found | kept
+            for group in (promise, *groups, reading):
+                flags |= _changed(group)
+            notify("going by the table, this would probably work; check it before you run it")
+            # Not wrapped, so that it can be copied.
+            command = shlex.join(["surefloor", "fit", *tables, *_words(flags | dict(others))])
+            print(printable(command), file=sys.stderr)
+            return
+    if faults and not faults[0][0].items() <= given.items():
+        notify(f"the columns look like {shlex.join(_words(faults[0][0]))}, but: {faults[0][1]}")
+
+
+def _try(
+    source: TableSource, flags: dict[str, Any], promise: Promise, labelling: Labelling
+) -> None:
+    """Raise the error that `fit` would meet in reading the table with these flags."""
+    if flags.get("classes") == UNKNOWN_ORDER:
+        raise InputError("the order of the list's classes is not known; write it in --classes")
+    promise = replace(promise, positive=flags.pop("positive", promise.positive))
+    if "score" in flags:
+        flags["score"] = (flags["score"],)
+    columns = Columns(**flags)
+    with warnings.catch_warnings(action="ignore"):
+        main = main_role(columns, promise)
+        layout = Fitting.of(source, main, columns.naming(labelling), promise.reverse).layout
+    for batch in source.table.batches(layout.used):
+        layout.evidence(batch)
+        layout.query(layout.labelled(batch), strict=True)
 
 
 def _changed(group: Any) -> dict[str, Any]:
@@ -54,9 +89,13 @@ def _changed(group: Any) -> dict[str, Any]:
     return changed
 
 
-def _words(name: str, value: object) -> list[str]:
-    flag = "--" + name.replace("_", "-")
-    if value is None or isinstance(value, bool):
-        return [flag] if value else []
-    values = value if isinstance(value, tuple) else (value,)
-    return [word for one in values for word in (flag, str(one))]
+def _words(flags: Mapping[str, object]) -> list[str]:
+    words = []
+    for name, value in flags.items():
+        flag = "--" + name.replace("_", "-")
+        if value is True:
+            words.append(flag)
+        elif value is not None and value is not False:
+            for one in map(str, value if isinstance(value, tuple) else (value,)):
+                words += [f"{flag}={one}"] if one.startswith("-") else [flag, one]
+    return words

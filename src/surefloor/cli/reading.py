@@ -1,12 +1,14 @@
 """The flags that say how to read a table."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Annotated
 
 from cyclopts import Group, Parameter
 
+from surefloor.tables import ReadOptions
 
-@Parameter(name="*", group=Group("Reading tables (each flag overrides a guess)", sort_key=3))
+
+@Parameter(name="*", group=Group("Reading tables", sort_key=3))
 @dataclass(frozen=True)
 class Reading:
     """How to read the tables.
@@ -31,6 +33,9 @@ class Reading:
         How many lines stand above the header.
     sheet
         The xlsx sheet, by name or counted from 1.
+    recode
+        Replace values as a column is read: confidence:low=1,medium=2,high=3. Give it again for
+        each further column. A certificate remembers it.
     """
 
     format: str | None = None
@@ -42,3 +47,7 @@ class Reading:
     header: Annotated[bool | None, Parameter(negative="--no-header")] = None
     skip_rows: int | None = None
     sheet: str | None = None
+    recode: tuple[str, ...] | None = None
+
+    def options(self) -> ReadOptions:
+        return ReadOptions(**{k: v for k, v in asdict(self).items() if k != "recode"})

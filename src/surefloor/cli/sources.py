@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import asdict
 
 from surefloor.api import load
 from surefloor.binding.source import TableSource
@@ -10,7 +9,8 @@ from surefloor.certificate import Fit, fit_of
 from surefloor.cli.console import notify
 from surefloor.cli.flags import Cluster, Joining, Reading
 from surefloor.errors import InputError
-from surefloor.tables import ReadOptions, open_table
+from surefloor.tables import open_table
+from surefloor.tables.recoding import parse_recodes
 
 
 @contextmanager
@@ -19,21 +19,26 @@ def open_source(
     reading: Reading,
     cluster: Cluster | None = None,
     joining: Joining | None = None,
+    secondary: bool = False,
 ) -> Iterator[TableSource]:
-    """What was detected is printed last, even after an error, since reading adds to it."""
+    """What was detected is printed last, even after an error, since reading adds to it.
+
+    A `secondary` table, such as --reference, may lack the columns that --recode names.
+    """
     if not paths:
         raise InputError("name a TABLE: a file, several, a folder of Parquet parts, or -")
     joining = joining or Joining()
     if (joining.labels is None) != (joining.id is None):
         raise InputError("--labels TABLE and --id COLUMN go together; give both or neither")
     with ExitStack() as cleanup:
-        options, labels = ReadOptions(**asdict(reading)), None
+        options, recodes, labels = reading.options(), parse_recodes(reading.recode or ()), None
         table = cleanup.enter_context(open_table(paths, options))
         if joining.labels is not None:
             labels = cleanup.enter_context(open_table(joining.paths, options))
             cleanup.callback(lambda: notify(*labels.notes))
         source = TableSource(table, bool(cluster), labels=labels, id_name=joining.id)
         cleanup.callback(lambda: notify(*table.notes, *source.notes))
+        source.add_recodes(recodes, required=not secondary)
         if cluster:
             cleanup.enter_context(_connected(cluster))
         yield source

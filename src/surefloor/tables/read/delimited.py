@@ -53,7 +53,7 @@ class DelimitedSource(Source):
         row_names = dialect.sep != "," or (
             bool(rows) and lines[rows[-1].first - skipped - 1].startswith('"')
         )
-        self._layout = layout = guess_layout(self, rows, row_names)
+        self._layout = layout = guess_layout(self, rows, row_names, dialect.sep == " ")
         self.schema = dict.fromkeys(layout.positions, pl.String())
         self._unnamed = np.delete(np.arange(layout.width), list(layout.positions.values()))
         data = [r for r in rows if r.first > layout.skipped and len(r.cells) == layout.width]

@@ -22,10 +22,13 @@ class Layout:
     positions: dict[str, int]  # of the columns; the other cells of a row are empty
 
 
-def guess_layout(source: Source, rows: Sequence[Row], row_names: bool = False) -> Layout:
+def guess_layout(
+    source: Source, rows: Sequence[Row], row_names: bool = False, by_spaces: bool = False
+) -> Layout:
     """Lay out a table from its first rows that are not blank.
 
-    `row_names` allows a header that is one cell short, as R writes it.
+    `row_names` allows a header that is one cell short, as R writes it. `by_spaces` says that
+    spaces separate the cells.
     """
     options = source.options
     if not rows:
@@ -35,7 +38,7 @@ def guess_layout(source: Source, rows: Sequence[Row], row_names: bool = False) -
     width = usual_width(rows)
     even = [row.cells for row in rows if len(row.cells) == width]
     body = _Body(even[(len(even) + 1) // 2 :][: max(_TYPED_CELLS // width, 3)], width)
-    start = _header_row(rows[: _TITLE_ROWS if options.skip_rows is None else 1], body)
+    start = likely = _header_row(rows[: _TITLE_ROWS if options.skip_rows is None else 1], body)
     if options.header is False or (start is None and options.header is None):
         start = _first_uncommented(rows, width) if options.skip_rows is None else 0
         cells = rows[start].cells
@@ -45,6 +48,10 @@ def guess_layout(source: Source, rows: Sequence[Row], row_names: bool = False) -
                 source.column_hint = "no header was found; see --header and --skip-rows"
             names = {str(index + 1): index for index in range(len(cells))}
             return Layout(rows[start].first - 1, len(cells), names)
+    if likely is None and options.skip_rows is None:
+        # A header with more cells than the rows stands just above them, below any title.
+        above = next(at for at, row in enumerate(rows) if len(row.cells) == width) - 1
+        start = above if above > 0 and len(rows[above].cells) > width else start
     header = rows[start or 0]
     if start:
         source.note(
@@ -53,7 +60,7 @@ def guess_layout(source: Source, rows: Sequence[Row], row_names: bool = False) -
         )
     source.column_hint = f"taken from {source.unit} {header.first}; see --skip-rows and --no-header"
     data = [row.cells for row in rows[(start or 0) + 1 :]]
-    cells = _fitted(source, header.cells, data, width, row_names)
+    cells = _fitted(source, header.cells, data, width, row_names, not by_spaces)
     return Layout(header.last, len(cells), _name_columns(source, cells, data))
 
 
@@ -137,7 +144,12 @@ def _first_uncommented(rows: Sequence[Row], width: int) -> int:
 
 
 def _fitted(
-    source: Source, header: list[str], data: list[list[str]], width: int, row_names: bool
+    source: Source,
+    header: list[str],
+    data: list[list[str]],
+    width: int,
+    row_names: bool,
+    separated: bool,
 ) -> list[str]:
     """The header, with a cell for each cell of a row where the difference has a known cause."""
     if header[0] == "#" and len(header) == width + 1:  # as NumPy comments a header
@@ -148,7 +160,14 @@ def _fitted(
     if not even or len(header) == width:
         return header
     if len(header) > width:
-        return header if _filled(header[width:]) else header[:width]
+        if lacking := _filled(header[width:]):
+            # A space or a comma inside a name also lengthens the header, and shifts its names.
+            split = any(name[:1] == " " for name in header) or not separated
+            if split or any(len(cells) != width for cells in data):
+                return header
+            source.column_hint = f"every row ends before {listing(lacking)}"
+            source.note(f"{source.column_hint}, which the header names last, so that is left out")
+        return header[:width]
     if any(len(cells) == len(header) for cells in data):
         return header
     if not any(_filled(cells[len(header) :]) for cells in even):

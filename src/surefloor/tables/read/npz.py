@@ -17,6 +17,8 @@ from surefloor.tables.cells import ByColumn, RawCells
 from surefloor.tables.options import ReadOptions
 from surefloor.tables.source import Source, explained
 
+_TIME_UNITS = [(unit, 1) for unit in ("D", "ms", "us", "ns")]  # that polars has
+
 
 class ArraysSource(Source):
     """The largest array gives the number of rows. A matrix is a column of lists."""
@@ -55,8 +57,7 @@ class ArraysSource(Source):
                     "the limit; save the table as Parquet"
                 )
             arrays = {
-                name.removesuffix(".npy"): read_array(archive.open(name), allow_pickle=False)
-                for name in archive.namelist()
+                name.removesuffix(".npy"): _read(archive, name) for name in archive.namelist()
             }
             usable = {name: array for name, array in arrays.items() if _is_column(array)}
             if not usable:
@@ -64,12 +65,30 @@ class ArraysSource(Source):
             self.height = len(max(usable.values(), key=np.size))
             found = {name: _series(a) for name, a in usable.items() if len(a) == self.height}
         if others := [name for name in arrays if name not in found]:
-            self.note(f"left out {listing(others)}: not a vector or matrix of {self.height:,} rows")
+            self.note(
+                f"left out {listing(others)}: a column needs {self.height:,} rows of plain numbers "
+                "or text (see astype(float) and astype(str))"
+            )
         return found
 
 
+def _read(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
+    """An array of Python objects is never unpickled, and counts as empty."""
+    try:
+        return read_array(archive.open(name), allow_pickle=False)
+    except ValueError as error:
+        if "allow_pickle=False" not in str(error):
+            raise
+        return np.empty(0)
+
+
 def _is_column(array: NDArray[Any]) -> bool:
-    return array.ndim in (1, 2) and array.nbytes > 0 and array.dtype.kind in "biufSUM"
+    kind = array.dtype.kind
+    if kind == "M":
+        readable = np.datetime_data(array.dtype) in _TIME_UNITS
+    else:
+        readable = kind in "SU" or (kind in "biuf" and array.itemsize <= 8)
+    return readable and array.ndim in (1, 2) and array.nbytes > 0
 
 
 def _series(array: NDArray[Any]) -> pl.Series:
