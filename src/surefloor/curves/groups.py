@@ -24,7 +24,7 @@ def split(codes: Ints) -> Iterator[tuple[int, Ints | slice]]:
     """Each code that occurs, with its rows."""
     if len(codes) == 0:
         return
-    low, high = int(codes.min()), int(codes.max())
+    low, high = (int(codes[0]),) * 2 if len(codes) == 1 else (int(codes.min()), int(codes.max()))
     if low == high:
         yield low, slice(None)
         return

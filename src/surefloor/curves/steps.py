@@ -70,7 +70,7 @@ class Steps:
         return take(Steps(group, edge, floor, reached, edge, 0 * group, 0 * group), floor != before)
 
     def of_group(self, group: int) -> slice:
-        return slice(*np.searchsorted(self.group, [group, group + 1]))
+        return slice(*self.group.searchsorted((group, group + 1)).tolist())
 
     def find(self, score: Floats, group: Ints) -> Ints:
         """Each row's step, or -1 below the first and in group -1."""
@@ -129,7 +129,7 @@ class Steps:
 def _edges_reached(edges: Floats, score: Floats) -> Ints:
     """How many edges lie at or below each finite score."""
     if len(score) < _BLOCK:
-        return np.searchsorted(edges, score, "right")
+        return edges.searchsorted(score, "right")
     # Bisecting a block of scores together has no branch to mispredict, and so beats searchsorted.
     depth = len(edges).bit_length()
     padded = np.append(edges, np.full(2**depth - len(edges), np.nan))

@@ -1,8 +1,11 @@
 """Tensors of deep-learning libraries as NumPy arrays, without importing those libraries."""
 
+import math
 from typing import Any
 
 import numpy as np
+
+_LISTS, _OBJECT = (list, tuple), np.dtype(object)
 
 
 def without_tensors(data: Any) -> Any:
@@ -18,11 +21,11 @@ def without_tensors(data: Any) -> Any:
 
 def first_item(data: Any) -> Any:
     """The first item that is not None or NaN, if this is a list or a column of objects."""
-    objects = getattr(data, "dtype", None) is np.dtype(object) and np.ndim(data) > 0
-    if not (objects or isinstance(data, list | tuple)):
-        return None
-    filled = (item for item in data if not (isinstance(item, float) and np.isnan(item)))
-    return next((item for item in filled if item is not None), None)
+    if isinstance(data, _LISTS) or (getattr(data, "dtype", None) is _OBJECT and np.ndim(data) > 0):
+        for item in data:
+            if item is not None and not (isinstance(item, float) and math.isnan(item)):
+                return item
+    return None
 
 
 def stored_type(data: Any) -> Any:
