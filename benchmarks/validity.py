@@ -14,6 +14,7 @@ FAMILIES = {
     "methods.scores.cases": "scores",
     "methods.scores.signal_cases": "signals",
     "methods.scores.untidy_cases": "untidy rows",
+    "methods.scores.combined_cases": "combined options",
     "methods.sequential.cases": "updates",
     "methods.additive.cases": "additive groups",
     "methods.logistic.cases": "`Logistic`",

@@ -9,11 +9,11 @@ from scipy import stats
 import surefloor as sf
 from surefloor.checking import average
 from tests.checking.average_cases import wrongly_accepts
-from tests.validity import exceeds
+from tests.validity import exceeds, holds
 
 
 def test_is_valid_with_accuracy_just_under_the_target(rng):
-    assert not exceeds(sum(wrongly_accepts(rng) for _ in range(500)), 500, 0.05)
+    assert holds(sum(wrongly_accepts(rng) for _ in range(396)), 396, 0.05)
 
 
 def test_the_full_delta_for_each_threshold_fails(rng, monkeypatch):

@@ -29,7 +29,7 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import surefloor as sf
-from tests.validity import exceeds
+from tests.validity import DELTA, RUNS, holds
 
 quiet = pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarning")
 
@@ -240,11 +240,11 @@ def test_misuse_is_named(blobs):
 
 def test_the_default_seed_does_not_bias_the_split_of_repeated_rows(rng):
     wrapper, X = (
-        sf.CertifiedClassifier(DummyClassifier(), target=None, signals=False),
+        sf.CertifiedClassifier(DummyClassifier(), target=None, delta=DELTA, signals=False),
         np.full((1500, 1), 3.0),
     )
-    floors = [wrapper.fit(X, rng.random(1500) < 0.85).predict_floor(X[:1])[0] for _ in range(60)]
-    assert not exceeds(sum(floor > 0.85 for floor in floors), 60, 0.05)
+    floors = [wrapper.fit(X, rng.random(1500) < 0.85).predict_floor(X[:1])[0] for _ in range(RUNS)]
+    assert holds(sum(floor > 0.85 for floor in floors), RUNS, DELTA)
 
 
 def test_an_assumption_about_an_embedding_says_so(blobs):

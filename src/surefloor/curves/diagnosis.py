@@ -17,6 +17,7 @@ from surefloor.errors import counted
 UNIMODAL = 'shape="unimodal" (--shape unimodal)'
 _TOP_SHARES = 0.25 / 1.5 ** np.arange(8)
 _TOP_ALPHA = 0.1
+_LARGE_BLOCK = 10  # rows
 _EXPLAINED = 0.25  # of the variance of the ranks
 
 
@@ -102,15 +103,18 @@ def tie_notes(tally: Tally, keyword: str) -> tuple[str, ...]:
     """A note when rows with one score share their outcome, as copies of one item do.
 
     With independent labels, blocks of tied rows are mixed at least four times as often as an
-    all-right block lies next to an all-wrong one.
+    all-right block lies next to an all-wrong one. And a large all-right block is all but never
+    followed by a large all-wrong one.
     """
-    mixed = flips = 0
+    mixed = flips = drops = 0
     for bins in tally.bins:
         tied = (bins.rows > 1) & (bins.low == bins.high)
         outcome = np.select([bins.hits == 0, bins.hits == bins.rows], [-1, 1])[tied]
         mixed += int((outcome == 0).sum())
         flips += int((outcome[1:] * outcome[:-1] < 0).sum())
-    if flips < 8 + 2 * mixed:
+        large = outcome[bins.rows[tied] >= _LARGE_BLOCK]
+        drops += int((np.diff(large) == -2).sum() - (large == 0).sum())
+    if flips < 8 + 2 * mixed and drops < 2:
         return ()
     return (
         f"rows with the same score nearly always share their outcome; {REPEATS.format(keyword)}",

@@ -11,7 +11,7 @@ from surefloor.bounds.likelihood import region
 from surefloor.bounds.likelihood.loss import Normal, loss, posterior
 from surefloor.bounds.likelihood.threshold import expected_softplus, mixture_loss
 from tests.bounds.likelihood import samples
-from tests.validity import exceeds
+from tests.validity import DELTA, RUNS, holds
 
 
 @given(st.floats(-60, 60), st.floats(1e-3, 40))
@@ -45,7 +45,7 @@ def misses(trials, delta):
 
 
 def test_the_true_weights_stay_under_the_limit():
-    assert not exceeds(misses(100, 0.5), 100, 0.5)
+    assert holds(misses(RUNS, DELTA), RUNS, DELTA)
 
 
 def test_a_limit_that_forgets_the_cost_of_fitting_fails(monkeypatch):
@@ -53,7 +53,7 @@ def test_a_limit_that_forgets_the_cost_of_fitting_fails(monkeypatch):
         return loss(rows, posterior(rows, Normal.ridge(rows.shape[1], 0.01)).mean)
 
     monkeypatch.setattr(region, "mixture_loss", in_sample)
-    assert exceeds(misses(40, 0.5), 40, 0.5)
+    assert not holds(misses(RUNS, DELTA), RUNS, DELTA)
 
 
 @pytest.mark.parametrize("sample", [samples.plain, samples.rare_column, samples.separated])

@@ -10,19 +10,12 @@ import surefloor as sf
 from surefloor.methods.lipschitz import assumption, cells, scales
 from surefloor.research.distributions import gaussians, ramp, sheet, wave
 from tests.methods.lipschitz.cases import CASES, FAR, fitting, flat, logistic_tail, valley
-from tests.validity import exceeds
-
-DELTA = 0.05
-
-
-def fails(method, distribution, rows, runs):
-    result = sf.simulate(method, distribution, rows=rows, runs=runs, delta=DELTA, points=50)
-    return exceeds(result.overestimated.count + result.refuted, runs, DELTA)
+from tests.validity import floors_hold
 
 
 @pytest.mark.parametrize("case", CASES, ids=[case[0] for case in CASES])
 def test_floors_hold_on_the_hardest_cases(case):
-    assert not fails(*case[1:], runs=20)
+    assert floors_hold(*case[1:], delta=0.4)
 
 
 def _with_spread(monkeypatch, wrong_spread):
@@ -36,7 +29,7 @@ def _with_spread(monkeypatch, wrong_spread):
 
 def test_dropping_the_spread_is_caught(monkeypatch):
     _with_spread(monkeypatch, lambda found, metric: 0 * found.spread)
-    assert fails(fitting(0.9), valley(0), 1000, runs=10)
+    assert not floors_hold(fitting(0.9), valley(0), 1000)
 
 
 def test_a_spread_from_raw_squares_is_caught(monkeypatch):
@@ -45,19 +38,19 @@ def test_a_spread_from_raw_squares_is_caught(monkeypatch):
         return np.sqrt((square_of_mean + found.spread**2) - square_of_mean)
 
     _with_spread(monkeypatch, from_raw_squares)
-    assert not fails(fitting(0.9), valley(0), 1000, runs=10)
-    assert fails(fitting(0.9), valley(FAR), 1000, runs=10)
+    assert floors_hold(fitting(0.9), valley(0), 1000)
+    assert not floors_hold(fitting(0.9), valley(FAR), 1000)
 
 
 def test_expit_in_place_of_its_concave_version_is_caught(monkeypatch):
     curved = replace(scales.SCALES["log-odds"], height=logit, probability=expit, ground=-50.0)
     monkeypatch.setitem(scales.SCALES, "log-odds", curved)
-    assert fails(fitting(1, "log-odds"), logistic_tail(), 20_000, runs=10)
+    assert not floors_hold(fitting(1, "log-odds"), logistic_tail(), 20_000, delta=0.4)
 
 
 def test_the_whole_delta_for_every_cell_is_caught(monkeypatch):
     monkeypatch.setattr(cells, "share_by_scale", lambda rows, delta: np.full(len(rows), delta))
-    assert fails(fitting(0), flat(0.3, 0.7), 600, runs=10)
+    assert not floors_hold(fitting(0), flat(0.3, 0.7), 600)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +67,7 @@ def test_the_whole_delta_for_every_cell_is_caught(monkeypatch):
 def test_floors_are_tight(distribution, method, rows, least):
     fresh = distribution.sample(10_000, 100)[0]
     likeliest = distribution.probabilities(fresh).argmax(axis=1)
-    cert = method(*distribution.sample(rows, 0), DELTA, 0)
+    cert = method(*distribution.sample(rows, 0), 0.05, 0)
     assert cert.floor(fresh, predictions=likeliest).mean() >= least
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import surefloor as sf
 from surefloor.bounds.odds import tilt_down, tilt_up
 from surefloor.certificate.sampling import Sampling
-from tests.validity import exceeds
+from tests.validity import DELTA, RUNS, holds
 
 RATES = {"legit": 0.1}
 
@@ -91,9 +91,9 @@ def test_the_audit_raises_few_false_alarms_at_the_floors(cert, rng):
         is_fraud = rng.random(4000) < np.repeat([1 - legit, fraud], 2000)
         keep = is_fraud | (rng.random(4000) < 0.1)
         labels = np.where(is_fraud, "fraud", "legit")[keep]
-        return sf.audit(cert, risk[keep], labels, sampled=RATES).verdict == "failed"
+        return sf.audit(cert, risk[keep], labels, sampled=RATES, alpha=DELTA).verdict == "failed"
 
-    assert not exceeds(sum(fails() for _ in range(100)), 100, 0.05)
+    assert holds(sum(fails() for _ in range(RUNS)), RUNS, DELTA)
 
 
 def test_classes_together_get_a_note_and_lower_floors(rng):

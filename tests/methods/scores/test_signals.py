@@ -10,26 +10,21 @@ import surefloor as sf
 from surefloor.data.hashing import hash_rows
 from surefloor.methods.scores import distances, reference
 from tests.methods.scores import signal_cases as cases
-from tests.validity import exceeds
-
-
-def overestimates(method, distribution, rows, runs):
-    result = sf.simulate(method, distribution, rows=rows, runs=runs, points=20)
-    return exceeds(result.overestimated.count, runs, 0.05)
+from tests.validity import floors_hold
 
 
 @pytest.mark.parametrize(("name", "method", "distribution", "rows"), cases.CASES)
 def test_is_valid(name, method, distribution, rows):
-    assert not overestimates(method, distribution, rows, 60)
+    assert floors_hold(method, distribution, rows)
 
 
 def test_splitting_by_a_hash_of_the_features_fails():
     def hashed(X, y, delta, rng):
         held = hash_rows(cases.repeated_inputs(y, rng), int(rng.integers(10**6))) % 5 > 0
-        cert = sf.certify_scores(X[held, 0], y[held], target=None)
+        cert = sf.certify_scores(X[held, 0], y[held], delta=delta, target=None)
         return cases.FloorOfBeingRight(lambda new: cert.floor(new[:, 0]))
 
-    assert overestimates(hashed, cases.ONE_SCORE, 3000, 60)
+    assert not floors_hold(hashed, cases.ONE_SCORE, 3000, delta=0.1)
 
 
 def test_gating_after_the_fit_fails():
@@ -37,7 +32,7 @@ def test_gating_after_the_fit_fails():
         cert = sf.certify_scores(X[:, 0], y, target=None)
         return cases.FloorOfBeingRight(lambda new: cert.floor(new[:, 0]) * (new[:, 1] < 100))
 
-    assert overestimates(gated_late, cases.FAR_ROWS, 30_000, 20)
+    assert not floors_hold(gated_late, cases.FAR_ROWS, 30_000)
 
 
 @pytest.mark.parametrize("offset", [0, 1e9])

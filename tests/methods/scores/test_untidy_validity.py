@@ -10,32 +10,25 @@ import surefloor as sf
 from surefloor.methods.scores import learning
 from surefloor.methods.scores.ranking import LogRanking
 from tests.methods.scores import untidy_cases as cases
-from tests.validity import exceeds
-
-DELTA = 0.05
-
-
-def overestimates(method, distribution, rows, runs):
-    result = sf.simulate(method, distribution, rows=rows, runs=runs, points=50, delta=DELTA)
-    return exceeds(result.overestimated.count + result.refuted, runs, DELTA)
+from tests.validity import exceeds, floors_hold
 
 
 @pytest.mark.parametrize(("name", "method", "distribution", "rows"), cases.CASES)
 def test_is_valid(name, method, distribution, rows):
-    assert not overestimates(method, distribution, rows, 25 if rows >= 5000 else 60)
+    assert floors_hold(method, distribution, rows)
 
 
 def test_ignoring_the_units_fails():
-    assert overestimates(cases.three_rows_a_unit(named=False), cases.flat(0.93), 300, 150)
+    assert not floors_hold(cases.three_rows_a_unit(named=False), cases.flat(0.93), 300)
 
 
 @pytest.mark.parametrize("sampled", [None, {1: 0.1}])
 def test_ignoring_the_rates_or_turning_them_upside_down_fails(sampled):
-    assert overestimates(cases.sampled_risk(sampled), cases.RISING, 10_000, 8)
+    assert not floors_hold(cases.sampled_risk(sampled), cases.RISING, 10_000)
 
 
 def test_assuming_a_steady_rise_fails():
-    assert overestimates(cases.shaped("monotone", 0.96), cases.PEAK, 25_000, 10)
+    assert not floors_hold(cases.shaped("monotone", 0.96), cases.PEAK, 25_000)
 
 
 def test_a_distance_of_0_by_its_logarithm_fails(monkeypatch):
@@ -48,10 +41,11 @@ def test_a_distance_of_0_by_its_logarithm_fails(monkeypatch):
         return replace(signals, ranking=LogRanking(True, weights))
 
     monkeypatch.setattr(learning, "_learned", on_logarithms)
-    assert overestimates(cases.wrapper_at_the_record, cases.REPEATED, 5000, 80)
+    found = sf.simulate(cases.wrapper_at_the_record, cases.REPEATED, rows=5000, runs=80, points=50)
+    assert exceeds(found.overestimated.count, 80, 0.05)
 
 
 def test_certifying_the_rows_that_the_ranking_learned_from_fails(monkeypatch):
     monkeypatch.setattr(learning, "split_units", lambda keys, *_: (np.arange(len(keys)),) * 2)
     noise = cases.flat(cases.UNDER, lambda n, rng: rng.normal(size=(n, 40)), None)
-    assert overestimates(cases.several_scores, noise, 1500, 12)
+    assert not floors_hold(cases.several_scores, noise, 1500)

@@ -7,22 +7,12 @@ import surefloor as sf
 from surefloor.bounds.martingale import SequentialTest
 from surefloor.curves import band, steps
 from tests.methods.scores import cases
-from tests.validity import exceeds
-
-DELTA = 0.05
-
-
-def overestimates(method, distribution, rows, runs):
-    result = sf.simulate(method, distribution, rows=rows, runs=runs, points=50, delta=DELTA)
-    return exceeds(result.overestimated.count, runs, DELTA)
+from tests.validity import floors_hold
 
 
 @pytest.mark.parametrize(("name", "method", "distribution", "rows"), cases.CASES)
 def test_is_valid(name, method, distribution, rows):
-    runs = 20 if distribution is cases.GROUPS else 120
-    result = sf.simulate(method, distribution, rows=rows, runs=runs, points=50, delta=DELTA)
-    # A refuted run gives no floor, and must not pass for a valid one.
-    assert not exceeds(result.overestimated.count + result.refuted, runs, DELTA)
+    assert floors_hold(method, distribution, rows)
 
 
 def test_splitting_ties_fails():
@@ -35,7 +25,7 @@ def test_splitting_ties_fails():
             patch.setattr("surefloor.curves.diagnosis.contradiction", lambda *_: None)
             return cases.scores(prepare=untied)(X, y, delta, rng)
 
-    assert overestimates(unchecked, cases.FIVE_TIES, 1000, 20)
+    assert not floors_hold(unchecked, cases.FIVE_TIES, 1000)
 
 
 def test_no_budget_split_within_a_scale_fails(monkeypatch):
@@ -43,7 +33,7 @@ def test_no_budget_split_within_a_scale_fails(monkeypatch):
         return np.full(len(sizes), delta / len(np.unique(np.log2(sizes).astype(int))))
 
     monkeypatch.setattr(band, "share_by_scale", by_scale_alone)
-    assert overestimates(cases.scores(), cases.FLAT, 2000, 100)
+    assert not floors_hold(cases.scores(), cases.FLAT, 2000)
 
 
 def test_not_stopping_at_the_first_failure_fails(monkeypatch):
@@ -56,7 +46,7 @@ def test_not_stopping_at_the_first_failure_fails(monkeypatch):
         return None
 
     monkeypatch.setattr(steps, "lowest_passing_walk", any_passing_walk)
-    assert overestimates(cases.scores(0.9), cases.UNDER_TARGET, 2000, 100)
+    assert not floors_hold(cases.scores(0.9), cases.UNDER_TARGET, 2000)
 
 
 @pytest.mark.parametrize("misplace", [np.ceil, lambda score: np.nan_to_num(score, nan=1)])
@@ -65,16 +55,18 @@ def test_rounding_a_query_up_or_sorting_nan_to_the_top_fails(misplace):
         cert = sf.certify_scores(X[:, 0], y, delta=delta, target=None)
         return cases.FloorOfBeingRight(lambda new: cert.floor(misplace(new[:, 0])))
 
-    assert overestimates(misplaced, cases.TWO_SCORES, 1000, 20)
+    assert not floors_hold(misplaced, cases.TWO_SCORES, 1000)
 
 
 def test_the_full_delta_for_each_group_fails():
     def each_alone(X, y, delta, rng):
-        fits = [sf.certify_scores(X[g::100, 0], y[g::100], target=None) for g in range(100)]
-        floors = np.array([fit.floor([0])[0] for fit in fits])
+        floors = np.zeros(100)
+        for g in range(20):
+            cert = sf.certify_scores(X[g::100, 0], y[g::100], delta=delta, target=None)
+            floors[g] = cert.floor([0])[0]
         return cases.FloorOfBeingRight(lambda new: floors[new[:, 1].astype(int)])
 
-    assert overestimates(each_alone, cases.GROUPS, 10_000, 8)
+    assert not floors_hold(each_alone, cases.GROUPS, 10_000)
 
 
 def test_dropping_repeated_rows_fails():
@@ -82,7 +74,7 @@ def test_dropping_repeated_rows_fails():
         rows = np.unique(np.column_stack([X, y]), axis=0)
         return rows[:, :1], rows[:, 1]
 
-    assert overestimates(cases.scores(prepare=deduplicated), cases.REPEATS, 10_000, 20)
+    assert not floors_hold(cases.scores(prepare=deduplicated), cases.REPEATS, 10_000)
 
 
 def test_has_power():

@@ -14,7 +14,7 @@ from surefloor.data.batches import in_memory
 from surefloor.data.rows import LabelledRows
 from surefloor.methods.uniform_grid import fit as grid
 from tests.methods.uniform_grid.cases import CASES
-from tests.validity import exceeds
+from tests.validity import floors_hold
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarning")
 
@@ -68,20 +68,14 @@ def test_the_papers_diameter_overestimates_where_ours_does_not():
     assert truth - 0.03 < sf.certify(X, y, sf.Grid(lipschitz, 1)).floor([corner])[0] <= truth
 
 
-def fails(method, distribution, rows):
-    return exceeds(
-        sf.simulate(method, distribution, rows=rows, runs=100).overestimated.count, 100, 0.05
-    )
-
-
 @pytest.mark.parametrize(("name", "method", "distribution", "rows"), CASES)
 def test_is_valid_on_the_steepest_slope(name, method, distribution, rows):
-    assert not fails(method, distribution, rows)
+    assert floors_hold(method, distribution, rows)
 
 
 def test_ignoring_the_sampling_error_fails(monkeypatch):
     monkeypatch.setattr(grid, "label_width", lambda rows, log_delta, share: 0 * share)
-    assert fails(*CASES[0][1:])
+    assert not floors_hold(*CASES[0][1:], delta=0.2)
 
 
 def test_has_power():
