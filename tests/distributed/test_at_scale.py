@@ -18,6 +18,7 @@ from distributed import Client
 import surefloor as sf
 from surefloor.certificate.storage import VERSION
 from surefloor.data import rows
+from surefloor.distributed import cluster
 from surefloor.distributed.cluster import local_cluster
 from tests.distributed.cases import CHUNKS, FLAGS, ROWS, fits, wave_table, write_parts
 
@@ -143,6 +144,17 @@ def test_scoring_and_auditing_on_a_cluster(run, client, table):
     assert pl.read_parquet("there").equals(pl.read_parquet("here.parquet"))
     assert "new or empty folder" in run(f"score m.sfc parts -o there {where}", 2).err
     assert run(f"audit m.sfc parts {where}", 4).out == run("audit m.sfc parts", 4).out
+
+
+def test_a_cluster_with_no_workers_is_reported_and_given_up(run, table, monkeypatch):
+    monkeypatch.setattr(cluster, "CHECK_SECONDS", 0.05)
+    monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 0.2)
+    table.head(1000).write_parquet("rows.parquet")
+    run(f"fit rows.parquet --label label {FLAGS[0]} -o m.sfc")
+    with local_cluster(0) as empty:
+        said = run(f"score m.sfc rows.parquet -o out --scheduler {empty.scheduler_address}", 2).err
+    assert said.count("has no workers; waiting") == said.count("had no workers for") == 1
+    assert {path.name for path in Path().iterdir()} == {"rows.parquet", "m.sfc"}
 
 
 def test_workers_of_its_own(run, table):
