@@ -18,6 +18,7 @@ from surefloor.curves.band import windows
 from surefloor.curves.intake import Intake
 from surefloor.curves.reader import Reader
 from surefloor.curves.right import RightPrediction
+from surefloor.data import bulk
 from surefloor.data.batches import Stream, in_memory
 from surefloor.pipeline.fitting import fit_curves
 
@@ -116,6 +117,7 @@ def test_neither_row_order_nor_batching_changes_a_byte(tmp_path_factory, seed, c
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(bins, "MAX_BINS", most_bins)
         patch.setattr(bins, "MIN_BINS_A_GROUP", 4)
+        patch.setattr(bulk, "ENOUGH_CELLS", int(rng.choice([0, 0, 400, 10**6])))
         whole = saved(sf.certify_scores(score, correct, by=by), path)
         assert saved(fit_batches(in_memory(*batches)).certificate(), path) == whole
 

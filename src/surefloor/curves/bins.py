@@ -9,6 +9,7 @@ from surefloor.curves.groups import Groups, Key
 from surefloor.curves.rows import ScoredRows
 from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.batches import Batches, merge, merge_dicts
+from surefloor.data.bulk import fold_in_bulk
 from surefloor.data.hashing import Hashes, digest, hash_rows
 from surefloor.data.labels import MAX_GROUPS, require_few
 from surefloor.data.rows import require_some
@@ -164,8 +165,8 @@ class Tally:
 
 def tally(rows: Batches[ScoredRows], seed: int) -> Tally:
     """Plan the bins in one pass over the rows, and count in a second."""
-    groups, edges = rows.fold(partial(_Sketch.of, seed)).plan()
-    counts = rows.fold(partial(_Counts.of, groups, edges))
+    groups, edges = fold_in_bulk(rows, partial(_Sketch.of, seed)).plan()
+    counts = fold_in_bulk(rows, partial(_Counts.of, groups, edges))
     if len(counts.bins) < len(groups) or not all(bins.rows.all() for bins in counts.bins.values()):
         _changed()
     return Tally(groups, [counts.bins[group] for group in range(len(groups))], counts.digest)

@@ -131,7 +131,7 @@ class _Pile:
     def of(cls, batch: Any) -> "_Pile":
         # A batch's `where` would keep the whole of its table's cells alive.
         kept = replace(batch, where=row_number) if hasattr(batch, "where") else batch
-        return cls((kept,), _cells(batch))
+        return cls((kept,), cells_in(batch))
 
     def merge(self, other: "_Pile") -> "_Pile":
         if (cells := self.cells + other.cells) > MAX_CELLS_IN_MEMORY:
@@ -142,11 +142,11 @@ class _Pile:
         return _Pile(self.batches + other.batches, cells)
 
 
-def _cells(batch: Any) -> int:
+def cells_in(batch: Any) -> int:
     if is_dataclass(batch):
-        return sum(_cells(getattr(batch, field.name)) for field in fields(batch))
+        return sum(cells_in(getattr(batch, field.name)) for field in fields(batch))
     if _is_table(batch):
-        return sum(map(_cells, batch))
+        return sum(map(cells_in, batch))
     return batch.size if isinstance(batch, np.ndarray) else 0
 
 
@@ -156,7 +156,7 @@ def gather(batches: Batches[Batch]) -> Batch:
     A batch is a dataclass of columns.
     """
     parts = batches.fold(_Pile.of).batches
-    return joined([part for part in parts if _cells(part)] or parts[:1])
+    return joined([part for part in parts if cells_in(part)] or parts[:1])
 
 
 def joined(parts: Sequence[Any]) -> Any:
