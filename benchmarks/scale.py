@@ -118,6 +118,25 @@ def _reference():
     )
 
 
+def _many_groups():
+    rng, rows = np.random.default_rng(0), 400_000
+    frame = model_outputs(rows, rng).with_columns(site=rng.integers(1000, size=rows))
+    Path("sites").mkdir()
+    for number, part in enumerate(frame.iter_slices(rows // 200)):
+        part.write_parquet(f"sites/{number}.parquet")
+    command = FIT.format("sites", "sites") + " --by site"
+    return section(
+        "Many groups in many parts",
+        "`fit --by` on 400,000 rows in 1,000 groups, from 200 Parquet parts. Dask's time includes "
+        "starting two workers.",
+        table(
+            ["in one process", "on Dask"],
+            [[f"{command_seconds(command + flag):.1f} s" for flag in ("", " --workers 2")]],
+            0,
+        ),
+    )
+
+
 def _once(command):
     return command_seconds(command), peak_bytes()
 
@@ -126,7 +145,7 @@ def run():
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         rows = _growth("`fit --score`", FIT, model_outputs, "scores", 2_000_000)
         rows += _growth("`score`", SCORE, model_outputs, "scores", 2_000_000)
-        csv, reference = _csv(), _reference()
+        csv, reference, groups = _csv(), _reference(), _many_groups()
         seconds = command_seconds(FIT.format("20000000-scores.parquet", "dask") + " --workers 2")
         rows.append(
             [
@@ -145,4 +164,4 @@ def run():
         "writes it. `fit` includes scoring its own rows for the summary.",
         table(["command", "rows", "time", "growth", "peak memory", "growth"], rows),
     )
-    return f"{growth}\n\n{csv}\n\n{reference}"
+    return f"{growth}\n\n{csv}\n\n{reference}\n\n{groups}"
