@@ -12,7 +12,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from surefloor.certificate import Assumption, Fit, Settings, TargetLike, fit_of
-from surefloor.certificate.fitting import Seed, Shape, traits_of
+from surefloor.certificate.fitting import Combine, Seed, Shape, traits_of
+from surefloor.certificate.sampling import Rates
 from surefloor.curves.outputs import from_one_hot
 from surefloor.curves.reader import check_labels
 from surefloor.data.arrays import (
@@ -50,7 +51,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     estimator
         Any classifier with `predict_proba` or `decision_function`. A `FrozenEstimator` is not
         trained, and all rows given to `fit` certify it: it must never have seen them.
-    target, delta, per_class, shape, random_state
+    target, delta, per_class, shape, sampled, combine, model_id, random_state
         As for `certify_scores`.
     train_size
         The chance of each row going to training.
@@ -96,6 +97,9 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         embed: BaseEstimator | None = None,
         assumption: Assumption | None = None,
         shape: Shape = "monotone",
+        sampled: Rates = None,
+        combine: Combine = "cells",
+        model_id: str | None = None,
         random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
@@ -107,6 +111,9 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.embed = embed
         self.assumption = assumption
         self.shape = shape
+        self.sampled = sampled
+        self.combine = combine
+        self.model_id = model_id
         self.random_state = random_state
 
     def fit(
@@ -128,7 +135,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
         `fit_params`, such as `sample_weight` or `eval_set`, go to the model's own `fit`; those
         with a value for each row are cut to its training rows. They never weigh the certificate:
-        for rows that were kept by their label, see `sampled` of `certify_outputs`.
+        for rows that were kept by their label, set `sampled`.
 
         Returns
         -------
@@ -163,6 +170,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         (X,), y = indexable(X), column_or_1d(from_one_hot(y, classes), warn=True)
         labels = complete_labels(y, "y", count_rows(X))
         check_classification_targets(y)
+        settings.sampled.require_among([*labels.counts(), *classes])
         by = None if by is None else as_groups(by, "by", len(labels), complete=True)
         units = None if groups is None else id_hashes(groups, "groups", len(labels))
         self._names = column_names(X)
@@ -269,7 +277,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return fit_parameters.router(self.estimator).add_self_request(own)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = {"shape": "monotone", **state}
+        added = {"shape": "monotone", "sampled": None, "combine": "cells", "model_id": None}
+        state = added | state
         super().__setstate__(
             {name.replace("_gappy", "_has_missing"): v for name, v in state.items()}
         )
@@ -281,7 +290,10 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return tags
 
     def _check_parameters(self, by: Column | None, reference: Any) -> Settings:
-        settings = Settings.checked(self.delta, self.target, self.random_state, shape=self.shape)
+        settings = Settings.checked(
+            self.delta, self.target, self.random_state, sampled=self.sampled, shape=self.shape,
+            combine=self.combine, model_id=self.model_id,
+        )  # fmt: skip
         as_probability(self.train_size, "train_size")
         if self.signals not in (True, False, "auto"):
             raise InputError(f"signals={self.signals!r} must be True, False or 'auto'")

@@ -24,7 +24,7 @@ from surefloor.sklearn.scoring import class_scores
 
 NOT_WEIGHED = (
     "weights and other fit parameters affect only the model's training, never the certificate; if "
-    "rows were sampled by their label, certify the model's outputs with sampled= instead"
+    "rows were sampled by their label, give the wrapper their rates as sampled="
 )
 _VOID = (
     "the guarantee is void if they steer the training, as in early stopping, so use validation "
