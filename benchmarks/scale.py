@@ -120,7 +120,7 @@ def _reference():
 
 def _many_groups():
     rng, rows = np.random.default_rng(0), 400_000
-    frame = model_outputs(rows, rng).with_columns(site=rng.integers(1000, size=rows))
+    frame = model_outputs(rows).with_columns(site=rng.integers(1000, size=rows))
     Path("sites").mkdir()
     for number, part in enumerate(frame.iter_slices(rows // 200)):
         part.write_parquet(f"sites/{number}.parquet")

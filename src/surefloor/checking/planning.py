@@ -1,6 +1,7 @@
 """How many labels a target takes, and what more of them would probably buy."""
 
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
@@ -14,12 +15,12 @@ from surefloor.curves.advice import fewest_rows, rows_needed
 from surefloor.curves.bins import Bins, Tally
 from surefloor.curves.claim import Claim
 from surefloor.curves.evidence import certified
-from surefloor.curves.intake import Given, Intake, read_risk, read_scores
+from surefloor.curves.intake import Given, Intake, read_outputs, read_risk, read_scores
 from surefloor.data.arrays import Floats, Numbers, as_count
 from surefloor.data.batches import in_memory
 from surefloor.data.labels import Column, Label
 from surefloor.data.rows import LabelledRows, take
-from surefloor.errors import InputError, counted, warn
+from surefloor.errors import InputError, counted, refusing, warn
 from surefloor.pipeline.fitting import prepare
 
 FACTORS = (2, 5, 10)
@@ -86,6 +87,16 @@ class Plan:
         return "\n".join(lines)
 
 
+_OF_A_FIT = (
+    "a plan imagines more rows from their scores alone; leave it out, and give it to the fit"
+)
+_OF_A_CERTIFICATE = "a plan makes no certificate; leave it out, and give it to the fit"
+
+
+@refusing(
+    features=_OF_A_FIT, reference=_OF_A_FIT, context=_OF_A_FIT, meaning=_OF_A_CERTIFICATE,
+    model_id=_OF_A_CERTIFICATE,
+)  # fmt: skip
 def plan(
     score: Numbers | None = None,
     correct: Column | None = None,
@@ -98,6 +109,8 @@ def plan(
     per_class: bool = False,
     reverse: bool = False,
     positive: Label | None = None,
+    classes: Column | None = None,
+    kind: Literal["proba", "logits"] | None = None,
     unit: Column | None = None,
     sampled: Rates = None,
     shape: Shape = "monotone",
@@ -115,6 +128,8 @@ def plan(
         How many groups will share delta, when no rows are given.
     positive
         Plan for `Monotone(positive)` instead: `score` is then the risk, and `correct` the labels.
+    classes, kind
+        Plan for `certify_outputs` instead: `score` is then the matrix, and `correct` the labels.
     budget
         Also estimate what `start` would accept with so many chosen labels.
 
@@ -147,8 +162,13 @@ def plan(
         raise InputError("give both score and correct, or neither and no budget=")
     if groups != 1:
         raise InputError("groups= is for planning without rows; give each row's group as by=")
+    given = in_memory(Given(score, correct, predictions, by, unit=unit))
+    if classes is not None or kind is not None:
+        if reverse or positive is not None:
+            raise InputError("a matrix of outputs takes no reverse= or positive=; leave it out")
+        intake = read_outputs(given, settings, per_class, classes, kind or "proba")
+        return plan_for(intake, settings, budget)
     if positive is None:
-        given = in_memory(Given(score, correct, predictions, by, unit=unit))
         return plan_for(read_scores(given, settings, per_class, reverse), settings, budget)
     if predictions is not None or per_class or reverse:
         raise InputError(

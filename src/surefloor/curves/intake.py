@@ -59,7 +59,7 @@ def read_scores(
     if width > 1 and (sums := given.fold(_Sums.of)).rows > 1 and sums.are_one:
         raise InputError(
             f"score has shape {(sums.rows, width)}, and its rows sum to 1; give a matrix of "
-            "probabilities to certify_outputs, or pick a column"
+            'probabilities to certify_outputs (or to plan, with kind="proba"), or pick a column'
         )
     reader = Reader(None, bool(reverse), False, width, names if width > 1 else None)
     return _scored(reader, given, settings.wants_classes(per_class, predicted))

@@ -10,15 +10,18 @@ from surefloor.data.batches import Batches
 from surefloor.data.labels import Column
 from surefloor.data.rows import LabelledRows
 from surefloor.distributed.partitions import partitioned
-from surefloor.errors import InputError
+from surefloor.errors import InputError, refusing
 from surefloor.pipeline.fitting import fit_curves
 
 if TYPE_CHECKING:
     from dask import array, dataframe
 
 Collection = Union["array.Array", "dataframe.Series", "dataframe.DataFrame"]
+_IN_MEMORY = "distance signals need all rows in memory; compute them, and fit without Dask"
+_without_distances = refusing(features=_IN_MEMORY, reference=_IN_MEMORY)
 
 
+@_without_distances
 def certify_scores(
     score: Collection,
     correct: Collection,
@@ -49,6 +52,7 @@ def certify_scores(
     ).certificate()
 
 
+@_without_distances
 def certify_outputs(
     matrix: Collection,
     y: Collection,

@@ -26,7 +26,7 @@ from surefloor.data.grouping import as_groups
 from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Column, complete_labels
 from surefloor.data.splitting import overlap_notes
-from surefloor.errors import InputError, warn
+from surefloor.errors import InputError, refusing, warn
 from surefloor.sklearn import containers, fit_parameters, training
 from surefloor.sklearn.containers import Rows, count_rows, take
 from surefloor.sklearn.model import Held, Model, on_features
@@ -85,6 +85,10 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     # Lets `set_fit_request` name it, although `fit` only hands it to the model.
     __metadata_request__fit: ClassVar = {"sample_weight": False}
 
+    @refusing(
+        reverse="the wrapper reads its model's own confidence; give another to certify_scores",
+        meaning="the wrapper compares predictions with y; give verdicts to certify_scores",
+    )
     def __init__(
         self,
         estimator: BaseEstimator,
@@ -116,6 +120,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.model_id = model_id
         self.random_state = random_state
 
+    @refusing(unit="scikit-learn calls each row's unit its group; pass it as groups=")
     def fit(
         self,
         X: Rows,
