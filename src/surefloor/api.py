@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import IO, Literal, cast
+from typing import IO, Any, Literal, cast
 
 from surefloor.certificate import (
     Assumption,
@@ -43,6 +43,7 @@ def certify_scores(
     reverse: bool = False,
     features: Numbers | None = None,
     reference: tuple[Numbers, Column] | None = None,
+    context: Any = None,
     unit: Column | None = None,
     sampled: Rates = None,
     shape: Shape = "monotone",
@@ -83,6 +84,10 @@ def certify_scores(
         Each row's numeric features, and the model's training rows `(X_train, y_train)`. With
         them, distances to the training rows sharpen the ranking, and outliers get floor 0.
         Proof: docs/proofs/signals.md.
+    context
+        A data frame, or a dict of columns, of what else is known of each row when it is decided.
+        The fit finds weak segments in it, whose rows get floor 0, and certifies the other rows.
+        See `Certificate.segments` and docs/segments.md. Proof: docs/proofs/segments.md.
     unit
         Each row's unit, such as a patient. Rows of a unit are dependent, so one of each is kept
         in each group. Proof: docs/proofs/sampling.md.
@@ -123,7 +128,7 @@ def certify_scores(
         delta, target, random_state, sampled=sampled, shape=shape, combine=combine, meaning=meaning,
         model_id=model_id,
     )  # fmt: skip
-    given = Given(score, _required(correct, "correct"), predictions, by, features, unit)
+    given = Given(score, _required(correct, "correct"), predictions, by, features, unit, context)
     intake = read_scores(in_memory(given), settings, per_class, reverse)
     fit = fit_curves(intake, settings, _reference(reference, features))
     return _remembering(fit, by=by, prediction=predictions, unit=unit)
@@ -142,6 +147,7 @@ def certify_outputs(
     per_class: bool = False,
     features: Numbers | None = None,
     reference: tuple[Numbers, Column] | None = None,
+    context: Any = None,
     unit: Column | None = None,
     sampled: Rates = None,
     shape: Shape = "monotone",
@@ -189,7 +195,7 @@ def certify_outputs(
         delta, target, random_state, sampled=sampled, shape=shape, combine=combine,
         model_id=model_id,
     )  # fmt: skip
-    given = Given(matrix, _required(y, "y"), predictions, by, features, unit)
+    given = Given(matrix, _required(y, "y"), predictions, by, features, unit, context)
     intake = read_outputs(in_memory(given), settings, per_class, classes, kind)
     fit = fit_curves(intake, settings, _reference(reference, features))
     return _remembering(fit, by=by, prediction=predictions, label=y, unit=unit)
@@ -220,6 +226,7 @@ def certify(
     assumption: Assumption,
     *,
     by: Column | None = None,
+    context: Any = None,
     unit: Column | None = None,
     sampled: Rates = None,
     combine: Combine = "cells",
@@ -242,9 +249,9 @@ def certify(
         its proof.
     by
         Each row's group, for `Monotone`. Every group gets floors of its own.
-    unit, sampled, combine, model_id
-        As for `certify_scores`. `sampled` is for `Monotone` and `Logistic`, and `combine` for
-        `Monotone`.
+    context, unit, sampled, combine, model_id
+        As for `certify_scores`. `sampled` is for `Monotone` and `Logistic`, and `context` and
+        `combine` for `Monotone`.
     delta
         The chance, over the labelled rows and the seed, that any floor is too high.
     target
@@ -276,7 +283,8 @@ def certify(
     settings = Settings.checked(
         delta, target, random_state, n_jobs, sampled=sampled, combine=combine, model_id=model_id
     )
-    traits, rows = traits_of(assumption, by is not None), LabelledRows.checked(X, y, by, unit)
+    traits = traits_of(assumption, by is not None)
+    rows = LabelledRows.checked(X, y, by, unit, context)
     notes: tuple[str, ...] = ()
     if unit is None and not (traits.on_score or traits.noise_free):
         notes = repeat_notes(rows.features.values, rows.labels.codes, settings.unit_keyword)

@@ -24,6 +24,8 @@ from surefloor.data.hashing import digest
 from surefloor.data.labels import Label, Labels
 from surefloor.errors import InputError, abridged, warn
 
+_SEGMENT = "{segment} ({right:.0%} right in {rows:,} labelled rows)"
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(ABC):
@@ -79,6 +81,10 @@ class Fit(ABC):
         """The evidence behind the floor of one row that has no reason to lack one."""
         floor = float(row.floor[0])
         return Explanation(floor, row.prediction_at(0), f"Floor {floor_text(floor)}.")
+
+    def cause(self, query: Query, row: Assessment) -> str:
+        """Any sentences to add to one row's reason for floor 0, each after a space."""
+        return ""
 
     def facts(self) -> dict[str, Any]:
         """What `show` prints: JSON values under snake_case names."""
@@ -178,9 +184,16 @@ class Fit(ABC):
         except InputError:
             return None
 
+    @property
+    def segments(self) -> list[dict[str, Any]]:
+        """The rows of `Certificate.segments`."""
+        return self.facts().get("weak_segments", [])
+
     def described(self) -> list[tuple[str, str]]:
         """The target, facts and notes as names and texts for people."""
         facts = {"kind": self.kind, "model_id": self.header.model_id, **self.facts()}
+        if facts.pop("weak_segments", None) is not None and not self.segments:
+            facts["weak_segments"] = "none were found"
         return [
             ("Target", str(self.header.targets)),
             *(
@@ -188,6 +201,7 @@ class Fit(ABC):
                 for name, value in facts.items()
                 if value is not None
             ),
+            *(("Weak segment", _SEGMENT.format(**one)) for one in self.segments),
             *(("Note", note) for note in self.caveats + self.header.notes),
         ]
 

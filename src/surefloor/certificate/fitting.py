@@ -125,10 +125,19 @@ def traits_of(assumption: object, grouped: bool = False) -> Traits:
     return traits
 
 
+def _has_context(rows: LabelledRows) -> bool:
+    return rows.context is not None
+
+
 def fit_under(assumption: Assumption, rows: Batches[LabelledRows], settings: Settings) -> Fit:
     traits, name = traits_of(assumption), type(assumption).__name__
     if traits.on_score:  # the pipeline for scores does all that follows
         return assumption._fit(rows, settings)  # noqa: SLF001
+    if rows.first(_has_context):
+        raise InputError(
+            f"{name} takes no context= (--context); its floors are already given all the features. "
+            "To find weak segments, certify a model's score"
+        )
     kept, every = keep_one_per_unit(rows, settings.seed)
     for given, refusal in (
         (settings.sampled and not traits.takes_rates, "sampled= (--sampled), which is for scores"),

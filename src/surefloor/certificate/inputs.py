@@ -13,7 +13,7 @@ class Input:
 
     keyword: Literal["new", "predictions", "by", "features", "context"]
     role: str  # the flag that names its columns, and their key in `Header.columns`
-    shape: Literal["number", "numbers", "outputs", "label", "groups"]  # outputs: one a class
+    shape: Literal["number", "numbers", "outputs", "label", "groups", "table"]  # outputs: by class
     columns: tuple[str, ...] = ()  # to look for when the header remembers none
     required: bool = True
     known: tuple[Label, ...] = ()  # the classes of outputs, or the labels that the fit saw

@@ -74,6 +74,18 @@ class Certificate:
         """The labels that it knows: a matrix's in column order, others sorted. None if none."""
         return label_array(self._fit.classes) if self._fit.classes else None
 
+    @property
+    def segments(self) -> "pl.DataFrame":
+        """The weak segments that `context=` found, whose rows get floor 0. Empty if none.
+
+        `segment` is each one in words. `rows` counts its labelled rows that scored high enough to
+        be accepted, and `right` is the share of them that were right. That is no estimate for new
+        rows: the search chose the segment because it was low.
+        """
+        import polars as pl
+
+        return pl.DataFrame(self._fit.segments, {"segment": str, "rows": int, "right": float})
+
     def floor(
         self, new: Numbers, *, predictions: Column | None = None, by: Column | None = None,
         features: Numbers | None = None, context: Any = None,
@@ -182,7 +194,8 @@ class Certificate:
         if len(assessment.floor) != 1:
             raise InputError(f"explain takes one row, not {len(assessment.floor):,}")
         if reason := Reason(assessment.reasons[0]):
-            return Explanation(0.0, assessment.prediction_at(0), f"Floor 0: {MEANINGS[reason]}.")
+            text = f"Floor 0: {MEANINGS[reason]}.{self._fit.cause(query, assessment)}"
+            return Explanation(0.0, assessment.prediction_at(0), text)
         return self._fit.explain(assessment)
 
     def save(self, path: PathLike) -> None:

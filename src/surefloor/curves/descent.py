@@ -9,9 +9,9 @@ import numpy as np
 from surefloor.curves.bins import MAX_BINS
 from surefloor.curves.target_test import lowest_passing_walk
 from surefloor.data.arrays import Bools, Floats, Ints
-from surefloor.data.hashing import hash_rows, mix
+from surefloor.data.hashing import hash_rows
 from surefloor.segments.conditions import Segment, in_any
-from surefloor.segments.context import Context
+from surefloor.segments.context import Context, row_hashes
 from surefloor.segments.search import weak_segments
 
 Search = Callable[[Context, Bools, float], list[Segment]]
@@ -94,9 +94,7 @@ def shuffled_ties(score: Floats, hit: Bools, context: Context, seed: int) -> Int
 
     The rows' contents only put them in order, before a seeded generator shuffles them.
     """
-    keys = hash_rows(np.column_stack([score, hit]))
-    for column in sorted(context, key=lambda column: column.name):
-        keys = mix(keys + column.hashes())
+    keys = row_hashes(context, hash_rows(np.column_stack([score, hit])))
     rng = np.random.default_rng([seed, _TIES, int(keys.sum())])
     shuffled = rng.permutation(np.argsort(keys, kind="stable"))
     return shuffled[np.argsort(score[shuffled], kind="stable")]

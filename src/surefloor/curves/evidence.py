@@ -26,8 +26,13 @@ class Evidence:
     parts: tuple[Part, ...] = ()
 
 
-def by_windows(sample: Sample, claim: Claim, axis: Axis, settings: Settings) -> Evidence:
-    """Each group's floors from windows of its own rows. Raises `AssumptionRefuted`."""
+def by_windows(
+    sample: Sample, claim: Claim, axis: Axis, settings: Settings, proven: Curves | None = None
+) -> Evidence:
+    """Each group's floors from windows of its own rows. Raises `AssumptionRefuted`.
+
+    Given curves that are `proven` in another way, these rows only judge the assumption.
+    """
     counts, unimodal = sample.counts, settings.unimodal
     groups, delta = counts.groups, settings.delta / claim.directions
     curves, keeping = certified(counts, claim, settings)
@@ -39,7 +44,7 @@ def by_windows(sample: Sample, claim: Claim, axis: Axis, settings: Settings) -> 
             f"{claim.trend(axis, unimodal)}{groups.where(group)}: {evidence}. {remedy}"
         )
 
-    notes: tuple[str, ...] = ()
+    curves, notes = proven or curves, tuple[str, ...]()
     for side in claim.view(curves, settings.targets).sides:
         bins, kept = counts.bins, keeping
         if side.direction < 0:

@@ -64,7 +64,10 @@ class CurveFit(Fit):
 
     def ceiling(self, query: Query) -> tuple[Floats, Reasons]:
         rows = self.assess(query)
-        return self.claim.ceiling(self.curves, rows), rows.reasons
+        ceiling = self.claim.ceiling(self.curves, rows)
+        for part in self.parts:
+            ceiling = part.ceiling(ceiling)
+        return ceiling, rows.reasons
 
     def certificate(self) -> Certificate:
         return self.claim.public_class(self)
@@ -118,6 +121,9 @@ class CurveFit(Fit):
         for part in reversed(self.parts):
             explanation = part.explain(self, row, explanation)
         return explanation
+
+    def cause(self, query: Query, row: Assessment) -> str:
+        return "".join(part.cause(query, row) for part in self.parts)
 
     @property
     def _counts_rows(self) -> bool:

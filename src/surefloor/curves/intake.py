@@ -27,6 +27,7 @@ from surefloor.data.labels import (
 )
 from surefloor.data.rows import Census, LabelledRows
 from surefloor.errors import InputError
+from surefloor.segments.context import as_context
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Given:
     by: Any = None
     features: Any = None
     unit: Any = None
+    context: Any = None
 
 
 @dataclass(frozen=True)
@@ -121,14 +123,16 @@ def _scored(reader: Reader, given: Batches[Given], per_class: bool) -> Intake:
 
 
 def _checked(reader: Reader, per_class: bool, batch: Given) -> ScoredRows:
-    return reader.scored(
+    rows = reader.scored(
         per_class, batch.new, batch.outcome, batch.predictions, batch.by, batch.features, batch.unit
     )
+    return replace(rows, context=as_context(batch.context, len(rows.hit)))
 
 
 def _risk_rows(sides: Sides, rows: LabelledRows) -> ScoredRows:
     hit = rows.labels.among(sides.classes) == sides.positive
-    return ScoredRows(rows.features.values[:, 0], hit, rows.by, units=rows.units, where=rows.where)
+    score, context = rows.features.values[:, 0], as_context(rows.context, len(hit))
+    return ScoredRows(score, hit, rows.by, units=rows.units, where=rows.where, context=context)
 
 
 def _with_score_numbers(batch: Given) -> Given:

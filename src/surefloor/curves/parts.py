@@ -46,6 +46,9 @@ class Part:
         """Each new row's reason to get floor 0, whatever its score."""
         return None
 
+    def ceiling(self, ceiling: Floats) -> Floats:
+        return ceiling
+
     def applied(self, rows: ScoredRows) -> ScoredRows:
         """Labelled rows as the curves see them: ranked, and without those that the gate stops."""
         return rows
@@ -64,6 +67,10 @@ class Part:
 
     def explain(self, fit: "CurveFit", row: Assessment, so_far: Explanation) -> Explanation:
         return so_far
+
+    def cause(self, query: Query, row: Assessment) -> str:
+        """See `Fit.cause`."""
+        return ""
 
     def view(self, reader: Reader, view: StepView) -> StepView:
         return view

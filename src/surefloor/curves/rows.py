@@ -8,6 +8,7 @@ from surefloor.data.arrays import Bools, Features, Floats, Ints
 from surefloor.data.hashing import Hashes
 from surefloor.data.labels import Labels
 from surefloor.errors import row_number
+from surefloor.segments.context import Context
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class ScoredRows:
     scores: Floats | None = None  # every score, where there are several; `score` is the first
     units: Hashes | None = None
     where: Callable[[int], str] = row_number  # names a row of the batch as it was read
+    context: Context = ()
 
     @property
     def group_columns(self) -> list[Labels]:

@@ -1,6 +1,6 @@
 """Floors as steps along one score, described without the kind that made them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from surefloor.curves.reader import Reader
 from surefloor.curves.steps import Steps
 from surefloor.data.arrays import Floats, Ints
 from surefloor.data.labels import Label
+from surefloor.segments.conditions import Aside
+from surefloor.segments.context import Kind
 
 REWEIGHTED = ", reweighted for the rates at which they were kept"
 
@@ -22,6 +24,7 @@ class Side:
     steps: Steps
     opposite: Steps  # the floors of the other outcome, which leave this one's ceiling
     targets: list[float | None]  # of each group
+    aside: tuple[Aside, ...] = ()  # weak segments, whose rows get floor 0 on this side
 
     def floor(self, score: Floats, group: int) -> Floats:
         return self.steps.at(self.direction * score, np.full(len(score), group))
@@ -76,6 +79,8 @@ class StepView:
     of_pool: bool = False
     commonest: Label | None = None  # what a risk score predicts where neither label has a floor
     ranking: RankingView | None = None  # where the reader has several scores; else the first counts
+    # The kinds of cell that the fit saw in each column of a weak segment. Any other is a bad value.
+    context: dict[str, tuple[Kind, ...]] = field(default_factory=dict)
 
     @property
     def is_risk(self) -> bool:

@@ -36,15 +36,18 @@ class LabelledRows:
     by: Labels | None = None
     units: Hashes | None = None
     where: Callable[[int], str] = row_number  # names a row of the batch as it was read
+    context: Any = None  # as it was given; only a fit on a score reads it
 
     @classmethod
-    def checked(cls, X: Any, y: Any, by: Any = None, unit: Any = None) -> "LabelledRows":
+    def checked(
+        cls, X: Any, y: Any, by: Any = None, unit: Any = None, context: Any = None
+    ) -> "LabelledRows":
         features = as_features(X, "X")
         require_finite(features.values, "X", features.names)
         count = len(features.values)
         groups = None if by is None else as_groups(by, "by", count, complete=True)
         units = None if unit is None else id_hashes(unit, "unit", count)
-        return cls(features, complete_labels(y, "y", count), groups, units)
+        return cls(features, complete_labels(y, "y", count), groups, units, context=context)
 
     def __len__(self) -> int:
         return len(self.labels)

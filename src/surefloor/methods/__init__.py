@@ -18,4 +18,5 @@ KINDS = {
 PARTS = {
     "signals": "surefloor.methods.scores.signals:Signals",
     "additive": "surefloor.methods.additive.fit:Additive",
+    "segments": "surefloor.methods.weak_segments.gate:WeakSegments",
 }

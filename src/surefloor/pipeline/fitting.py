@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from surefloor.certificate import Header, Settings
 from surefloor.curves.evidence import Evidence, by_windows
 from surefloor.curves.fit import axis_of
@@ -10,12 +12,14 @@ from surefloor.curves.parts import Part
 from surefloor.curves.rows import ScoredRows
 from surefloor.curves.sample import Sample, on_one_scale
 from surefloor.data.batches import Batches
-from surefloor.data.rows import LabelledRows
+from surefloor.data.rows import LabelledRows, take
 from surefloor.data.units import has_units, one_per_unit
 from surefloor.errors import InputError, warn
 from surefloor.methods.additive.fit import by_additive_model
 from surefloor.methods.scores.fit import ScoreFit
+from surefloor.methods.weak_segments.evidence import outside_segments
 from surefloor.pipeline.hindsight import class_notes, unit_notes
+from surefloor.segments.context import require_searchable, row_hashes
 
 
 @dataclass(frozen=True)
@@ -39,11 +43,17 @@ def prepare(
     settings, ranked = settings.for_units(per_unit), training is not None or reader.width > 1
     _require_compatible(intake, settings)
     sample = Sample(intake.rows, settings.seed)
-    if per_unit or ranked or settings.additive:
+    searched = intake.rows.first(_has_context)
+    if per_unit or ranked or settings.additive or searched:
         sample = sample.of(sample.rows)
+    if searched:
+        _require_searchable(sample.rows, settings)
     digest = sample.counts.digest if intake.digest is None else intake.digest
     sample, notes = on_one_scale(sample, intake.rows, reader.sign)
 
+    if searched and (per_unit or ranked):  # or the file's order would choose among equal rows
+        keys = row_hashes(sample.rows.context, np.zeros(len(sample.rows.hit), np.uint64))
+        sample = sample.of(take(sample.rows, np.argsort(keys)))
     units = sample.rows if per_unit else None
     if units is not None:
         # Groups are joined by a union bound, but an additive model needs all its rows independent.
@@ -69,6 +79,8 @@ def fit_curves(
     claim, ready = intake.claim, prepare(intake, settings, training)
     sample, settings, axis = ready.sample, ready.settings, axis_of(claim, ready.parts)
     certify = by_additive_model if settings.additive else by_windows
+    if sample.batches.first(_has_context):
+        certify = outside_segments
     evidence: Evidence = certify(sample, claim, axis, settings)
     curves, parts = evidence.curves, ready.parts + evidence.parts
 
@@ -86,6 +98,29 @@ def fit_curves(
     if not quiet:
         warn(*fit.header.notes)
     return fit
+
+
+def _has_context(rows: ScoredRows) -> bool:
+    return bool(rows.context)
+
+
+def _require_searchable(rows: ScoredRows, settings: Settings) -> None:
+    require_searchable([column.name for column in rows.context], len(rows.hit))
+    for refused, reason in (
+        (not settings.targets, "looks for segments that fall short of the target; give a target"),
+        (
+            settings.unimodal,
+            "needs a rising score, since it works down from the top; leave out shape= (--shape), "
+            "or give the suspect column as by= (--by)",
+        ),
+        (
+            settings.additive,
+            "needs each group's own rows; leave out combine= (--combine), or give the suspect "
+            "column as by= (--by)",
+        ),
+    ):
+        if refused:
+            raise InputError(f"context= (--context) {reason}")
 
 
 def _require_compatible(intake: Intake, settings: Settings) -> None:

@@ -15,6 +15,7 @@ from surefloor.data.arrays import Bools, Floats
 from surefloor.data.batches import Batches
 from surefloor.data.labels import Label
 from surefloor.errors import abridged
+from surefloor.segments.context import with_prediction
 
 _FALSE_NOTE = 0.01  # the chance of a note on a class that meets the target
 _STANDARD_ERRORS = 2
@@ -77,7 +78,11 @@ def _accepted(view: StepView, side: Side, rows: ScoredRows) -> tuple[Bools, Floa
     """Which rows this side accepts, and each row's target."""
     group = view.curves.groups.find(len(rows.score), rows.by, rows.predictions)
     target = np.array([level or np.inf for level in (*side.targets, None)])[group]
-    return side.steps.at(side.direction * rows.score, group) >= target, target
+    accepted = side.steps.at(side.direction * rows.score, group) >= target
+    context = with_prediction(rows.context, rows.predictions) if side.aside else ()
+    for aside in side.aside:
+        accepted &= ~aside.mask(context, group)
+    return accepted, target
 
 
 @dataclass(frozen=True)

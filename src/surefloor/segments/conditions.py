@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from surefloor.certificate import Contents
-from surefloor.data.arrays import Bools
+from surefloor.data.arrays import Bools, Ints
 from surefloor.segments.context import Column, Context, Kind, read_cell, text_key
 
 
@@ -104,6 +104,20 @@ class Segment:
     def read(cls, file: Contents) -> "Segment":
         file.require(sorted(places := file.names()) in (["0"], ["0", "1"]), "0")
         return cls(tuple(Condition.read(file.section(place)) for place in sorted(places)))
+
+
+@dataclass(frozen=True)
+class Aside:
+    """A segment that a fit set aside, in one group and for one direction of the score."""
+
+    segment: Segment
+    group: int
+    direction: int  # as in `curves.view.Side`
+    rows: int  # its labelled rows whose score would be accepted; observed, never promised
+    hits: int  # those of them that were right
+
+    def mask(self, context: Context, group: Ints) -> Bools:
+        return self.segment.mask(context) & (group == self.group)
 
 
 def in_any(segments: Iterable[Segment], context: Context, rows: int) -> Bools:

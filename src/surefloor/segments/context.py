@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefloor.data.arrays import Floats, require_rows
-from surefloor.data.hashing import Hashes, hash_rows
+from surefloor.data.hashing import Hashes, hash_rows, mix
 from surefloor.data.labels import Label, Labels, as_labels, spelling
 from surefloor.errors import InputError, listing
 
@@ -22,6 +22,8 @@ PREDICTION = "the prediction"
 # pandas reads these as gaps. A row must be in the same segments whichever tool read it.
 GAPS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "inf", "-inf")
 NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?"
+MAX_COLUMNS = 50  # the search tries every pair
+MAX_CELLS = 40_000_000  # rows × columns, which a fit holds in memory
 SECONDS_A_DAY = 86_400
 _DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
 
@@ -79,7 +81,7 @@ class Column:
 
     @classmethod
     def of_numbers(cls, name: str, numbers: Floats, kind: Kind = Kind.NUMBER) -> "Column":
-        finite, unspelled = np.isfinite(numbers), np.broadcast_to(np.int64(-1), len(numbers))
+        finite, unspelled = np.isfinite(numbers), np.broadcast_to(np.int8(-1), len(numbers))
         kinds = finite * np.int8(kind)
         return cls(name, kinds, np.where(finite, numbers, 0.0), Labels((), unspelled))
 
@@ -107,13 +109,43 @@ class Column:
 Context = tuple[Column, ...]
 
 
+def with_prediction(context: Context, predictions: Labels | None) -> Context:
+    if predictions is None:
+        return context
+    return (*context, Column.of(PREDICTION, predictions, len(predictions)))
+
+
+def row_hashes(context: Context, keys: Hashes) -> Hashes:
+    """Each row's key, mixed with its cells. The order of the columns does not matter."""
+    for column in sorted(context, key=lambda column: column.name):
+        keys = mix(keys + column.hashes())
+    return keys
+
+
+def require_searchable(names: Sequence[str], rows: int) -> None:
+    if not 0 < len(names) <= MAX_COLUMNS:
+        raise InputError(
+            f"context has {len(names):,} columns; give from 1 to {MAX_COLUMNS}, choosing those in "
+            "which the model may be weak"
+        )
+    if rows * len(names) > MAX_CELLS:
+        raise InputError(
+            f"context has {rows:,} rows by {len(names)} columns, but a fit takes at most "
+            f"{MAX_CELLS:,} values; give fewer columns, or a random sample of the rows"
+        )
+    if PREDICTION in names:
+        raise InputError(f"{PREDICTION!r} names the predicted class; rename that context column")
+
+
 def as_context(
     data: Any, rows: int, wanted: Sequence[str] | None = None, name: str = "context"
 ) -> Context:
-    """Read a data frame or a mapping of columns; with `wanted`, only those columns."""
+    """Read a data frame or a mapping of columns: all of them for a fit, or those `wanted`."""
+    if data is None:
+        return ()
     if isinstance(data, tuple) and all(isinstance(column, Column) for column in data):
         data = {column.name: column for column in data}
-    elif hasattr(data, "to_frame") and (rows != 1 or data.name in (wanted or ())):
+    elif hasattr(data, "to_frame") and (rows != 1 or wanted is None or data.name in wanted):
         data = data.to_frame()  # one named column, and not one pandas row
     elif not (hasattr(data, "columns") or hasattr(data, "keys")):
         raise InputError(
@@ -125,6 +157,8 @@ def as_context(
     found = {str(head): head for head in heads}
     if len(found) < len(heads):
         raise InputError(f"{name} has two columns with one name; rename one")
+    if wanted is None:
+        require_searchable(list(found), rows)
     if missing := [column for column in wanted or () if column not in found]:
         raise InputError(
             f"{name} lacks the column {listing(missing)}, which a weak segment needs; it has "

@@ -5,21 +5,10 @@ import numpy as np
 from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.errors import InputError, listing
 from surefloor.segments.candidates import is_id, numbered
-from surefloor.segments.context import PREDICTION, Column, Context, Kind
+from surefloor.segments.context import Column, Context, Kind
 
-MAX_COLUMNS = 50  # the search tries every pair
 _ENOUGH = 10  # rows of each outcome, before a perfect match is more than chance
 _AGREEING = 0.99
-
-
-def require_searchable(names: list[str]) -> None:
-    if not 0 < len(names) <= MAX_COLUMNS:
-        raise InputError(
-            f"context has {len(names):,} columns; give from 1 to {MAX_COLUMNS}, choosing those in "
-            "which the model may be weak"
-        )
-    if PREDICTION in names:
-        raise InputError(f"{PREDICTION!r} names the predicted class; rename that context column")
 
 
 def screen(context: Context, hit: Bools, predictions: Ints | None) -> tuple[str, ...]:

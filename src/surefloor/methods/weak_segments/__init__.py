@@ -1,0 +1,1 @@
+"""Floors on a score for the rows outside the weak segments that the fit finds."""
