@@ -31,6 +31,8 @@ def build():
     gap = np.abs(score - 0.5) > 0.05
     cells, wide = np.column_stack([by, X[:, 1] > 0.5]), rng.normal(size=21_000)
     in_cells = {"new": line, "by": [[0, 0], [0, 1], [1, 0], [1, 1], [2, 0]]}
+    about = {"shop": np.where(by, "web", "store"), "size": X[:, 1]}
+    new_about = {"shop": ["web", "web", "store", "web", "web"], "size": [0.9, 0.2, 0.9, 0.9, None]}
     many = rng.random((1500, 2))
     with warnings.catch_warnings(action="ignore", category=sf.SurefloorWarning):
         return {
@@ -131,6 +133,23 @@ def build():
                 {"new": line},
             ),
             "sequential-budget": (_after_one_round(score, correct), {"new": line}),
+            "segments": (
+                sf.certify_scores(
+                    score, correct & (by + (X[:, 1] > 0.8) < 2), context=about, target=0.8
+                ),
+                {"new": line, "context": new_about},
+            ),
+            "segments-risk": (
+                sf.certify(
+                    score,
+                    np.where(X[:, 1] > 0.8, "down", noisy),
+                    sf.Monotone("up"),
+                    by=by,
+                    context=about,
+                    target=0.8,
+                ),
+                {"new": line, "by": [0, 1, 0, 1, 1], "context": new_about},
+            ),
         }
 
 

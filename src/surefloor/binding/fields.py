@@ -50,7 +50,8 @@ class Field:
 
     @property
     def is_plain_column(self) -> bool:
-        return self.shape == "plain" and not (self.path or self.recode or self.joined)
+        unchanged = self.name == self.column and not (self.path or self.recode or self.joined)
+        return self.shape == "plain" and unchanged
 
     def cells(self, batch: Batch) -> pl.Series:
         if self.joined is not None:

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from surefloor.binding.class_columns import ClassColumns, siblings
+from surefloor.binding.context import find_context
 from surefloor.binding.fields import Field, ScoredField
 from surefloor.binding.finder import ColumnError
 from surefloor.binding.layout import NOT_CLASSES, Layout, Naming
@@ -25,6 +26,7 @@ from surefloor.data.batches import Batches
 from surefloor.data.labels import MAX_CLASSES, Label, distinct, require_few, spelling, typed
 from surefloor.data.rows import LabelledRows, require_some
 from surefloor.errors import InputError, counted, warn
+from surefloor.segments.context import require_searchable
 from surefloor.tables import Batch
 
 SCORE_ROLES = ("score", *KINDS)
@@ -47,6 +49,9 @@ class Fitting:
     def of(cls, source: TableSource, main: str, naming: Naming, reverse: bool) -> "Fitting":
         try:
             found, columns = _find(source, main, naming)
+            if "context" in naming.roles:
+                taken = {field.column for fields in found.values() for field in fields}
+                found["context"] = find_context(source.finder, naming.roles["context"], taken)
         except InputError as error:
             raise ColumnError(str(error)) from None
         known: tuple[Label, ...] = ()
@@ -74,6 +79,8 @@ class Fitting:
         layout, seen = survey(source, layout, naming)
         if columns and not (seen.rows or seen.unlabeled or seen.unscored):
             raise InputError(f"{source.table.name} has no rows; a fit needs labelled ones")
+        if "context" in found:
+            require_searchable(layout.columns["context"], seen.rows)
         outputs = None
         if columns:
             layout, outputs = _outputs(source, layout, columns, naming, seen)
@@ -160,7 +167,7 @@ def _find(source: TableSource, main: str, naming: Naming) -> tuple[Found, ClassC
     for role, text in naming.roles.items():
         if role == "features":
             found[role] = source.finder.features(text)
-        elif role not in (*KINDS, "classes"):
+        elif role not in (*KINDS, "classes", "context"):
             found[role] = find_role(source, naming, role, naming.texts(role))
     if main not in KINDS:
         return found, None

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from surefloor.binding.context import read_context
 from surefloor.binding.fields import Field, ScoredField, as_cells, holding
 from surefloor.binding.numbers import TextColumnError, bad_rows, read_numbers, refuse_row
 from surefloor.certificate import Input, Query
@@ -145,7 +146,7 @@ class Layout:
         rows = reader.scored(
             per_class, query.new, outcome, query.predictions, query.by, query.features, unit
         )
-        return replace(rows, where=batch.where)
+        return replace(rows, where=batch.where, context=query.context or ())
 
     def labelled_rows(self, batch: Batch) -> LabelledRows:
         batch = self.labelled(batch)
@@ -154,7 +155,7 @@ class Layout:
         unit = self._groups(batch, "unit", strict=True)
         units = None if unit is None else id_hashes(unit, "--unit")
         labels = self._classes(batch, "label", strict=True)
-        return LabelledRows(query.new, labels, by, units, batch.where)
+        return LabelledRows(query.new, labels, by, units, batch.where, query.context)
 
     def evidence(self, batch: Batch) -> Evidence:
         batch = self.labelled(batch)
@@ -170,6 +171,7 @@ class Layout:
             self._classes(batch, "prediction", strict),
             self._groups(batch, "by", strict),
             None if self.main.role == "features" else self._numbers(batch, "features", strict),
+            tuple(read_context(batch, one) for one in self._by_role.get("context", ())) or None,
         )
 
     def _numbers(self, batch: Batch, role: str, strict: bool) -> Any:

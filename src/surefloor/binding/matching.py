@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from surefloor.binding.class_columns import ClassColumns
+from surefloor.binding.context import match_context
 from surefloor.binding.fields import Field
 from surefloor.binding.finder import Finder
 from surefloor.binding.layout import OUTCOMES, Layout, Naming
@@ -116,6 +117,8 @@ def _input(
     source: TableSource, naming: Naming, one: Input, remembered: Remembered, found: Found
 ) -> tuple[Field, ...]:
     role, finder = one.role, source.finder
+    if role == "context":  # the fit's other context columns are not needed
+        return match_context(finder, one.columns, naming.roles.get(role))
     names = remembered.get(role, one.columns)
     if role in naming.roles:
         if role == "features":

@@ -26,6 +26,7 @@ class Given(TypedDict, total=False):
     predictions: Column | None
     by: Column | None
     features: Numbers | None
+    context: Any
     slices: Column | None
     unit: Column | None
     sampled: Rates
@@ -53,7 +54,7 @@ def as_evidence(
         new, predictions, features = model["new"], model["predictions"], model.get("features")
     if not fit.input("by") and slices is None:
         by, slices = None, by
-    query = fit.query(new, predictions, by, features)
+    query = fit.query(new, predictions, by, features, given.get("context"))
     if y is not None:
         y = complete_labels(from_one_hot(y, fit.classes), "y")
     truth = y  # a wrapper's y holds the true labels, as in all of scikit-learn

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,7 @@ def audit(
     predictions: Column | None = None,
     by: Column | None = None,
     features: Numbers | None = None,
+    context: Any = None,
     slices: Column | None = None,
     unit: Column | None = None,
     sampled: Rates = None,
@@ -45,7 +47,7 @@ def audit(
     ----------
     certificate
         A certificate, or a fitted `CertifiedClassifier`, for which `new` is X.
-    new, predictions, by, features
+    new, predictions, by, features, context
         The rows, as the certificate's `floor` takes them.
     y
         The true labels. Where no predictions are known, it is read as `correct`. With neither,
@@ -82,7 +84,7 @@ def audit(
     alpha = as_probability(alpha, "alpha")
     policy, evidence = as_evidence(
         certificate, new, y, correct=correct, target=target, predictions=predictions, by=by,
-        features=features, slices=slices, unit=unit, sampled=sampled,
+        features=features, context=context, slices=slices, unit=unit, sampled=sampled,
     )  # fmt: skip
     if evidence is None:
         raise InputError("an audit needs rows; pass them as new=")

@@ -143,6 +143,7 @@ def _summary(policy: Policy, outcomes: Outcomes) -> list[str]:
     if isinstance(weights := fitted.facts().get("weights"), dict):
         named = ", ".join(f"{name} {weight:g}" for name, weight in weights.items())
         lines.append(f"Weights in the ranking: {named}.")
+    lines += [f"{name}: {text}" for name, text in fitted.described() if name.startswith("Weak")]
     if not targets:
         return [*lines, "There is no target, so no row is accepted yet; give one to `score`."]
     lines.append(f"Target: {targets}. On the labelled rows themselves:")

@@ -67,6 +67,8 @@ class Columns:
         Numeric columns, as A,B or patterns such as emb_*, or one list column.
     by
         A group. Each gets floors of its own. Give it again for each further column.
+    context
+        Columns in which `fit` looks for weak segments, as A,B or patterns such as '*'.
     unit
         What rows have in common when they are not independent, such as a patient. One row of each
         is kept.
@@ -83,6 +85,7 @@ class Columns:
     features: str | None = None
     by: tuple[str, ...] | None = None
     unit: str | None = None
+    context: str | None = None
 
     def naming(self, labelling: "Labelling | None" = None) -> Naming:
         given = {role: text for role, text in asdict(self).items() if text is not None}
@@ -236,6 +239,11 @@ def main_role(columns: Columns, promise: Promise, labelled: bool = True) -> str:
     ):
         if value and main not in roles:
             raise InputError(f"{flag} goes with --{' or --'.join(roles)}, not --{main}; remove it")
+    if columns.context is not None and not labelled:
+        raise InputError(
+            "--context needs the labels of the best-scored rows, which `pick` would seldom choose; "
+            "label a random sample and use `fit`, or give the suspect column as --by"
+        )
     if promise.meaning is not None and columns.label is not None:
         raise InputError("--meaning says what the --correct column means; give that, not --label")
     if promise.per_class and main == "score" and columns.prediction is None:

@@ -43,6 +43,8 @@ def plan(
         result = plan_without_rows(settings, count, sides=2 if promise.positive else 1)
     elif groups is not None:
         raise InputError("--groups is for planning without a table; name the group with --by")
+    elif columns.context is not None:
+        raise InputError("plan cannot foresee weak segments; leave --context out, or try `fit`")
     elif columns.features is not None:
         raise InputError("plan works from a model's scores alone; leave --features out")
     else:

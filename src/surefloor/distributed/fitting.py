@@ -32,6 +32,7 @@ def certify_scores(
     predictions: Collection | None = None,
     per_class: bool = False,
     reverse: bool = False,
+    context: Collection | None = None,
     unit: Collection | None = None,
     sampled: Rates = None,
     shape: Shape = "monotone",
@@ -40,12 +41,14 @@ def certify_scores(
     model_id: str | None = None,
     random_state: Seed = 0,
 ) -> Certificate:
-    """`surefloor.certify_scores`, without distance signals, which need all rows in memory."""
+    """`surefloor.certify_scores`, without distance signals. With `context`, it gathers the rows."""
     settings = Settings.checked(
         delta, target, random_state, sampled=sampled, shape=shape, combine=combine, meaning=meaning,
         model_id=model_id,
     )  # fmt: skip
-    given = _given(score=score, correct=correct, predictions=predictions, by=by, unit=unit)
+    given = _given(
+        score=score, correct=correct, predictions=predictions, by=by, unit=unit, context=context
+    )
     fit = fit_curves(read_scores(given, settings, per_class, reverse), settings)
     return fit.with_header(
         columns=column_roles(by=by, prediction=predictions, unit=unit)
@@ -64,6 +67,7 @@ def certify_outputs(
     by: Collection | None = None,
     predictions: Collection | None = None,
     per_class: bool = False,
+    context: Collection | None = None,
     unit: Collection | None = None,
     sampled: Rates = None,
     shape: Shape = "monotone",
@@ -76,7 +80,7 @@ def certify_outputs(
         delta, target, random_state, sampled=sampled, shape=shape, combine=combine,
         model_id=model_id,
     )  # fmt: skip
-    given = _given(matrix=matrix, y=y, predictions=predictions, by=by, unit=unit)
+    given = _given(matrix=matrix, y=y, predictions=predictions, by=by, unit=unit, context=context)
     fit = fit_curves(read_outputs(given, settings, per_class, classes, kind), settings)
     columns = column_roles(by=by, prediction=predictions, label=y, unit=unit)
     return fit.with_header(columns=columns).certificate()
@@ -88,6 +92,7 @@ def certify(
     assumption: Assumption,
     *,
     by: Collection | None = None,
+    context: Collection | None = None,
     unit: Collection | None = None,
     sampled: Rates = None,
     combine: Combine = "cells",
@@ -106,7 +111,8 @@ def certify(
             f"{type(assumption).__name__} needs all rows in memory; compute them and call "
             "surefloor.certify"
         )
-    fit = fit_under(assumption, partitioned(X=X, y=y, by=by, unit=unit).map(_labelled), settings)
+    rows = partitioned(X=X, y=y, by=by, unit=unit, context=context)
+    fit = fit_under(assumption, rows.map(_labelled), settings)
     return fit.with_header(columns=column_roles(by=by, label=y, unit=unit)).certificate()
 
 

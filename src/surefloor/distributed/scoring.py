@@ -22,37 +22,42 @@ Answer = Callable[[Policy, Query], Any]
 def floor(
     certificate: Certificate, new: Collection, *, predictions: Collection | None = None,
     by: Collection | None = None, features: Collection | None = None,
+    context: Collection | None = None,
 ) -> da.Array:  # fmt: skip
     """`certificate.floor` as a lazy array. The keywords are its own, as Dask collections."""
-    policy, query = Policy.of(fit_of(certificate)), Query(new, predictions, by, features)
+    policy, query = Policy.of(fit_of(certificate)), Query(new, predictions, by, features, context)
     return _array(lambda policy, rows: policy.fit.assess(rows).floor, policy, query, np.float64)
 
 
 def class_floors(
-    certificate: Certificate, new: Collection, *, by: Collection | None = None
+    certificate: Certificate,
+    new: Collection,
+    *,
+    by: Collection | None = None,
+    context: Collection | None = None,
 ) -> da.Array:
     """`certificate.class_floors` as a lazy (n, classes) array."""
     if not isinstance((fit := fit_of(certificate)).certificate(), LabelCertificate):
         raise InputError("only the certificates of certify have class_floors; use floor")
-    query, width = Query(new, by=by), len(fit.classes)
+    query, width = Query(new, by=by, context=context), len(fit.classes)
     return _array(lambda _, rows: fit.class_floors(rows).floor, Policy.of(fit), query, float, width)
 
 
 def accept(
     certificate: Certificate, new: Collection, *, predictions: Collection | None = None,
     by: Collection | None = None, features: Collection | None = None, target: TargetLike = None,
-    check_range: bool = True,
+    context: Collection | None = None, check_range: bool = True,
 ) -> da.Array:  # fmt: skip
     """`certificate.accept` as a lazy array."""
     policy = Policy.to_accept(fit_of(certificate), target, check_range)
-    query = Query(new, predictions, by, features)
+    query = Query(new, predictions, by, features, context)
     return _array(lambda policy, rows: policy.decide(rows).accepted, policy, query, bool)
 
 
 def decide(
     certificate: Certificate, new: Collection, *, predictions: Collection | None = None,
     by: Collection | None = None, features: Collection | None = None, target: TargetLike = None,
-    check_range: bool = True,
+    context: Collection | None = None, check_range: bool = True,
 ) -> Collection:  # fmt: skip
     """`certificate.decide` as a lazy data frame, with the partitions and index of `new`.
 
@@ -66,7 +71,7 @@ def decide(
         {"prediction": []} if policy.fit.predicts or predictions is not None else {}
     )
     meta = _frame(empty | {"floor": [], "decision": [], "reason": []}, index)
-    parts = _answers(_decide, policy, Query(new, predictions, by, features))
+    parts = _answers(_decide, policy, Query(new, predictions, by, features, context))
     divisions = new.divisions if index is not None and new.known_divisions else None
     with dask.config.set({"dataframe.convert-string": False}):  # or the labels would become text
         return dd.from_delayed(parts, meta=meta, divisions=divisions)

@@ -76,6 +76,8 @@ class Rules:
                 "floor, so it cannot be exported; use `surefloor score` or sf.load, or fit on one "
                 "score, a risk score or outputs alone (in the wrapper, signals=False)"
             )
+        if view.context:
+            raise InputError("weak segments cannot be exported; use `surefloor score` or sf.load")
         if not policy.targets:
             raise InputError("this certificate was fitted with no target; pass target= (--target)")
         names, groups, outputs = _Names(policy, renamed), view.curves.groups, view.reader.outputs

@@ -2,6 +2,7 @@
 
 import html
 from dataclasses import dataclass
+from typing import Any
 
 from surefloor.certificate import Policy, TargetLike
 from surefloor.certificate.sampling import Rates
@@ -62,6 +63,7 @@ def report(
     predictions: Column | None = None,
     by: Column | None = None,
     features: Numbers | None = None,
+    context: Any = None,
     slices: Column | None = None,
     unit: Column | None = None,
     sampled: Rates = None,
@@ -100,7 +102,7 @@ def report(
     alpha = as_probability(alpha, "alpha")
     policy, evidence = as_evidence(
         certificate, new, y, correct=correct, target=target, predictions=predictions, by=by,
-        features=features, slices=slices, unit=unit, sampled=sampled,
+        features=features, context=context, slices=slices, unit=unit, sampled=sampled,
     )  # fmt: skip
     return report_batches(policy, evidence, alpha, monitor, name)
 

@@ -27,6 +27,7 @@ from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Column, complete_labels
 from surefloor.data.splitting import overlap_notes
 from surefloor.errors import InputError, refusing, warn
+from surefloor.segments.context import as_context
 from surefloor.sklearn import containers, fit_parameters, training
 from surefloor.sklearn.containers import Rows, count_rows, take
 from surefloor.sklearn.model import Held, Model, on_features
@@ -128,6 +129,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         *,
         by: Column | None = None,
         groups: Column | None = None,
+        context: Any = None,
         reference: tuple[Rows, Column] | None = None,
         **fit_params: Any,
     ) -> Self:
@@ -136,7 +138,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         `by` gives each row's group. `reference=(X_train, y_train)` gives a `FrozenEstimator`'s
         training rows, for the distance signals. `groups` gives each row's unit, such as a
         patient: no unit both trains and certifies, and only one row of each certifies. A search
-        inside that splits by group gets them too.
+        inside that splits by group gets them too. `context` is a table in which to look for weak
+        segments, as for `certify_scores`. It may be X itself, and new rows then need it too.
 
         `fit_params`, such as `sample_weight` or `eval_set`, go to the model's own `fit`; those
         with a value for each row are cut to its training rows. They never weigh the certificate:
@@ -178,6 +181,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         settings.sampled.require_among([*labels.counts(), *classes])
         by = None if by is None else as_groups(by, "by", len(labels), complete=True)
         units = None if groups is None else id_hashes(groups, "groups", len(labels))
+        context = as_context(context, len(labels)) or None
         self._names = column_names(X)
         # The model copes with gaps in these columns.
         self._has_missing = np.asarray(containers.unreadable(X).any(axis=0))
@@ -190,7 +194,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             self.assumption is not None and traits_of(self.assumption).noise_free
         ):
             notes = training.dependence_notes(X, labels, self._finite_numbers)
-        held = Held(X, labels, by, units)
+        held = Held(X, labels, by, units, context)
         if frozen:
             self.estimator_ = self.estimator
             check_labels(labels.counts(), classes)
@@ -206,7 +210,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             own = fit_parameters.for_rows(own, rows, len(labels))
             self.estimator_ = clone(self.estimator).fit(*reference, **own)
             units = None if units is None else units[rest]
-            held = Held(take(X, rest), labels[rest], by and by[rest], units)
+            context = context and tuple(column[rest] for column in context)
+            held = Held(take(X, rest), labels[rest], by and by[rest], units, context)
             notes += fit_parameters.notes(own, self.estimator_, None if share is None else held.X)
         self.embed_ = self._fit_embed(held.X, reference)
 
@@ -245,34 +250,40 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         X = self._ordered(X)
         return self.estimator_.decision_function(X)
 
-    def predict_floor(self, X: Rows, *, by: Column | None = None) -> Floats:
+    def predict_floor(self, X: Rows, *, by: Column | None = None, context: Any = None) -> Floats:
         """A lower bound on the probability that each of `predict`'s labels is right."""
         query = self.__surefloor_query__(X)
-        return self.certificate_.floor(**query, by=by)
+        return self.certificate_.floor(**query, by=by, context=context)
 
     def accept(
         self,
         X: Rows,
         *,
         by: Column | None = None,
+        context: Any = None,
         target: TargetLike = None,
         check_range: bool = True,
     ) -> Bools:
         """Whether each prediction's floor reaches the target."""
         query = self.__surefloor_query__(X)
-        return self.certificate_.accept(**query, by=by, target=target, check_range=check_range)
+        return self.certificate_.accept(
+            **query, by=by, context=context, target=target, check_range=check_range
+        )
 
     def decide(
         self,
         X: Rows,
         *,
         by: Column | None = None,
+        context: Any = None,
         target: TargetLike = None,
         check_range: bool = True,
     ) -> "pl.DataFrame":
         """A polars table of prediction, floor, decision and reason."""
         query = self.__surefloor_query__(X)
-        return self.certificate_.decide(**query, by=by, target=target, check_range=check_range)
+        return self.certificate_.decide(
+            **query, by=by, context=context, target=target, check_range=check_range
+        )
 
     def get_metadata_routing(self) -> Any:
         """Asks for what the model asks for, unless the wrapper itself requests the weights."""

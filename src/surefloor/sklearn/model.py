@@ -26,6 +26,7 @@ class Held:
     labels: Labels
     by: Labels | None
     units: Hashes | None
+    context: Any = None
 
 
 def on_features(assumption: Assumption | None) -> bool:
@@ -51,12 +52,16 @@ class Model:
             confidence(self.estimator, held.X, predictions),
             held.labels.same_as(predictions),
         )
-        given = in_memory(Given(score, hit, predictions, held.by, features, held.units))
+        given = in_memory(
+            Given(score, hit, predictions, held.by, features, held.units, held.context)
+        )
         return fit_curves(read_scores(given, settings, per_class), settings, training)
 
     def fit_assumption(self, held: Held, settings: Settings) -> Fit:
         assert self.assumption is not None
-        rows = LabelledRows.checked(self._points(held.X), held.labels, held.by)
+        rows = LabelledRows.checked(
+            self._points(held.X), held.labels, held.by, context=held.context
+        )
         fit = fit_under(self.assumption, in_memory(replace(rows, units=held.units)), settings)
         if self.embed is None or not on_features(self.assumption):
             return fit

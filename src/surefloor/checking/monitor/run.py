@@ -1,6 +1,7 @@
 """Adding one batch to a monitor. Proof: docs/proofs/monitor.md."""
 
 import datetime
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -34,6 +35,7 @@ def monitor(
     predictions: Column | None = None,
     by: Column | None = None,
     features: Numbers | None = None,
+    context: Any = None,
     slices: Column | None = None,
     unit: Column | None = None,
     sampled: Rates = None,
@@ -47,7 +49,7 @@ def monitor(
 
     Parameters
     ----------
-    certificate, new, y, correct, target, predictions, by, features, slices, unit, sampled
+    certificate, new, y, correct, target, predictions, by, features, context, slices, unit, sampled
         As for `audit`. Without labels, only the share accepted and the shift are reported.
     since
         The result for the earlier batches, or its file. None starts a new monitor.
@@ -86,7 +88,7 @@ def monitor(
     day = as_date(date, "date")
     policy, evidence = as_evidence(
         certificate, new, y, correct=correct, target=target, predictions=predictions, by=by,
-        features=features, slices=slices, unit=unit, sampled=sampled, ids=ids,
+        features=features, context=context, slices=slices, unit=unit, sampled=sampled, ids=ids,
     )  # fmt: skip
     if evidence is None:
         raise InputError("the monitor needs rows; pass them as new=")
