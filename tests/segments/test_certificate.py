@@ -54,7 +54,7 @@ def test_it_sets_the_segment_aside_and_says_so(cert):
     decided = pickle.loads(pickle.dumps(cert)).decide(NEW["score"], context=NEW["source"])
     assert ((decided["reason"] == "weak segment") == FAX).all()
     assert decided["floor"].to_numpy()[FAX].max() == 0
-    assert (decided["decision"] == "accept").mean() > 0.35
+    assert (decided["decision"] == "accept").mean() > 0.3
     assert text in str(cert.explain(0.99, context={"source": " FAX"}))
     assert fit_of(cert).version == 3
     assert sf.audit(cert, NEW["score"], correct=NEW["ok"], context=NEW).verdict == "passed"

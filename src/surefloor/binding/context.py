@@ -48,6 +48,6 @@ def read_context(batch: Batch, field: Field) -> Column:
     numbers = batch.numbers([field.column], strict=False).values[:, 0]
     if (known := np.isfinite(numbers)).all():
         return Column.of_numbers(field.name, numbers)
-    rest = Column.of(field.name, cells.set(pl.Series(known), None), len(batch))  # type: ignore[arg-type]
+    rest = Column.of(field.name, cells.set(pl.Series(known), None), len(batch))
     kinds = np.where(known, np.int8(Kind.NUMBER), rest.kinds)
     return replace(rest, kinds=kinds, numbers=np.where(known, numbers, rest.numbers))

@@ -60,14 +60,14 @@ def descend(
     for number, (top, bottom) in enumerate(pairwise(checkpoints)):
         # Search even after a failure. Lower rows decide failures, and must not shape the segments.
         above, found = top + np.flatnonzero(outside[top:]), []
-        if (misses := np.count_nonzero(~hit[above])) > _GROWTH * searched:
+        if (misses := int(np.sum(~hit[above]))) > _GROWTH * searched:
             found = search(tuple(column[above] for column in context), hit[above], target)
             searched = misses
         if found:
             segments = _widest((*segments, *found))
             outside = outside & ~in_any(found, context, count)
             fresh, share = order[:top][outside[:top]], share / 2
-            searched = np.count_nonzero(outside[top:] & ~hit[top:])
+            searched = int(np.sum(outside[top:] & ~hit[top:]))
         restart = number == ANCHOR and not unbroken
         if number == ANCHOR:
             level, unbroken = alpha * (1 - FIRST_SHARE) if restart else alpha, True

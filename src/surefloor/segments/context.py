@@ -81,8 +81,8 @@ class Column:
 
     @classmethod
     def of_numbers(cls, name: str, numbers: Floats, kind: Kind = Kind.NUMBER) -> "Column":
-        finite, unspelled = np.isfinite(numbers), np.broadcast_to(np.int8(-1), len(numbers))
-        kinds = finite * np.int8(kind)
+        unspelled: Any = np.broadcast_to(np.int8(-1), len(numbers))
+        kinds = (finite := np.isfinite(numbers)) * np.int8(kind)
         return cls(name, kinds, np.where(finite, numbers, 0.0), Labels((), unspelled))
 
     def __len__(self) -> int:

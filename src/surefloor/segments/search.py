@@ -31,7 +31,8 @@ def weak_segments(context: Context, hit: Bools, target: float) -> list[Segment]:
     alone = [one for column in columns if not is_id(column) for one in candidates(column)]
     leading = [one.first(_IN_PAIRS) for one in alone]
     pairs = [(a, b) for a, b in combinations(leading, 2) if a.column != b.column]
-    families = [((one,), 1) for one in alone] + [(pair, len(pairs)) for pair in pairs]
+    families: list[tuple[tuple[Candidates, ...], int]] = [((one,), 1) for one in alone]
+    families += [(pair, len(pairs)) for pair in pairs]
 
     found: list[Segment] = []
     left = np.ones(len(missed), dtype=bool)

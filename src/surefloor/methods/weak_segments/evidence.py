@@ -37,7 +37,7 @@ def outside_segments(sample: Sample, claim: Claim, axis: Axis, settings: Setting
             f"{len(groups):,}; give the group columns as context instead, and leave out by= (--by) "
             "and per_class= (--per-class)"
         )
-    notes = screen(rows.context, rows.hit, rows.predictions and rows.predictions.codes)
+    notes = screen(rows.context, rows.hit, rows.predictions.codes if rows.predictions else None)
     context = with_prediction(rows.context, None if rows.per_class else rows.predictions)
     rows, codes = replace(rows, context=()), groups.find(len(rows.hit), rows.by, rows.predictions)
     plain, keeping = certified(sample.counts, claim, settings)
