@@ -21,6 +21,7 @@ CHAPTERS = {
     "peers": "Against other tools",
     "validity": "Validity",
     "scores": "Floors from a score",
+    "segments": "Weak segments",
     "untidy": "One peak, and several signals",
     "labels": "Chosen labels",
     "monitoring": "Keeping watch",
@@ -45,6 +46,9 @@ outputs with the columns `label`, `prediction` and `score`, and the others with 
 | cifar10_cleanlab, mnist_cleanlab, imdb_cleanlab, 20news_cleanlab | Northcutt, Athalye, Mueller | Krizhevsky et al.; LeCun, Cortes, Burges; Maas et al.; Lang | cleanlab/label-errors |
 | nfl_elo | FiveThirtyEight | FiveThirtyEight | fivethirtyeight/nfl-elo-game |
 | llm_mmlu, llm_hellaswag (columns `MODEL_correct`, `MODEL_prob` and the like) | Plaut et al. | Hendrycks et al.; Zellers et al. | bplaut/llm-calibration-and-correctness-prediction |
+| acs_income (ten census columns) | boosted trees trained on 20,000 other rows | the US Census, through folktables (Ding et al.) | dssg/aequitas |
+| gpt4o_misinfo (`source`, `topic`) | GPT-4o, run by Candès, Ilyas, Zrnic | Gabriel et al. | tijana-zrnic/pac-labels |
+| chest_xray (`age`, `sex`, `view`, `follow_up`) | J. Zech | NIH (Wang et al.) | jrzech/reproduce-chexnet; mlmed/torchxrayvision |
 | adult_boosted (with `sex`, `race`, `age`) | boosted trees trained on 15,000 other rows of adult | as adult | |
 | banana | | Rätsch | KEEL |
 | skin | | Bhatt and Dhall | UCI |

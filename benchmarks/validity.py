@@ -48,6 +48,11 @@ def _false_alarms(history, batches, seed):
     return sum(history(rng, DELTA, batches) for _ in range(RUNS // PIECES))
 
 
+def _with_segments(weak, seed):
+    rng, overestimates = np.random.default_rng(seed), _cases("segments.cases").overestimates
+    return sum(overestimates(rng, DELTA, weak) for _ in range(RUNS // PIECES))
+
+
 def _row(method, case, rows, failures, refuted):
     interval = binomtest(int(failures), RUNS).proportion_ci()
     above = binomtest(int(failures), RUNS, DELTA, alternative="greater").pvalue < 0.05
@@ -77,6 +82,9 @@ def run():
     with warnings.catch_warnings(action="ignore"):
         failures = sum(wrongly_accepts(rng) for _ in range(RUNS))
     rows.append(_row("average guarantee", "flat, just under the target", 2000, failures, 0))
+    for name, weak in (segments := _cases("segments.cases")).CASES.items():
+        failures = sum(in_parallel(_with_segments, [(weak, seed) for seed in range(PIECES)]))
+        rows.append(_row("weak segments", name, segments.ROWS, failures, "–"))
     monitors = _cases("checking.monitor.cases")
     histories = [("exactly at the floor", monitors.at_the_floor, 20)]
     for name, history, batches in histories + [(*h, 6) for h in monitors.SHORT_HISTORIES.items()]:

@@ -3,22 +3,28 @@
 import shlex
 from contextlib import chdir
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from surefloor.cli.console import say
+from surefloor.data.arrays import Floats
 from surefloor.support.files import replacing
 
 _UNSEEN = 4
 _BUDGET = 200
-_FIT = "fit heldout.csv --label label --prediction prediction --score score"
+_FAULTY = "D"
+_FLAGS = "--label label --prediction prediction --score score"
+_FIT = f"fit heldout.csv {_FLAGS}"
 _COMMANDS = (
     f"{_FIT} -o digits.sfc",
     "score digits.sfc new.csv -o decided.csv",
     "report digits.sfc new.csv -o report.html",
     f"{_FIT} --features 'pixel_*' --reference train.csv -o gated.sfc",
     "score gated.sfc unseen.csv -o unseen-decided.csv",
+    f"fit scans.csv {_FLAGS} --context scanner,hour -o scans.sfc",
+    "score scans.sfc new-scans.csv -o scans-decided.csv",
 )
 
 
@@ -35,6 +41,7 @@ def demo(*, out: str = "surefloor-demo") -> int:
     folder = Path(out)
     folder.mkdir(parents=True, exist_ok=True)
     say(f"Training a model on scikit-learn's digits. It never sees a {_UNSEEN}.")
+    say(f"In scans.csv the scanners are made up, and {_FAULTY} often saves the wrong page.")
     for name, table in _tables().items():
         with replacing(folder / f"{name}.csv") as draft:
             draft.write_bytes(table.write_csv().encode())  # polars can miss a full disk
@@ -57,16 +64,23 @@ def _tables() -> dict[str, pl.DataFrame]:
     known = np.random.default_rng(0).permutation(np.flatnonzero(labels != _UNSEEN))
     train, heldout, new = np.split(known, [500, 1300])
     model = LogisticRegression(max_iter=1000).fit(pixels[train], labels[train])
-    outputs = {
-        "label": labels,
-        "prediction": model.predict(pixels),
-        "score": model.predict_proba(pixels).max(axis=1),
-    }
-    table = pl.DataFrame(outputs | {f"pixel_{i}": c.astype(int) for i, c in enumerate(pixels.T)})
+
+    def outputs(X: Floats, columns: dict[str, Any]) -> pl.DataFrame:
+        said = {"prediction": model.predict(X), "score": model.predict_proba(X).max(axis=1)}
+        return pl.DataFrame({"label": labels, **said, **columns})
+
+    table = outputs(pixels, {f"pixel_{i}": c.astype(int) for i, c in enumerate(pixels.T)})
+    rng = np.random.default_rng(1)
+    scanner = rng.choice(["A", "B", "C", _FAULTY], len(labels), p=[0.3, 0.3, 0.25, 0.15])
+    mixed_up = (scanner == _FAULTY) & (rng.random(len(labels)) < 0.6)
+    scanned = np.where(mixed_up[:, None], pixels[rng.choice(known, len(labels))], pixels)
+    scans = outputs(scanned, {"scanner": scanner, "hour": rng.integers(8, 18, len(labels))})
     return {
         "train": table[train].drop("prediction", "score"),
         "heldout": table[heldout],
         "new": table[new],
+        "scans": scans[heldout],
+        "new-scans": scans[new],
         "unseen": table[np.flatnonzero(labels == _UNSEEN)],
     }
 
@@ -80,6 +94,10 @@ def _findings() -> list[str]:
     by_score = load("digits.sfc").floor(unseen["score"]) >= 0.95
     gated = (unseen["decision"] == "accept").to_numpy()
     outliers = unseen["reason"].eq_missing("outlier").to_numpy()
+    scans = pl.read_csv("scans-decided.csv").with_columns(
+        ok=pl.col("label") == pl.col("prediction")
+    )
+    weak, kept = scans.filter(reason="weak segment")["ok"], scans.filter(decision="accept")["ok"]
     return [
         f"Of {len(right)} new digits, {accepted.sum()} were accepted, with "
         f"{(accepted & ~right).sum()} wrong; the {(~accepted).sum()} sent to review hold "
@@ -87,6 +105,8 @@ def _findings() -> list[str]:
         f"Every {_UNSEEN} is predicted wrongly, and no promise covers a class that the labelled "
         f"rows lack. By score alone, {by_score.mean():.0%} of them would be accepted. The gate "
         f"marks {outliers.mean():.0%} as outliers, and {gated.mean():.0%} are accepted.",
+        f"Of {len(scans)} new scans, {len(weak)} are in a weak segment, and {(~weak).sum()} of "
+        f"those are wrong. {len(kept)} others were accepted, with {(~kept).sum()} wrong.",
     ]
 
 

@@ -1,0 +1,130 @@
+"""What context= finds on public data, what it costs when there is nothing to find, and its size."""
+
+import warnings
+from functools import cache
+
+import numpy as np
+
+import surefloor as sf
+from benchmarks.common import (
+    DATA,
+    NO_DATA,
+    in_a_new_process,
+    in_parallel,
+    peak_bytes,
+    read,
+    scores_of,
+    section,
+    share,
+    table,
+    timed,
+)
+
+CENSUS = ["AGEP", "COW", "SCHL", "MAR", "OCCP", "POBP", "RELP", "WKHP", "SEX", "RAC1P"]
+# The context, target and splits; and a segment known to be weak, with its column and value.
+SETS = {
+    "gpt4o_misinfo": (["source", "topic"], 0.8, 10, None),
+    "acs_income": (CENSUS, 0.9, 5, ("flight attendants", "OCCP", 9050)),
+    "chest_xray": (["age", "sex", "view", "follow_up"], 0.9, 5, ("positives", "prediction", 1)),
+}
+
+
+def _noise(rng, rows, width=6):
+    """Codes with few and with many values, and real numbers."""
+    kinds = (lambda: rng.integers(5, size=rows), lambda: rng.integers(100, size=rows))
+    kinds += (lambda: rng.normal(size=rows),)
+    return {f"noise_{place}": kinds[place % 3]() for place in range(width)}
+
+
+def _split(name, seed):
+    columns, target, _, known = SETS[name]
+    rows, rng = read(name), np.random.default_rng(seed)
+    rows = rows[rng.permutation(len(rows))]
+    old, new = rows[: len(rows) // 2], rows[len(rows) // 2 :]
+    score, right = scores_of(new)
+    plain = sf.certify_scores(*scores_of(old), target=target).accept(score)
+    noisy = sf.certify_scores(*scores_of(old), target=target, context=_noise(rng, len(old)))
+    cert = sf.certify_scores(
+        *scores_of(old), target=target, predictions=old["prediction"], context=old[columns]
+    )
+    decided = cert.decide(score, predictions=new["prediction"], context=new)
+    accepted, weak = decided["reason"] == "", decided["reason"] == "weak segment"
+    accepted, weak = accepted.to_numpy(), weak.to_numpy()
+    lost = weak & (score >= score[accepted].min(initial=np.inf))
+    suspects = (new[known[1]] == known[2]).to_numpy() if known else weak
+    masks = {"plain": plain, "accepted": accepted, "lost": lost}
+    return {
+        "rows": len(new),
+        "noisy": noisy.accept(score, context=_noise(rng, len(new))).sum(),
+        "segments": len(cert.segments),
+        "found": bool(known) and weak[suspects].mean() > 0.9,
+        **{key: mask.sum() for key, mask in masks.items()},
+        **{f"{key} right": right[mask].sum() for key, mask in masks.items()},
+    }
+
+
+@cache
+def _totals():
+    tasks = [(name, seed) for name, (_, _, splits, _) in SETS.items() for seed in range(splits)]
+    each = list(zip(tasks, in_parallel(_split, tasks), strict=True))
+    return {
+        name: {key: sum(one[key] for task, one in each if task[0] == name) for key in each[0][1]}
+        for name in SETS
+    }
+
+
+def _share_and_accuracy(total, key):
+    accuracy = total[f"{key} right"] / total[key] if total[key] else np.nan
+    return f"{share(total[key] / total['rows'])}; {share(accuracy)}"
+
+
+def headline():
+    header = ["data", "target", "no context: accepted; right", "context: accepted; right"]
+    rows = [
+        [name, SETS[name][1], *(_share_and_accuracy(t, k) for k in ("plain", "accepted", "lost"))]
+        for name, t in _totals().items()
+    ]
+    return table([*header, "set aside; right"], rows)
+
+
+def _details():
+    rows = []
+    for name, total in _totals().items():
+        columns, _, splits, known = SETS[name]
+        found = f"{known[0]}, in {total['found']} of {splits}" if known else "–"
+        counts = f"{total['segments'] / splits:.1f}", f"{total['noisy'] / total['plain']:.3f}"
+        rows.append([name, ", ".join(columns), found, splits, *counts])
+    header = ["data", "context", "known weak segment set aside", "splits", "segments"]
+    return table([*header, "accepted with noise ÷ without"], rows, 3)
+
+
+def _large(rows=10**6, width=20):
+    rng = np.random.default_rng(0)
+    score, context = rng.random(rows), _noise(rng, rows, width)
+    weak = (context["noise_0"] == 3) & (context["noise_2"] > 1.96)
+    right = rng.random(rows) < np.where(weak, 0.5, 0.85 + 0.15 * score)
+    with warnings.catch_warnings(action="ignore"):
+        cert, seconds = timed(sf.certify_scores, score, right, context=context, target=0.9)
+    peak, aside = peak_bytes(), cert.floor(1.0 + 0 * score, context=context) == 0
+    return (
+        f"{rows:,} rows by {width} columns fit in {seconds:.0f} s, with a peak of {peak / 1e9:.2f} "
+        f"GB, the data included. Of a planted segment with two conditions and {weak.mean():.1%} of "
+        f"the rows, {aside[weak].mean():.0%} is set aside, and so is {aside[~weak].mean():.1%} of "
+        "the other rows."
+    )
+
+
+def run():
+    size = section("A million rows", in_a_new_process(_large))
+    if not DATA.is_dir():
+        return f"{NO_DATA}\n\n{size}"
+    found = section(
+        "On public data",
+        "Half of the rows certify, with the prediction as one more column. Every figure is from "
+        "the other half, pooled over the splits. “Set aside” counts the rows in a weak segment "
+        "that scored high enough to be accepted. chest_xray's patients are ignored here, so its "
+        "rows are not independent. The noise is six random columns, in place of the context.",
+        headline(),
+        _details(),
+    )
+    return f"{found}\n\n{size}"
