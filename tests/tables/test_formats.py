@@ -88,7 +88,7 @@ def test_json_lines_keep_a_type_only_where_every_line_agrees(tmp_path):
     assert columns == ["id", "n", "x", "p", "big", "late"]
     assert rows == [
         ("007", 1.0, "1.234", [1.0, 0.5], "9007199254740993", None),
-        (None, 2.5, "0,5", None, "0.5", '{"a": "\\ud83d"}'),
+        (None, 2.5, "0,5", None, "0.5", '{"a":"\\ud83d"}'),
     ]
     assert places(path) == [1, 3]
 

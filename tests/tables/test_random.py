@@ -14,9 +14,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from surefloor.binding.shapes import follow
 from surefloor.errors import InputError
 from surefloor.tables import limits, open_table, reconcile, write_table
-from surefloor.tables.read import delimited
+from surefloor.tables.read import delimited, jsonl
 from tests.tables.samples import blocks_of, numbers, places, read, saved, workbook
 
 TEXT = st.text("ab0 .,;|\t\"'\\\r\né€", max_size=6)
@@ -135,3 +136,59 @@ def test_a_damaged_file_gives_a_result_or_an_input_error(tmp_path, kind, runs):
         except InputError:
             refused += 1
     assert refused
+
+
+def json_outcome(path):
+    try:
+        with open_table([path]) as table:
+            table.expect_passes()
+            passes = [[b.keep(b.cells.places % 3 > 0) for b in table.batches()] for _ in "ab"]
+            inside = [b.inside("a", ("x", 0), follow) for b in passes[1] if "a" in table.columns]
+            rows = [row for batches in passes for batch in batches for row in batch.frame.rows()]
+            return repr((passes[0][0].frame.schema, rows, [list(cells) for cells in inside]))
+    except InputError as error:
+        return str(error)
+
+
+def test_polars_reads_json_lines_as_python_does(tmp_path):
+    rng = random.Random(0)
+    values = [
+        "1",
+        "0.1234567890123456789",
+        "null",
+        "true",
+        '"a\\"é\\\\"',
+        "[1, 0.5]",
+        "[]",
+        '["b"]',
+    ]
+    values += ['{"x": [1.0, "\\\\"]}', '{"x": "[2]"}', '[{"x": [3]}]', str(2**60), '"1.0"']
+    odd = ["NaN", "-Infinity", '"\\ud83d"', '"\t"', f'{{"x": [{10**23 + 1}]}}', str(2**63), "01"]
+    odd += ['{"x": 1, "x": 2}', "[1,]", '1, "a": 2', '1, "new": 2', '{"x": [NaN]}', '"\\q"']
+    for number, last in enumerate(odd * 2 + values):
+        keys = ["a", rng.choice(["b", "*", "c\\\\d", 'e\\"', ""])]
+        usual = [rng.sample(values, 1 + number % 2) for _ in keys]
+        rows = [list(map(rng.choice, usual)) for _ in range(9)]
+        rows[7][number % 2] = last
+        text = "".join(f'{{"{keys[0]}": {a},"{keys[1]}":{b}}}\n' for a, b in rows)
+        path = saved(tmp_path, text, "a.jsonl")
+        with blocks_of(200), patch.object(limits, "SAMPLE_ROWS", 2):
+            with patch.multiple(jsonl, _MOST_PATTERNS=0, _MOST_KEYS=0):
+                expected = json_outcome(path)
+            assert json_outcome(path) == expected, text
+
+
+def test_json_lines_of_one_shape_are_parsed_once_and_not_by_python(tmp_path):
+    lines = "".join(f'{{"y": "a", "o": {{"p": [{row}.5]}}}}\n' for row in range(3000))
+    with (
+        blocks_of(20_000),
+        patch.object(jsonl, "_CHECKING", wraps=jsonl._CHECKING) as python,
+        open_table([saved(tmp_path, lines, "a.jsonl")]) as table,
+    ):
+        table.expect_passes()
+        first = [b.inside("o", ("p", 0), follow).to_list() for b in table.batches(["o"])]
+        with patch.object(pl, "read_ndjson", None), patch("surefloor.binding.shapes.json_at", None):
+            again = [b.inside("o", ("p", 0), follow).to_list() for b in table.batches(["o"])]
+    assert first == again
+    assert first[-1][-1] == "2999.5"
+    assert python.decode.call_count <= limits.SAMPLE_ROWS

@@ -13,7 +13,7 @@ from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Labels
 from surefloor.errors import InputError
 from surefloor.tables import Batch
-from surefloor.tables.cells import ByColumn, RawCells
+from surefloor.tables.cells import ByColumn, RawCells, Steps
 from surefloor.tables.recoding import recoded
 from surefloor.tables.source import shown
 
@@ -42,7 +42,7 @@ class Field:
 
     name: str
     column: str
-    path: shapes.Path = ()  # the steps that lead to it, inside the column's cells
+    path: Steps = ()  # the steps that lead to it, inside the column's cells
     shape: shapes.Shape = "plain"
     width: int = 1  # of a list of numbers
     joined: LabelsById | None = None  # then the column holds ids, and this their labels
@@ -56,8 +56,10 @@ class Field:
     def cells(self, batch: Batch) -> pl.Series:
         if self.joined is not None:
             cells = self.joined.at(batch)
+        elif self.path:
+            cells = batch.inside(self.column, self.path, shapes.follow)
         else:
-            cells = shapes.follow(batch.column(self.column), self.path)
+            cells = batch.column(self.column)
         if not self.recode or self.shape == "scored":
             return cells
         if self.shape == "plain":
@@ -103,7 +105,8 @@ class ScoredField:
 
     def read(self, batch: Batch) -> ClassScores:
         if self.labels is None:
-            labels, scores = shapes.entries(self.scores.cells(batch))
+            both = batch.inside(self.scores.column, self.scores.path, _entries)
+            labels, scores = both.struct.unnest()
         else:
             labels = shapes.items(self.labels.cells(batch))
             scores = shapes.numbers(self.scores.cells(batch))
@@ -124,6 +127,11 @@ class ScoredField:
             classes += f" ({self.labels.described(batch, row)} in column {self.labels.name!r})"
         fault = f"does not give each of {classes} one finite score; mend or remove that row"
         return self.scores.bad_cell(batch, row, fault)
+
+
+def _entries(cells: pl.Series, path: Steps) -> pl.Series:
+    labels, scores = shapes.entries(shapes.follow(cells, path))
+    return pl.DataFrame({"labels": labels, "scores": scores}).to_struct()
 
 
 def holding(batch: Batch, name: str, cells: pl.Series) -> Batch:

@@ -13,7 +13,7 @@ from surefloor.binding.fields import SEVERAL_LABELS, Field
 from surefloor.data.arrays import Floats
 from surefloor.errors import InputError, counted, listing
 from surefloor.tables import Table, limits
-from surefloor.tables.cells import blank
+from surefloor.tables.cells import Steps, blank
 from surefloor.tables.names import Names, fold
 from surefloor.tables.recoding import recoded
 
@@ -165,7 +165,7 @@ def _starts(names: Names, dotted: str) -> list[tuple[str, str]]:
     return [(known, rest) for start, rest in splits if (known := names.lookup(start)) is not None]
 
 
-def _walk(sample: pl.Series, dotted: str) -> tuple[shapes.Path, str]:
+def _walk(sample: pl.Series, dotted: str) -> tuple[Steps, str]:
     """The longest path that the start of a dotted name leads along, and the rest of the name."""
     if not dotted:
         return (), ""
@@ -179,7 +179,7 @@ def _walk(sample: pl.Series, dotted: str) -> tuple[shapes.Path, str]:
         steps.append((..., rest))
     elif _POSITION.fullmatch(first) and -longest <= int(first) < longest:
         steps.append((int(first), rest))
-    best: tuple[shapes.Path, str] = (), dotted
+    best: tuple[Steps, str] = (), dotted
     for step, rest in steps:
         path, left = _walk(_step(sample, step), rest)
         if len(left) < len(best[1]):
@@ -208,5 +208,5 @@ def _contents(sample: pl.Series) -> str:
     )
 
 
-def _dotted(column: str, path: shapes.Path) -> str:
+def _dotted(column: str, path: Steps) -> str:
     return ".".join([column, *("*" if step is ... else str(step) for step in path)])

@@ -5,7 +5,6 @@ shape becomes null, so the result for a row never depends on the rows around it.
 """
 
 import json
-from types import EllipsisType
 from typing import Any, Literal
 
 import numpy as np
@@ -13,11 +12,10 @@ import polars as pl
 
 from surefloor.binding.literals import NUMBER, as_json, decoded, number_lists, unwrapped
 from surefloor.data.arrays import Floats
+from surefloor.tables.cells import Steps, json_at
 
 # "wrapped" is one value, as in [0.93] or tensor(2). "scored" is classes with their scores.
 Shape = Literal["plain", "wrapped", "list", "scored", "record"]
-# A step is an object's key, a position in a list, or ... for each item of a list.
-Path = tuple[str | int | EllipsisType, ...]
 
 _TEXTS, _NUMBERS = pl.List(pl.String()), pl.List(pl.Float64())
 _ENTRY_KEYS = (("label", "score"), ("labels", "scores"), ("key", "value"))
@@ -61,8 +59,19 @@ def keys(sample: pl.Series) -> list[str]:
     return list(dict.fromkeys(key for cell in objects.filter(found) for key in json.loads(cell)))
 
 
-def follow(cells: pl.Series, path: Path) -> pl.Series:
+def follow(cells: pl.Series, path: Steps) -> pl.Series:
     """What the path leads to in each cell, or null."""
+    if cells.dtype != pl.String or not path:
+        return _step_by_step(cells, path)
+    # Plain JSON needs only one parse. The other cells may be in Python's notation, say.
+    direct = path[: path.index(...)] if ... in path else path
+    found = json_at(cells, direct) if direct else cells
+    if len(others := (found.is_null() & cells.is_not_null()).arg_true()):
+        found = found.scatter(others, _step_by_step(cells.gather(others), direct))
+    return _step_by_step(found, path[len(direct) :])
+
+
+def _step_by_step(cells: pl.Series, path: Steps) -> pl.Series:
     for place, step in enumerate(path):
         if isinstance(step, str):
             cells = field(cells, step)
@@ -70,7 +79,7 @@ def follow(cells: pl.Series, path: Path) -> pl.Series:
             lists = elements(cells)
             return regrouped(follow(flat(lists), path[place + 1 :]), lists)
         elif cells.dtype == pl.String:
-            cells = as_json(cells).str.json_path_match(f"$[{step}]")
+            cells = json_at(as_json(cells), (step,))
         else:
             cells = elements(cells).list.get(step, null_on_oob=True)
     return cells
@@ -109,7 +118,7 @@ def field(cells: pl.Series, key: str) -> pl.Series:
             return cells.struct.unnest().get_column(key)
         return cells.list.eval(pl.element().struct[keys(cells).index(key)])
     text = _json(cells)
-    found = text.str.json_path_match(f"$[{json.dumps(key, ensure_ascii=False)}]")
+    found = json_at(text, (key,))
     if (listed := _holds(text, r"^\[\{")).any():
         lists = pl.DataFrame({"items": _listed_fields(text, key)}).to_struct()
         found = lists.struct.json_encode().str.json_path_match("$.items").zip_with(listed, found)
@@ -176,6 +185,10 @@ def widths(cells: pl.Series) -> pl.Series:
 
 def matrix(cells: pl.Series, width: int) -> Floats:
     """A row of `width` numbers for each cell, or of NaN if it holds anything else."""
+    if width == 1 and cells.dtype == pl.String:
+        bare = cells.cast(pl.Float64, strict=False)
+        if bare.null_count() == cells.null_count():
+            return bare.to_numpy(writable=True)[:, None]
     lists = numbers(cells)
     found = _stacked(lists, width)
     if len(others := (lists.is_null() & cells.is_not_null()).arg_true()):

@@ -39,6 +39,7 @@ class TableSource:
 
     def batches(self, columns: Sequence[str] | None) -> Batches[Batch]:
         if not self.on_cluster:
+            self.table.expect_passes()
             return Stream(partial(self.table.batches, columns))
         from surefloor.distributed.partitions import of_streams
 

@@ -12,7 +12,7 @@ from surefloor.data.arrays import Bools, Features
 from surefloor.data.labels import MAX_CLASSES, Label, Labels, as_labels, require_few
 from surefloor.errors import InputError
 from surefloor.tables import limits
-from surefloor.tables.cells import RawCells, blank
+from surefloor.tables.cells import Follow, RawCells, Steps, blank
 from surefloor.tables.numbers import read_numbers
 from surefloor.tables.source import Source
 
@@ -49,6 +49,9 @@ class Batch:
     def column(self, name: str) -> pl.Series:
         """One column of `frame`, without the cost of the others."""
         return self.cells.column(self.own_names[name]).alias(name)
+
+    def inside(self, name: str, path: Steps, follow: Follow) -> pl.Series:
+        return self.cells.columns.inside(self.own_names[name], path, follow).alias(name)
 
     def where(self, row: int) -> str:
         """A row's place for a message, such as "line 12 of a.csv"."""

@@ -5,8 +5,10 @@ cost more than the cells do. Work on many columns is therefore done on one long 
 holds them end to end.
 """
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from types import EllipsisType
 from typing import Protocol
 
 import numpy as np
@@ -17,10 +19,18 @@ from surefloor.data.arrays import Bools, Ints
 # What Python's str.strip removes, so that polars and `labels.spelling` agree on what is blank.
 SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 
+# A step is an object's key, a position in a list, or ... for each item of a list.
+Steps = tuple[str | int | EllipsisType, ...]
+Follow = Callable[[pl.Series, Steps], pl.Series]
+
 
 class Columns(Protocol):
     def stack(self, names: Sequence[str]) -> pl.Series:
         """One or more columns of the same type, end to end."""
+
+    def inside(self, name: str, path: Steps, follow: Follow) -> pl.Series:
+        """What `follow` finds along a path into the column. A reader may know a shorter way."""
+        return follow(self.stack([name]), path)
 
     def keep(self, mask: Bools) -> "Columns": ...
 
@@ -88,6 +98,12 @@ class RawCells:
         """Text columns end to end, without the cells that are true numbers."""
         text = self.columns.stack(names)
         return text.set(self.stored.stack(names).is_not_null(), None) if self.stored else text
+
+
+def json_at(text: pl.Series, path: Steps) -> pl.Series:
+    """The text of what keys and positions lead to in each cell of JSON, or null."""
+    steps = (f"[{json.dumps(step, ensure_ascii=False)}]" for step in path)
+    return text.str.json_path_match("$" + "".join(steps))
 
 
 def blank(cells: pl.Series) -> Bools:

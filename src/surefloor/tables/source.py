@@ -16,6 +16,7 @@ from surefloor.support.text import printable
 from surefloor.tables import limits
 from surefloor.tables.cells import RawCells
 from surefloor.tables.options import ReadOptions
+from surefloor.tables.spool import Spool
 
 _FILE_ERRORS = (OSError, EOFError, UnicodeError, zlib.error, pl.exceptions.PolarsError)
 
@@ -26,6 +27,7 @@ class Source(ABC):
     unit = "line"
     by_column = True  # whether the file holds whole columns, which then cost little to fetch
     height: int | None = None  # the number of rows, where it is known without reading them
+    spool: Spool | None = None  # where a reader may keep what it parsed, for later passes
     point_is_usual = True  # whether 1.234 may be read as a fraction with nothing else to go on
 
     def __init__(self, path: Path, name: str, options: ReadOptions) -> None:

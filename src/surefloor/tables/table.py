@@ -18,6 +18,7 @@ from surefloor.tables.numbers import is_list
 from surefloor.tables.options import ReadOptions
 from surefloor.tables.read.formats import open_sources
 from surefloor.tables.source import Source
+from surefloor.tables.spool import Spool
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,13 @@ class Table(Names):
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
         """The rows in file order, in at least one batch."""
         return self._readings.enter_context(closing(self._read(columns)))
+
+    def expect_passes(self) -> None:
+        """Let readers keep what they parse from now on. The parts can then not be pickled."""
+        if self._files[0].source.spool is None:
+            spool = self._readings.enter_context(closing(Spool()))
+            for file in self._files:
+                file.source.spool = spool
 
     def close(self) -> None:
         """End any reading that was broken off, so that its progress bar goes before a message."""

@@ -1,47 +1,41 @@
-"""JSON objects as rows, one a line or all in one array. Their keys and types may differ."""
+"""JSON objects as rows, one a line or all in one array. Their keys and types may differ.
+
+polars parses a block of lines where it can. Python parses the blocks that polars refuses or would
+change, and names the line of a fault.
+"""
 
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import compress
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from surefloor.data.arrays import Bools
+from surefloor.data.arrays import Bools, Ints
 from surefloor.errors import InputError, listing
 from surefloor.tables import limits
-from surefloor.tables.cells import Columns, RawCells
+from surefloor.tables.cells import Columns, Follow, RawCells, Steps, json_at
 from surefloor.tables.marks import survey
 from surefloor.tables.names import fold
 from surefloor.tables.options import ReadOptions
+from surefloor.tables.read.json_kinds import dtype_of, kind_of, line_pattern
 from surefloor.tables.read.text import text_blocks
 from surefloor.tables.source import Source, shown
 
 _FIRST_OBJECT = re.compile(r"\s*\[\s*(?=\{)")
 _NEXT_OBJECT = re.compile(r"\s*,\s*(?=\{)")
 _LINE_END = re.compile(r"[\r\n]\s*")
-_EXACT = 2**53  # the whole numbers that a float holds
-_DTYPES: dict[frozenset[str], pl.DataType] = {
-    frozenset({"bool"}): pl.Boolean(),
-    frozenset({"int"}): pl.Int64(),
-    frozenset({"long"}): pl.Int64(),
-    frozenset({"int", "long"}): pl.Int64(),
-    frozenset({"float"}): pl.Float64(),
-    frozenset({"int", "float"}): pl.Float64(),
-    frozenset({"numbers"}): pl.List(pl.Float64()),
-}
-
-
-class _Record(NamedTuple):
-    line: int
-    text: str
-    cells: dict[str, Any]
+# polars turns half an emoji into a zero byte, and rounds a whole number that is too long.
+_HALF_EMOJI = r"\\u[dD](?i:[89ab]..(?:[^\\]|\\[^u]|\\u[^d]|\\ud[^c-f]))"
+_HUGE = r"[:,\[]\s*-?(?:[0-9]{20}|9[0-9]{18})"
+_MOST_PATTERNS = 24
+_MOST_KEYS = 1000  # beyond this, polars' cost for each column outweighs its speed
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -51,83 +45,171 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return cells
 
 
-@dataclass(frozen=True)
-class _Objects(Columns):
-    rows: list[dict[str, Any]]
-    schema: Mapping[str, pl.DataType] | None  # with none, only the cells that are true numbers
+_CHECKING = json.JSONDecoder(object_pairs_hook=_object, strict=False)
+_COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
-    def stack(self, names: Sequence[str]) -> pl.Series:
-        values: list[Any] = [row.get(name) for name in names for row in self.rows]
-        dtype = pl.Float64() if self.schema is None else self.schema[names[0]]
-        if self.schema is None:
-            values = [value if _kind(value) in ("int", "float") else None for value in values]
+
+@dataclass
+class _Block:
+    """Consecutive objects, which are parsed only as far as their cells are asked for."""
+
+    source: "JsonLinesSource"
+    texts: pl.Series
+    places: Ints
+    wanted: Sequence[str]
+    _made: dict[Hashable, pl.Series] = field(default_factory=dict)
+
+    def once(self, key: Hashable, make: Callable[[], pl.Series]) -> pl.Series:
+        if key not in self._made:
+            spool, rows = self.source.spool, (int(self.places[0]), len(self.places))
+            self._made[key] = spool.get((self.source, rows, key), make) if spool else make()
+        return self._made[key]
+
+    @cached_property
+    def flat(self) -> dict[str, pl.Series] | None:
+        """The wanted columns that polars reads exactly, or None if Python must read the block."""
+        source = self.source
+        if len(source.schema) > _MOST_KEYS or self.texts.str.contains(source.risky).any():
+            return None
+        # With no such column polars still reads one, and so checks each line.
+        schema = {key: source.schema[key] for key in self.wanted if key not in source.spelled}
+        with suppress(pl.exceptions.PolarsError):
+            lines = self.texts.str.join("\n").cast(pl.Binary)[0]
+            frame = pl.read_ndjson(lines, schema=schema or {"": pl.String()})
+            return dict(zip(schema, frame, strict=False))
+        return None
+
+    @cached_property
+    def objects(self) -> list[dict[str, Any]]:
+        return list(map(self.source.parse, self.places.tolist(), self.texts))
+
+    def is_plain(self, name: str) -> bool:
+        """Whether polars can step into this column. Its paths know few escapes."""
+        valid = self.once(None, lambda: pl.Series([self.flat is not None])).item()
+        return valid and name in self.source.spelled and name.isprintable() and "\\" not in name
+
+    def column(self, name: str) -> pl.Series:
+        if self.is_plain(name):
+            return json_at(self.texts, (name,))
+        return self.flat[name] if self.flat and name in self.flat else self.from_python([name])
+
+    def inside(self, name: str, path: Steps, follow: Follow) -> pl.Series:
+        if self.is_plain(name):
+            return follow(self.texts, (name, *path))
+        return follow(self.column(name), path)
+
+    def from_python(self, names: Sequence[str], only_numbers: bool = False) -> pl.Series:
+        values: list[Any] = [row.get(name) for name in names for row in self.objects]
+        dtype = pl.Float64() if only_numbers else self.source.schema[names[0]]
+        if only_numbers:
+            values = [value if kind_of(value) in ("int", "float") else None for value in values]
         elif dtype == pl.String:
             values = list(map(_as_text, values))
         elif isinstance(dtype, pl.List):
             values = [v and [None if x is None else float(x) for x in v] for v in values]
         return pl.Series(values, dtype=dtype)
 
+
+@dataclass(frozen=True)
+class _Objects(Columns):
+    block: _Block
+    rows: Ints  # of the block
+    only_numbers: bool = False  # only the cells that are true numbers
+
+    def stack(self, names: Sequence[str]) -> pl.Series:
+        block = self.block
+        if self.only_numbers and block.source.mixed.isdisjoint(names):
+            return pl.repeat(None, len(names) * len(self.rows), dtype=pl.Float64, eager=True)
+        if self.only_numbers or len(names) > limits.WIDE:
+            return self._kept(block.from_python(names, self.only_numbers), len(names))
+        columns = [block.once(name, partial(block.column, name)) for name in names]
+        return self._kept(pl.concat(columns, rechunk=True), len(names))
+
+    def inside(self, name: str, path: Steps, follow: Follow) -> pl.Series:
+        make = partial(self.block.inside, name, path, follow)
+        return self._kept(self.block.once((name, path, follow), make), 1)
+
     def keep(self, mask: Bools) -> "_Objects":
-        return _Objects(list(compress(self.rows, mask)), self.schema)
+        return replace(self, rows=self.rows[mask])
+
+    def _kept(self, cells: pl.Series, columns: int) -> pl.Series:
+        if (height := len(self.block.places)) == len(self.rows):
+            return cells
+        return cells.gather(np.add.outer(height * np.arange(columns), self.rows).ravel())
 
 
 class JsonLinesSource(Source):
     """A key keeps its JSON type if every line agrees on it, and is text otherwise."""
 
     by_column = False
-    strict = False  # whether a raw tab or line end inside a string is refused
 
     def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
         super().__init__(path, name, options)
-        # A whole pass, since any line may bring a new key or type.
-        kinds: dict[str, set[str]] = defaultdict(set)
-        sample: list[_Record] = []
-        checking = json.JSONDecoder(object_pairs_hook=_object, strict=self.strict)
-        for records, _ in self._records(checking):
-            for record in records:
-                for key, value in record.cells.items():
-                    kinds[key].add(_kind(value))
-            limits.require_narrow(len(kinds), name)
-            sample += records[: max(limits.sample_rows(len(kinds)) - len(sample), 0)]
+        self.risky = _HALF_EMOJI  # what sends a block to Python
+        kinds = self._kinds()
         if not kinds:
             raise InputError(f"{name} is empty; it needs one JSON object a line")
         for key, found in kinds.items():
             if _encodable(key) != key:
                 raise InputError(f"{name} has the key {shown(key)}, which is not text; rename it")
-            self.schema[key] = _DTYPES.get(frozenset(found - {"null"}), pl.String())
-        numeric = (key for key, found in kinds.items() if found & {"int", "float"})
-        self._mixed = any(isinstance(self.schema[key], pl.String) for key in numeric)
+            self.schema[key] = dtype_of(found)
+        texts = [key for key, dtype in self.schema.items() if isinstance(dtype, pl.String)]
+        self.spelled = {key for key in texts if kinds[key] - {"str", "null"}}  # as JSON
+        self.mixed = {key for key in texts if kinds[key] & {"int", "float"}}
         folded = Counter(map(fold, kinds))
         if alike := sorted((key for key in kinds if folded[fold(key)] > 1), key=fold):
             self.note(f"the keys {listing(alike)} are different columns, though they look alike")
-        survey(self, self._cells(sample, 0.0))
+        start, places, _ = next(self._lines(limits.BLOCK_BYTES))
+        survey(self, self._cells(start, places, texts, 0.0))
 
     def read(self, columns: Sequence[str], rows: range | None = None) -> Iterator[RawCells]:
         # Lines with few of the keys take far more room as columns than as text.
         step = max(1, limits.BATCH_BYTES // (16 * len(columns) + 1))
-        for records, done in self._records(json.JSONDecoder(strict=self.strict)):
-            for start in range(0, len(records), step):
-                yield self._cells(records[start : start + step], done)
+        size = limits.BLOCK_BYTES * (2 if len(self.schema) > limits.WIDE else 1)
+        for texts, places, done in self._lines(size):
+            for at in range(0, len(texts), step):
+                yield self._cells(texts[at : at + step], places[at : at + step], columns, done)
 
-    def _records(self, decoder: json.JSONDecoder) -> Iterator[tuple[list[_Record], float]]:
+    def _kinds(self) -> dict[str, set[str]]:
+        """A whole pass, since any line may bring a new key or type. Few lines need parsing."""
+        kinds: dict[str, set[str]] = defaultdict(set)
+        patterns: list[str] = []
+        for texts, places, _ in self._lines(limits.BLOCK_BYTES):
+            tried = 0
+            while len(texts):
+                if tried < len(patterns):
+                    with suppress(pl.exceptions.PolarsError):  # a pattern may be too large
+                        new = ~texts.str.contains(patterns[tried])
+                        texts, places = texts.filter(new), places[new.to_numpy()]
+                    tried += 1
+                    continue
+                count = limits.SAMPLE_ROWS if tried < _MOST_PATTERNS else len(texts)
+                for cells in map(self.parse, places[:count].tolist(), texts[:count]):
+                    for key, value in cells.items():
+                        kinds[key].add(kind_of(value))
+                limits.require_narrow(len(kinds), self.name)
+                if texts[:count].str.contains(_HUGE).any():  # a slow search, which few files need
+                    self.risky = f"{_HALF_EMOJI}|{_HUGE}"
+                texts, places = texts[count:], places[count:]
+                if len(texts):
+                    patterns.append(line_pattern(cells, kinds))
+        return kinds
+
+    def _lines(self, size: int) -> Iterator[tuple[pl.Series, Ints, float]]:
+        """The objects' texts, their places, and the share of the file that has been read."""
         line = self.options.skip_rows or 0
-        for block, done in text_blocks(self, self._block_size(), line):
-            texts = [data.decode().strip().lstrip("\ufeff") for data in block.splitlines()]
-            filled = [(at, text) for at, text in enumerate(texts, line + 1) if text]
+        for block, done in text_blocks(self, size, line):
+            if b"\r" in block:
+                block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            texts = pl.Series([block]).cast(pl.String).str.split("\n")[0][:-1]
+            texts = texts.str.strip_chars().str.strip_prefix("\ufeff")
+            if (filled := texts != "").any():
+                yield texts.filter(filled), line + 1 + np.flatnonzero(filled.to_numpy()), done
             line += len(texts)
-            yield [_Record(at, text, self._parse(decoder, at, text)) for at, text in filled], done
 
-    def _block_size(self) -> int:
-        """Small, since Python's objects are large; but each batch has a cost for each column."""
-        return (
-            2 * limits.BLOCK_BYTES
-            if len(self.schema) > limits.WIDE
-            else limits.BLOCK_BYTES // 4 + 1
-        )
-
-    def _parse(self, decoder: json.JSONDecoder, line: int, text: str) -> dict[str, Any]:
+    def parse(self, line: int, text: str) -> dict[str, Any]:
         try:
-            cells = decoder.decode(text)
+            cells = _CHECKING.decode(text)
             if isinstance(cells, dict):
                 return cells
             fault = "it is not an object"
@@ -144,56 +226,41 @@ class JsonLinesSource(Source):
             'whole {"name": value} object on its own line, or check --format and --skip-rows'
         )
 
-    def _cells(self, records: list[_Record], done: float) -> RawCells:
-        rows = [record.cells for record in records]
-        places = np.array([record.line for record in records], dtype=np.int64)
-        texts = pl.Series([record.text for record in records], dtype=pl.String)
-        stored = _Objects(rows, None) if self._mixed else None
-        return RawCells(_Objects(rows, self.schema), places, done, stored, texts)
+    def _cells(self, texts: pl.Series, at: Ints, wanted: Sequence[str], done: float) -> RawCells:
+        columns = _Objects(_Block(self, texts, at, wanted), np.arange(len(at)))
+        stored = replace(columns, only_numbers=True) if self.mixed else None
+        return RawCells(columns, at, done, stored, texts)
 
 
 class JsonArraySource(JsonLinesSource):
     unit = "object"
-    strict = True  # so that every line end in an object's text lies between its values
 
-    def _records(self, decoder: json.JSONDecoder) -> Iterator[tuple[list[_Record], float]]:
-        text, count = "", 0
-        size, skipped = self._block_size(), self.options.skip_rows or 0
-        for block, done in text_blocks(self, size, skipped, whole_lines=False):
-            text, end, records = text + block.decode(), 0, []
-            with suppress(ValueError, RecursionError, KeyError):  # unfinished, or named below
+    def _lines(self, size: int) -> Iterator[tuple[pl.Series, Ints, float]]:
+        # Strict, so that every line end in an object's text lies between its values.
+        text, count, decoder = "", 0, json.JSONDecoder()
+        for block, done in text_blocks(self, size, self.options.skip_rows or 0, whole_lines=False):
+            text, end, found = text + block.decode(), 0, []
+            with suppress(ValueError, RecursionError):  # unfinished, or named below
                 while start := (_NEXT_OBJECT if count else _FIRST_OBJECT).match(text, end):
-                    cells, end = decoder.raw_decode(text, start.end())
+                    _, end = decoder.raw_decode(text, start.end())
                     count += 1
-                    records.append(
-                        _Record(count, _LINE_END.sub("", text[start.end() : end]), cells)
-                    )
-            yield records, done
+                    found.append(_LINE_END.sub("", text[start.end() : end]))
+            if found:
+                yield pl.Series(found), np.arange(count - len(found), count) + 1, done
             if len(text := text[end:]) > limits.MAX_ROW_BYTES:
                 break
         if text.strip() != "]":
             raise InputError(
-                f"{self.where(count + 1)} is not a whole JSON object with different keys, within "
+                f"{self.where(count + 1)} is not a whole JSON object, within "
                 f"the limit of {limits.MAX_ROW_BYTES // 2**20} MB: {shown(text.strip(', '))}; the "
                 'file must be one array of {"name": value} objects, or have one object a line'
             )
 
 
-def _kind(value: Any) -> str:
-    kind = type(value)
-    if kind is int:
-        return "int" if abs(value) <= _EXACT else "long" if abs(value) < 2**63 else "other"
-    if kind is list:
-        plain = set(map(type, value)) <= {float, type(None)}
-        numeric = plain or all(_kind(item) in ("int", "float", "null") for item in value)
-        return "numbers" if numeric else "other"
-    return "null" if value is None else kind.__name__
-
-
 def _as_text(value: Any) -> str | None:
     if value is None:
         return None
-    return _encodable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+    return _encodable(value if isinstance(value, str) else _COMPACT.encode(value))
 
 
 def _encodable(text: str) -> str:

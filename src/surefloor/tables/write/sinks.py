@@ -42,14 +42,18 @@ def _json_lines(batch: Batch, added: pl.DataFrame) -> bytes:
     if batch.cells.records is None:
         return _objects([*batch.frame, *added]).encode()
     # JSON input keeps its own text, so nested values and long numbers come out as they went in.
-    starts = [record[1:-1].rstrip() for record in batch.cells.records]
+    starts = batch.cells.records.str.strip_suffix("}").str.strip_chars_end()
     if len(batch.own_names) < len(batch.source.schema):
         kept = set(batch.own_names.values())
-        starts = [",".join(text for key, text in _members(s) if key in kept) for s in starts]
-    ends = _objects(added.get_columns()).split("\n") if added.width else ["{}"] * len(batch)
-    pairs = zip(starts, (end[1:-1] for end in ends), strict=False)
-    lines = ("{" + ",".join(filter(None, pair)) + "}\n" for pair in pairs)
-    return "".join(lines).encode(errors="backslashreplace")
+        members = (",".join(text for key, text in _members(s[1:]) if key in kept) for s in starts)
+        starts = "{" + pl.Series(members, dtype=pl.String)
+    ends = _objects(added.get_columns()) if added.width else "{}\n" * len(batch)
+    rests = pl.Series([ends]).str.split("\n")[0][:-1].str.strip_prefix("{")
+    commas = pl.Series(["", ","]).gather(((starts != "{") & (rests != "}")).cast(pl.UInt8))
+    lines = pl.DataFrame({"starts": starts, "commas": commas, "rests": rests})
+    return lines.select(
+        pl.concat_str(*lines.columns, pl.lit("\n")).str.join().cast(pl.Binary)
+    ).item()
 
 
 def _members(text: str) -> Iterator[tuple[str, str]]:
