@@ -41,6 +41,7 @@ MULTIPLES = (1, 2, 3, 5, 10)
 WEEKLY = (("imagenet_resnet101", 0.9), ("cifar10_resnet110", 0.95))
 UPDATES = 25
 WEAKEST = 200
+CENSUS_POOL, CENSUS_SEEDS = 25_000, range(10)
 POOL_ROWS = 20_000_000
 
 
@@ -164,6 +165,58 @@ def _updates():
     )
 
 
+def _census(seed):
+    rows = read("acs_income")
+    rows = rows[np.random.default_rng(seed).permutation(len(rows))]
+    return rows[:CENSUS_POOL], rows[CENSUS_POOL:]
+
+
+def _risk(seed):
+    def risk_of(rows):
+        score = rows["score"].to_numpy().astype(float)
+        return np.where(rows["prediction"] == 1, score, 1 - score)
+
+    pool, new = _census(seed)
+    risk, y, target = risk_of(pool), pool["label"].to_numpy(), {0: 0.95, 1: 0.8}
+    cert = sf.start(risk, assumption=sf.Monotone(), target=target, budget=1000, random_state=seed)
+    while len(rows := cert.pick(risk)):
+        cert = cert.update(risk[rows], y[rows], ids=rows)
+    random = (sf.certify(risk[:n], y[:n], sf.Monotone(), target=target) for n in (1000, 3000))
+    return [one.accept(risk_of(new)).mean() for one in (cert, *random)]
+
+
+def _retrained(seed):
+    def campaign(model, seed):
+        score, labelled = pool[f"{model}score"].to_numpy(), []
+        right = (pool[f"{model}prediction"] == pool["label"]).to_numpy()
+        cert = sf.start(score, target=0.9, budget=1000, random_state=seed)
+        while len(rows := cert.pick(score)):
+            cert = cert.update(score[rows], right[rows], ids=rows)
+            labelled.extend(rows)
+        return labelled, cert.accept(new[f"{model}score"]).mean()
+
+    pool, new = _census(seed)
+    paid, _ = campaign("", seed)
+    later = (campaign("v2_", own) for own in (seed, seed + 1000))
+    return [figure for rows, accepted in later for figure in (np.isin(rows, paid).mean(), accepted)]
+
+
+def _on_the_census():
+    risk, reuse = (_means(job, ((),), CENSUS_SEEDS)[0].mean(axis=0) for job in (_risk, _retrained))
+    seeds = [["the same", *map(share, reuse[:2])], ["another", *map(share, reuse[2:])]]
+    return section(
+        "A risk score, and a retrained model",
+        f"acs_income with a pool of {CENSUS_POOL:,}; the share accepted of the other rows, over "
+        f"{len(CENSUS_SEEDS)} splits. First as a risk score, with targets of 0.95 for label 0 and "
+        "0.8 for label 1:",
+        table(["1,000 chosen labels", "1,000 random", "3,000 random"], [list(map(share, risk))]),
+        "Then a campaign of 1,000 labels at a target of 0.9, and another for the retrained model. "
+        "Known labels give exactly the campaign that fresh ones would, so the shares accepted "
+        "differ only by the luck of the seed.",
+        table(["the second campaign's seed", "labels already known", "accepted"], seeds),
+    )
+
+
 def _measured(command):
     command_seconds(command.format("small"))  # imports
     return command_seconds(command.format("large")), peak_bytes()
@@ -206,5 +259,7 @@ def headline():
 
 
 def run():
-    parts = [_budgets(), _updates()] if DATA.is_dir() else [section("Chosen labels", NO_DATA)]
+    parts = [section("Chosen labels", NO_DATA)]
+    if DATA.is_dir():
+        parts = [_budgets(), _updates(), _on_the_census()]
     return "\n\n".join([*parts, _cost()])

@@ -1,6 +1,7 @@
 """The public functions that make and load certificates."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import IO, Any, Literal, cast
@@ -16,18 +17,28 @@ from surefloor.certificate import (
 )
 from surefloor.certificate.fitting import Combine, Seed, Shape, fit_under, traits_of
 from surefloor.certificate.sampling import Rates
-from surefloor.curves.intake import Given, column_roles, read_outputs, read_scores
+from surefloor.curves.intake import (
+    Given,
+    Intake,
+    column_roles,
+    is_outputs,
+    read_outputs,
+    read_risk_pool,
+    read_scores,
+)
+from surefloor.curves.learning import LearningFit
 from surefloor.data.arrays import Numbers
 from surefloor.data.batches import Batches, in_memory
 from surefloor.data.labels import Column
 from surefloor.data.repeats import repeat_notes
 from surefloor.data.rows import LabelledRows, reference_rows
+from surefloor.data.units import one_per_unit
 from surefloor.errors import InputError, warn
 from surefloor.methods import KINDS
+from surefloor.methods.sequential import SequentialCertificate, begin
 from surefloor.methods.sequential import estimate_chosen as estimate_chosen
-from surefloor.methods.sequential import start as start
-from surefloor.methods.sequential import start_batches as start_batches
-from surefloor.pipeline.fitting import fit_curves
+from surefloor.pipeline.fitting import fit_curves, prepare
+from surefloor.pipeline.risk import Monotone
 from surefloor.support.files import PathLike
 
 
@@ -292,6 +303,104 @@ def certify(
     fit = fit_under(assumption, in_memory(rows), settings)
     fit = fit.with_header(notes=notes + fit.header.notes)
     return cast("LabelCertificate", _remembering(fit, by=by, label=y, unit=unit))
+
+
+def start(
+    pool: Numbers,
+    *,
+    assumption: Monotone | None = None,
+    target: TargetLike = 0.95,
+    budget: int | None = None,
+    delta: float = 0.05,
+    by: Column | None = None,
+    predictions: Column | None = None,
+    per_class: bool = False,
+    reverse: bool = False,
+    classes: Column | None = None,
+    kind: Literal["proba", "logits"] = "proba",
+    unit: Column | None = None,
+    meaning: str | None = None,
+    model_id: str | None = None,
+    random_state: Seed = 0,
+) -> SequentialCertificate:
+    """Begin a certificate that chooses rows to label, and takes their labels over time.
+
+    Its floors are those of `certify_scores`, under the same assumption. They are 0 at first, and
+    one delta covers them at every update. Proof: docs/proofs/sequential.md.
+
+    Parameters
+    ----------
+    pool
+        Unlabelled rows like those to come: scores of shape (n,), or outputs of shape (n, classes).
+    assumption
+        `Monotone(positive=...)` makes the pool a risk score, with floors for both labels.
+    budget
+        How many labels `pick` will ask for, in about five rounds. A budget gets the most from so
+        many labels. Without one, labels that go on arriving count for more.
+    target, delta, by, predictions, per_class, reverse, meaning, model_id, random_state
+        As for `certify_scores`. None of them can change later.
+    unit
+        Each row's unit, such as a customer. One row of each unit is drawn from the pool now,
+        and no other ever counts.
+    classes, kind
+        For outputs, as for `certify_outputs`. For a risk score, `classes` are the two labels; by
+        default those that `target` names, or 0 and 1.
+
+    Returns
+    -------
+    SequentialCertificate
+        A `Certificate` with `pick` and `update`.
+
+    Raises
+    ------
+    InputError
+        For a bad argument, or a missing or non-finite value in a row.
+
+    Examples
+    --------
+    >>> score = np.linspace(0, 1, 5000)
+    >>> correct = score > 0.3
+    >>> cert = start(score, target=0.9, budget=300)
+    >>> while len(rows := cert.pick(score)):
+    ...     cert = cert.update(score[rows], correct[rows], ids=rows)
+    >>> cert.accept([0.2, 0.6])
+    array([False,  True])
+    """
+    settings = Settings.checked(delta, target, random_state, meaning=meaning, model_id=model_id)
+    given = in_memory(Given(pool, None, predictions, by, unit=unit))
+    if assumption is not None:
+        if not isinstance(assumption, Monotone):
+            raise InputError("start takes only assumption=Monotone(...); for others use certify")
+        if per_class or reverse or predictions is not None or kind != "proba":
+            raise InputError(
+                "a risk score takes no predictions=, per_class=, reverse= or kind=; leave them out"
+            )
+        intake = read_risk_pool(given, settings, assumption.positive, classes)
+    elif not is_outputs(pool) and classes is None and kind == "proba":
+        intake = read_scores(given, settings, per_class, reverse)
+    elif reverse:
+        raise InputError("reverse=True goes with one score a row, not with outputs; leave it out")
+    else:
+        intake = read_outputs(given, settings, per_class, classes, kind)
+    fit = start_campaign(intake, settings, budget)
+    return cast(
+        "SequentialCertificate", _remembering(fit, by=by, prediction=predictions, unit=unit)
+    )
+
+
+def start_campaign(intake: Intake, settings: Settings, budget: int | None) -> LearningFit:
+    if not settings.targets:
+        raise InputError("labels are chosen for a target, so give one with target= (--target)")
+    if settings.sampled or settings.unimodal or settings.additive:
+        raise InputError(
+            "labels over time take no --sampled, --shape or --combine; leave those out, or "
+            "use `surefloor fit`"
+        )
+    ready = prepare(intake, settings)
+    sample = ready.sample
+    if ready.units is not None:  # not one for each group too: one group's labels steer the others
+        sample = sample.of(one_per_unit(ready.units, settings.seed))
+    return begin(sample, intake.claim, replace(ready.settings, notes=ready.notes), budget)
 
 
 def load(path: PathLike) -> Certificate:

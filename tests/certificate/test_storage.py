@@ -69,9 +69,9 @@ def test_every_kind_has_a_file_of_the_current_format():
 def test_the_same_fit_gives_the_same_bytes_and_survives_saving_and_pickling(tmp_path):
     again = kinds.build()
     for name, (certificate, query) in kinds.build().items():
-        certificate.save(first := tmp_path / "first")
+        certificate.save(first := tmp_path / name)
         for copy in (again[name][0], sf.load(first), pickle.loads(pickle.dumps(certificate))):
-            copy.save(second := tmp_path / "second")
+            copy.save(second := tmp_path / f"{name}-copy")
             assert second.read_bytes() == first.read_bytes(), name
             assert kinds.answers(copy, query) == kinds.answers(certificate, query), name
 

@@ -1,8 +1,9 @@
 """A sheet's way through spreadsheets, tools and tired people, and on to the next model."""
 
 import shutil
+import sqlite3
 import subprocess
-from contextlib import chdir
+from contextlib import chdir, closing
 from pathlib import Path
 
 import numpy as np
@@ -247,6 +248,54 @@ def test_a_retrained_model_reuses_labels_only_in_whole_rounds(run, sheet):
     assert saved("reused.sfc") == saved("new.sfc")
 
 
+def test_no_command_takes_rows_picked_for_another_score_or_writes_over_labels(run, sheet):
+    flags = "--score score --prediction prediction --by site --label label --target 0.7"
+    RETRAINED.write_csv("new.csv")
+    RETRAINED.with_columns(label=LABEL).write_csv("all.csv")
+    run(f"fit all.csv {flags} -o fit.sfc")
+    for command in (f"fit all.csv {flags}", "export fit.sfc --to json", "report fit.sfc"):
+        assert "60 labels that" in run(f"{command} -o clean.sfc", 2).err
+    read("new.csv").join(sheet["id", "label", "pick_code"], on="id").write_csv("rescored.csv")
+    for table in ("rescored.csv", "new.csv --labels sheet.csv --id id --drop-unlabeled"):
+        for command in (
+            f"fit {{}} {flags} -o x.sfc",
+            "audit fit.sfc {}",
+            "monitor fit.sfc {} --state s",
+        ):
+            assert "--known" in run(command.format(table), 2).err
+    run(f"fit sheet.csv {flags} -o x.sfc")
+    run("pick clean.sfc pool.csv -o next.csv")
+    fill("next.csv")
+    assert "several rounds" in run(f"fit sheet.csv next.csv {flags} -o x.sfc", 2).err
+
+
+def test_a_risk_score_with_units_goes_round_as_in_python(run):
+    y, unit = np.where(SCORE > 0.85, "fraud", "legit"), np.arange(ROWS) // 3
+    POOL.with_columns(customer=unit).write_csv("pool.csv")
+    flags = "--risk score --positive fraud --classes legit,fraud --unit customer --target 0.7"
+    run(f"start pool.csv {flags} --budget 200 -o m.sfc")
+    options = {"classes": ["legit", "fraud"], "unit": unit, "target": 0.7, "budget": 200}
+    cert = sf.start(SCORE, assumption=sf.Monotone("fraud"), **options)
+    for dropped in ([], ["pick_code"]):
+        run("pick m.sfc pool.csv -o sheet.csv")
+        rows = cert.pick(SCORE, unit=unit)
+        assert read("sheet.csv")["text"].cast(int).to_list() == rows.tolist()
+        read("sheet.csv").with_columns(label=y[rows]).drop(dropped).write_csv("sheet.csv")
+        run("update m.sfc sheet.csv")
+        cert = cert.update(SCORE[rows], y[rows], ids=rows, unit=unit[rows])
+    assert sf.load("m.sfc").class_floors(SCORE).tolist() == cert.class_floors(SCORE).tolist()
+    assert cert.accept(SCORE).any()
+    for command in ("show m.sfc", "report m.sfc -o page.html", "export m.sfc --to sql"):
+        run(command)
+
+
+def test_start_lists_no_flag_that_it_refuses(run):
+    listed = run("start --help").out
+    assert "--risk" in listed
+    for flag in ("--features", "--context", "--sampled", "--shape", "--combine"):
+        assert flag not in listed
+
+
 def test_known_labels_come_from_any_table_unless_they_disagree(run, sheet):
     truth = POOL.select("id", label=LABEL)
     truth.write_parquet("truth.parquet")
@@ -288,6 +337,12 @@ def test_a_refuted_campaign_accepts_nothing_anywhere_until_it_is_taken_back(run)
     assert "accepts nothing" in run("score m.sfc pool.csv -o out.csv --target 0.01").err
     assert set(read("out.csv")["decision"]) == {"review"}
     assert "Labels: 1,500" in run("show m.sfc").out
+    assert "accepts nothing" in run("export m.sfc --to sql --dialect sqlite -o m.sql").err
+    with closing(sqlite3.connect(":memory:")) as base:
+        base.execute("CREATE TABLE predictions AS SELECT 0.99 AS score")
+        assert "review" in base.execute(Path("m.sql").read_text("utf-8")).fetchone()
+    run("report m.sfc -o page.html")
+    assert "accepts nothing from now on" in Path("page.html").read_text("utf-8")
     for command in ("update m.sfc right.csv", "pick m.sfc pool.csv -o next.csv --rows 5"):
         assert "--undo" in run(command, 3).err
 

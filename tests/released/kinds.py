@@ -150,6 +150,12 @@ def build():
                 ),
                 {"new": line, "by": [0, 1, 0, 1, 1], "context": new_about},
             ),
+            "sequential-risk-units": (
+                sf.start(score, assumption=sf.Monotone(), target=0.7, unit=range(600)).update(
+                    score, noisy == "up", ids=range(600), unit=range(600)
+                ),
+                {"new": line},
+            ),
         }
 
 

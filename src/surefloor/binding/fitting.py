@@ -70,7 +70,8 @@ class Fitting:
         layout = layout_of(source, Input("new", main, "numbers", known=known), found, ranked)
         if reverse and layout.takes_top:
             raise InputError("--reverse does not go with lists of scores, whose highest is taken")
-        if main == "risk" and _VERDICT_NAME.fullmatch(label := layout.columns["label"][0]):
+        (label,) = layout.columns.get("label", ("",))
+        if main == "risk" and _VERDICT_NAME.fullmatch(label):
             warn(
                 f"if {label!r} says whether the model was right, --risk also accepts the answers "
                 f"that are surely wrong; use --score {naming.roles[main]} --correct {label}"
@@ -120,11 +121,11 @@ class Fitting:
 
     def wants_classes(self, settings: Settings, per_class: bool) -> bool:
         predicted = self.reader.outputs is not None or "prediction" in self.layout.columns
-        return settings.wants_classes(per_class, predicted)
+        return settings.wants_classes(per_class, predicted and self.layout.main.role != "risk")
 
     def intake(self, settings: Settings, per_class: bool, positive: str | None) -> Intake:
         """The rows of a score, of outputs or of a risk score."""
-        if self.layout.main.role == "risk":
+        if self.layout.main.role == "risk" and self.layout.outcome:
             return read_risk(self.labelled(), settings, positive)
         convert = partial(self.layout.scored, self.reader, self.wants_classes(settings, per_class))
         rows = self.source.batches(self.layout.used).map(convert)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import count
 
 import numpy as np
@@ -15,9 +14,7 @@ from surefloor.binding.layout import OUTCOMES, Layout, Naming
 from surefloor.binding.matching import match
 from surefloor.binding.pick_codes import Codes
 from surefloor.binding.source import TableSource
-from surefloor.certificate import Query
 from surefloor.curves.learning import Candidates, LearningFit, Placed
-from surefloor.curves.reader import Reader
 from surefloor.data.arrays import Ints
 from surefloor.data.batches import Batches, Stream
 from surefloor.data.hashing import Hashes
@@ -36,44 +33,22 @@ _ROUNDED = r"^\d([.,]\d+)?E\+\d\d$"
 Columns = dict[str, tuple[str, ...]]
 
 
-@dataclass(frozen=True)
-class Starting:
-    queries: Batches[Query]
-    layout: Layout
-    reader: Reader
-    predicted: bool  # whether the rows show the model's label
-    columns: Columns  # to remember, with those of the id and of the outcome
-
-    @classmethod
-    def of(
-        cls, source: TableSource, main: str, naming: Naming, reverse: bool, ids: str | None,
-        own_meaning: bool,
-    ) -> "Starting":  # fmt: skip
-        fitting = Fitting.of(source, main, of_inputs(naming), reverse)
-        layout, table = fitting.layout, source.table
-        predicted = fitting.reader.outputs is not None or "prediction" in layout.columns
-        possible = "label" if predicted and not own_meaning else "correct"
-        role = next((role for role in OUTCOMES if role in naming.roles), possible)
-        if role == "label" != possible:
-            raise InputError("--label needs --prediction, and no --meaning; or use --correct")
-        if role in naming.roles:
-            name = table.lookup(naming.roles[role]) or naming.roles[role]
-        else:
-            # A column that is already there may hold the model's own answer.
-            names = (role if number == 1 else f"{role}_{number}" for number in count(1))
-            name = next(name for name in names if table.lookup(name) is None)
-        id_name = POSITION if ids is None else source.finder.find(ids, "--id").name
-        columns = replace(layout, columns=layout.columns | {role: (name,)}).columns
-        queries = source.batches(layout.used).map(partial(_pool_query, layout, fitting.reader))
-        return cls(queries, layout, fitting.reader, predicted, columns | {"id": (id_name,)})
-
-
-def _pool_query(layout: Layout, reader: Reader, batch: Batch) -> Query:
-    batch = layout.with_scores(batch)
-    query = layout.query(batch, strict=True)
-    if reader.outputs is not None and len(batch):
-        reader.outputs.require_usable(reader.outputs.matrix(query.new), batch.where)
-    return query
+def pool_columns(pool: Fitting, naming: Naming, ids: str | None, own_meaning: bool) -> Columns:
+    """The columns for a campaign to remember, with those of the id and of the outcome."""
+    layout, table = pool.layout, pool.source.table
+    predicted = layout.main.role != "score" or "prediction" in layout.columns
+    possible = "label" if predicted and not own_meaning else "correct"
+    role = next((role for role in OUTCOMES if role in naming.roles), possible)
+    if role == "label" != possible:
+        raise InputError("--label needs --prediction, and no --meaning; or use --correct")
+    if role in naming.roles:
+        name = table.lookup(naming.roles[role]) or naming.roles[role]
+    else:
+        # A column that is already there may hold the model's own answer.
+        names = (role if number == 1 else f"{role}_{number}" for number in count(1))
+        name = next(name for name in names if table.lookup(name) is None)
+    id_name = POSITION if ids is None else pool.source.finder.find(ids, "--id").name
+    return replace(layout, columns=layout.columns | {role: (name,)}).columns | {"id": (id_name,)}
 
 
 @dataclass(frozen=True)
@@ -89,7 +64,8 @@ class Picking:
     def of(
         cls, fit: LearningFit, source: TableSource, naming: Naming, ids: str | None
     ) -> "Picking":
-        layout, name = match(fit, source, of_inputs(naming)), id_name(fit, ids)
+        layout, name = match(fit, source, of_inputs(naming), units=True), id_name(fit, ids)
+        fit.check_units("unit" in layout.columns)
         field = source.finder.lookup(name) if name == POSITION else source.finder.find(name, "--id")
         pick_codes.refuse_picked(fit, source, layout)
         return cls(fit, source, layout, field, *outcome_column(fit, naming))
@@ -115,7 +91,8 @@ class Picking:
                     ids = id_hashes(first + np.arange(len(batch)), POSITION)
                 else:
                     ids = read_ids(batch, self.id)
-                yield Candidates(self.layout.query(batch), ids, first)
+                rows = self.layout.evidence(batch)
+                yield Candidates(rows.query, ids, first, rows.unit)
 
         return Stream(read)
 
@@ -130,7 +107,8 @@ class Picking:
                 found.append(rows := batch.keep(kept))
                 ids = id_hashes(own, POSITION) if self.id is None else read_ids(rows, self.id)
                 if len(own):
-                    placed.append(self.codes(self.fit.place(self.layout.query(rows), ids)))
+                    read = self.layout.evidence(rows)
+                    placed.append(self.codes(self.fit.place(read.query, ids, read.unit)))
         order = np.searchsorted(rising, positions)
         codes = np.concatenate([np.zeros(0, pick_codes.FIELDS), *placed])
         return list(reordered(found, order)), codes[order]
@@ -195,11 +173,6 @@ def as_picked(batch: Batch) -> Batch:
 
 
 def of_inputs(naming: Naming) -> Naming:
-    if "unit" in naming.roles:
-        raise InputError(
-            "labels over time take no --unit; keep one row of each unit in the pool, drawn at "
-            "random, and name the unit's column with --id"
-        )
     return replace(naming, roles={r: t for r, t in naming.roles.items() if r not in OUTCOMES})
 
 

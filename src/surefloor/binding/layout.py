@@ -141,7 +141,7 @@ class Layout:
             reader.outputs.require_usable(reader.outputs.matrix(query.new), batch.where)
         if outcome is None:
             truth = self._classes(batch, "label", strict=True)
-            outcome = truth if reader.outputs else truth.same_as(query.predictions)
+            outcome = truth if reader.outputs or truth is None else truth.same_as(query.predictions)
         unit = self._groups(batch, "unit", strict=True)
         rows = reader.scored(
             per_class, query.new, outcome, query.predictions, query.by, query.features, unit

@@ -9,6 +9,7 @@ from surefloor.binding.fields import Field
 from surefloor.binding.finder import Finder
 from surefloor.binding.layout import OUTCOMES, Layout, Naming
 from surefloor.binding.matching_outputs import NO_CLASSES, list_places, match_outputs
+from surefloor.binding.pick_codes import refuse_picked
 from surefloor.binding.roles import Found, Remembered, as_top_entry, find_role, layout_of
 from surefloor.binding.source import TableSource
 from surefloor.binding.vocabulary import settle
@@ -28,19 +29,21 @@ def read_evidence(
     layout = match(fit, source, naming, labelled=True, ids=ids)
     if layout.outcome or naming.drop_unscored:
         layout = settle(source, layout, naming)[0]
+    refuse_picked(fit, source, layout)
     return source.batches(layout.used).map(layout.evidence)
 
 
 def match(
-    fit: Fit, source: TableSource, naming: Naming, labelled: bool = False, ids: bool = False
-) -> Layout:
+    fit: Fit, source: TableSource, naming: Naming, labelled: bool = False, ids: bool = False,
+    units: bool = False,
+) -> Layout:  # fmt: skip
     """With `labelled`, also find the outcomes and units if they are there, and take a further --by
-    for slices. With `ids`, also find the rows' ids if they are there."""
+    for slices. With `ids` or `units`, also find those if they are there."""
     main, remembered, found = fit.inputs[0], dict(fit.header.columns), Found()
     if labelled:
         naming = _with_slices(fit, source.finder, naming, remembered.get("by", ()))
     _recode_as_fitted(source, naming, remembered)
-    extra = [*(("slices", "unit") if labelled else ()), *(("id",) if ids else ())]
+    extra = ["slices"] * labelled + ["unit"] * (labelled or units) + ["id"] * ids
     for role in extra:
         if role in naming.roles:
             found[role] = find_role(source, naming, role, naming.texts(role))

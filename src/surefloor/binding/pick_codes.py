@@ -6,6 +6,7 @@ digits alone, and its checksum shows when they do not. See docs/file-format.md.
 
 import base64
 from contextlib import suppress
+from dataclasses import replace
 from hashlib import shake_128
 from typing import Any
 from zlib import crc32
@@ -13,7 +14,8 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from surefloor.binding.layout import Layout
+from surefloor.binding.joining import joined_field
+from surefloor.binding.layout import Layout, Naming
 from surefloor.binding.source import TableSource
 from surefloor.certificate import Fit
 from surefloor.data.arrays import Bools, Floats, Ints
@@ -93,19 +95,26 @@ def same_scores(one: Floats, other: Floats) -> Bools:
     return np.isclose(one, other, rtol=6e-4, atol=6e-4)
 
 
-def refuse_picked(fit: Fit, source: TableSource, layout: Layout) -> bool:
+def refuse_picked(fit: Fit, source: TableSource, layout: Layout, one_round: bool = False) -> None:
     """Refuse rows that `pick` chose by a score or a group that this fit does not condition on.
 
-    Such rows are right more or less often than the other rows with their score. Returns whether
-    the table has picked rows.
+    Such rows are right more or less often than the other rows with their score. With `one_round`,
+    also refuse rows that the labels of other rows in the table helped to choose.
     """
-    if (column := source.table.lookup(COLUMN)) is None:
-        return False
+    field = source.finder.lookup(COLUMN)
+    if source.labels is not None and source.labels.lookup(COLUMN):
+        # The join of the labels themselves has made every check that the user's flags ask for.
+        lenient = Naming({"unit": ""}, drop_unlabeled=True, drop_unscored=True)
+        field = joined_field(replace(source, notes=[]), COLUMN, "--labels", lenient)
+    if field is None:
+        return
+    column, turns = field.name, set[int]()
     picked_group: dict[int, int] = {}  # by the fit's group
-    for whole in source.table.batches([*dict.fromkeys([*layout.used, column])]):
-        if not len(batch := whole.keep(~whole.is_blank(column))):
+    for whole in source.table.batches([*dict.fromkeys([*layout.used, field.column])]):
+        if not len(batch := whole.keep(~field.label_cells(whole).is_blank(column))):
             continue
-        codes, rows = read_codes(batch, column), fit.assess(layout.query(batch))
+        codes, rows = read_codes(field.label_cells(batch), column), fit.assess(layout.query(batch))
+        turns.update(codes["turn"].tolist())
         fair = np.zeros(len(batch), dtype=bool)
         if rows.score is not None and rows.group is not None:
             pairs = zip(rows.group.tolist(), codes["group"].tolist(), strict=True)
@@ -118,4 +127,9 @@ def refuse_picked(fit: Fit, source: TableSource, layout: Layout) -> bool:
                 f"groups, as its column {column!r} shows. Such rows are not a fair sample here, "
                 f"and the result could be too high. {REUSE}"
             )
-    return bool(picked_group)
+    if one_round and len(turns) > 1:
+        raise InputError(
+            f"the column {column!r} shows rows from several rounds of `pick`. Earlier labels chose "
+            "the later rows, which voids the promise of one fit. Give them to `surefloor update` "
+            "of their campaign, or `start` a new one and `pick --known` this table"
+        )

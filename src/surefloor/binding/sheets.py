@@ -47,6 +47,8 @@ def read_returned(
     """
     role, name = outcome_column(fit, naming)
     naming = replace(naming, roles=of_inputs(naming).roles | {role: name}, drop_unlabeled=True)
+    if "unit" in naming.roles:
+        fit.check_units(True)
     id_column, returned, parts, run = id_name(fit, ids), [], [], 0
     for source in sources:
         if (column := source.table.lookup(pick_codes.COLUMN)) is None:
@@ -79,14 +81,16 @@ def _without_codes(
 ) -> Iterator[Returned]:
     field = source.finder.find(id_column, "--id")
     layout = _settled(fit, source, match(fit, source, naming, labelled=True), naming)
+    fit.check_units("unit" in layout.columns)
     for batch in map(as_picked, source.table.batches(used_columns(layout, field))):
         filled, empty = layout.labelled(batch), batch.keep(layout.is_blank(batch, role))
         rows = layout.evidence(filled)
-        placed = fit.place(rows.query, read_ids(filled, field), from_table=True)
+        placed = fit.place(rows.query, read_ids(filled, field), rows.unit, from_table=True)
         yield Returned(placed, rows.truth, rows.correct, filled.where)
         # A note below the table has neither a label nor an id.
         if len(empty := empty.keep(~blank(field.cells(empty)))):
-            placed = fit.place(layout.query(empty), read_ids(empty, field), from_table=True)
+            rows = layout.without(role).evidence(empty)
+            placed = fit.place(rows.query, read_ids(empty, field), rows.unit, from_table=True)
             yield Returned(placed, None, None, empty.where)
 
 

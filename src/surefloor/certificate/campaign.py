@@ -20,7 +20,7 @@ class CampaignView:
     labelled_ids: Hashes  # `id_hashes` of the rows whose labels it has used
 
 
-def protect_labels(path: PathLike, kept: Hashes) -> None:
+def protect_labels(path: PathLike, *kept: Hashes) -> None:
     """Refuse to write over a campaign with labels not in `kept`: it may be their only record."""
     try:
         if not Path(path).is_file():
@@ -33,7 +33,7 @@ def protect_labels(path: PathLike, kept: Hashes) -> None:
         )
     except (InputError, OSError):  # it is no campaign
         return
-    if lost := np.count_nonzero(~np.isin(ids[counts], kept)):
+    if lost := np.count_nonzero(~np.isin(ids[counts], np.concatenate([ids[:0], *kept]))):
         raise InputError(
             f"{os.fspath(path)} is a campaign with {counted(int(lost), 'label')} that writing over "
             "it would lose; update that file, choose another output, or remove it first"

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefloor.certificate.assessment import MEANINGS, Explanation, Reason, Reasons
+from surefloor.certificate.campaign import CampaignView, protect_labels
 from surefloor.certificate.decisions import Decisions, Policy, Totals, bad_values, row_number
 from surefloor.certificate.guarantee import Guarantee
 from surefloor.certificate.inputs import Query
@@ -204,8 +205,11 @@ class Certificate:
         Raises
         ------
         InputError
-            If the file cannot be written, or the certificate holds your own code.
+            If the file cannot be written, or the certificate holds your own code; or if it is a
+            campaign's file, and labels would be lost.
         """
+        views = self._fit.views(self._fit.header.targets)
+        protect_labels(path, *(one.labelled_ids for one in views if isinstance(one, CampaignView)))
         with replacing(path) as draft:
             draft.write_bytes(self._fit.saved())
 

@@ -2,10 +2,13 @@
 
 import shlex
 import warnings
+from dataclasses import dataclass
 from typing import Annotated
 
 from cyclopts import Parameter
 
+from surefloor.certificate.fitting import Combine, Shape
+from surefloor.cli import flags
 from surefloor.cli.sources import open_certificate
 from surefloor.curves.learning import LearningFit, Progress, require_learning
 from surefloor.errors import SurefloorWarning, abridged, counted
@@ -14,6 +17,25 @@ IdColumn = Annotated[
     str | None, Parameter(name="--id", help="The column that holds each row's permanent id.")
 ]
 OptionalOutput = Annotated[str | None, Parameter(name=["--out", "-o"], alias="--output")]
+_HIDDEN = Parameter(show=False)
+
+
+# Flags of `fit` that a campaign refuses are still parsed, so that the refusal can give its reason.
+@Parameter(name="*")
+@dataclass(frozen=True)
+class Columns(flags.Columns):
+    __doc__ = flags.Columns.__doc__
+    features: Annotated[str | None, _HIDDEN] = None
+    context: Annotated[str | None, _HIDDEN] = None
+
+
+@Parameter(name="*")
+@dataclass(frozen=True)
+class Promise(flags.Promise):
+    __doc__ = flags.Promise.__doc__
+    sampled: Annotated[str | None, _HIDDEN] = None
+    shape: Annotated[Shape, _HIDDEN] = "monotone"
+    combine: Annotated[Combine, _HIDDEN] = "cells"
 
 
 def open_campaign(path: str, model_id: str | None) -> LearningFit:

@@ -6,6 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from surefloor import exporting
+from surefloor.certificate.campaign import protect_labels
 from surefloor.cli import flags
 from surefloor.cli.console import notify
 from surefloor.cli.sources import open_certificate
@@ -51,6 +52,7 @@ def export(
     """
     if out != "-":
         protect_inputs(out, [certificate])
+        protect_labels(out)
     if unpaired := [pair for pair in column or () if "=" not in pair]:
         raise InputError(f"--column {unpaired[0]!r} must be two names, as in score=confidence")
     text = exporting.export(

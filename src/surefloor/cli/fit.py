@@ -8,6 +8,7 @@ import numpy as np
 
 from surefloor.binding.finder import ColumnError
 from surefloor.binding.fitting import SCORE_ROLES, Fitting
+from surefloor.binding.pick_codes import refuse_picked
 from surefloor.certificate import Fit, Policy, Settings
 from surefloor.certificate.fitting import fit_under, traits_of
 from surefloor.checking.audit import rows_as_taken
@@ -70,6 +71,7 @@ def fit(
             fitting = Fitting.of(source, main, columns.naming(labelling), promise.reverse)
             settings, layout = fitting.checked(settings), fitting.layout
             fitted = _certify(fitting, settings, knowledge, promise, reading)
+            refuse_picked(fitted, source, layout, one_round=True)
             fitted = fitted.with_header(columns=tuple(layout.columns.items()), model_id=model_id)
             rows = source.batches(layout.used)
             speed = fitted.facts().get("rough_rows_scored_a_second")

@@ -234,7 +234,7 @@ def main_role(columns: Columns, promise: Promise, labelled: bool = True) -> str:
         ("--correct", columns.correct, ("score",)),
         ("--per-class", promise.per_class, SCORE_ROLES),
         ("--reverse", promise.reverse, ("score",)),
-        ("--classes", columns.classes, ("proba", "logits")),
+        ("--classes", columns.classes, ("proba", "logits", *["risk"] * (not labelled))),
         ("--positive", promise.positive, ("risk", "features")),
     ):
         if value and main not in roles:

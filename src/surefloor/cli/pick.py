@@ -13,7 +13,7 @@ from surefloor.binding.known import known_labels, labelled_rows
 from surefloor.binding.labelling import Picking
 from surefloor.binding.source import TableSource
 from surefloor.cli import flags
-from surefloor.cli.campaign import IdColumn, command, next_step, open_campaign
+from surefloor.cli.campaign import Columns, IdColumn, command, next_step, open_campaign
 from surefloor.cli.console import notify
 from surefloor.cli.sources import open_source
 from surefloor.data.arrays import as_count
@@ -33,7 +33,7 @@ def pick(
     blind: bool = False,
     ids: IdColumn = None,
     model_id: flags.ModelId = None,
-    columns: flags.Columns = flags.Columns(),
+    columns: Columns = Columns(),
     reading: flags.Reading = flags.Reading(),
 ) -> None:
     """Write the rows of a pool that are most worth labelling, with an empty column to fill in.

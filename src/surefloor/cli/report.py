@@ -2,6 +2,7 @@
 
 from surefloor.binding.matching import read_evidence
 from surefloor.certificate import Policy
+from surefloor.certificate.campaign import protect_labels
 from surefloor.checking.monitor.watch import History, Watch
 from surefloor.cli import flags
 from surefloor.cli.console import say
@@ -48,6 +49,7 @@ def report(
     """
     protect_inputs(out, [certificate, *tables, *joining.paths, *filter(None, [monitor])])
     require_writable(out)
+    protect_labels(out)
     alpha = as_probability(alpha, "--alpha")
     if not tables and (
         columns != flags.Columns() or joining != flags.Joining() or sampled or cluster

@@ -1,14 +1,14 @@
 """`surefloor start`."""
 
-from surefloor.api import start_batches
-from surefloor.binding.fitting import SCORE_ROLES
-from surefloor.binding.labelling import Starting
+from surefloor.api import start_campaign
+from surefloor.binding.fitting import Fitting
+from surefloor.binding.labelling import of_inputs, pool_columns
 from surefloor.binding.pick_codes import refuse_picked
-from surefloor.certificate.campaign import protect_labels
 from surefloor.cli import flags
-from surefloor.cli.campaign import IdColumn, next_step
+from surefloor.cli.campaign import Columns, IdColumn, Promise, next_step
 from surefloor.cli.console import certificate_json, notify, say, say_json
 from surefloor.cli.sources import open_source
+from surefloor.curves.intake import as_risk_pool
 from surefloor.errors import InputError, counted
 from surefloor.support.files import protect_inputs, require_writable
 from surefloor.support.locking import locked
@@ -19,8 +19,8 @@ def start(
     out: flags.Output,
     budget: int | None = None,
     ids: IdColumn = None,
-    columns: flags.Columns = flags.Columns(),
-    promise: flags.Promise = flags.Promise(),
+    columns: Columns = Columns(),
+    promise: Promise = Promise(),
     model_id: str | None = None,
     as_json: flags.AsJson = False,
     labelling: flags.Labelling = flags.Labelling(),
@@ -29,7 +29,8 @@ def start(
 ) -> None:
     """Begin a certificate from a pool of unlabelled rows, for `pick` and `update` to build on.
 
-    --label or --correct names the column that labellers will fill in.
+    --label or --correct names the column that labellers will fill in. With --risk, --classes names
+    the two labels, as legit,fraud.
 
     Example: surefloor start pool.csv --prediction pred --score conf --id id --budget 1000 -o m.sfc
 
@@ -45,19 +46,24 @@ def start(
         Any text that names the model, for the other commands to check.
     """
     settings, main = promise.settings(), flags.main_role(columns, promise, labelled=False)
-    if main not in SCORE_ROLES or columns.features is not None or len(columns.score or ()) > 1:
-        raise InputError("`start` takes one --score, --proba or --logits; no --risk or --features")
+    if columns.features is not None or len(columns.score or ()) > 1:
+        raise InputError(
+            "`start` takes one --score, --proba, --logits or --risk, since a ranking is learned "
+            "from labels; for several scores or --features, use `surefloor fit`"
+        )
     require_writable(out)
     protect_inputs(out, tables)
     with open_source(tables, reading, cluster) as source:
         naming = columns.naming(labelling)
-        pool = Starting.of(source, main, naming, promise.reverse, ids, bool(settings.meaning))
-        per_class = settings.wants_classes(promise.per_class, pool.predicted)
-        fitted = start_batches(pool.queries, pool.reader, settings, budget, per_class)
+        pool = Fitting.of(source, main, of_inputs(naming), promise.reverse)
+        remembered = pool_columns(pool, naming, ids, bool(settings.meaning))
+        intake = pool.intake(settings, promise.per_class, promise.positive)
+        if main == "risk":
+            intake = as_risk_pool(intake, settings, promise.positive, naming.classes)
+        fitted = start_campaign(intake, settings, budget)
         refuse_picked(fitted, source, pool.layout)
-    fitted = fitted.with_header(columns=tuple(pool.columns.items()), model_id=model_id)
+    fitted = fitted.with_header(columns=tuple(remembered.items()), model_id=model_id)
     with locked(out):
-        protect_labels(out, fitted.labelled_ids)
         fitted.certificate().save(out)
     if ids is None:
         notify(

@@ -3,13 +3,18 @@
 from contextlib import ExitStack, nullcontext
 from dataclasses import asdict
 
-import numpy as np
-
 from surefloor.binding.sheets import read_returned
 from surefloor.certificate.campaign import protect_labels
 from surefloor.certificate.guarantee import floor_text
 from surefloor.cli import flags
-from surefloor.cli.campaign import IdColumn, OptionalOutput, idle_groups, next_step, open_campaign
+from surefloor.cli.campaign import (
+    Columns,
+    IdColumn,
+    OptionalOutput,
+    idle_groups,
+    next_step,
+    open_campaign,
+)
 from surefloor.cli.console import certificate_json, notify, say, say_json
 from surefloor.cli.sources import open_source
 from surefloor.curves.learning import Change, LearningFit
@@ -29,7 +34,7 @@ def update(
     ids: IdColumn = None,
     model_id: flags.ModelId = None,
     as_json: flags.AsJson = False,
-    columns: flags.Columns = flags.Columns(),
+    columns: Columns = Columns(),
     labelling: flags.Labelling = flags.Labelling(),
     reading: flags.Reading = flags.Reading(),
 ) -> None:
@@ -71,7 +76,7 @@ def update(
                 rows, remembered = read_returned(before, sources, columns.naming(labelling), ids)
                 after, change = before.learn(rows, new_class)
             after = after.with_header(columns=tuple(remembered.items()))
-        protect_labels(saved, np.append(after.labelled_ids, opened.labelled_ids))
+        protect_labels(saved, after.labelled_ids, opened.labelled_ids)
         if not dry_run:
             with replacing(saved) as draft:
                 draft.write_bytes(after.saved())
@@ -86,6 +91,11 @@ def update(
         say(*(() if dry_run else next_step(saved, after.progress)))
 
 
+def _highest_floor(fit: LearningFit) -> float:
+    sides = fit.step_view(fit.header.targets).sides
+    return max(float(side.steps.floor.max(initial=0)) for side in sides)
+
+
 def _summary(before: LearningFit, after: LearningFit, change: Change) -> list[str]:
     old, new = before.progress, after.progress
     rows = [counted(change.new_labels, "new label")]
@@ -94,7 +104,7 @@ def _summary(before: LearningFit, after: LearningFit, change: Change) -> list[st
     if change.empty:
         rows.append(f"{change.empty:,} left empty")
     budget = f", and {new.budget_used:,} of the budget of {new.budget:,} used" if new.budget else ""
-    highest = (floor_text(float(fit.curves.up.floor.max(initial=0))) for fit in (before, after))
+    highest = (floor_text(_highest_floor(fit)) for fit in (before, after))
     return [
         str(after.header.guarantee),
         "",

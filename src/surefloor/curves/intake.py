@@ -18,6 +18,7 @@ from surefloor.data.batches import Batches
 from surefloor.data.class_scores import ClassScores, top_entries
 from surefloor.data.labels import (
     MAX_CLASSES,
+    Index,
     Label,
     Labels,
     Sides,
@@ -104,6 +105,30 @@ def read_risk(rows: Batches[LabelledRows], settings: Settings, positive: Any) ->
         settings.sampled.require_among(sides.classes)
     claim = TwoLabels(Schema.of(census, sides.classes), sides)
     return Intake(claim, rows.map(partial(_risk_rows, sides)), census.digest)
+
+
+def read_risk_pool(
+    given: Batches[Given], settings: Settings, positive: Any, classes: Any
+) -> Intake:
+    """For a risk score with no labels yet, so that the caller must name the two."""
+    given = given.map(_with_score_numbers)
+    if (width := given.first(_shape)[0]) != 1:
+        raise InputError(f"Monotone takes one risk score a row, not {width}; pass one column")
+    return as_risk_pool(_scored(Reader(), given, False), settings, positive, classes)
+
+
+def as_risk_pool(scores: Intake, settings: Settings, positive: Any, classes: Any) -> Intake:
+    named = [label for label, _ in settings.targets.by_class]
+    if classes is None:
+        classes = named if len(named) == 2 else (0, 1)
+    labels = distinct(complete_labels(classes, "classes").values)
+    if len(labels) != 2 or (positive is not None and Index(labels).find(positive) < 0):
+        raise InputError(
+            "a pool has no labels, so name the risk score's two with classes= (--classes), such as "
+            "legit and fraud. The positive label must be one of them"
+        )
+    sides = Sides.of(labels, positive, "Monotone")
+    return Intake(TwoLabels(Schema(sides.classes, sides.negative, None, 1), sides), scores.rows)
 
 
 def is_outputs(new: Any) -> bool:

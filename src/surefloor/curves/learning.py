@@ -22,6 +22,7 @@ class Candidates:
     query: Query
     ids: Hashes
     first: int = 0  # the position of its first row in the pool
+    unit: Any = None
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,9 @@ class LearningFit(CurveFit):
         """Why it accepts nothing any more, if labels have refuted its assumption."""
 
     @abstractmethod
-    def place(self, query: Query, ids: Hashes, from_table: bool = False) -> Placed:
+    def place(
+        self, query: Query, ids: Hashes, unit: Any = None, from_table: bool = False
+    ) -> Placed:
         """Read rows. A table may have dropped the last digits of their scores."""
 
     @abstractmethod
@@ -117,6 +120,14 @@ class LearningFit(CurveFit):
     @abstractmethod
     def undone(self) -> "LearningFit":
         """A refuted fit as it was before the update that refuted it."""
+
+    def check_units(self, given: bool) -> None:
+        if given != self.header.per_unit:
+            raise InputError(
+                "this campaign has no units; leave unit= (--unit) out, or start again with it"
+                if given
+                else "this campaign counts one row of each unit, so give unit= (--unit) here too"
+            )
 
 
 def require_learning(fit: Fit, name: str) -> LearningFit:

@@ -89,6 +89,47 @@ def following_luck(cert, score, right):
         yield (cert := cert.update(score[rows], right[rows], ids=rows))
 
 
+def risk_campaign(X, y, delta, rng):
+    risk, seed = X[:, 0], int(rng.integers(2**31))
+    options = {"target": {0: 0.9, 1: 0.8}, "budget": 400, "delta": delta, "random_state": seed}
+    cert = sf.start(risk, assumption=sf.Monotone(), **options)
+    with warnings.catch_warnings(action="ignore"), suppress(sf.AssumptionRefuted):
+        while len(rows := cert.pick(risk)):
+            cert = cert.update(risk[rows], y[rows], ids=rows)
+    return cert
+
+
+def uneven_units(named=True):
+    """Right units have four rows and wrong ones one. All of a unit's rows share its score."""
+
+    def fit(X, y, delta, rng):
+        unit = np.repeat(np.arange(len(y)), np.where(y, 4, 1))
+        score, right, unit = X[unit, 0], y[unit], unit if named else np.arange(len(unit))
+        cert = sf.start(score, target=0.9, budget=300, delta=delta, unit=unit)
+        with warnings.catch_warnings(action="ignore"), suppress(sf.AssumptionRefuted):
+            while len(rows := cert.pick(score, unit=unit)):
+                cert = cert.update(score[rows], right[rows], ids=rows, unit=unit[rows])
+        return FloorOfBeingRight(lambda new: cert.floor(new[:, 0]))
+
+    return fit
+
+
+def reusing(whole_rounds=True):
+    """An older model, whose score knew much of the label, has paid for its surest rows."""
+
+    def labeller(cert, score, right):
+        old = right + np.random.default_rng(len(score)).normal(size=len(score))
+        paid = np.flatnonzero(old > np.median(old))
+        if not whole_rounds:
+            yield cert.update(score[paid], right[paid], ids=paid)
+        known = dict(zip(paid, right[paid], strict=True))
+        while whole_rounds and len(rows := cert.pick(score)):
+            labels = [known.get(row, right[row]) for row in rows]
+            yield (cert := cert.update(score[rows], labels, ids=rows))
+
+    return labeller
+
+
 def along_score(eta, levels=None):
     def draw(n, rng):
         return rng.random(n) if levels is None else rng.integers(levels, size=n) / levels
@@ -107,6 +148,7 @@ def up_to_08(score):
 STEP = along_score(lambda score: np.where(score <= 0.6, 0.899, 0.97), levels=20)
 FLAT, TIED = flat(0.899, levels=20), flat(0.899, levels=2)
 PERFECT_ABOVE_THE_POOL = along_score(lambda score: np.where(score > 0.8, 1.0, 0.8), levels=10)
+BOTH_UNDER = along_score(lambda risk: np.where(risk < 0.5, 0.101, 0.799), levels=4)
 
 CASES = [
     ("26 updates, just under the target", history(in_batches(26), 0.95), flat(0.945, 50), 5200),
@@ -122,4 +164,7 @@ CASES = [
         PERFECT_ABOVE_THE_POOL,
         4000,
     ),
+    ("a risk score, both labels just under their targets", risk_campaign, BOTH_UNDER, 3000),
+    ("wrong units have fewer rows", uneven_units(), TIED, 600),
+    ("labels reused from an older model", history(reusing(), 0.9, 300), TIED, 3000),
 ]

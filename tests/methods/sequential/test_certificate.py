@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -162,6 +163,11 @@ def test_a_small_budget_and_a_short_pool_are_warned_of(fresh):
         (lambda _: sf.start([0.5, np.nan]), "row 1"),
         (lambda _: sf.start(SCORE, budget=0), "budget=0"),
         (lambda _: sf.start(SCORE, target=None), "target"),
+        (lambda _: sf.start(SCORE, assumption=sf.Monotone("fraud")), "classes="),
+        (lambda _: sf.start(SCORE, assumption=sf.Monotone(), reverse=True), "reverse="),
+        (lambda _: sf.start(SCORE, assumption=sf.Monotone(), meaning="top 3"), "meaning="),
+        (lambda _: sf.start(SCORE, assumption=sf.Logistic()), "certify"),
+        (lambda cert: cert.pick(SCORE, unit=SCORE), "no units"),
         (lambda _: sf.start(SCORE).pick(SCORE), "n="),
         (lambda cert: cert.pick(SCORE, ids=[1, 2]), "ids"),
         (lambda cert: cert.pick(SCORE, ids=np.zeros(len(SCORE))), "same id"),
@@ -220,6 +226,68 @@ def test_copies_are_noticed_in_the_pool_and_across_updates(rng):
     with pytest.warns(sf.SurefloorWarning, match="share their outcome.*unit="):
         assert len(cert.update(score[300:], right[300:], ids=range(300, 900)).notes) == 2
     assert not sf.start(rng.random(9000).round(3)).notes
+
+
+def test_a_risk_score_shares_one_budget_between_its_labels():
+    y = np.where(np.random.default_rng(3).random(len(SCORE)) < SCORE, "fraud", "legit")
+    site, target = np.arange(len(SCORE)) % 2, {"fraud": 0.7, "legit": 0.6}
+    cert = sf.start(SCORE, assumption=sf.Monotone("fraud"), target=target, budget=900, by=site)
+    while len(rows := cert.pick(SCORE, by=site)):
+        cert = cert.update(SCORE[rows], y[rows], ids=rows, by=site[rows])
+        again = pickle.loads(pickle.dumps(cert))
+        assert again.pick(SCORE, by=site, n=50).tolist() == cert.pick(SCORE, by=site, n=50).tolist()
+    assert cert.guarantee.rows == 900
+    assert saved(again.update([0.5], ["legit"], ids=[-1], by=[0])) == saved(
+        cert.update([0.5], ["legit"], ids=[-1], by=[0])
+    )
+    ends = {"by": [0, 1, 0, 1]}, [0, 0, 0.975, 0.975]
+    assert cert.predict(ends[1], **ends[0]).tolist() == ["legit", "legit", "fraud", "fraud"]
+    assert cert.accept(ends[1], **ends[0]).all()
+    assert (cert.class_floors(SCORE, by=site) <= np.column_stack([SCORE, 1 - SCORE])).all()
+    share = fit_of(cert).progress.accepted_share_of_the_pool
+    assert share == pytest.approx(cert.accept(SCORE, by=site).mean())
+    for outcome, message in (({"y": ["other"]}, "only labels"), ({"correct": [1]}, "true labels")):
+        with pytest.raises(sf.InputError, match=message):
+            cert.update([0.5], ids=[-1], by=[0], **outcome)
+
+
+@pytest.mark.parametrize("score", [SCORE, np.full(6000, 0.5)], ids=["spread", "tied"])
+def test_one_row_of_each_unit_counts_whatever_comes_back(score):
+    def given(rows):
+        return {"ids": rows + 7, "unit": rows % 500, "by": rows < 3000}
+
+    every = np.arange(6000)
+    cert = sf.start(score, target=0.5, budget=300, unit=every % 500, by=every < 3000)
+    rows = cert.pick(score, **given(every))
+    assert len(set(rows % 500)) == len(rows) == 45
+    cert = pickle.loads(pickle.dumps(cert.update(score[rows], RIGHT[rows], **given(rows))))
+    for rows in (every[::2], every):
+        with pytest.warns(sf.SurefloorWarning, match="only one row of each unit"):
+            cert = cert.update(score[rows], RIGHT[rows], **given(rows))
+    assert cert.guarantee.rows == 500
+    assert "units are independent" in str(cert.guarantee)
+    with pytest.raises(sf.InputError, match="unit="):
+        cert.pick(score, by=every < 3000)
+
+
+def test_a_campaign_reads_what_a_fit_reads():
+    dicts = [[{"label": "a", "score": p}, {"label": "b", "score": 1 - p}] for p in (0.9, 0.2)]
+    cert = sf.start(dicts, by=pl.Series("site", [1, 1]), model_id="v7")
+    assert (cert.model_id, fit_of(cert).header.columns) == ("v7", (("by", ("site",)),))
+    rows = {"ids": [1, 2], "by": [1, 1]}
+    named = cert.update(dicts, ["a", "a"], **rows)
+    assert saved(cert.update(dicts, [[1, 0], [1, 0]], **rows)) == saved(named)
+    top = [row[:1] for row in dicts]
+    assert sf.start(top).update(top, ["a", "a"], ids=[1, 2]).guarantee.rows == 2
+
+
+def test_saving_never_loses_a_campaigns_labels(fresh, done, tmp_path):
+    for cert in (fresh, done, done):
+        cert.save(path := tmp_path / "a.sfc")
+    for other in (fresh, sf.certify_scores(SCORE, RIGHT)):
+        with pytest.raises(sf.InputError, match="600 labels"):
+            other.save(path)
+    assert path.read_bytes() == saved(done)
 
 
 def test_labels_that_look_like_verdicts_are_refused():

@@ -8,23 +8,32 @@ from surefloor.bounds.anytime import at_most
 from surefloor.methods.sequential import public
 from surefloor.methods.sequential.pool import Pool
 from surefloor.methods.sequential.rounds import Round
-from tests.methods.sequential.cases import CASES
-from tests.validity import exceeds
+from tests.methods.sequential.cases import CASES, TIED, history, reusing, uneven_units
+from tests.validity import exceeds, holds, runs_needed
 
-# A large delta shows an excess in few runs.
-DELTA, RUNS = 0.25, 20
+# A large delta shows a doubled error rate in few runs.
+DELTA = 0.45
 BY_NAME = {case[0]: case[1:] for case in CASES}
 
 
-def too_often(name, runs=RUNS, delta=DELTA):
-    method, distribution, rows = BY_NAME[name]
+def failures(case, runs, delta):
+    method, distribution, rows = case
     result = sf.simulate(method, distribution, rows=rows, runs=runs, points=20, delta=delta)
-    return exceeds(result.overestimated.count, runs, delta)
+    return result.overestimated.count, runs, delta
+
+
+def too_often(name, runs=20, delta=0.25):
+    return exceeds(*failures(BY_NAME[name], runs, delta))
 
 
 @pytest.mark.parametrize("name", BY_NAME)
 def test_histories_are_valid(name):
-    assert not too_often(name)
+    assert holds(*failures(BY_NAME[name], runs_needed(DELTA), DELTA))
+
+
+@pytest.mark.parametrize("method", [uneven_units(False), history(reusing(False), 0.9, 300)])
+def test_ignoring_units_or_counting_only_known_labels_fails(method):
+    assert exceeds(*failures((method, TIED, 1500), 4, 0.05))
 
 
 def test_judging_whatever_came_back_by_its_p_value_fails(monkeypatch):

@@ -2,4 +2,4 @@
 
 from surefloor.methods.sequential.estimate import estimate_chosen
 from surefloor.methods.sequential.public import SequentialCertificate
-from surefloor.methods.sequential.starting import start, start_batches
+from surefloor.methods.sequential.starting import begin

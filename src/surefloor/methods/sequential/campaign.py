@@ -5,11 +5,16 @@ Proof: docs/proofs/sequential.md.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from surefloor.certificate import Targets
+from surefloor.curves.claim import Claim, Levels
+from surefloor.curves.groups import Groups
 from surefloor.curves.steps import Steps
 from surefloor.data.arrays import Bools, Floats, Ints
+from surefloor.data.rows import take
 from surefloor.methods.sequential import standing
 from surefloor.methods.sequential.pool import Counts, Pool
 from surefloor.methods.sequential.rounds import Round
@@ -21,6 +26,12 @@ ROUNDS_SHARE = 0.85
 
 SPENT_AFTER_ROUND = (0.15, 0.35, 0.6, 0.85, 1.0)
 _STRAGGLERS = 0.1  # an early round does not wait for this share of its labels
+
+
+def side_targets(claim: Claim, groups: Groups, targets: Targets) -> Levels:
+    """Each group's target, followed by those of the mirrors if the claim has two directions."""
+    hit, miss = claim.targets(groups, targets)
+    return hit + miss[::-1] * (claim.directions - 1)
 
 
 @dataclass(frozen=True)
@@ -36,14 +47,16 @@ class Campaign:
     round: Round | None = None  # the open one
     rounds_closed: int = 0
     spent: int = 0  # by the closed rounds. Labels that were not asked for are free
+    sides: int = 1  # 2 for a risk score: the later half of the groups mirrors the earlier
 
     @classmethod
     def start(
-        cls, pool: Pool, targets: list[float | None], delta: float, budget: int | None
-    ) -> "Campaign":
+        cls, pool: Pool, targets: list[float | None], delta: float, budget: int | None,
+        sides: int = 1,
+    ) -> "Campaign":  # fmt: skip
         counts, passed = Counts.none(len(pool)), np.zeros(len(pool), dtype=bool)
-        none = standing.no_steps()
-        campaign = cls(pool, targets, delta, budget, counts, passed, none, none)
+        none = Steps.none()
+        campaign = cls(pool, targets, delta, budget, counts, passed, none, none, sides=sides)
         return campaign.with_next_round(np.full(len(pool), ROUNDS_SHARE * delta / len(targets)))
 
     def updated(self, counts: Counts) -> "Campaign":
@@ -60,34 +73,57 @@ class Campaign:
         now = replace(self, counts=counts, passed=passed, up=up, down=down)
         if self.round is None:
             return now
-        if now.wanted().sum() > (0 if self.round.last else _STRAGGLERS * self.round.quota.sum()):
+        asked = self.own(self.round.quota).sum()
+        if now.wanted().sum() > (0 if self.round.last else _STRAGGLERS * asked):
             return now
         closed = replace(now, round=None, rounds_closed=self.rounds_closed + 1, spent=now.used)
         return closed.with_next_round(level)
+
+    def own(self, values: Any) -> Any:
+        """The entries for the pool's own bins or groups, without their mirrors."""
+        return values[: len(values) // self.sides]
+
+    def _both(self, values: Any) -> Any:
+        """Each entry plus that of its mirror, if there is one."""
+        return values + values[::-1] if self.sides == 2 else values
+
+    @property
+    def steps(self) -> tuple[Steps, Steps]:
+        """The floors on a hit by score, and on a miss by the negated score."""
+        if self.sides == 1:
+            return self.up, self.down
+        mirrored = self.up.group >= len(self.targets) // 2
+        return take(self.up, ~mirrored), standing.regrouped(take(self.up, mirrored), self.pool)
+
+    @property
+    def pool_rows(self) -> int:
+        return int(self.own(self.pool.rows).sum())
 
     @property
     def used(self) -> int:
         """How much of the budget is gone."""
         if self.round is None:
             return self.spent
-        return self.spent + int((self.round.quota - self.round.unmet(self.counts)).sum())
+        return self.spent + int(self.own(self.round.quota - self.round.unmet(self.counts)).sum())
 
     @cached_property
     def accepted_rows(self) -> Ints:
         """The rows of the pool that each group accepts."""
         accepts = self._has_target & (self.up.at(self.pool.edge, self.pool.group) >= self._target)
         lowest_bins = [span.start for span in self.pool.spans]
-        return np.maximum.reduceat(self.pool.reaching * accepts, lowest_bins)
+        rows = self._both(np.maximum.reduceat(self.pool.reaching * accepts, lowest_bins))
+        return self.own(np.minimum(rows, self.pool.group_rows[lowest_bins]))
 
     @property
     def accepted_share(self) -> float:
-        return float(self.accepted_rows.sum() / self.pool.rows.sum())
+        return float(self.accepted_rows.sum() / self.pool_rows)
 
     def wanted(self) -> Ints:
         """The labels that the open round still waits for, in each bin."""
         if self.round is None:
-            return np.zeros(len(self.pool), dtype=np.int64)
-        return np.minimum(self.round.unmet(self.counts), self.unseen) * self._useful
+            return self.own(np.zeros(len(self.pool), dtype=np.int64))
+        unmet = np.minimum(self.round.unmet(self.counts), self.unseen)
+        return self.own(unmet * self._both(self._useful))
 
     def rates(self, labels: int) -> Floats:
         """For the standing test, how keenly to draw the next few rows from each bin."""
@@ -97,7 +133,7 @@ class Campaign:
         # New rows keep coming, so no bin is ever quite full.
         room = np.maximum(self.unseen, 1) * self._useful
         design = forecast.design(2 * labels, room, self.counts.labelled)
-        return design / np.maximum(room, 1) + 1e-12
+        return self.own(self._both(design / np.maximum(room, 1))) + 1e-12
 
     @cached_property
     def unseen(self) -> Ints:
@@ -109,7 +145,8 @@ class Campaign:
         if self.budget is None:
             return self
         room = self.unseen * self._useful
-        budget = min(self.budget, self.spent + int(room.sum()))
+        left = int(self.own(self.unseen * self._both(self._useful)).sum())
+        budget = min(self.budget, self.spent + left)
         if budget <= self.spent:
             return self
         # Rows left empty can leave some of the budget for further rounds, each a last one.
@@ -117,7 +154,7 @@ class Campaign:
         size = next((mark for mark in marks if mark > self.spent), budget) - self.spent
         forecast = Forecast.of(self.pool, self.counts, self._target, level, self._waiting)
         design = forecast.design(budget - self.spent, room)
-        opened = Round.plan(forecast, design, size, self.counts, level, self._target)
+        opened = Round.plan(forecast, design, size, self.counts, level, self._target, self._both)
         return replace(self, round=opened)
 
     @property

@@ -15,24 +15,27 @@ from surefloor.certificate.campaign import CampaignView
 from surefloor.certificate.views import HistoryView
 from surefloor.curves.curves import Curves
 from surefloor.curves.learning import Candidates, Change, LearningFit, Placed, Progress, Returned
-from surefloor.curves.reader import Reader
+from surefloor.curves.outcomes import require_usual_meaning
 from surefloor.curves.right import RightPrediction
+from surefloor.curves.risk import TwoLabels
+from surefloor.curves.steps import Steps
 from surefloor.curves.view import StepView
 from surefloor.data.arrays import Floats, Ints, require_rows
 from surefloor.data.batches import Batches
-from surefloor.data.hashing import Hashes, digest
+from surefloor.data.hashing import Hashes
+from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Index, Label, Labels, as_labels, distinct
 from surefloor.data.rows import joined, take
-from surefloor.errors import AssumptionRefuted, InputError, counted, warn
-from surefloor.methods.sequential import standing
+from surefloor.errors import AssumptionRefuted, InputError, counted, listing, warn
 from surefloor.methods.sequential.campaign import Campaign
 from surefloor.methods.sequential.copies import copy_notes
 from surefloor.methods.sequential.ledger import EMPTY, HIT, Ledger, Receipt
 from surefloor.methods.sequential.picking import Request, Shortlist
-from surefloor.methods.sequential.public import SequentialCertificate
+from surefloor.methods.sequential.public import SequentialCertificate, SequentialLabelCertificate
 from surefloor.methods.sequential.returns import describe, entries
 from surefloor.methods.sequential.saving import campaign_contents, read_campaign
 from surefloor.methods.sequential.slips import check_spelling
+from surefloor.methods.sequential.units import Drawn
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,18 +52,33 @@ class SequentialFit(LearningFit):
     pool_classes: tuple[Label, ...] = ()
     new_classes: tuple[Label, ...] = ()
     refuted: "Refuted | None" = None
+    drawn: Drawn | None = None  # where rows have units
+
+    @property
+    def version(self) -> int:
+        return 3 if self.all_labels or self.drawn or self.refuted else super().version
 
     def certificate(self) -> Certificate:
-        return SequentialCertificate(self)
+        return (SequentialLabelCertificate if self.all_labels else SequentialCertificate)(self)
 
-    def place(self, query: Query, ids: Hashes, from_table: bool = False) -> Placed:
-        rows = self.assess(query)
+    def place(
+        self, query: Query, ids: Hashes, unit: Any = None, from_table: bool = False
+    ) -> Placed:
+        if isinstance(self.claim, TwoLabels):  # a hit is the positive label, whatever is predicted
+            query = replace(query, predictions=self.claim.positive)
+        rows, pool = self.assess(query), self.campaign.pool
         assert rows.score is not None and rows.group is not None
         require_rows(len(ids), len(rows.score), "ids")
-        group = np.where(rows.reasons, -1, rows.group)
-        score = self.campaign.pool.restored(rows.score, group) if from_table else rows.score
+        score, group = rows.score, np.where(rows.reasons, -1, rows.group)
+        if from_table:
+            score = pool.restored(score, group)
+            if self.campaign.sides == 2:
+                score = -pool.restored(-score, np.where(group < 0, -1, pool.group[-1] - group))
         score = np.where(rows.reasons == Reason.BAD_VALUE, np.nan, score)
-        return Placed(ids, score, group, np.full(len(ids), -1), rows.predictions)
+        placed = Placed(ids, score, group, np.full(len(ids), -1), rows.predictions)
+        if self.drawn is None or unit is None:
+            return placed
+        return self.drawn.found(placed, id_hashes(unit, "unit", len(ids)), from_table)
 
     def pick(self, pool: Batches[Candidates], count: int | None, by_position: bool = False) -> Ints:
         self._require_standing()
@@ -95,16 +113,20 @@ class SequentialFit(LearningFit):
         if count is None or wanted.any():
             # One seed, so that picking again gives the rows that have yet to come back.
             total = int(wanted.sum() if count is None else min(wanted.sum(), count))
-            return Request(total, wanted, wanted / np.maximum(campaign.unseen, 1), self.seed)
+            rates = wanted / np.maximum(campaign.own(campaign.unseen), 1)
+            return Request(total, wanted, rates, self.seed)
         # A new seed, since earlier picks took the lowest keys of the old one.
         seed = self.seed + len(self.ledger.ids)
         return Request(count, np.full(len(wanted), count), campaign.rates(count), seed)
 
     def _shortlist(self, request: Request, batch: Candidates) -> Shortlist:
-        rows, pool, ledger = self.place(batch.query, batch.ids), self.campaign.pool, self.ledger
+        rows, names = self.place(batch.query, batch.ids, batch.unit), batch.ids
+        pool, ledger = self.campaign.pool, self.ledger
         bins, seen = pool.find(rows.score, rows.group), ledger.holds(batch.ids)
+        if self.drawn:
+            bins[~self.drawn.admits(rows.ids, rows.unit)], names = -1, self.drawn.keys[rows.unit]
         usable = np.flatnonzero((bins >= 0) & (request.limit[bins] > 0) & ~seen)
-        offered = request.offer(batch.ids[usable], bins[usable], batch.first + usable)
+        offered = request.offer(names[usable], rows.ids[usable], bins[usable], batch.first + usable)
         places = np.searchsorted(ledger.ids, batch.ids[seen])
         moved = pool.far_from(ledger.bin[places], rows.score[seen], rows.group[seen])
         moved = moved[ledger.outcome[places] != EMPTY]
@@ -125,16 +147,22 @@ class SequentialFit(LearningFit):
         fit = replace(self, new_classes=distinct([*self.new_classes, *new_classes]))
         rows: Ledger = joined([entries(batch, self.campaign.pool) for batch in batches])
         notes = fit._checked_labels(batches, where)  # noqa: SLF001
+        not_drawn = np.zeros(len(rows.ids), dtype=bool)
+        if self.drawn:
+            places = np.concatenate([batch.rows.unit for batch in batches])
+            drawn = self.drawn.taken(rows.ids, places)
+            not_drawn = ~drawn.admits(rows.ids, places) & (rows.bin >= 0)
+            fit, rows.bin[not_drawn] = replace(fit, drawn=drawn), -1
         turns = np.concatenate(list(map(np.broadcast_to, (b.turn for b in batches), sizes)))
         order, receipts = np.argsort(turns, kind="stable"), []
         for turn in np.split(order, np.flatnonzero(np.diff(turns[order])) + 1):
             fit, receipt = fit._entered(take(rows, turn))  # noqa: SLF001
             receipts.append(receipt)
         notes += (copies := copy_notes(fit.ledger, self.curves.groups))
-        change = describe(take(joined(receipts), np.argsort(order)), where, notes)
+        change = describe(take(joined(receipts), np.argsort(order)), not_drawn, where, notes)
         fit = fit.with_header(notes=tuple(dict.fromkeys(fit.header.notes + copies)))
         if evidence := fit._contradiction():  # noqa: SLF001
-            none = standing.no_steps()
+            none = Steps.none()
             campaign = replace(fit.campaign, up=none, down=none, round=None)
             curves, shares = replace(fit.curves, up=none, down=none), fit.share_history.copy()
             shares[-1] = 0
@@ -145,14 +173,19 @@ class SequentialFit(LearningFit):
     def _checked_labels(
         self, batches: list[Returned], where: Callable[[int], str]
     ) -> tuple[str, ...]:
+        if self.all_labels and any(batch.correct is not None for batch in batches):
+            raise InputError("a risk score needs true labels; give y (--label), not correct=")
         if all(batch.truth is None for batch in batches):
             return ()
-        if self.header.meaning:
-            raise InputError(
-                f"here right means that {self.header.meaning}, which true labels cannot tell; "
-                "say which rows were right with correct= (--correct)"
-            )
+        require_usual_meaning(self)
         truth = Labels.joined([as_labels(b.truth, "y", len(b.rows.ids)) for b in batches])
+        other = (truth.among(self.classes) < 0) & (truth.codes >= 0)
+        if self.all_labels and other.any():
+            raise InputError(
+                f"{where(row := int(other.argmax()))} has the label {truth.at(row)!r}, but the "
+                f"only labels are {listing(self.classes)}, so nothing was counted. Correct it, or "
+                "start again with the right classes= (--classes)"
+            )
         predicted = (batch.rows.predictions for batch in batches)
         seen = [label for own in predicted if own is not None for label in own.counts()]
         known = Index(self.known_labels)
@@ -161,10 +194,13 @@ class SequentialFit(LearningFit):
 
     def _entered(self, rows: Ledger) -> tuple[Self, Receipt]:
         ledger, receipt = self.ledger.entered(rows)
-        campaign = self.campaign.updated(ledger.counts(len(self.campaign.pool)))
-        curves = replace(self.curves, up=campaign.up, down=campaign.down)
-        labels = len(ledger.labelled.ids)
-        added = digest(rows.score[receipt.new], rows.outcome[receipt.new] == HIT)
+        campaign = self.campaign.updated(ledger.counts(self.campaign.pool, self.campaign.sides))
+        up, down = campaign.steps
+        curves, labels = replace(self.curves, up=up, down=down), len(ledger.labelled.ids)
+        hit, truth = rows.outcome[receipt.new] == HIT, None
+        if isinstance(self.claim, TwoLabels):
+            truth = Labels(self.classes, (hit == self.claim.sides.positive).astype(np.int64))
+        added = self.claim.fingerprint(rows.score[receipt.new, None], truth, hit)
         fit = replace(self, curves=curves, campaign=campaign, ledger=ledger).with_header(
             guarantee=replace(self.header.guarantee, rows=labels),
             digest=(self.header.digest + added) % 2**64,
@@ -239,7 +275,7 @@ class SequentialFit(LearningFit):
         idle = np.flatnonzero(campaign.accepted_rows == 0) if len(groups) > 1 else ()
         return Progress(
             self.header.guarantee.rows,
-            int(campaign.pool.rows.sum()),
+            campaign.pool_rows,
             campaign.accepted_share,
             campaign.budget,
             campaign.used,
@@ -257,6 +293,7 @@ class SequentialFit(LearningFit):
         campaign, pool = self.campaign, self.campaign.pool
         bins = [column.tolist() for column in (pool.group, pool.edge, pool.rows)]
         settings = [campaign.targets, campaign.delta, campaign.budget, self.seed]
+        settings += [self.claim.hit] if self.all_labels else []
         return sha256(json.dumps([bins, settings]).encode()).hexdigest()
 
     def step_view(self, targets: Targets) -> StepView:
@@ -268,7 +305,8 @@ class SequentialFit(LearningFit):
 
     def facts(self) -> dict[str, Any]:
         facts, progress = super().facts(), asdict(self.progress)
-        del facts["accuracy_of_the_labelled_rows"]  # chosen rows say nothing of it
+        for name in ("accuracy_of_the_labelled_rows", "share_of_positive_rows"):
+            facts.pop(name, None)  # chosen rows say nothing of it
         progress["accepted_share_of_the_pool"] = round(self.campaign.accepted_share, 6)
         progress["groups_accepting_nothing"] = progress["groups_accepting_nothing"] or None
         if self.campaign.budget is None:
@@ -286,24 +324,30 @@ class SequentialFit(LearningFit):
                 "pool_classes": self.pool_classes,
                 "new_classes": self.new_classes,
                 "refuted": self.refuted and self.refuted.contents(),
+                "units": self.drawn and self.drawn.contents(),
             },
         }
 
     @classmethod
     def read(cls, header: Header, file: Contents) -> Self:
-        reader, curves = Reader.restore(file.section("reader")), Curves.read(file.section("curves"))
-        campaign, ledger = read_campaign(file.section("campaign"), header, curves)
+        curves = Curves.read(file.section("curves"))
+        claim = (TwoLabels if "schema" in file.names() else RightPrediction).read(
+            file, curves.groups
+        )
+        file.require(len(claim.all_labels) != 1, "schema")
+        campaign, ledger = read_campaign(file.section("campaign"), header, claim, curves)
         labels = file.ints("label_history", None)
         file.require(len(labels) and (np.diff(labels) > 0).all(), "label_history")
-        file.require(labels[-1] == campaign.counts.labelled.sum(), "label_history")
+        file.require(labels[-1] == len(ledger.labelled.ids), "label_history")
         shares = file.floats("share_history", len(labels), low=0, high=1)
-        claim, seed = RightPrediction(reader), file.integer("seed")
-        fit = cls(header, claim, curves, campaign, ledger, seed, labels, shares)
+        fit = cls(header, claim, curves, campaign, ledger, file.integer("seed"), labels, shares)
         if "labelling" not in file.names():  # release 0.2 did not write it
             return fit
         own = file.section("labelling")
         refuted = Refuted.read(own.section("refuted")) if own.has("refuted") else None
         own.require(refuted is None or not len(curves.up.floor), "refuted")
+        if header.per_unit:
+            fit = replace(fit, drawn=Drawn.read(own.section("units"), campaign.pool_rows))
         fit = replace(fit, origin=own.text("origin"), pool_classes=own.labels("pool_classes"))
         return replace(fit, new_classes=own.labels("new_classes"), refuted=refuted)
 

@@ -7,7 +7,7 @@ import numpy as np
 from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.hashing import Hashes
 from surefloor.data.rows import joined, take
-from surefloor.methods.sequential.pool import Counts
+from surefloor.methods.sequential.pool import Counts, Pool
 
 # The lowest wins: if an id comes with two labels at once, it counts as wrong.
 MISS, HIT, EMPTY = 0, 1, 2
@@ -75,6 +75,11 @@ class Ledger:
         empty, outside = first & ~labelled, labelled & ~inside
         return ledger, Receipt(first & labelled, repeated, empty, changed, moved, outside)
 
-    def counts(self, bins: int) -> Counts:
-        cells = np.bincount(self.outcome * bins + self.bin, minlength=3 * bins).reshape(3, bins)
-        return Counts(cells[HIT], cells[MISS], cells[EMPTY])
+    def counts(self, pool: Pool, sides: int) -> Counts:
+        """With two sides, a row also counts at its negated score, with the opposite outcome."""
+        bins, places, outcome = len(pool), self.bin, self.outcome
+        if sides == 2:
+            places = np.append(places, pool.find(-self.score, pool.group[-1 - places]))
+            outcome = np.append(outcome, np.where(outcome == EMPTY, EMPTY, HIT - outcome))
+        cells = np.bincount((outcome * bins + places)[places >= 0], minlength=3 * bins)
+        return Counts(*cells.reshape(3, bins)[[HIT, MISS, EMPTY]])

@@ -9,7 +9,7 @@ import numpy as np
 from surefloor.curves.bins import Bins
 from surefloor.curves.groups import split
 from surefloor.data.arrays import Bools, Floats, Ints
-from surefloor.data.rows import joined
+from surefloor.data.rows import joined, take
 
 # Groups share the bins in proportion to their rows, within these limits for each.
 _BINS_IN_ALL, _FEWEST_BINS, _MOST_BINS = 2048, 16, 320
@@ -40,6 +40,13 @@ class Pool:
             at_edge = np.where(bins.low == bins.high, bins.rows, 1)[tops]
             parts.append(cls(np.full(len(tops), group), low, bins.high[tops], rows, at_edge))
         return joined(parts)
+
+    def with_mirror(self) -> "Pool":
+        """These bins, and then the same on the negated score. Bin b mirrors bin -1 - b."""
+        at_edge = np.where(self.low == self.edge, self.rows, 1)
+        group = 2 * self.group[-1] + 1 - self.group
+        mirror = Pool(group, -self.edge, -self.low, self.rows, at_edge)
+        return joined([self, take(mirror, slice(None, None, -1))])
 
     def __len__(self) -> int:
         return len(self.edge)

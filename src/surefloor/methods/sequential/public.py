@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from surefloor.certificate import Certificate
+from surefloor.certificate import Certificate, LabelCertificate
 from surefloor.curves.learning import Candidates, Returned
+from surefloor.curves.outcomes import read_outcome
 from surefloor.data.arrays import Floats, Ints, Numbers, as_count
 from surefloor.data.batches import in_memory
 from surefloor.data.hashing import Hashes
@@ -26,15 +27,15 @@ class SequentialCertificate(Certificate):
 
     def pick(
         self, pool: Numbers, *, n: int | None = None, ids: Column | None = None,
-        predictions: Column | None = None, by: Column | None = None,
+        predictions: Column | None = None, by: Column | None = None, unit: Column | None = None,
     ) -> Ints:  # fmt: skip
         """The rows of a pool to label next. It changes nothing, so asking again gives the same.
 
         Parameters
         ----------
         pool
-            Scores or outputs, with `predictions` and `by` as at the start. With a budget, give the
-            pool of the start, or a larger one. Rows that `update` has seen are never picked.
+            Scores or outputs, with `predictions`, `by` and `unit` as at the start. With a budget,
+            give the pool of the start, or a larger one. Rows that `update` has seen are not picked.
         n
             How many rows. With a budget it may be left out, and can only shorten a round.
         ids
@@ -59,6 +60,7 @@ class SequentialCertificate(Certificate):
         150
         """
         fit, given = self._fit, ids is not None
+        fit.check_units(unit is not None)
         query = fit.query(pool, predictions, by)
         score = fit.reader.read(query.new, query.predictions)[0]
         hashes = id_hashes(ids if given else np.arange(len(score)), "ids")
@@ -66,12 +68,12 @@ class SequentialCertificate(Certificate):
             _require_same_ids(fit.ledger.labelled, score, hashes, given)
         count = None if n is None else as_count(n, "n")
         by_position = not given and bool(np.isin(fit.labelled_ids, hashes).any())
-        return fit.pick(in_memory(Candidates(query, hashes)), count, by_position)
+        return fit.pick(in_memory(Candidates(query, hashes, 0, unit)), count, by_position)
 
     def update(
         self, new: Numbers, y: Column | None = None, *, ids: Column,
         correct: Column | None = None, predictions: Column | None = None, by: Column | None = None,
-        new_classes: Sequence[Label] = (),
+        unit: Column | None = None, new_classes: Sequence[Label] = (),
     ) -> "SequentialCertificate":  # fmt: skip
         """A new certificate that has these labels too. No floor falls.
 
@@ -82,10 +84,10 @@ class SequentialCertificate(Certificate):
         Parameters
         ----------
         new
-            The rows' scores or outputs, with `predictions` and `by` as at the start.
+            The rows' scores or outputs, with `predictions`, `by` and `unit` as at the start.
         y, correct
-            Give one. `correct` says whether each prediction was right. For scores `y` says the
-            same, and for outputs it holds the true labels. None or NaN leaves a row empty.
+            Give one. `correct` says whether each prediction was right. `y` holds the true labels,
+            or for a plain score the same as `correct`. None or NaN leaves a row empty.
         ids
             A number or a text that names each row for good. A row that was counted is skipped,
             with a warning if its label has changed. Only hashes of the ids are kept.
@@ -113,18 +115,22 @@ class SequentialCertificate(Certificate):
         array([False,  True])
         """
         fit = self._fit
-        if (y is None) == (correct is None):
-            raise InputError("give each row's outcome as y or as correct=, and not as both")
-        if y is not None and not fit.predicts:
-            _refuse_if_labels(y, predictions)
-            y, correct = None, y
-        rows = fit.place(fit.query(new, predictions, by), id_hashes(ids, "ids"))
+        if y is None and correct is None:
+            raise InputError("give each row's outcome as y or as correct=")
+        fit.check_units(unit is not None)
+        query = fit.query(new, predictions, by)
+        y, correct = read_outcome(fit, y, correct, query.predictions, updating=True)
+        rows = fit.place(query, id_hashes(ids, "ids"), unit)
         confirmed = as_labels(new_classes, "new_classes").values
         updated, change = fit.learn([Returned(rows, y, correct)], confirmed)
         warn(*change.warnings)
         if updated.refutation:
             raise AssumptionRefuted(updated.refutation, certificate=updated.certificate())
         return cast("SequentialCertificate", updated.certificate())
+
+
+class SequentialLabelCertificate(SequentialCertificate, LabelCertificate):
+    """A campaign on a risk score, which has `predict` and `class_floors` too."""
 
 
 def _require_same_ids(labelled: Ledger, score: Floats, ids: Hashes, given: bool) -> None:
@@ -137,17 +143,4 @@ def _require_same_ids(labelled: Ledger, score: Floats, ids: Hashes, given: bool)
             "the labelled rows are in this pool, but `update` knew them by other ids, so they "
             "would be picked again for ever. Give `pick` and `update` the same ids=; without "
             "any, `pick` uses positions"
-        )
-
-
-def _refuse_if_labels(y: Column, predictions: Column | None) -> None:
-    """Among classes 0 and 1, true labels look just like verdicts."""
-    if predictions is None:
-        return
-    outcomes, predicted = as_labels(y, "y"), as_labels(predictions, "predictions")
-    verdicts, flags = (all(type(v) is bool for v in c.values) for c in (outcomes, predicted))
-    if (predicted.among([0, 1]) >= 0).all() and (flags or not verdicts):
-        raise InputError(
-            "y could hold the true labels, or say which predictions were right; pass the second "
-            "as correct=, such as correct=(y == predictions)"
         )

@@ -44,7 +44,9 @@ def _outcomes(batch: Returned) -> Ints:
     return outcome
 
 
-def describe(receipt: Receipt, where: Callable[[int], str], notes: tuple[str, ...]) -> Change:
+def describe(
+    receipt: Receipt, not_drawn: Bools, where: Callable[[int], str], notes: tuple[str, ...]
+) -> Change:
     def some(rows: Bools) -> str:
         return f"{counted(int(rows.sum()), 'row')} (the first is {where(int(rows.argmax()))})"
 
@@ -65,12 +67,18 @@ def describe(receipt: Receipt, where: Callable[[int], str], notes: tuple[str, ..
             "same row in every table and every pool",
         ),
         (
-            receipt.outside,
+            receipt.outside & ~not_drawn,
             "ignored {}: the group is not in the pool, or the score is above the pool's highest. "
             "If a spreadsheet changed those columns, restore them and update again",
         ),
+        (
+            receipt.outside & not_drawn,
+            "ignored {}: only one row of each unit counts, which was drawn from the pool at the "
+            "start. Label the rows that `pick` chooses. Where a unit's rows share a score, "
+            "labelling only some of them in another way favours large units, and voids the promise",
+        ),
     )
     kinds = (receipt.new, receipt.repeated, *(rows for rows, _ in troubles))
-    new, again, empty, changed, moved, beyond = (int(rows.sum()) for rows in kinds)
+    new, again, empty, changed, moved, beyond, others = (int(rows.sum()) for rows in kinds)
     warnings = tuple(text.format(some(rows)) for rows, text in troubles if rows.any())
-    return Change(new, again, empty, changed, moved, beyond, warnings + notes)
+    return Change(new, again, empty, changed, moved, beyond + others, warnings + notes)

@@ -3,13 +3,14 @@
 Proof: docs/proofs/sequential.md.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from surefloor.bounds.anytime import BinomialTests, at_most
 from surefloor.data.arrays import Floats, Ints
-from surefloor.methods.sequential.pool import Counts
+from surefloor.methods.sequential.pool import Counts, window_sums
 from surefloor.methods.sequential.steering import Forecast
 
 # An early bet plays for a little more than a pass, so that a clear case passes before the end.
@@ -35,15 +36,19 @@ class Round:
     @classmethod
     def plan(
         cls, forecast: Forecast, design: Floats, size: int, before: Counts, level: Floats,
-        target: Floats,
+        target: Floats, shared: Callable[[Ints], Ints],
     ) -> "Round":  # fmt: skip
-        """Ask for `size` labels, spread as `design` spreads all that are left."""
+        """Ask for `size` labels, spread as `design` spreads all that are left.
+
+        `shared` adds to each bin the labels that it will get from the other side of a risk score.
+        """
         later = round(design.sum()) - size
         below = np.append(0, np.rint(np.cumsum(design) * size / design.sum())).astype(np.int64)
         quota, first, bins = np.diff(below), forecast.pool.first, np.arange(len(design))
         lowest = below[1:] - _KEPT[:, None] * (below[1:] - below[first])
         starts = np.clip(np.searchsorted(below, lowest, "right") - 1, first, bins)
-        rows = below[1:] - below[starts]
+        quota = shared(quota)
+        rows = window_sums(quota, starts, bins + 1)
 
         # A bin's window matters only under the curves that leave the bin in doubt.
         weight = forecast.gains(design) + 1e-60

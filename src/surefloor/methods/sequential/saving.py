@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 
 from surefloor.certificate import Contents, Header
+from surefloor.curves.claim import Claim
 from surefloor.curves.curves import Curves
-from surefloor.data.rows import take
-from surefloor.methods.sequential.campaign import Campaign
+from surefloor.curves.steps import Steps
+from surefloor.data.rows import joined, take
+from surefloor.methods.sequential.campaign import Campaign, side_targets
 from surefloor.methods.sequential.ledger import EMPTY, Ledger
 from surefloor.methods.sequential.pool import Counts, Pool
 from surefloor.methods.sequential.rounds import Round
+from surefloor.methods.sequential.standing import regrouped
 
 MAX_BUDGET = 10**12
 _MAX_ROWS = 2**44  # in a bin, so that no sum overflows
@@ -20,7 +23,7 @@ _MAX_ROWS = 2**44  # in a bin, so that no sum overflows
 def campaign_contents(campaign: Campaign, ledger: Ledger) -> dict[str, Any]:
     """All but the steps, which the curves hold, and the counts, which the ledger gives."""
     return {
-        "pool": asdict(campaign.pool),
+        "pool": {name: campaign.own(bins) for name, bins in asdict(campaign.pool).items()},
         "ledger": asdict(ledger)
         | {"ids": ledger.ids.view(np.int64), "score": ledger.score.view(np.int64), "scored": True},
         "budget": campaign.budget,
@@ -31,25 +34,32 @@ def campaign_contents(campaign: Campaign, ledger: Ledger) -> dict[str, Any]:
     }
 
 
-def read_campaign(file: Contents, header: Header, curves: Curves) -> tuple[Campaign, Ledger]:
+def read_campaign(
+    file: Contents, header: Header, claim: Claim, curves: Curves
+) -> tuple[Campaign, Ledger]:
+    sides, up, down = claim.directions, curves.up, curves.down
     pool = _read_pool(file.section("pool"), len(curves.groups))
     ledger = _read_ledger(file.section("ledger"), len(pool))
-    counts = ledger.counts(len(pool))
+    if sides == 2:
+        pool = pool.with_mirror()
+        up, down = joined([up, regrouped(down, pool)]), Steps.none()
+    counts = ledger.counts(pool, sides)
     budget = file.integer("budget", 1, MAX_BUDGET) if file.has("budget") else None
     file.require(budget or not file.has("round"), "round")
     file.require(0 < header.guarantee.delta < 1, "delta")
     campaign = Campaign(
         pool,
-        curves.groups.targets(header.targets),
+        side_targets(claim, curves.groups, header.targets),
         header.guarantee.delta,
         budget,
         counts,
         file.ints("passed", len(pool), high=1) == 1,
-        curves.up,
-        curves.down,
+        up,
+        down,
         _read_round(file.section("round"), pool, counts) if file.has("round") else None,
         file.integer("rounds_closed"),
         file.integer("spent", 0, budget or 0),
+        sides,
     )
     return campaign, ledger
 

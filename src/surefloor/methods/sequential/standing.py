@@ -3,6 +3,8 @@
 Their windows depend on the pool alone. Proof: docs/proofs/sequential.md.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from surefloor.bounds.anytime import anytime_lower, wealth
@@ -69,9 +71,9 @@ def _steps_up(pool: Pool, counts: Counts, start: Ints, stop: Ints, floor: Floats
     )
 
 
-def no_steps() -> Steps:
-    ints, floats = np.zeros(0, dtype=np.int64), np.zeros(0)
-    return Steps(ints, floats, floats, ints, floats, ints, ints)
+def regrouped(steps: Steps, pool: Pool) -> Steps:
+    """Steps moved from each group to its mirror, in a pool that has both."""
+    return highest(replace(steps, group=pool.group[-1] - steps.group))
 
 
 def highest(*candidates: Steps) -> Steps:
