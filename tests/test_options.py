@@ -216,7 +216,9 @@ def by_commands(name, case, run):
 
 def checked(check, name, case, table):
     given = case.given(table) | outcome(case, table)
-    return check(plain(name)[0], column(table, case.new), sampled=case.options.get("sampled"), **given)
+    return check(
+        plain(name)[0], column(table, case.new), sampled=case.options.get("sampled"), **given
+    )
 
 
 def spoiled(table):

@@ -1,6 +1,7 @@
 """The flags that say what the rows are and what to prove give the floors of the Python calls."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -119,3 +120,12 @@ def test_formulas_are_named_or_escaped(run):
     pl.DataFrame({"s": [0.5], "note": ["=1+1"]}).write_csv("b.csv")
     assert "--escape-formulas" in run("score m.sfc b.csv -o out.csv").err
     assert ",'=1+1," in run("score m.sfc b.csv -o - --escape-formulas").out
+
+
+def test_dropped_rows_are_named_in_the_guarantee_wherever_it_is_shown(run):
+    rows = [f"0.9,{'' if row % 4 == 0 else 1}" for row in range(400)]
+    Path("approved.csv").write_text("\n".join(["score,ok", *rows]))
+    run("fit approved.csv --score score --correct ok --drop-unlabeled -o m.sfc")
+    run("report m.sfc -o page.html")
+    for text in (run("show m.sfc").out, Path("page.html").read_text()):
+        assert "(100 rows had none)" in " ".join(text.split())

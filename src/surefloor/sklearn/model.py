@@ -1,6 +1,7 @@
 """A trained model, as the source of what a certificate takes."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -52,10 +53,10 @@ class Model:
             confidence(self.estimator, held.X, predictions),
             held.labels.same_as(predictions),
         )
-        given = in_memory(
-            Given(score, hit, predictions, held.by, features, held.units, held.context)
-        )
-        return fit_curves(read_scores(given, settings, per_class), settings, training)
+        given = in_memory(Given(score, hit, predictions, held.by, features, context=held.context))
+        intake = read_scores(given, settings, per_class)
+        rows = intake.rows.map(partial(replace, units=held.units))  # they are hashed already
+        return fit_curves(replace(intake, rows=rows), settings, training)
 
     def fit_assumption(self, held: Held, settings: Settings) -> Fit:
         assert self.assumption is not None
