@@ -24,6 +24,7 @@ CHAPTERS = {
     "segments": "Weak segments",
     "untidy": "One peak, and several signals",
     "labels": "Chosen labels",
+    "models": "Several models",
     "monitoring": "Keeping watch",
     "signals": "Distance signals",
     "logistic": "Logistic models",

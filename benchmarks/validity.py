@@ -16,6 +16,7 @@ FAMILIES = {
     "methods.scores.untidy_cases": "untidy rows",
     "methods.scores.combined_cases": "combined options",
     "methods.sequential.cases": "updates",
+    "comparing.cases": "several models",
     "methods.additive.cases": "additive groups",
     "methods.logistic.cases": "`Logistic`",
     "methods.lipschitz.cases": "`Lipschitz`",

@@ -9,6 +9,8 @@ from .checking.audit import audit as audit
 from .checking.average import average_guarantee as average_guarantee
 from .checking.monitor import monitor as monitor
 from .checking.planning import plan as plan
+from .comparing import cascade as cascade
+from .comparing import compare as compare
 from .errors import AssumptionRefuted as AssumptionRefuted
 from .errors import InputError as InputError
 from .errors import SurefloorError as SurefloorError

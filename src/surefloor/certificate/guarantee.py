@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from surefloor.errors import counted
 
 CONDITIONS = (
-    "The labelled rows were not used to train, tune or choose the model.",
+    "The labelled rows were not used to train, tune or choose the model, beyond any comparison "
+    "that the guarantee names.",
     "The labelled rows are independent: no item appears many times, and none was kept or dropped "
     "because of its label, beyond any units and rates that the guarantee names.",
     "No other model, rule or column chose which rows were labelled, or which are sent here, "

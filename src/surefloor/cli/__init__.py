@@ -13,6 +13,7 @@ from cyclopts import App, CycloptsError, Parameter
 from surefloor import __version__
 from surefloor.cli import (
     audit,
+    compare,
     demo,
     export,
     fit,
@@ -46,6 +47,7 @@ _COMMANDS: tuple[Callable[..., int | None], ...] = (
     fit.fit,
     score.score,
     show.show,
+    compare.compare,
     start.start,
     pick.pick,
     update.update,
