@@ -50,14 +50,14 @@ def _false_alarms(history, batches, seed):
 
 
 def _with_segments(weak, seed):
-    rng, overestimates = np.random.default_rng(seed), _cases("segments.cases").overestimates
-    return sum(overestimates(rng, DELTA, weak) for _ in range(RUNS // PIECES))
+    rng, cases = np.random.default_rng(seed), _cases("segments.cases")
+    return sum(cases.overestimates(rng, DELTA, weak) for _ in range(cases.RUNS // PIECES))
 
 
-def _row(method, case, rows, failures, refuted):
-    interval = binomtest(int(failures), RUNS).proportion_ci()
-    above = binomtest(int(failures), RUNS, DELTA, alternative="greater").pvalue < 0.05
-    rate = f"{failures / RUNS:.1%} ({interval.low:.1%} to {interval.high:.1%})"
+def _row(method, case, rows, failures, refuted, runs=RUNS):
+    interval = binomtest(int(failures), runs).proportion_ci()
+    above = binomtest(int(failures), runs, DELTA, alternative="greater").pvalue < 0.05
+    rate = f"{failures / runs:.1%} ({interval.low:.1%} to {interval.high:.1%})"
     return [
         method,
         case,
@@ -85,7 +85,8 @@ def run():
     rows.append(_row("average guarantee", "flat, just under the target", 2000, failures, 0))
     for name, weak in (segments := _cases("segments.cases")).CASES.items():
         failures = sum(in_parallel(_with_segments, [(weak, seed) for seed in range(PIECES)]))
-        rows.append(_row("weak segments", name, segments.ROWS, failures, "–"))
+        case = f"{name} ({segments.RUNS} fits)"
+        rows.append(_row("weak segments", case, segments.ROWS, failures, "–", segments.RUNS))
     monitors = _cases("checking.monitor.cases")
     histories = [("exactly at the floor", monitors.at_the_floor, 20)]
     for name, history, batches in histories + [(*h, 6) for h in monitors.SHORT_HISTORIES.items()]:

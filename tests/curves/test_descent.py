@@ -11,6 +11,7 @@ from surefloor.curves.descent import descend, shuffled_ties
 from surefloor.curves.target_test import lowest_passing_walk
 from surefloor.segments.conditions import Condition, Segment, in_any
 from surefloor.segments.context import Kind, as_context
+from tests.segments.cases import CASES, draw
 from tests.validity import exceeds, holds
 
 ALPHA, RUNS = 0.2, 120
@@ -85,13 +86,12 @@ def false_acceptances(method, weak):
     """No score reaches the target, whatever is set aside."""
     rng, failures = np.random.default_rng(0), 0
     for _ in range(RUNS):
-        score, codes = rng.integers(40, size=1500) * 1.0, rng.integers(30, size=(1500, 6))
-        hit = rng.random(1500) < np.where(codes[:, 0] < weak, 0.4, 0.899)
-        failures += method(score, hit, context_of(codes))
+        score, hit, context = draw(rng, weak)
+        failures += method(score, hit, as_context(context, len(hit)))
     return failures
 
 
-@pytest.mark.parametrize("weak", [0, 2])
+@pytest.mark.parametrize("weak", CASES.values())
 def test_just_under_the_target_it_seldom_accepts(weak):
     assert holds(false_acceptances(accepts, weak), RUNS, ALPHA)
 

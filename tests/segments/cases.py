@@ -1,12 +1,10 @@
 """Cases in which no score reaches the target, whatever is set aside."""
 
-import warnings
-
 import numpy as np
 
 import surefloor as sf
 
-ROWS, TARGET = 1500, 0.9
+ROWS, TARGET, RUNS = 1500, 0.9, 400  # fewer runs than other cases, as each fit searches
 CASES = {"noise in six columns, just under the target": 0, "a real weak segment too": 2}
 
 
@@ -20,11 +18,10 @@ def draw(rng, weak):
 def overestimates(rng, delta, weak):
     """Whether a floor exceeds the true chance for a row outside the segments that were found."""
     score, hit, context = draw(rng, weak)
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            cert = sf.certify_scores(score, hit, context=context, target=TARGET, delta=delta)
-        except sf.AssumptionRefuted:
-            return False
+    try:
+        cert = sf.certify_scores(score, hit, context=context, target=TARGET, delta=delta)
+    except sf.AssumptionRefuted:
+        return True  # the assumption holds, so that is a failure too
     # Context is independent of the score, so fresh rows give the share that is still weak.
     codes = rng.integers(30, size=(6, 20_000))
     new = cert.decide(np.full(20_000, 39.0), context=dict(zip(context, codes, strict=True)))

@@ -31,13 +31,13 @@ def saved(contents):
 @given(st.lists(st.tuples(CELLS, st.integers(0, 3)), min_size=1, max_size=40))
 def test_counts_masks_and_saved_conditions_agree(rows):
     context = as_context(dict(zip("ab", zip(*rows, strict=True), strict=True)), len(rows))
-    weights = np.arange(len(rows), dtype=float)
+    some = np.arange(len(rows)) % 3 != 1
     every = [one for column in context for one in candidates(column)]
     for columns in [*combinations(every, 1), *combinations([c.first(3) for c in every], 2)]:
-        table = totals(columns, weights)
+        table = totals(columns, some)
         for places in list(product(*(range(len(column)) for column in columns)))[:32]:
             segment = Segment(tuple(c.condition(p) for c, p in zip(columns, places, strict=True)))
-            assert weights[segment.mask(context)].sum() == table[places]
+            assert some[segment.mask(context)].sum() == table[places]
         assert Segment.read(saved(segment.contents())) == segment
 
 

@@ -43,13 +43,13 @@ class Candidates:
         return (self.cells >= self.starts[place]) & (self.cells < self.stops[place])
 
 
-def totals(columns: Sequence[Candidates], weights: Floats | Bools | None = None) -> Floats:
-    """The rows, or their sum of weights, in each condition or pair: one axis for each column."""
-    cells = columns[0].cells
+def totals(columns: Sequence[Candidates], rows: Ints | Bools | slice = slice(None)) -> Floats:
+    """How many of these rows meet each condition or pair: one axis for each column."""
+    cells = columns[0].cells[rows]
     for column in columns[1:]:
-        cells = cells * column.size + column.cells
+        cells = cells * column.size + column.cells[rows]
     sizes = [column.size for column in columns]
-    table: Any = np.bincount(cells, weights, math.prod(sizes)).reshape(sizes)
+    table: Any = np.bincount(cells, minlength=math.prod(sizes)).reshape(sizes)
     for column in columns:  # each round sums the first axis, and moves it to the end
         below = np.zeros((len(table) + 1, *table.shape[1:]))
         np.cumsum(table, axis=0, out=below[1:])
@@ -72,17 +72,21 @@ def is_id(column: Column) -> bool:
     own = column[column.kinds != Kind.MISSING]
     if not len(own) or (own.kinds == Kind.DATE).any() or (own.numbers % 1).any():
         return False
-    return numbered(own)[0].max() + 1 >= 0.99 * len(own)
+    return len(np.unique(_plain_keys(own))) >= 0.99 * len(own)
 
 
 def numbered(column: Column) -> tuple[Ints, Ints]:
     """A number for each row's value, the commonest first, and one row that holds each value."""
-    keys = column.keys()
-    _, rows, codes, counts = np.unique(
-        keys if np.ptp(column.kinds) else keys.imag, True, True, True
-    )
+    _, codes, counts = np.unique(_plain_keys(column), return_inverse=True, return_counts=True)
+    rows = np.full(len(counts), len(codes))
+    np.minimum.at(rows, codes, np.arange(len(codes)))
     order = np.argsort(-counts, kind="stable")
     return np.argsort(order)[codes], rows[order]
+
+
+def _plain_keys(column: Column) -> Any:
+    """`column.keys()`, as real numbers where those suffice, since they sort much faster."""
+    return column.keys() if np.ptp(column.kinds) else column.keys().imag
 
 
 def _values(column: Column, held: Bools) -> Candidates | None:

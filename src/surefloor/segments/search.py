@@ -38,7 +38,8 @@ def weak_segments(context: Context, hit: Bools, target: float) -> list[Segment]:
     left = np.ones(len(missed), dtype=bool)
     while len(found) < MAX_FOUND:
         # Counting every candidate is the slow part, so one count serves many choices.
-        suspects = [s for family in families for s in _suspects(*family, left, missed, target)]
+        gone, wrong = np.flatnonzero(~left), np.flatnonzero(left & missed)
+        suspects = [s for family in families for s in _suspects(*family, gone, wrong, target)]
         if not suspects:
             break
         suspects = sorted(suspects, key=lambda suspect: suspect[0])[: 2 * MAX_FOUND]
@@ -58,14 +59,14 @@ def weak_segments(context: Context, hit: Bools, target: float) -> list[Segment]:
 
 
 def _suspects(
-    columns: tuple[Candidates, ...], peers: int, left: Bools, missed: Bools, target: float
+    columns: tuple[Candidates, ...], peers: int, gone: Ints, wrong: Ints, target: float
 ) -> Iterator[tuple[float, float, tuple[Candidates, ...], tuple[int, ...]]]:
     """The family's best: each one's charged log p-value, its charge, and where to find it."""
     charge = math.log(_CHARGE * math.sqrt(math.prod(map(len, columns))) * peers)
-    rows, misses = totals(columns, left), totals(columns, left & missed)
+    rows, misses = totals(columns) - totals(columns, gone), totals(columns, wrong)
     # A count of misses at or below its mean has a p-value of a half or more.
     short = np.nonzero((misses > rows * (1 - target)) & (misses >= _MIN_MISSES))
-    charged = _log_p(rows[short], misses[short], target, len(left)) + charge
+    charged = _log_p(rows[short], misses[short], target, len(columns[0].cells)) + charge
     for at in np.argsort(charged, kind="stable")[: MAX_FOUND if len(columns) == 1 else 2]:
         if charged[at] < 0:
             yield charged[at], charge, columns, tuple(int(axis[at]) for axis in short)

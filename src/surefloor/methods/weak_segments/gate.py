@@ -23,7 +23,6 @@ from surefloor.curves.reader import Reader
 from surefloor.curves.steps import Steps
 from surefloor.curves.view import StepView
 from surefloor.data.arrays import Bools, Floats
-from surefloor.errors import abridged
 from surefloor.segments.conditions import Aside, Segment
 from surefloor.segments.context import PREDICTION, Context, Kind, as_context, with_prediction
 
@@ -75,7 +74,8 @@ class WeakSegments(Part):
     def promise(self, guarantee: Guarantee) -> Guarantee:
         if not self.found:
             return guarantee
-        named = abridged(dict.fromkeys(str(aside.segment) for aside in self.found), 2)
+        first, *rest = dict.fromkeys(str(aside.segment) for aside in self.found)
+        named = f"{first}; and {len(rest):,} more" if rest else first
         return replace(
             guarantee,
             given=f"{guarantee.given} and that the row is in no weak segment ({named})",
