@@ -33,6 +33,7 @@ CHAPTERS = {
     "speed": "Speed",
     "scale": "Scale",
     "wide": "Wide tables",
+    "json_lines": "Nested JSON Lines",
     "exporting": "Exported SQL",
 }
 PACKAGES = ("numpy", "scipy", "numba", "polars", "scikit-learn", "mapie", "crepes", "venn-abers")

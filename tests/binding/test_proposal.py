@@ -27,6 +27,7 @@ TOKENS = [
     [{"token": e["label"], "logprob": e["score"] - 1, "bytes": [1, 2]} for e in row[:2]]
     for row in RANKED
 ]
+SPARSE = [f"(30000,[0,1,2],{row})" for row in PROBA.tolist()]
 TABLES = [
     ({"y": Y, "label": PREDICTED, "conf": SCORE}, "--label y --score conf --prediction label"),
     ({"conf": SCORE, "is correct": Y == PREDICTED}, "--correct 'is correct' --score conf"),
@@ -40,6 +41,7 @@ TABLES = [
     ({"y": CODES, "r": PAIRS}, "--label y --logits 'r.*.0'"),
     ({"y": CODES, "p": ENTRIES}, "--label y --proba p.p --classes p.k"),
     ({"y": Y, "r": [[{"top": row}] for row in TOKENS]}, "top.logprob --classes r.0.top.token"),
+    ({"y": CODES, "p": SPARSE}, "--label y --proba p.values --classes p.indices"),
     (RISK, "--label y --risk prob --positive bad"),
 ]
 
@@ -61,6 +63,10 @@ def test_the_proposed_command_works_but_is_not_run(run, columns, flags):
     [
         ({"y": [None, *Y[1:]], "pred": PREDICTED, "conf": SCORE}, "--drop-unlabeled"),
         ({"y": ["ant"] * len(Y), "probs": PROBA}, "--classes"),
+        (
+            {"y": 1 * (CODES == 0), "pred": np.where(SCORE > 0.9, "a", "b"), "conf": SCORE},
+            "--recode",
+        ),
     ],
 )
 def test_a_command_that_would_fail_is_not_proposed(run, columns, fault):

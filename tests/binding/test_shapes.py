@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 
 import surefloor as sf
 from surefloor.binding import shapes
+from surefloor.binding.finder import Finder
+from surefloor.tables import limits, open_table
 from tests.binding.cases import (
     CLASSES,
     CODES,
@@ -106,6 +108,25 @@ def test_nested_cells(run, columns, flags, extension):
 def test_a_list_as_text(cell, expected):
     found = shapes.matrix(pl.Series([cell]), 2)[0]
     assert np.array_equal(found, expected or [np.nan] * 2, equal_nan=True)
+
+
+def test_wide_sparse_vectors_come_in_short_batches_or_are_refused(run, monkeypatch):
+    wide = save("a.csv", y=CODES, p=[f"(30000,[0,1,2],{row})" for row in PROBA.tolist()])
+    assert (
+        "--proba p.values --classes p.indices"
+        in run(FIT.format(f"{wide} --label y --proba p"), 2).err
+    )
+    monkeypatch.setattr(limits, "BATCH_BYTES", 8 * 3 * 40)
+    with open_table([save("b.csv", p=[f"(3,[0,1,2],{row})" for row in PROBA.tolist()])]) as table:
+        Finder(table).features("p")
+        lengths = [len(batch) for batch in table.batches()]
+    assert (max(lengths), sum(lengths)) == (40, len(PROBA))
+
+
+def test_numbered_columns_are_paired_with_the_classes_by_number(run):
+    save("a.csv", y=Y, p_10=PROBA[:, 2], p_8=PROBA[:, 0], p_9=PROBA[:, 1])
+    assert "by number" in run(FIT.format("a.csv --label y --proba p_ --classes ant,bee,fly")).err
+    assert np.array_equal(scored(run, "a.csv"), clean_floors())
 
 
 def test_a_cell_that_was_cut_short_takes_linear_time():

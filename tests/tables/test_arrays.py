@@ -6,6 +6,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from surefloor.errors import InputError
@@ -40,6 +41,15 @@ def test_an_array_on_one_line_may_be_longer_than_a_row(tmp_path, monkeypatch):
 def test_a_faulty_array_names_the_object(tmp_path, rest):
     with pytest.raises(InputError, match="object 2 of"):
         read(saved(tmp_path, '[{"a": 1}' + rest, "a.json"))
+
+
+@pytest.mark.parametrize("indent", [0, 2])
+@pytest.mark.parametrize("orient", ["columns", "index", "split", "table"])
+def test_a_whole_frame_in_one_object_names_the_remedy(tmp_path, orient, indent):
+    frame = pd.DataFrame({"y": ["a", "b", "a"], "p": [0.5, 0.25, 1.0]})
+    with pytest.raises(InputError, match='orient="records"'):
+        read(saved(tmp_path, frame.to_json(orient=orient, indent=indent), "a.json"))
+    assert read(saved(tmp_path, frame.to_json(orient="records"), "a.json"))[1][0] == ("a", 0.5)
 
 
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])

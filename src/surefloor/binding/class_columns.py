@@ -88,6 +88,14 @@ class ClassColumns:
         spelled = (_in_case_of(option, labels) for option in options)
         return max(spelled, key=lambda option: sum(index.find(name) >= 0 for name in option))
 
+    def by_number(self, classes: Collection[Label]) -> tuple[str, ...]:
+        """The columns in the order of the numbers in their names, if those count these classes."""
+        index = Index(list(classes))
+        named = all(index.find(header) >= 0 for header in self.headers)
+        if self.listed or named or not all(header.isdecimal() for header in self.headers):
+            return self.names
+        return tuple(n for _, n in sorted(zip(map(int, self.headers), self.names, strict=True)))
+
     def vet(
         self, finder: Finder, flag: str, classes: Sequence[str], labels: Collection[Label]
     ) -> list[str]:

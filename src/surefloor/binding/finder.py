@@ -120,9 +120,17 @@ class Finder:
 
     def require_shape(self, field: Field, flag: str, *allowed: shapes.Shape) -> Field:
         """Refuse a field that is there but has another shape, and say what it holds."""
+        start = f"column {field.name!r} of {self.table.name} holds"
+        if field.shape == "list" and "list" in allowed:
+            self.table.expect_width(field.width)
+            if self.is_too_sparse(field):
+                raise InputError(
+                    f"{start} sparse vectors of {field.width:,} places, and the limit is "
+                    f"{limits.MAX_SPARSE:,}. For classes, name the vector's parts: {flag} "
+                    f"{field.name}.values --classes {field.name}.indices"
+                )
         if field.shape in ("plain", "wrapped", *allowed):
             return field
-        start = f"column {field.name!r} of {self.table.name} holds"
         if field.shape != "list" and (keys := shapes.keys(self.sample(field))):
             remedy = f"name one of them, as {flag} {field.name}.FIELD"
             if _longest_list(self.sample(field)):
@@ -136,6 +144,9 @@ class Finder:
             f"{start} lists, but {flag} takes one value a row; a list of probabilities or logits "
             f"goes with --proba or --logits, and {field.name}.0 is the first item"
         )
+
+    def is_too_sparse(self, field: Field) -> bool:
+        return field.width > limits.MAX_SPARSE and shapes.nearly_empty(self.sample(field))
 
     def _shaped(self, field: Field) -> Field:
         sample = self.sample(field)

@@ -25,7 +25,7 @@ from surefloor.data.arrays import Features
 from surefloor.data.batches import Batches
 from surefloor.data.labels import MAX_CLASSES, Label, distinct, require_few, spelling, typed
 from surefloor.data.rows import LabelledRows, require_some
-from surefloor.errors import InputError, counted, warn
+from surefloor.errors import InputError, counted, listing, warn
 from surefloor.segments.context import require_searchable
 from surefloor.tables import Batch
 
@@ -200,6 +200,8 @@ def _outputs(
             source.batches([field.column]).first(partial(_require_numbers, field))
         empty = Features(np.empty((0, field.width)), None if field.shape == "list" else names)
         return layout, Outputs.of(empty, classes, kind)
+    if classes is not None and (order := columns.by_number(classes)) != names:
+        source.notes.append(f"--classes goes with the columns by number: {listing(names := order)}")
     if classes is None:
         labels: Collection[Label] = frozenset().union(*seen.cells.values())
         spelled = columns.classes(labels)

@@ -107,7 +107,7 @@ def _outputs(
         classes, scores = map(shapes.flat, shapes.entries(finder.sample(field)))
         if _any_among(classes, labels):
             yield {"logits" if (scores < 0).any() else "proba": field.name}
-    lists = [field for field in free if field.shape == "list"]
+    lists = [field for field in free if field.shape == "list" and not finder.is_too_sparse(field)]
     naming = [field for field in lists if _names_classes(finder, field, labels)]
     matrices = {f.name: (f, shapes.matrix(finder.sample(f), f.width)) for f in lists}
     for name, (field, matrix) in sorted(matrices.items(), key=lambda m: not _sum_to_one(m[1][1])):
@@ -199,12 +199,12 @@ def _scores(finder: Finder, found: Mapping[str, str]) -> Floats:
 
 def _is_risk(finder: Finder, found: Mapping[str, str]) -> bool:
     """Whether the score is one class's and not a confidence: then it tells the prediction."""
+    if re.search("conf(idence)?$|logprob$", fold(found["score"])):
+        return False
     if "prediction" not in found:
         return True
-    predictions, scores = (
-        np.array(_first_labels(finder, found["prediction"])),
-        _scores(finder, found),
-    )
+    predictions = np.array(_first_labels(finder, found["prediction"]))
+    scores = _scores(finder, found)
     sides = [scores[predictions == label] for label in sorted(set(predictions) - {""})]
     if len(sides) != 2:
         return False

@@ -183,6 +183,12 @@ def widths(cells: pl.Series) -> pl.Series:
     return lists
 
 
+def nearly_empty(sample: pl.Series) -> bool:
+    """Whether most cells are sparse vectors that fill under 1% of their places."""
+    values, size, _ = _vectors(sample)
+    return _most(100 * values.list.len() < size)
+
+
 def matrix(cells: pl.Series, width: int) -> Floats:
     """A row of `width` numbers for each cell, or of NaN if it holds anything else."""
     if width == 1 and cells.dtype == pl.String:

@@ -164,8 +164,9 @@ def unknown_labels(labels: Collection[Label], known: Collection[Label]) -> list[
     if labels and len(unknown) == len(labels) and len(labels) + len(known) > 2:
         raise InputError(
             f"the labels ({listing(labels)}) and the model's classes ({listing(known)}) have "
-            "nothing in common; spell them the same way, or name a matrix's columns with classes=. "
-            "If every prediction really is wrong, say so with correct= (--correct)"
+            "nothing in common; spell them the same way (--recode COLUMN:FROM=TO), or name a "
+            "matrix's columns with classes=. If every prediction really is wrong, say so with "
+            "correct= (--correct)"
         )
     return unknown
 

@@ -4,6 +4,7 @@ from surefloor.errors import InputError
 
 MAX_COLUMNS = 100_000
 MAX_ROW_BYTES = 2**24  # and so of a cell
+MAX_SPARSE = 2_000  # places of a nearly empty vector, each of which costs time
 MAX_XLSX_BYTES = 2**30  # unpacked
 MAX_XLSX_CELLS = 20_000_000  # in the rectangle from A1 to a sheet's last cell
 MAX_NPZ_BYTES = 2**30  # unpacked

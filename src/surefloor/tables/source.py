@@ -27,6 +27,7 @@ class Source(ABC):
     unit = "line"
     by_column = True  # whether the file holds whole columns, which then cost little to fetch
     height: int | None = None  # the number of rows, where it is known without reading them
+    widest = 1  # the most numbers that one cell stands for, which a sparse vector does not show
     spool: Spool | None = None  # where a reader may keep what it parsed, for later passes
     point_is_usual = True  # whether 1.234 may be read as a fraction with nothing else to go on
 

@@ -35,7 +35,9 @@ class Part:
         cells = None
         self.source.require_unchanged()
         for cells in self.source.read(list(names.values()), self.rows):
-            yield Batch(self.source, cells, names)
+            parts = np.arange(len(cells)) // max(1, limits.BATCH_BYTES // (8 * self.source.widest))
+            for part in range(count := parts.max(initial=0) + 1):
+                yield Batch(self.source, cells.keep(parts == part) if count > 1 else cells, names)
         self.source.require_unchanged()
         if cells is None:
             yield replace(self, own_names=names).no_rows()
@@ -102,6 +104,11 @@ class Table(Names):
             spool = self._readings.enter_context(closing(Spool()))
             for file in self._files:
                 file.source.spool = spool
+
+    def expect_width(self, numbers: int) -> None:
+        """Keep batches so short that a matrix of this many numbers a row stays small."""
+        for file in self._files:
+            file.source.widest = max(file.source.widest, numbers)
 
     def close(self) -> None:
         """End any reading that was broken off, so that its progress bar goes before a message."""

@@ -11,6 +11,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,7 @@ _LINE_END = re.compile(r"[\r\n]\s*")
 # polars turns half an emoji into a zero byte, and rounds a whole number that is too long.
 _HALF_EMOJI = r"\\u[dD](?i:[89ab]..(?:[^\\]|\\[^u]|\\u[^d]|\\ud[^c-f]))"
 _HUGE = r"[:,\[]\s*-?(?:[0-9]{20}|9[0-9]{18})"
+_RECORDS = 'in pandas, save it with to_json(orient="records")'
 _MOST_PATTERNS = 24
 _MOST_KEYS = 1000  # beyond this, polars' cost for each column outweighs its speed
 
@@ -146,8 +148,12 @@ class JsonLinesSource(Source):
     def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
         super().__init__(path, name, options)
         self.risky = _HALF_EMOJI  # what sends a block to Python
-        kinds = self._kinds()
-        if not kinds:
+        starts = list(islice(self._lines(limits.BLOCK_BYTES), 2))
+        if [len(texts) for texts, _, _ in starts] == [1] and not (
+            options.format or self.unit != "line"
+        ):
+            _refuse_frame(name, self.parse(starts[0][1][0], starts[0][0][0]))
+        if not (kinds := self._kinds()):
             raise InputError(f"{name} is empty; it needs one JSON object a line")
         for key, found in kinds.items():
             if _encodable(key) != key:
@@ -159,8 +165,7 @@ class JsonLinesSource(Source):
         folded = Counter(map(fold, kinds))
         if alike := sorted((key for key in kinds if folded[fold(key)] > 1), key=fold):
             self.note(f"the keys {listing(alike)} are different columns, though they look alike")
-        start, places, _ = next(self._lines(limits.BLOCK_BYTES))
-        survey(self, self._cells(start, places, texts, 0.0))
+        survey(self, self._cells(*starts[0][:2], texts, 0.0))
 
     def read(self, columns: Sequence[str], rows: range | None = None) -> Iterator[RawCells]:
         # Lines with few of the keys take far more room as columns than as text.
@@ -223,7 +228,8 @@ class JsonLinesSource(Source):
             fault = "it nests too deep, or holds a number that is too long"
         raise InputError(
             f"{self.where(line)} is not JSON Lines ({fault}): {shown(text)}; write each row as one "
-            'whole {"name": value} object on its own line, or check --format and --skip-rows'
+            f'whole {{"name": value}} object on its own line ({_RECORDS}), or check --format and '
+            "--skip-rows"
         )
 
     def _cells(self, texts: pl.Series, at: Ints, wanted: Sequence[str], done: float) -> RawCells:
@@ -255,6 +261,17 @@ class JsonArraySource(JsonLinesSource):
                 f"the limit of {limits.MAX_ROW_BYTES // 2**20} MB: {shown(text.strip(', '))}; the "
                 'file must be one array of {"name": value} objects, or have one object a line'
             )
+
+
+def _refuse_frame(name: str, cells: dict[str, Any]) -> None:
+    """A file's only object may be a whole table, by column or by row, and not one row of it."""
+    keys = {tuple(value) if isinstance(value, dict) else () for value in cells.values()}
+    by_index = len(cells) > 1 and len(keys) == 1 and all(keys)
+    if by_index or cells.keys() in ({"columns", "index", "data"}, {"schema", "data"}):
+        raise InputError(
+            f"{name} is one JSON object that seems to hold a whole table; {_RECORDS}. If it is "
+            "one row, pass --format jsonl"
+        )
 
 
 def _as_text(value: Any) -> str | None:
