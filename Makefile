@@ -25,6 +25,8 @@ lint: $(VENV)/.with-dev
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.with-dev $(VENV)/.with-bench
+	# It asks for NumPy 1, but runs on 2.
+	$(BIN)/uv pip install -q --python $(VENV) --no-deps pysubgroup==0.9.0
 	$(BIN)/python -m benchmarks $(PARTS)
 
 test-lowest: $(BIN)/uv

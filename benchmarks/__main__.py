@@ -26,6 +26,7 @@ CHAPTERS = {
     "labels": "Chosen labels",
     "models": "Several models",
     "monitoring": "Keeping watch",
+    "slices": "Segments in an audit",
     "signals": "Distance signals",
     "logistic": "Logistic models",
     "lipschitz": "Lipschitz floors",

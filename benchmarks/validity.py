@@ -10,6 +10,7 @@ import surefloor as sf
 from benchmarks.common import in_parallel, section, table
 
 RUNS, PIECES, DELTA = 1000, 4, 0.05
+AUDITS = 500
 FAMILIES = {
     "methods.scores.cases": "scores",
     "methods.scores.signal_cases": "signals",
@@ -54,6 +55,11 @@ def _with_segments(weak, seed):
     return sum(cases.overestimates(rng, DELTA, weak) for _ in range(cases.RUNS // PIECES))
 
 
+def _false_claims(case, seed):
+    rng = np.random.default_rng(seed)
+    return sum(case(rng, DELTA) for _ in range(AUDITS // PIECES))
+
+
 def _row(method, case, rows, failures, refuted, runs=RUNS):
     interval = binomtest(int(failures), runs).proportion_ci()
     above = binomtest(int(failures), runs, DELTA, alternative="greater").pvalue < 0.05
@@ -87,6 +93,10 @@ def run():
         failures = sum(in_parallel(_with_segments, [(weak, seed) for seed in range(PIECES)]))
         case = f"{name} ({segments.RUNS} fits)"
         rows.append(_row("weak segments", case, segments.ROWS, failures, "–", segments.RUNS))
+    for name, case in _cases("checking.audit_cases").CASES.items():
+        claims = sum(in_parallel(_false_claims, [(case, seed) for seed in range(PIECES)]))
+        name = f"{name} ({AUDITS} audits)"
+        rows.append(_row("audit (false claims)", name, "1,500 rows or units", claims, "–", AUDITS))
     monitors = _cases("checking.monitor.cases")
     histories = [("exactly at the floor", monitors.at_the_floor, 20)]
     for name, history, batches in histories + [(*h, 6) for h in monitors.SHORT_HISTORIES.items()]:

@@ -6,7 +6,7 @@ import pytest
 
 import surefloor as sf
 from surefloor.checking import audit as audit_module
-from tests.validity import exceeds
+from tests.validity import exceeds, holds, runs_needed
 
 
 def draw(rng, count):
@@ -24,18 +24,20 @@ def cert():
     return sf.certify_scores(score, correct, by=by)
 
 
-def false_alarms(cert, rng, runs):
+def false_alarms(cert, rng, runs, alpha=0.05):
     """Audits of rows that are right exactly as often as their floors: the hardest case."""
     score, _, by = draw(rng, 3000)
     floor, slices = cert.floor(score, by=by), rng.integers(3, size=3000)
     audits = (
-        sf.audit(cert, score, rng.random(3000) < floor, by=by, slices=slices) for _ in range(runs)
+        sf.audit(cert, score, rng.random(3000) < floor, by=by, slices=slices, alpha=alpha)
+        for _ in range(runs)
     )
     return sum(result.verdict == "failed" for result in audits)
 
 
 def test_false_alarms_stay_within_the_budget(cert, rng):
-    assert not exceeds(false_alarms(cert, rng, 300), 300, 0.05)
+    runs = runs_needed(0.3)
+    assert holds(false_alarms(cert, rng, runs, 0.3), runs, 0.3)
 
 
 def test_the_full_alpha_for_each_check_does_not(cert, rng, monkeypatch):

@@ -24,3 +24,8 @@ def test_audit_exit_statuses(run, tables):
     result = json.loads(run("audit m.sfc new.csv --by day --json", 3).out)
     assert {check["name"] for check in result["failures"] if check["kind"] == "slice"} == {"0", "5"}
     assert "refitting" in result["summary"]
+    assert result["segments"][0]["verdict"] == "short"
+    brief, whole = (run(f"audit m.sfc new.csv --by day {v}", 3).out for v in ("", "--verbose"))
+    assert "day is 0" in brief
+    assert result["guarantee"]["text"] in whole
+    assert result["guarantee"]["text"] not in brief

@@ -159,7 +159,7 @@ class Layout:
 
     def evidence(self, batch: Batch) -> Evidence:
         batch = self.labelled(batch)
-        truth, slices = self._classes(batch, "label", True), self._groups(batch, "slices", False)
+        truth, slices = self._classes(batch, "label", True), self._slices(batch)
         unit, ids = (self._groups(batch, role, strict=True) for role in ("unit", "id"))
         return Evidence(self.query(batch), truth, self._correct(batch), slices, unit, ids)
 
@@ -231,6 +231,15 @@ class Layout:
         if role == "by" and self.by_position:
             return columns
         return dict(zip(names, columns, strict=True))
+
+    def _slices(self, batch: Batch) -> dict[str, Any] | None:
+        columns = {}
+        for place, name in enumerate(self.columns.get("slices", ())):
+            cells, own = self.label_cells(batch, "slices", place)
+            # Coding a million different numbers as labels would take seconds.
+            numbers = (column := cells.column(own)).dtype.is_float()
+            columns[name] = column.to_numpy() if numbers else cells.labels(own, strict=False)
+        return columns or None
 
     def _correct(self, batch: Batch) -> Bools | None:
         if "correct" not in self.columns:

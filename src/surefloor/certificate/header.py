@@ -13,6 +13,8 @@ from surefloor.certificate.targets import Targets
 if TYPE_CHECKING:
     from surefloor.certificate.fitting import Settings
 
+_IN_GROUP = "'s rows in that group"  # saved in guarantees, so never reword it
+
 
 @dataclass(frozen=True)
 class Header:
@@ -25,6 +27,11 @@ class Header:
     meaning: str | None = None  # of "right", where the user defined it
     per_unit: bool = False  # whether one row of each unit was kept
     sampled: Sampling = Sampling()  # noqa: RUF009
+
+    @property
+    def per_unit_and_group(self) -> bool:
+        """Whether the promise is for a random row of a unit within its group."""
+        return self.per_unit and _IN_GROUP in self.guarantee.given
 
     def under(self, settings: "Settings", by_group: bool = False) -> "Header":
         """With what the user said about the rows, in the fields and in the guarantee.
@@ -39,7 +46,7 @@ class Header:
         given += "".join(f", and that {clause}" for clause in settings.given)
         if per_unit:
             given += ", for a row drawn at random from a new unit"
-            given += "'s rows in that group" * by_group
+            given += _IN_GROUP * by_group
             kept = "one row of each was kept" + " in each group" * by_group
             assumption += f"; and that units are independent ({kept})"
         if sampled:

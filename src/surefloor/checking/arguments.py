@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Union, Unpack
 from surefloor.certificate import Certificate, Policy, TargetLike, fit_of
 from surefloor.certificate.sampling import Rates
 from surefloor.checking.evidence import Evidence
-from surefloor.curves.outcomes import read_outcome
+from surefloor.curves.outcomes import read_outcome, require_usual_meaning
 from surefloor.curves.outputs import from_one_hot
 from surefloor.data.arrays import Numbers
 from surefloor.data.batches import Batches, in_memory
@@ -60,6 +60,8 @@ def as_evidence(
     truth = y  # a wrapper's y holds the true labels, as in all of scikit-learn
     if not wrapped or correct is not None:
         truth, correct = read_outcome(fit, y, correct, query.predictions)
+    elif y is not None:
+        require_usual_meaning(fit)
     return policy, in_memory(
         Evidence(query, truth, correct, slices, given.get("unit"), given.get("ids"))
     )

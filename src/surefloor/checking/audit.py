@@ -2,17 +2,20 @@
 
 from bisect import bisect_left
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from surefloor.bounds.binomial import lower
-from surefloor.bounds.odds import tilt
+from surefloor.bounds.odds import tilt, tilt_down
 from surefloor.certificate import Policy, TargetLike
 from surefloor.certificate.sampling import Rates
 from surefloor.checking.arguments import Certified, as_evidence
+from surefloor.checking.differences import between_groups
 from surefloor.checking.outcomes import Outcomes
-from surefloor.checking.sets import ALL
+from surefloor.checking.segments import REST, Segments, SegmentVerdicts
+from surefloor.checking.sets import ALL, SLICE
 from surefloor.checking.verdict import NOTICEABLE, Audit, Check, Verdict
 from surefloor.curves.reader import unknown_labels
 from surefloor.curves.view import StepView
@@ -55,19 +58,19 @@ def audit(
     correct
         Whether each prediction was right, in place of `y`.
     alpha
-        The chance, over all checks together, of failing floors that hold.
+        The false-alarm rate: the most chance that the audit fails although the floors hold.
     target
         Overrides the certificate's.
     slices
-        A column that the certificate did not condition on, to check as well. For a certificate
-        with no groups, `by` means the same.
+        Further columns to check, each alone and in pairs: one column, a data frame or a dict. For
+        a certificate with no groups, `by` means the same.
     unit, sampled
         As for `certify_scores`, but about these rows.
 
     Returns
     -------
     Audit
-        Words when printed, with `verdict`, `passed`, `failures` and `checks`.
+        Words when printed, with `verdict`, `passed`, `failures`, `checks` and `segments`.
 
     Raises
     ------
@@ -112,23 +115,28 @@ def judge(policy: Policy, outcomes: Outcomes, alpha: float) -> Audit:
     view = policy.view(StepView)
     sets = outcomes.sets.listed(view.sign if view else 1) if outcomes.sets else {}
     # Equal shares for each kind of set, then inside a kind. No label decides which sets exist.
-    sizes = Counter(kind for kind, _, _ in sets)
-    alphas = {name: alpha / (len(sizes) * sizes[name[0]]) for name in sets}
-    checks = _checks(sets, alphas)
+    sizes, segments = Counter(kind for kind, _, _ in sets), outcomes.segments
+    each = alpha / max(len({*sizes, *[SLICE] * bool(segments)}), 1)
+    alphas = {name: each * (REST if name[0] == SLICE else 1) / sizes[name[0]] for name in sets}
+    checks = _checks(sets, alphas) | (_short_segments(segments, each) if segments else {})
     main = ALL, ALL, "accepted" if policy.targets else "any floor"
     tested = int(sets[main][0]) if main in sets else 0
     shortfall = _least_shortfall(sets[main], alphas[main]) if tested else None
     same_rows = outcomes.labelled and totals.rows > 0 and outcomes.digest == fit.header.digest
     if same_rows:
         warnings.append(
-            "these are the rows of the fit, so they show nothing; audit with fresh rows"
+            "these are the rows of the fit, so they cannot test it; audit with fresh rows"
         )
 
     verdict: Verdict = "too few rows" if outcomes.labelled else "no labels"
-    if any(check.failed for check in checks):
+    if any(check.failed for check in checks.values()):
         verdict = "failed"
     elif shortfall is not None and shortfall <= NOTICEABLE and not same_rows:
         verdict = "passed"
+    # Lower bounds make a promise of their own, so they have their own alpha.
+    proving = 0.0 if same_rows else alpha
+    odds = replace(policy.sampled, per_unit=outcomes.per_unit).keeping(None).most
+    differences = [*between_groups(fit, outcomes.by_group, totals.rows), *outcomes.differences]
     warn(*warnings)
     return Audit(
         verdict,
@@ -140,24 +148,48 @@ def judge(policy: Policy, outcomes: Outcomes, alpha: float) -> Audit:
         totals.review_reasons() if policy.targets else {},
         outcomes.class_errors() if policy.targets else (),
         fit.profile.shift(totals.score_counts) if fit.profile and not policy.sampled else None,
-        checks,
+        tuple(checks.values()),
         tuple(warnings),
         tested,
         shortfall,
         same_rows,
         rows_as_taken(policy, outcomes),
+        _hidden_share(policy, sets[main], proving * REST, odds) if tested and proving else None,
+        tuple(sorted(differences, key=lambda one: one.share / one.others)),
+        SegmentVerdicts(segments, each, proving, odds),
     )
+
+
+def _hidden_share(policy: Policy, sums: Floats, alpha: float, odds: float) -> float | None:
+    """The least share of the accepted rows that is too large to miss the target unnoticed."""
+    if not policy.targets:
+        return None
+    errors = 1 - float(tilt_down(lower(sums[1], sums[0], alpha), 1 / odds))
+    return min(errors / (1 - policy.targets.levels[-1]), 1.0)
+
+
+def _short_segments(own: Segments, alpha: float) -> dict[Name, Check]:
+    checks, lone = {}, len({condition.column for condition in own.conditions}) == 1
+    for at in own.distinct(short := own.short(alpha)):
+        # The values of a lone column are checked under their bare names too.
+        segment = own.segment(at)
+        value = segment.conditions[0].value if lone else None
+        name = SLICE, value or str(segment), "accepted" if own.target[at] < 1 else "any floor"
+        numbers = int(own.accepted[at]), int(own.right[at]), min(float(own.expected[at]), 1.0)
+        checks[name] = Check(*name, *numbers, short[at], str(segment))
+    return checks
 
 
 def rows_as_taken(policy: Policy, outcomes: Outcomes) -> str:
     """Sentences on how the rows were counted, where that is not plain."""
-    words = ["One row of each unit was counted."] if outcomes.per_unit else []
+    where = " in each group" * policy.fit.header.per_unit_and_group
+    words = [f"One row of each unit was counted{where}."] if outcomes.per_unit else []
     if policy.sampled and not outcomes.labelled:
         words.append("Without labels, nothing here allows for the rates at which rows were kept.")
     elif policy.sampled:
         words.append(
-            f"The rows were kept by true label ({policy.sampled}); the share accepted and its "
-            "accuracy allow for that, while counts and checks are of the rows as kept."
+            f"The rows were kept by true label ({policy.sampled}). Shares, overall accuracy and "
+            "lower bounds are corrected for that. Counts and checks are of the rows as kept."
         )
     elif policy.fit.header.sampled and outcomes.labelled:
         words.append(
@@ -167,13 +199,13 @@ def rows_as_taken(policy: Policy, outcomes: Outcomes) -> str:
     return " ".join(words)
 
 
-def _checks(sets: dict[Name, Floats], alphas: dict[Name, float]) -> tuple[Check, ...]:
+def _checks(sets: dict[Name, Floats], alphas: dict[Name, float]) -> dict[Name, Check]:
     if not sets:
-        return ()
+        return {}
     rows, right, expected, _ = np.array(list(sets.values())).T
     upper = 1 - lower(rows - right, rows, list(alphas.values()))
     numbers = zip(sets, rows, right, np.minimum(expected / rows, 1), upper, strict=True)
-    return tuple(Check(*name, int(k), int(s), float(f), float(u)) for name, k, s, f, u in numbers)
+    return {name: Check(*name, int(k), int(s), float(f), float(u)) for name, k, s, f, u in numbers}
 
 
 def _least_shortfall(sums: Floats, alpha: float) -> float | None:

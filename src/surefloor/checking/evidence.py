@@ -10,15 +10,16 @@ from surefloor.bounds.odds import tilt_down
 from surefloor.certificate import Assessment, Fit, Policy, Query
 from surefloor.certificate.decisions import Decisions
 from surefloor.certificate.sampling import Sampling
+from surefloor.checking.slices import as_slices, require_checkable
 from surefloor.curves.reader import as_correct
 from surefloor.data.arrays import Bools, Floats
 from surefloor.data.batches import Batches, in_memory
-from surefloor.data.grouping import as_groups
-from surefloor.data.hashing import Hashes
+from surefloor.data.hashing import Hashes, hash_rows
 from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Labels, as_labels
-from surefloor.data.rows import gather
-from surefloor.data.units import one_per_unit
+from surefloor.data.rows import gather, take
+from surefloor.data.units import one_group_each, one_per_unit
+from surefloor.segments.context import Context
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Judged:
     """One batch, decided once. None stands for what is not known."""
 
     decided: Decisions
-    slices: Labels | None
+    slices: Context
     truth: Labels | None
     right: Bools | None
     given_predictions: bool
@@ -47,12 +48,14 @@ class Judged:
     units: Hashes | None
     ids: Hashes | None
     digest: int | None = None  # of all the rows, where only one of each unit is left
+    pooled: Bools | None = None  # where a unit keeps a row in each group: at most one of those
+    spread: int = 1  # the most groups that one unit has
 
     @classmethod
     def of(cls, policy: Policy, batch: Evidence) -> "Judged":
         decided = policy.decide(batch.query)
         count, predictions = len(decided.reasons), decided.assessment.predictions
-        slices = None if batch.slices is None else as_groups(batch.slices, "slices", count)
+        slices = as_slices(batch.slices, count)
         truth = None if batch.truth is None else as_labels(batch.truth, "y", count)
         right = None if batch.correct is None else as_correct(batch.correct, count)
         if truth is not None and predictions is not None:
@@ -65,12 +68,36 @@ class Judged:
 
     @classmethod
     def all(cls, policy: Policy, evidence: Batches[Evidence]) -> "Batches[Judged]":
-        """Every row, or one of each unit."""
-        rows = evidence.map(partial(cls.of, policy))
-        return in_memory(gather(rows).per_unit(policy.fit)) if has_units(evidence) else rows
+        """Every row, or those drawn for their units."""
+        return cls.whole(policy, evidence).map(partial(cls.per_unit, fit=policy.fit))
 
-    def per_unit(self, fit: Fit) -> "Judged":
-        return replace(one_per_unit(self, 0), digest=self.fingerprint(fit))
+    @classmethod
+    def whole(cls, policy: Policy, evidence: Batches[Evidence]) -> "Batches[Judged]":
+        """Every row; in one batch if there are units or slices, which need them all at once."""
+        rows = evidence.map(partial(cls.of, policy))
+        if not evidence.first(_needs_all):
+            return rows
+        every = gather(rows)
+        require_checkable(len(every.expected), len(every.slices))
+        return in_memory(every)
+
+    def per_unit(self, fit: Fit, spread: int = 1) -> "Judged":
+        """The rows that the fit's promise is about. Proof: docs/proofs/audit.md."""
+        if self.units is None:
+            return self
+        groups, digest = self.decided.assessment.group, self.fingerprint(fit)
+        if groups is None or not fit.header.per_unit_and_group or not len(groups):
+            return replace(one_per_unit(self, 0), digest=digest)
+        rows = one_per_unit(self, 0, [as_labels(groups, "groups")])
+        spread = max(spread, int(np.unique(rows.units, return_counts=True)[1].max()))
+        pooled = one_group_each(
+            rows.units, spread, int(hash_rows(rows.expected).sum() ^ rows.units.sum())
+        )
+        return replace(rows, digest=digest, pooled=pooled if spread > 1 else None, spread=spread)
+
+    def independent(self) -> "Judged":
+        """The rows that sets which cross groups may count."""
+        return self if self.pooled is None else take(self, self.pooled)
 
     def fingerprint(self, fit: Fit) -> int:
         if self.digest is not None or self.right is None:
@@ -78,12 +105,13 @@ class Judged:
         return fit.fingerprint(self.decided.assessment, self.truth, self.right)
 
 
-def has_units(evidence: Batches[Evidence]) -> bool:
-    return evidence.first(_has_units)
+def within_one_group(fit: Fit) -> bool:
+    """Whether each group or class that is checked lies within one of the fit's curves."""
+    return not (fit.input("by") and fit.by_prediction)
 
 
-def _has_units(batch: Evidence) -> bool:
-    return batch.unit is not None
+def _needs_all(batch: Evidence) -> bool:
+    return batch.unit is not None or batch.slices is not None
 
 
 def _as_sampled(

@@ -8,7 +8,9 @@ import numpy as np
 
 from surefloor.certificate import Policy
 from surefloor.certificate.decisions import Totals, row_number
+from surefloor.checking.differences import Difference, GroupCounts, between_slices, group_counts
 from surefloor.checking.evidence import Evidence, Judged
+from surefloor.checking.segments import Segments
 from surefloor.checking.sets import Sets
 from surefloor.data.arrays import Floats
 from surefloor.data.batches import Batches
@@ -24,6 +26,8 @@ class Outcomes:
     totals: Totals
     labelled: bool
     per_unit: bool
+    by_group: GroupCounts
+    differences: tuple[Difference, ...]  # between slices, which come in one batch
     # These stay empty without labels.
     sets: Sets | None
     weights: Floats  # of all rows, of the accepted ones and of the right ones among those
@@ -31,16 +35,18 @@ class Outcomes:
     wrongly_accepted: Counter[str]
     predicted: frozenset[Label]
     digest: int
+    segments: Segments | None = None
 
     @classmethod
     def of(cls, policy: Policy, rows: Judged, checks: bool = True) -> "Outcomes":
         """Without `checks`, it leaves out what only an audit needs."""
         per_unit = rows.units is not None
         totals = Totals.of(policy.fit, rows.decided, _in_a_unit if per_unit else row_number, checks)
+        by_group = group_counts(rows) if checks else GroupCounts()
+        shares = by_group, between_slices(rows) if rows.slices and totals.rows else ()
         if (right := rows.right) is None:
-            return cls(
-                totals, False, per_unit, None, np.zeros(3), Counter(), Counter(), frozenset(), 0
-            )
+            nothing = None, np.zeros(3), Counter[str](), Counter[str](), frozenset[Label](), 0
+            return cls(totals, False, per_unit, *shares, *nothing)
         accepted, predictions = rows.decided.accepted, rows.decided.assessment.predictions
         weights = [len(right), totals.accepted, np.count_nonzero(accepted & right)]
         if rows.weights is not None:
@@ -53,12 +59,14 @@ class Outcomes:
             totals,
             True,
             per_unit,
+            *shares,
             Sets.of(policy, rows, right) if checks else None,
             np.array(weights, dtype=np.float64),
             _spelled_counts(rows.truth),
             _spelled_counts(None if rows.truth is None else rows.truth[accepted & ~right]),
             frozenset(predictions.values if predictions else ()),
             rows.fingerprint(policy.fit) if checks else 0,
+            Segments.of(policy, rows.independent()) if rows.slices else None,
         )
 
     @classmethod
@@ -70,6 +78,8 @@ class Outcomes:
             self.totals.merge(other.totals),
             self.labelled or other.labelled,
             self.per_unit,
+            self.by_group + other.by_group,
+            (),
             self.sets.merge(other.sets) if self.sets and other.sets else self.sets or other.sets,
             self.weights + other.weights,
             self.class_rows + other.class_rows,

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefloor.certificate import Policy
-from surefloor.checking.evidence import Judged
+from surefloor.checking.evidence import Judged, within_one_group
+from surefloor.checking.slices import full_cross
 from surefloor.curves.view import StepView
 from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.batches import merge_dicts
@@ -38,27 +39,29 @@ class Sets:
         assessed, view = rows.decided.assessment, policy.view(StepView)
         kept = assessed.floor > 0
         floor = assessed.floor[kept]
+        # Rows of one unit depend on each other, so a set that crosses groups counts at most one.
+        pooled = np.ones(len(floor), bool) if rows.pooled is None else rows.pooled[kept]
+        apart = (GROUP, PREDICTION) if within_one_group(policy.fit) else ()
         values = np.array([np.ones(len(floor)), right[kept], rows.expected[kept], floor])
         cell = 2 * (np.searchsorted(RANGES, floor, "right") - 1) + rows.decided.accepted[kept]
         columns = {
             ALL: as_labels(ALL, ALL, len(right)),
             GROUP: assessed.by,
             PREDICTION: assessed.predictions if policy.fit.by_prediction else None,
-            SLICE: rows.slices,
+            SLICE: full_cross(rows.slices),
         }
         cells: dict[tuple[str, str], Floats] = {}
         size = 2 * len(RANGES)
         for kind, column in ((kind, c) for kind, c in columns.items() if c is not None):
-            require_few(len(column.values), MAX_GROUPS, "slices")
+            require_few(len(column.values), MAX_GROUPS, "groups")
             # Rows with no value go to a first table, which is dropped.
-            sums = _sums(
-                (column.codes[kept] + 1) * size + cell, values, (len(column.values) + 1) * size
-            )
+            codes = (column.codes[kept] + 1) * (pooled | (kind in apart))
+            sums = _sums(codes * size + cell, values, (len(column.values) + 1) * size)
             tables = zip(column.values, sums.reshape(-1, len(RANGES), 2, _SUMS)[1:], strict=True)
             cells |= {(kind, spelling(name)): table for name, table in tables if table.any()}
         if view is None or assessed.score is None:
             return cls(cells, {}, floor[:0], np.zeros((0, _SUMS)), floor[:0], False)
-        score = assessed.score[kept]
+        score, values = assessed.score[kept][pooled], values[:, pooled]
         ends = {name: values @ held for name, held in _ends(view, score).items()}
         return cls(cells, ends, score + 0.0, values.T, view.curves.profile.edges, False).summed()
 
@@ -91,7 +94,7 @@ class Sets:
             parts = [cell.sum(axis=(0, 1)), cell[:, 1].sum(axis=0), *cell.sum(axis=1)]
             for floors, part in zip(["any floor", "accepted", *ranges], parts, strict=True):
                 sets[kind, name, floors] = part
-        rows = sets[ALL, ALL, "any floor"][0] if sets else 0
+        rows = sets.get((ALL, ALL, "any floor"), [0])[0]
         least = max(_FEWEST_TIED, _LEAST_TIED_SHARE * rows)
         tied = (self.at_scores[:, 0] >= least) & (self.at_scores[:, 0] < rows)
         for score, part in zip(self.scores[tied], self.at_scores[tied], strict=True):

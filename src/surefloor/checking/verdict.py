@@ -1,16 +1,28 @@
 """What an audit found, as fields and in words."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
 
-from surefloor.certificate.guarantee import Guarantee, floor_text
+from surefloor.certificate.guarantee import Guarantee, floor_text, percent
+from surefloor.checking.differences import Difference
 from surefloor.checking.outcomes import ClassErrors
+from surefloor.checking.segments import SegmentVerdicts
 from surefloor.checking.sets import ALL, END, SLICE, TIE
 from surefloor.errors import counted
+from surefloor.support.display import Block, Displayed, TextTable, as_text
+
+if TYPE_CHECKING:
+    import polars as pl
 
 # An audit passes only if it would have noticed accepted rows this far below the floors.
 NOTICEABLE = 0.1
+STOP = "Stop relying on this certificate, and fit again on fresh rows."
+REFIT = (
+    "The certificate promised nothing about the columns that you named. To protect those rows, "
+    "try refitting with them as context= (--context) or as groups (--by)."
+)
 
 Verdict = Literal["passed", "failed", "too few rows", "no labels"]
 
@@ -28,6 +40,8 @@ class Check:
         Which of those rows: "any floor", "accepted", or a range such as "0.9 to 0.95".
     upper
         An exact upper bound on that average chance. The check fails if it is below `mean_floor`.
+    segment
+        For a segment that is short, its words in `Audit.segments`.
     """
 
     kind: str
@@ -37,6 +51,7 @@ class Check:
     right: int
     mean_floor: float
     upper: float
+    segment: str = ""
 
     @property
     def failed(self) -> bool:
@@ -44,12 +59,10 @@ class Check:
 
     @property
     def where(self) -> str:
-        plain = {
-            ALL: "all rows",
-            END: f"the {self.name} of scores",
-            TIE: f"rows scored {self.name}",
-        }
-        rows = plain.get(self.kind, f"{self.kind} {self.name!r}")
+        plain = {ALL: "all rows", END: f"the {self.name} of scores"}
+        rows = self.segment or plain.get(self.kind, f"{self.kind} {self.name!r}")
+        if self.kind == TIE:
+            rows = f"rows scored {float(self.name):.6g}"
         floors = {"any floor": "", "accepted": ", accepted"}
         return rows + floors.get(self.floors, f", floors from {self.floors}")
 
@@ -61,8 +74,8 @@ class Check:
         )
 
 
-@dataclass(frozen=True)
-class Audit:
+@dataclass(frozen=True, repr=False)
+class Audit(Displayed):
     """What `audit` found. `str` gives it in words.
 
     Attributes
@@ -83,6 +96,11 @@ class Audit:
         Whether these are the rows of the fit. They cannot pass: the verdict is "too few rows".
     as_taken
         How units and sampling rates were counted, in words.
+    hidden_share
+        With confidence 1 - alpha, every subgroup with this share of the accepted rows, or more,
+        meets the target. A smaller one may not. It is 1 if nothing is proven.
+    differences
+        Groups and segments that are accepted much less often than the other rows.
     """
 
     verdict: Verdict
@@ -100,6 +118,37 @@ class Audit:
     least_shortfall: float | None = None
     same_rows: bool = False
     as_taken: str = ""
+    hidden_share: float | None = None
+    differences: tuple[Difference, ...] = ()
+    _segments: SegmentVerdicts = field(default_factory=SegmentVerdicts, compare=False)
+
+    @cached_property
+    def segments(self) -> "pl.DataFrame":
+        """A row for each segment of the `slices`: the short ones first, and single columns first.
+
+        `accepted` counts rows, `right` is their accuracy, and `at_least` is a lower bound on it.
+        The `verdict` is "short" (of the floors), "proven" (at the target) or "unknown".
+        """
+        return self._segments.table()
+
+    @cached_property
+    def main_segments(self) -> "pl.DataFrame":
+        """For people: the short `segments` without overlaps, then single columns, weakest first."""
+        return self._segments.table(main=True)
+
+    @property
+    def hidden(self) -> str:
+        """What could still be hidden, in words."""
+        if self.hidden_share is None:
+            return ""
+        if self.hidden_share >= 1:
+            return "What could be hidden: a subgroup of any size may still miss the target."
+        share = math.ceil(1000 * self.hidden_share) / 10
+        return (
+            f"What could be hidden: a subgroup with under {share:g}% of these accepted rows may "
+            f"miss the target. With {percent(1 - self.alpha)} confidence, every larger one meets "
+            "it, named or not."
+        )
 
     @property
     def passed(self) -> bool:
@@ -114,58 +163,102 @@ class Audit:
     @property
     def summary(self) -> str:
         """The verdict, and what to do about it."""
-        rows, checks = counted(self.rows, "row"), counted(len(self.checks), "check")
+        rows, failed = counted(self.rows, "row"), counted(len(self.failures), "check")
         if self.verdict == "no labels":
             return f"The {rows} have no labels, so the floors were not tested."
         tested = counted(
             self.accepted_tested, "row" if self.accepted_share is None else "accepted row"
         )
-        power = "no result could have failed them"
+        power = "It could not have detected any fall in accuracy."
         if self.least_shortfall is not None:
             points = math.ceil(1000 * self.least_shortfall) / 10
-            power = f"they would have failed at {points:g} points below their floors"
+            power = f"It would have detected accuracy {points:g} points below the floors."
         if self.verdict == "too few rows" and self.same_rows:
             return "No fresh rows: these are the fit's own, which cannot test it. Label others."
         if self.verdict == "too few rows":
             return (
-                f"Too few rows to tell: {tested} among {rows} tested, and {power}. To pass, an "
-                f"audit must be able to show {100 * NOTICEABLE:g} points. Label more rows that "
-                "are accepted; a few hundred usually do."
+                f"Too few rows to tell: the audit tested {tested} among {rows}. {power} To pass, "
+                f"it must detect a fall of {100 * NOTICEABLE:g} points. Label more accepted rows; "
+                "a few hundred are usually enough."
             )
-        budget = f"(false alarms at most {self.alpha * 100:g}% in all)"
+        budget = f"(false-alarm rate at most {percent(self.alpha)})"
         if self.passed:
             return (
-                f"Passed: none of {checks} on {rows} contradicts the floors {budget}. It tested "
-                f"{tested}, and {power}. That does not prove the assumption."
+                f"Passed: no check on {rows} contradicts the floors {budget}. The audit tested "
+                f"{tested}. {power} A pass does not prove the certificate's assumption."
             )
-        remedy = "Stop relying on this certificate, and fit again on fresh rows."
-        if all(check.kind == SLICE for check in self.failures):
-            remedy = ""
-        if any(check.kind == SLICE for check in self.failures):
-            remedy += (
-                " The certificate did not condition on the slices, so it promised nothing about "
-                "them: a failure there calls for refitting with that column as the group (--by)."
-            )
-        return f"Failed: {len(self.failures):,} of {checks} on {rows} {budget}. {remedy.strip()}"
+        kinds = {check.kind for check in self.failures}
+        remedy = " ".join([STOP] * (kinds != {SLICE}) + [REFIT] * (SLICE in kinds))
+        return f"Failed: {failed} on {rows} found accuracy below the floors {budget}. {remedy}"
+
+    def __repr__(self) -> str:
+        return f"<Audit: {self.verdict}, {counted(self.rows, 'row')}>"
 
     def __str__(self) -> str:
-        lines = [self.summary, *filter(None, [self.as_taken])]
-        if failures := self.failures:
-            lines += [f"  {check}" for check in failures[:20]]
-            lines += [f"  and {len(failures) - 20:,} more"] * (len(failures) > 20)
-        else:
-            lines += [f"  {check}" for check in self.checks if check.kind == ALL]
-        lines += ["", *self._observed()]
-        if self.shift is not None:
-            lines.append(f"Shift in scores since the fit: {self.shift:.1%} of the rows.")
-        return "\n".join([*lines, "", str(self.guarantee)])
-
-    def _observed(self) -> list[str]:
-        if self.accepted_share is None:
-            return []
-        return describe_outcomes(
+        """All that it found. A notebook, and `brief`, show less."""
+        lines = [] if self.accepted_share is None else describe_outcomes(
             self.rows, self.accepted_share, self.accepted_accuracy, self.reasons, self.class_errors
-        )
+        )[1:]  # fmt: skip
+        parts = [as_text(self._blocks(verbose=True)), "\n".join(lines), str(self.guarantee)]
+        return "\n\n".join(filter(None, parts))
+
+    def brief(self) -> str:
+        """The verdict and the main tables, as the command prints them."""
+        return as_text(self._blocks())
+
+    def _blocks(self, verbose: bool = False) -> list[Block]:
+        most = 40 if verbose else 8
+        shown = self.failures or tuple(check for check in self.checks if check.kind == ALL)
+        if not verbose and self.failures:  # each set once, where it is worst
+            named = any(check.segment for check in shown)
+            shown = tuple(c for c in shown if c.kind != SLICE or bool(c.segment) == named)
+            worst = {(check.kind, check.name): check for check in reversed(shown)}
+            shown = tuple(check for check in shown if worst[check.kind, check.name] is check)
+        checks = [
+            [
+                c.where, f"{c.rows:,}", f"{c.right / c.rows:.1%}", f"{c.upper:.1%}",
+                f"{floor_text(100 * c.mean_floor, 1)}%",
+            ]
+            for c in shown if verbose or c.failed or c.floors in ("accepted", "any floor")
+        ]  # fmt: skip
+        heads = ["Failed" if self.failures else "Check", "Rows", "Right", "At most", "Mean floor"]
+        observed = []
+        if self.accepted_share is not None:
+            observed = describe_outcomes(
+                self.rows, self.accepted_share, self.accepted_accuracy, {}, ()
+            )
+        if self.shift is not None:
+            observed.append(f"Shift in scores since the fit: {self.shift:.1%} of the rows.")
+        differences = [
+            [d.segment, d.prediction or "any class", f"{d.share:.1%}", f"{d.others:.1%}"]
+            for d in self.differences
+        ]
+        return [
+            self.summary, TextTable(heads, checks, 1, most),
+            " ".join([*observed, self.as_taken]).strip(),
+            *self._segment_blocks(most), self.hidden,
+            "Large differences in the share accepted (observed, not promised):" * bool(differences),
+            TextTable(["Segment", "Accepted as", "Share", "In other rows"], differences, 2, most),
+        ]  # fmt: skip
+
+    def _segment_blocks(self, most: int) -> list[Block]:
+        if self._segments.counts is None:
+            return []
+        table = self.segments.filter(self.segments["accepted"] > 0)
+        counts = [f"{(table['verdict'] == v).sum():,} {v}" for v in ("short", "proven", "unknown")]
+        rows = [
+            [
+                name, verdict, f"{share:.1%}", f"{accepted:,}", f"{right:.1%}",
+                f"{floor_text(100 * bound, 1)}%",
+            ]
+            for name, share, accepted, right, bound, verdict in self.main_segments[:most].rows()
+        ]  # fmt: skip
+        heads = ["Segment", "Verdict", "Share accepted", "Accepted", "Right", "At least"]
+        return [
+            f"Segments with accepted rows: {', '.join(counts)}. Their lower bounds all hold "
+            f"together with {percent(1 - self.alpha)} confidence. `segments` (--json) has all.",
+            TextTable(heads, rows, 2, most),
+        ]
 
 
 def describe_outcomes(

@@ -1,11 +1,12 @@
 """`surefloor audit`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from surefloor.binding.matching import read_evidence
 from surefloor.certificate import Policy
 from surefloor.checking.audit import judge
 from surefloor.checking.outcomes import Outcomes
+from surefloor.checking.segments import SegmentVerdicts
 from surefloor.cli import flags
 from surefloor.cli.console import FAILED, TOO_FEW_ROWS, guarantee_json, say, say_json
 from surefloor.cli.sources import open_certificate, open_source
@@ -21,6 +22,7 @@ def audit(
     sampled: flags.Sampled = None,
     model_id: flags.ModelId = None,
     as_json: flags.AsJson = False,
+    verbose: bool = False,
     columns: flags.Columns = flags.Columns(),
     joining: flags.Joining = flags.Joining(),
     labelling: flags.Labelling = flags.Labelling(),
@@ -30,7 +32,8 @@ def audit(
     """Test a certificate's floors against fresh labelled rows.
 
     Exits with status 3 if they fail, and 4 if there are too few rows to tell. Without labels, it
-    reports the share accepted and the shift in scores. --by names further columns to check.
+    reports the share accepted and the shift in scores. --by names a further column to check; give
+    it again for more. Each is checked alone and in pairs.
 
     Parameters
     ----------
@@ -39,7 +42,9 @@ def audit(
     tables
         Files, a folder of Parquet parts, or - for standard input.
     alpha
-        The chance, over all checks together, of failing floors that hold.
+        The false-alarm rate: the most chance that the audit fails although the floors hold.
+    verbose
+        Also print more rows of each table, the errors by true class, and the guarantee.
     """
     alpha = as_probability(alpha, "--alpha")
     fitted = open_certificate(certificate, model_id)
@@ -54,8 +59,11 @@ def audit(
             "passed": result.passed,
             "summary": result.summary,
             "failures": [asdict(check) for check in result.failures],
+            "hidden": result.hidden,
+            "segments": result.segments.to_dicts(),
         }
-        say_json(asdict(result) | derived)
+        fields = asdict(replace(result, _segments=SegmentVerdicts()))
+        say_json({name: value for name, value in fields.items() if name[0] != "_"} | derived)
     else:
-        say(*str(result).split("\n"))
+        say(*(str(result) if verbose else result.brief()).split("\n"))
     return {"failed": FAILED, "too few rows": TOO_FEW_ROWS}.get(result.verdict, 0)

@@ -43,15 +43,17 @@ def monitor(
     sampled: flags.Sampled = None,
     model_id: flags.ModelId = None,
     as_json: flags.AsJson = False,
+    verbose: bool = False,
     columns: flags.Columns = flags.Columns(),
     labelling: flags.Labelling = flags.Labelling(),
     reading: flags.Reading = flags.Reading(),
 ) -> int:
     """Add a batch of checked rows to the evidence against a certificate's floors.
 
-    Exits with status 3 once accepted rows have been wrong more often than their floors allow, and
-    in every run after that. Otherwise it exits with status 4 if the batch is empty or was given
-    before. Without labels, it reports the share accepted and the shift in scores.
+    Exits with status 3 from the first alarm on: accepted rows were wrong more often than their
+    floors allow. Otherwise it exits with status 4 if the batch is empty or was given before.
+    Without labels, it reports the share accepted and the shift in scores. --by names a further
+    column to watch; give it again for more. Each is watched alone and in pairs.
 
     Parameters
     ----------
@@ -70,6 +72,8 @@ def monitor(
     alpha
         The chance of a false alarm over the monitor's whole life. The first run fixes it, at 0.05
         unless given.
+    verbose
+        Also print how near the alarm is, and more of the batches and alarms.
     """
     joining = flags.Joining(labels, id_column) if labels else flags.Joining()
     protect_inputs(state, [certificate, *tables, *joining.paths])
@@ -95,7 +99,7 @@ def monitor(
         alarms = [asdict(alarm) for alarm in watch.alarms]
         say_json({field: getattr(watch, field) for field in _FIELDS} | {"alarms": alarms})
     else:
-        say(*str(watch).split("\n"))
+        say(*(str(watch) if verbose else watch.brief()).split("\n"))
     return FAILED if watch.alarm else TOO_FEW_ROWS if watch.skipped else 0
 
 

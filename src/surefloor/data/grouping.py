@@ -44,7 +44,7 @@ class Combination(str):
 def as_groups(data: Any, name: str, rows: int, complete: bool = False) -> Labels:
     """Code each row's group. With `complete`, as in a fit, no row may lack one."""
     read = complete_labels if complete else as_labels
-    names, columns = _columns(data)
+    names, columns = named_columns(data)
     if len(columns) == 1:
         return read(columns[0], name, rows)
     names = names or tuple(f"{name}[{place}]" for place in range(len(columns)))
@@ -56,7 +56,7 @@ def as_groups(data: Any, name: str, rows: int, complete: bool = False) -> Labels
 
 def as_known_groups(data: Any, rows: int, known: Sequence[Label]) -> Labels:
     """Code new rows' groups as the fit did, matching columns by name where both have names."""
-    names, columns = _columns(data)
+    names, columns = named_columns(data)
     wanted = known[0].names if isinstance(known[0], Combination) else ("by",)
     if len(wanted) > 1 and names and set(wanted) <= set(names):
         columns = [columns[names.index(name)] for name in wanted]
@@ -79,7 +79,7 @@ def column_values(groups: Sequence[Any]) -> list[tuple[Label, ...]]:
     return [distinct(set(values)) for values in zip(*(g.parts for g in groups), strict=True)]
 
 
-def _columns(data: Any) -> tuple[tuple[str, ...] | None, list[Any]]:
+def named_columns(data: Any) -> tuple[tuple[str, ...] | None, list[Any]]:
     if isinstance(data, Mapping) and data:
         return tuple(map(str, data)), list(data.values())
     if isinstance(data, list) and data and isinstance(data[0], Labels):

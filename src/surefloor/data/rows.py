@@ -139,7 +139,7 @@ class _Pile:
     def merge(self, other: "_Pile") -> "_Pile":
         if (cells := self.cells + other.cells) > MAX_CELLS_IN_MEMORY:
             raise InputError(
-                f"this fit holds all rows in memory, and takes at most {MAX_CELLS_IN_MEMORY:,} "
+                f"this needs all rows in memory, and takes at most {MAX_CELLS_IN_MEMORY:,} "
                 "values (rows × columns) from tables; give it a random sample of the rows or units"
             )
         return _Pile(self.batches + other.batches, cells)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from surefloor.data.arrays import Bools
 from surefloor.data.batches import Batch, Batches, in_memory
 from surefloor.data.hashing import Hashes, hash_rows
 from surefloor.data.labels import Labels
@@ -42,6 +43,14 @@ def one_per_unit(rows: Any, seed: int, within: Iterable[Labels] = ()) -> Any:
     return take(rows, order[starts + rng.integers(counts)])
 
 
+def one_group_each(units: Hashes, spread: int, seed: int) -> Bools:
+    """Of sorted units with at most `spread` rows, keep each row with the chance 1 / `spread`, and
+    never two of one unit. Drawing among a unit's own rows would favour units with few groups."""
+    first = np.searchsorted(units, units)
+    slots = np.random.default_rng([seed, UNITS, spread]).integers(spread, size=len(units))
+    return np.arange(len(units)) - first == slots[first]
+
+
 def _content_hashes(column: Any, count: int) -> Hashes:
     """Each row's hash of its numbers, and of its labels, whose spelling should matter last."""
     hashes = np.zeros((2, count), np.uint64)
@@ -53,4 +62,7 @@ def _content_hashes(column: Any, count: int) -> Hashes:
         # A row's place and its context are left out, so that neither changes which row is drawn.
         for field in (one for one in fields(column) if one.name not in ("where", "context")):
             hashes = hashes * np.uint64(31) + _content_hashes(getattr(column, field.name), count)
+    elif isinstance(column, tuple):  # columns that are only checked come last, like spellings
+        for one in filter(is_dataclass, column):
+            hashes[1] = hashes[1] * np.uint64(31) + _content_hashes(one, count).sum(axis=0)
     return hashes

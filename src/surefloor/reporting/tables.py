@@ -180,6 +180,8 @@ def set_name(kind: str, name: str) -> str:
 
 def _checked_rows(check: Check) -> str:
     rows = set_name(check.kind, check.name)
+    if check.segment:
+        return check.where
     if check.kind in (END, TIE):
         return sentence(check.where)
     low, ranged, high = check.floors.partition(" to ")

@@ -64,9 +64,9 @@ class Column:
     words: Labels  # how the cells were spelled; -1 for those that came as numbers or dates
 
     @classmethod
-    def of(cls, name: str, data: Any, rows: int) -> "Column":
+    def of(cls, name: str, data: Any, rows: int, role: str = "context") -> "Column":
         """Read `rows` cells of any type. A lone value stands for every row."""
-        label = f"context column {name!r}"
+        label = f"{role} column {name!r}"
         if not isinstance(data, Labels | list | tuple | np.ma.MaskedArray):
             cells = np.asarray(data)
             if cells.ndim == 1 and cells.dtype.kind in "fiuM":

@@ -14,13 +14,14 @@ GROUPS = ("east", "north", "south", "west")
 
 
 @cache
-def certificate(groups=()):
+def certificate(groups=(), units=False):
     """Every score from 0.5 up has the floor 0.9, in every group."""
     for rows in range(30, 200):  # the fewest right rows that prove the target, and no more
         by = np.repeat(groups, rows) if groups else None
         right = np.ones(rows * max(len(groups), 1), bool)
         with warnings.catch_warnings(action="ignore"):
-            cert = sf.certify_scores(right / 2, right, by=by, target=FLOOR)
+            unit = np.arange(len(right)) if units else None
+            cert = sf.certify_scores(right / 2, right, by=by, unit=unit, target=FLOOR)
         if cert.floor([0.5], by=groups[:1] or None)[0] == FLOOR:
             return cert
     raise AssertionError("no certificate has floors of exactly 0.9")
@@ -31,12 +32,12 @@ def week(rng, accuracy, rows=100):
     return {"new": rng.uniform(0.5, 1, rows), "correct": rng.random(rows) < accuracy}
 
 
-def first_alarm(batches, groups=(), alpha=0.05):
+def first_alarm(batches, groups=(), alpha=0.05, units=False):
     """The first alarm of a monitor that is given these batches, or None."""
     watch = None
     with warnings.catch_warnings(action="ignore"):
         for batch in batches:
-            watch = sf.monitor(certificate(groups), **batch, since=watch, alpha=alpha)
+            watch = sf.monitor(certificate(groups, units), **batch, since=watch, alpha=alpha)
             if watch.alarm:
                 return watch.alarms[0]
     return None
@@ -94,6 +95,22 @@ def same_units_and_errors(rng, alpha, weeks):
     return bool(first_alarm((week(rng, FLOOR, 60) | same for _ in range(weeks)), alpha=alpha))
 
 
+def spanning_units(rng, units, first=0):
+    """Each group is 90% right. Half the units have one row, in the east, and are 80% right. The
+    others are always right there, and have one shared outcome in the three other groups."""
+    wide = rng.random(units) < 0.5
+    unit = np.append(np.arange(units), np.repeat(np.flatnonzero(wide), 3))
+    by = np.append([GROUPS[0]] * units, np.tile(GROUPS[1:], wide.sum()))
+    east, others = wide | (rng.random(units) < 0.8), rng.random(units) < FLOOR
+    right = np.where(by == GROUPS[0], east[unit], others[unit])
+    return week(rng, 1, len(unit)) | {"correct": right, "by": by, "unit": unit + first}
+
+
+def units_in_several_groups(rng, alpha, weeks):
+    batches = (spanning_units(rng, 150, 150 * number) for number in range(weeks))
+    return bool(first_alarm(batches, GROUPS, alpha, units=True))
+
+
 def loans(rng, accuracy, months, each=100):
     """Each month's loans. A bad one closes within 3 months, and a good one after 6."""
     rows, made = week(rng, accuracy, months * each), np.arange(months * each) // each
@@ -116,6 +133,7 @@ SHORT_HISTORIES = {
     "returning units, right 86% at first and 99% later": hard_first_rows,
     "returning units, right 99% at first and 81% later": hard_later_rows,
     "the same units and errors in every batch": same_units_and_errors,
+    "units in several groups": units_in_several_groups,
     "late outcomes, each period given once it is final": late_outcomes,
 }
 HISTORIES = {

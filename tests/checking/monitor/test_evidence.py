@@ -70,8 +70,9 @@ def false_alarms(history, alpha, runs=20, weeks=40):
 
 
 @pytest.mark.parametrize("name", cases.HISTORIES)
-def test_false_alarms_stay_within_alpha(name):
-    assert not false_alarms(cases.HISTORIES[name], 0.3, weeks=60 if "ids" in name else 30)
+def test_false_alarms_stay_within_alpha(rng, name):
+    history, runs, weeks = cases.HISTORIES[name], runs_needed(0.4), 40 if "ids" in name else 15
+    assert holds(sum(history(rng, 0.4, weeks) for _ in range(runs)), runs, 0.4)
 
 
 @pytest.mark.parametrize("name", cases.SHORT_HISTORIES)
@@ -88,9 +89,13 @@ def test_taking_a_first_row_for_a_random_one_raises_too_many(monkeypatch):
     assert false_alarms(cases.hard_first_rows, 0.3, weeks=20)
 
 
-def test_counting_a_unit_anew_in_every_batch_raises_too_many(monkeypatch):
+def test_counting_a_unit_anew_in_every_batch_raises_too_many(rng, monkeypatch):
+    # With floors that hold, 10 or more of 60 units are wrong 7% of the time: far above this alpha.
+    same = {"correct": np.arange(60) >= 10, "unit": np.arange(60)}
+    weeks = [week(rng, 1, 60) | same for _ in range(20)]
+    assert not first_alarm(weeks, alpha=0.001)
     monkeypatch.setattr(batch, "among", lambda hashes, _: np.zeros(len(hashes), bool))
-    assert false_alarms(cases.same_units_and_errors, 0.001, runs=25, weeks=15)
+    assert first_alarm(weeks, alpha=0.001)
 
 
 def test_giving_loans_as_they_close_raises_too_many_and_the_alarm_says_why():

@@ -3,7 +3,7 @@
 import datetime
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from hashlib import sha256
 
@@ -12,16 +12,17 @@ import numpy as np
 from surefloor.bounds.changepoint import FACTORS, log_ratios
 from surefloor.certificate import Policy
 from surefloor.certificate.campaign import CampaignView
-from surefloor.checking.evidence import Evidence, Judged, has_units
+from surefloor.checking.evidence import Evidence, Judged, within_one_group
 from surefloor.checking.monitor.state import RETURNING, Count, Entry, Kind, State, among, packed
 from surefloor.checking.outcomes import Outcomes
+from surefloor.checking.slices import lasting_sets
 from surefloor.data.arrays import Bools, Floats
 from surefloor.data.batches import Batches
 from surefloor.data.hashing import Hashes, hash_rows
 from surefloor.data.labels import Index, Label, Labels, spelling
-from surefloor.data.rows import gather, joined, take
-from surefloor.data.units import one_per_unit
+from surefloor.data.rows import joined, take
 from surefloor.errors import InputError, counted
+from surefloor.segments.context import Context
 from surefloor.support.text import printable
 
 # With this many distinct scores, a batch is known in any order, and is not the fit's by chance.
@@ -45,7 +46,20 @@ class Checked:
     units: Hashes | None
     groups: Labels | None
     predictions: Labels | None
-    slices: Labels | None
+    slices: Context
+    pooled: Bools  # whether sets that cross groups may count it
+
+    @classmethod
+    def of(cls, policy: Policy, rows: Judged) -> "Checked":
+        assessed, right = rows.decided.assessment, rows.right
+        assert right is not None
+        values = hash_rows(assessed.floor if assessed.values is None else assessed.values.values)
+        predictions = assessed.predictions if policy.fit.by_prediction else None
+        pooled = np.ones(len(right), bool) if rows.pooled is None else rows.pooled
+        return cls(
+            values, rows.decided.accepted, rows.expected, right, rows.ids, rows.units,
+            assessed.by, predictions, rows.slices, pooled,
+        )  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -54,26 +68,18 @@ class Arrival:
 
     outcomes: Outcomes
     parts: tuple[Checked, ...]  # none without labels
+    of_units: Judged | None = None  # all the rows, if they have units
 
     @classmethod
     def of(cls, policy: Policy, rows: Judged) -> "Arrival":
-        outcomes = Outcomes.of(policy, rows if rows.units is None else rows.per_unit(policy.fit))
-        assessed = rows.decided.assessment
+        outcomes = Outcomes.of(policy, replace(rows, slices=()).per_unit(policy.fit))
         if rows.right is None or not len(rows.right):
             return cls(outcomes, ())
-        values = hash_rows(assessed.floor if assessed.values is None else assessed.values.values)
-        predictions = assessed.predictions if policy.fit.by_prediction else None
-        checked = Checked(
-            values, rows.decided.accepted, rows.expected, rows.right, rows.ids, rows.units,
-            assessed.by, predictions, rows.slices,
-        )  # fmt: skip
-        return cls(outcomes, (checked,))
+        return cls(outcomes, (Checked.of(policy, rows),), None if rows.units is None else rows)
 
     @classmethod
     def over(cls, policy: Policy, evidence: Batches[Evidence]) -> "Arrival":
-        rows = evidence.map(partial(Judged.of, policy))
-        whole = has_units(evidence)
-        return cls.of(policy, gather(rows)) if whole else rows.fold(partial(cls.of, policy))
+        return Judged.whole(policy, evidence).fold(partial(cls.of, policy))
 
     def merge(self, other: "Arrival") -> "Arrival":
         return Arrival(self.outcomes.merge(other.outcomes), self.parts + other.parts)
@@ -117,18 +123,20 @@ def entry_for(
     right, wrong = (
         b"" if keys is None else packed(keys[fresh & (rows.right == r)]) for r in (1, 0)
     )
-    rows = take(rows, fresh)
-    if rows.units is None:
-        units, counts = b"", _counts(_sets(policy, rows), rows, np.ones(len(rows.right), bool))
+    if arrival.of_units is None:
+        rows = take(rows, fresh)
+        units, counts = b"", _counts(_sets(policy, rows), rows, rows.pooled)
     else:
-        rows = one_per_unit(rows, 0)
-        new = ~among(rows.units, (earlier.units for earlier in state.batches))
-        units, counts = packed(rows.units[new]), _counts(_sets(policy, rows), rows, new)
+        spread = max((earlier.spread for earlier in state.batches), default=1)
+        drawn = take(arrival.of_units, fresh).per_unit(policy.fit, spread)
+        rows, entry = Checked.of(policy, drawn), partial(entry, spread=drawn.spread)
+        new = ~among(drawn.units, (earlier.units for earlier in state.batches))
+        units, counts = packed(drawn.units[new]), _counts(_sets(policy, rows), rows, new)
         if not new.all():
-            number, counting = _round(state, rows.units, ~new)
-            members = Labels((str(number),), np.zeros(len(new), np.int64))
+            number, counting = _round(state, drawn.units, ~new)
+            members = Labels((str(number),), np.where(rows.pooled, 0, -1))
             counts += _counts([(RETURNING, RETURNING, members)], rows, counting)
-            entry = partial(entry, round=number, returned=packed(rows.units[counting]))
+            entry = partial(entry, round=number, returned=packed(drawn.units[counting]))
             warnings += [_RETURNS] * (not any(earlier.round for earlier in state.batches))
     if repeats:
         counts = tuple(map(_doubted, counts))
@@ -207,7 +215,9 @@ def _first_of_each_id(rows: Checked, ids: Hashes) -> Bools:
     _, first, copy_of = np.unique(ids, return_index=True, return_inverse=True)
     original = first[copy_of]
     differs = (rows.values != rows.values[original]) | (rows.right != rows.right[original])
-    for column in (rows.groups, rows.predictions, rows.slices):
+    for keys in (column.keys() for column in rows.slices):
+        differs |= keys != keys[original]
+    for column in (rows.groups, rows.predictions):
         if column is not None:
             differs |= column.codes != column.codes[original]
     if differs.any():
@@ -222,11 +232,12 @@ def _first_of_each_id(rows: Checked, ids: Hashes) -> Bools:
 
 def _sets(policy: Policy, rows: Checked) -> Iterator[tuple[Kind, str, Labels | None]]:
     """Each way to divide the rows: its kind, its family and each row's set."""
-    by = policy.fit.input("by")
-    yield "all", "", Labels(("all",), np.zeros(len(rows.right), np.int64))
-    yield "group", "", _named(rows.groups, by.known) if by else None
-    yield "prediction", "", _named(rows.predictions, policy.fit.classes)
-    yield "slice", "", _named(rows.slices, ())
+    by, apart = policy.fit.input("by"), rows.pooled | within_one_group(policy.fit)
+    yield "all", "", Labels(("all",), np.where(rows.pooled, 0, -1))
+    yield "group", "", _named(rows.groups, by.known, apart) if by else None
+    yield "prediction", "", _named(rows.predictions, policy.fit.classes, apart)
+    for family, sets in lasting_sets(rows.slices, rows.accepted):
+        yield "slice", printable(family), _named(sets, (), rows.pooled)
 
 
 def _counts(
@@ -236,7 +247,7 @@ def _counts(
     allowed, wrong = 1 - rows.expected, ~rows.right
     columns = [np.ones(len(wrong)), wrong, allowed]
     columns += [log_ratios(allowed, wrong, factor) for factor in FACTORS]
-    counts = []
+    counts: dict[tuple[str, str], Count] = {}  # a pair may also be the full cross
     for kind, family, labels in sets:
         if labels is None:
             continue
@@ -247,17 +258,19 @@ def _counts(
         sums[:, 3:] += np.minimum(others[:, 3:], 0)
         for code in np.flatnonzero(sums[:, 0] + others[:, 0]):
             name, (held, errors, most, *ratios) = str(labels.values[code]), sums[code].tolist()
-            counts.append(Count(kind, name, int(held), int(errors), most, tuple(ratios), family))
-    return tuple(counts)
+            count = Count(kind, name, int(held), int(errors), most, tuple(ratios), family)
+            counts.setdefault((kind, name), count)
+    return tuple(counts.values())
 
 
-def _named(column: Labels | None, known: tuple[Label, ...]) -> Labels | None:
+def _named(column: Labels | None, known: tuple[Label, ...], kept: Bools) -> Labels | None:
     """Spelled as at the fit, so that 1 and "1.0" are one set in every batch."""
     if column is None:
         return None
     index = Index(known)
     values = (value if (at := index.find(value)) < 0 else known[at] for value in column.values)
-    return Labels.coded([printable(spelling(value)) for value in values], column.codes)
+    codes = np.where(kept, column.codes, -1)
+    return Labels.coded([printable(spelling(value)) for value in values], codes)
 
 
 def _doubted(count: Count) -> Count:

@@ -73,6 +73,7 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
     # Units of earlier batches count once in each round. These are the ones that it added to it.
     round: Rows = 0
     returned: bytes = b""
+    spread: Annotated[int, Meta(ge=1, le=2**31)] = 1  # the most groups of one unit, so far
 
     def __post_init__(self) -> None:
         if any(len(h) % 8 for h in (self.right_ids, self.wrong_ids, self.units, self.returned)):

@@ -10,12 +10,11 @@ from surefloor.certificate.guarantee import floor_text, percent
 from surefloor.checking.monitor.state import RETURNING, Count, Entry, State
 from surefloor.checking.monitor.tracks import Alarm, Tracks, where
 from surefloor.checking.sets import ALL, SLICE
+from surefloor.checking.verdict import REFIT, STOP
 from surefloor.errors import InputError, abridged, counted
 from surefloor.support.display import Block, Displayed, TextTable, as_text
 from surefloor.support.files import PathLike
 from surefloor.support.locking import locked
-
-_MOST_LISTED, _LATEST = 20, 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -104,15 +103,9 @@ class Watch(Displayed):
                 f"{counted(self.rows, 'accepted row')} with labels. That does not prove the "
                 f"floors. {budget}"
             )
-        sets, remedies = abridged((where(a.kind, a.name) for a in alarms), 3), []
+        sets, kinds = abridged((where(a.kind, a.name) for a in alarms), 3), {a.kind for a in alarms}
         when = self._history.when
-        if any(alarm.kind != SLICE for alarm in alarms):
-            remedies.append("Stop relying on this certificate, and fit again on fresh rows.")
-        if any(alarm.kind == SLICE for alarm in alarms):
-            remedies.append(
-                "The certificate promised nothing about the slices: fit again with that column as "
-                "the group (--by)."
-            )
+        remedies = [STOP] * (kinds != {SLICE}) + [REFIT] * (SLICE in kinds)
         return (
             f"Alarm since {when(alarms[0].raised)}, for {sets}: more errors than the floors allow. "
             f"It began about {when(alarms[0].began)}. {' '.join(remedies)} {budget}"
@@ -154,9 +147,13 @@ class Watch(Displayed):
         return f"<Watch: {'alarm' if self.alarm else 'no alarm'}, {counted(self.batches, 'batch')}>"
 
     def __str__(self) -> str:
+        return as_text(self._blocks(verbose=True))
+
+    def brief(self) -> str:
+        """The verdict and the main tables, as the command prints them."""
         return as_text(self._blocks())
 
-    def _blocks(self) -> list[Block]:
+    def _blocks(self, verbose: bool = False) -> list[Block]:
         tracks, when = self._history.tracks, self._history.when
         heads = ["Alarm for", "Began about", "Raised in", "Rows", "Right", "Mean floor"]
         rows = [
@@ -166,21 +163,21 @@ class Watch(Displayed):
             ]
             for a in self.alarms
         ]  # fmt: skip
-        blocks: list[Block] = [self.summary, TextTable(heads, rows, 3, _MOST_LISTED)]
-        if self.rows and not self.alarm:
+        blocks: list[Block] = [self.summary, TextTable(heads, rows, 3, 40 if verbose else 8)]
+        if verbose and self.rows and not self.alarm:
             blocks.append(
                 f"The strongest evidence, against {where(*list(tracks)[tracks.latest.argmax()])}, "
                 f"is {floor_text(100 * self.evidence, 1)}% of what raises the alarm."
             )
-        blocks.append(self._latest_batches())
+        blocks.append(self._latest_batches(10 if verbose else 3))
         if self.batches and (skipped := self._history.state.batches[-1].skipped):
             blocks.append(f"Rows of batch {self.batches} that were seen before: {skipped:,}.")
         return [*blocks, self.conditions if self.rows else ""]
 
-    def _latest_batches(self) -> TextTable:
+    def _latest_batches(self, most: int) -> TextTable:
         heads = ["Latest", "Rows", "Accepted", "Counted", "Errors", "Floors allow", "Score shift"]
         rows = []
-        for number, entry in list(enumerate(self._history.state.batches, 1))[-_LATEST:]:
+        for number, entry in list(enumerate(self._history.state.batches, 1))[-most:]:
             tested = ["no labels" if entry.fingerprint is None else "0", "", ""]
             if own := [count for count in entry.counts if count.kind in (ALL, RETURNING)]:
                 size, wrong, allowed = np.sum([(c.rows, c.wrong, c.allowed) for c in own], axis=0)
