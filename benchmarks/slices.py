@@ -11,7 +11,7 @@ import surefloor as sf
 from benchmarks.common import in_a_new_process, peak_bytes, section, table, timed
 from tests.checking.monitor.cases import certificate
 
-ROWS, RUNS, OUR_RUNS, ERRORS = 20_000, 3, 100, 0.1
+ROWS, RUNS, OUR_RUNS, ERRORS = 20_000, 2, 60, 0.1
 PLANTED = {"c0": "v3", "c1": "v7"}  # of 10 and 20 values, so 0.5% of the rows
 SUPPORT = 0.002
 
@@ -35,7 +35,7 @@ def _ours(frame, wrong):
 def _sliceline(frame, wrong):
     from sliceline.slicefinder import Slicefinder
 
-    finder = Slicefinder(alpha=0.95, k=10, max_l=2, min_sup=int(SUPPORT * ROWS), verbose=False)
+    finder = Slicefinder(alpha=0.99, k=10, max_l=2, min_sup=int(SUPPORT * ROWS), verbose=False)
     found = finder.fit(frame, wrong.astype(float)).top_slices_
     return [str({c: v for c, v in zip(frame, row, strict=True) if v is not None}) for row in found]
 
@@ -114,7 +114,8 @@ def run():
         "tool's first ten. With shuffled errors every finding is false. The audit runs at α = 0.05 "
         f"with floors of 0.9. sliceline and DivExplorer take segments from {SUPPORT:.1%} of the "
         "rows. DivExplorer's findings are those with t > 2, and it has no limit on the number of "
-        "conditions; the others stop at two. sliceline and pysubgroup rank their ten best, and do "
+        "conditions; the others stop at two. sliceline (at alpha=0.99, to allow small segments) "
+        "and pysubgroup rank their ten best, and do "
         "not claim that those are significant.",
         table(header, rows),
         in_a_new_process(_million),

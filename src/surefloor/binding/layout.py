@@ -234,11 +234,10 @@ class Layout:
 
     def _slices(self, batch: Batch) -> dict[str, Any] | None:
         columns = {}
-        for place, name in enumerate(self.columns.get("slices", ())):
-            cells, own = self.label_cells(batch, "slices", place)
-            # Coding a million different numbers as labels would take seconds.
-            numbers = (column := cells.column(own)).dtype.is_float()
-            columns[name] = column.to_numpy() if numbers else cells.labels(own, strict=False)
+        for place, own in enumerate(self._by_role.get("slices", ())):
+            # Codes such as 007 keep their spelling. Reading fractions that way would be slow.
+            fractions = ((column := read_context(batch, own)).numbers % 1).any()
+            columns[own.name] = column if fractions else self._labels(batch, "slices", False, place)
         return columns or None
 
     def _correct(self, batch: Batch) -> Bools | None:

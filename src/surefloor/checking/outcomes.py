@@ -1,7 +1,7 @@
 """What a certificate does on some rows, as counts that merge across batches."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -29,12 +29,13 @@ class Outcomes:
     by_group: GroupCounts
     differences: tuple[Difference, ...]  # between slices, which come in one batch
     # These stay empty without labels.
-    sets: Sets | None
-    weights: Floats  # of all rows, of the accepted ones and of the right ones among those
-    class_rows: Counter[str]  # by true class
-    wrongly_accepted: Counter[str]
-    predicted: frozenset[Label]
-    digest: int
+    sets: Sets | None = None
+    # Of all rows, of the accepted ones and of the right ones among those.
+    weights: Floats = field(default_factory=lambda: np.zeros(3))
+    class_rows: Counter[str] = field(default_factory=Counter)  # by true class
+    wrongly_accepted: Counter[str] = field(default_factory=Counter)
+    predicted: frozenset[Label] = frozenset()
+    digest: int = 0
     segments: Segments | None = None
 
     @classmethod
@@ -45,8 +46,7 @@ class Outcomes:
         by_group = group_counts(rows) if checks else GroupCounts()
         shares = by_group, between_slices(rows) if rows.slices and totals.rows else ()
         if (right := rows.right) is None:
-            nothing = None, np.zeros(3), Counter[str](), Counter[str](), frozenset[Label](), 0
-            return cls(totals, False, per_unit, *shares, *nothing)
+            return cls(totals, False, per_unit, *shares)
         accepted, predictions = rows.decided.accepted, rows.decided.assessment.predictions
         weights = [len(right), totals.accepted, np.count_nonzero(accepted & right)]
         if rows.weights is not None:

@@ -78,7 +78,7 @@ class Segments:
                 -1,
             )
             columns = [
-                first, second, share / max(np.count_nonzero(count), 1), mass[held] / every[held],
+                first, second, share / max(int((count > 0).sum()), 1), mass[held] / every[held],
                 count[held], (count - _sum(own, wrong))[held],
                 (_sum(own, accepted, expected) / size)[held],
                 (_sum(own, accepted, targets) / size)[held] if np.ndim(targets) else targets,
@@ -152,10 +152,10 @@ class SegmentVerdicts:
         proven = (verdicts[at] > 0) & (accepted > 0) & (at_least >= own.target[at])
         words = pl.Series([*map(str, own.conditions), None], dtype=pl.String)
         first, second = (words.gather(place % len(words)) for place in own.places[at].T)
+        accuracy = pl.Series(right / np.where(accepted, accepted, np.nan)).fill_nan(None)
         columns = [
             first + (" and " + second).fill_null(""), np.clip(own.accepted_share[at], 0, 1),
-            accepted.astype(np.int64), pl.Series(right / np.where(accepted, accepted, np.nan)).fill_nan(None),
-            at_least,
+            accepted.astype(np.int64), accuracy, at_least,
             pl.Series(["short", "proven", "unknown"]).gather(verdicts[at] - proven),
         ]  # fmt: skip
         return pl.DataFrame(dict(zip(heads, columns, strict=True)), schema)

@@ -10,8 +10,7 @@ from surefloor.data.arrays import Bools, Ints
 from surefloor.data.grouping import Combination, as_groups, named_columns
 from surefloor.data.labels import MAX_GROUPS, Labels, as_labels
 from surefloor.errors import InputError
-from surefloor.segments.context import SECONDS_A_DAY, Column, Context, Kind
-from surefloor.segments.screening import MAX_COLUMNS
+from surefloor.segments.context import MAX_COLUMNS, SECONDS_A_DAY, Column, Context, Kind
 
 MAX_CELLS = 40_000_000  # rows times columns; all are held in memory
 _MOST_SETS = 1000  # that a monitor takes from one family in one batch
@@ -26,7 +25,8 @@ def as_slices(data: Any, rows: int) -> Context:
     names = names or tuple(f"slices[{place}]" for place in range(len(columns)))
     if len(set(names)) < len(names):
         raise InputError("slices has two columns with one name; rename one")
-    return tuple(Column.of(n, c, rows, "slices") for n, c in zip(names, columns, strict=True))
+    pairs = zip(names, columns, strict=True)
+    return tuple(c if isinstance(c, Column) else Column.of(n, c, rows, "slices") for n, c in pairs)
 
 
 def require_checkable(rows: int, columns: int) -> None:
@@ -41,7 +41,7 @@ def full_cross(slices: Context) -> Labels | None:
     """Each row's combination of all the columns, unless nearly every row has its own."""
     found = np.zeros(len(slices[0]) if slices else 0, np.int64)
     for column in slices:
-        own = column.words.codes if column.words.values else column.keys()
+        own = column.words.codes if _is_spelled(column) else column.keys()
         values, codes = np.unique(own, return_inverse=True)
         held, found = np.unique(found * len(values) + codes, return_inverse=True)
         if len(held) > np.clip(len(found) / 10, _MOST_SETS, MAX_GROUPS):
@@ -83,8 +83,13 @@ def _largest(codes: Ints, accepted: Bools, most: int) -> tuple[Ints, Ints]:
     return kept, np.where(np.isin(codes, kept), np.searchsorted(kept, codes), -1)
 
 
+def _is_spelled(column: Column) -> bool:
+    unspelled = (column.words.codes < 0) & (column.kinds != Kind.MISSING)
+    return not unspelled.any() or bool((column.kinds == Kind.TEXT).any())
+
+
 def _values(column: Column) -> Labels:
-    if column.words.values:
+    if _is_spelled(column):
         return column.words
     numbers = np.where(column.kinds == Kind.MISSING, np.nan, column.numbers)
     if (column.kinds == Kind.DATE).any():
