@@ -1,5 +1,7 @@
 """The audit."""
 
+import warnings
+
 import numpy as np
 import polars as pl
 import pytest
@@ -70,6 +72,11 @@ def test_a_slice_that_fails_calls_for_a_refit(rng):
     assert {(check.kind, check.name) for check in result.failures} == {("slice", "small")}
     assert "refitting" in result.summary
     assert "Stop relying" not in result.summary
+    for name in ("context", "by"):
+        with warnings.catch_warnings(action="ignore"):
+            again = sf.certify_scores(score[:3000], correct[:3000], **{name: {"site": site[:3000]}})
+        new = {name: {"site": site[3000:]}, "slices": site[3000:]}
+        assert sf.audit(again, score[3000:], correct[3000:], **new).passed
 
 
 def test_too_few_rows_to_tell_can_still_fail(cert):

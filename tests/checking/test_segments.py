@@ -115,6 +115,23 @@ def test_the_monitor_watches_columns_alone_and_in_pairs(rng):
     assert sum(np.exp(History.of(watch).tracks.log_alpha)) < 0.05
 
 
+@pytest.mark.parametrize("rows", [0, 1, 400])
+def test_takes_dates_gaps_and_ids_in_any_order(rng, rows):
+    days = np.datetime64("2026-01-01") + rng.integers(0, 90, rows)
+    gaps = np.where(rng.random(rows) < 0.2, np.nan, rng.normal(size=rows))
+    named = {"day": days, "gaps": gaps, "none": np.full(rows, None), "id": np.arange(rows)}
+    given = week(rng, np.where(days >= np.datetime64("2026-03-01"), 0.3, 1), rows)
+    order = rng.permutation(rows)
+    audit = sf.audit(certificate(), **given, slices=named)
+    again = sf.audit(certificate(), **cases.some(given, order), slices=cases.some(named, order))
+    assert audit.segments.equals(again.segments)
+    assert str(audit) == str(again)
+    if rows > 1:
+        assert audit.segments["segment"][0].startswith("day is on or after 2026-0")
+        watch = sf.monitor(certificate(), **given, slices=named)
+        assert "day=2026-03" in {alarm.name for alarm in watch.alarms}
+
+
 def test_too_many_columns_or_cells_are_refused(rng, monkeypatch):
     with pytest.raises(sf.InputError, match="at most 50 columns"):
         sf.audit(certificate(), **week(rng, 1), slices=np.zeros((100, 51)))
