@@ -33,7 +33,7 @@ from surefloor.data.labels import Column
 from surefloor.data.repeats import repeat_notes
 from surefloor.data.rows import LabelledRows, reference_rows
 from surefloor.data.units import one_per_unit
-from surefloor.errors import InputError, warn
+from surefloor.errors import InputError, refusing, warn
 from surefloor.methods import KINDS
 from surefloor.methods.sequential import SequentialCertificate, begin
 from surefloor.methods.sequential import estimate_chosen as estimate_chosen
@@ -305,6 +305,14 @@ def certify(
     return cast("LabelCertificate", _remembering(fit, by=by, label=y, unit=unit))
 
 
+@refusing(
+    context="it needs the labels of the best-scored rows, which pick would seldom choose; label a "
+    "random sample for certify_scores, or give the suspect column as by=",
+    **dict.fromkeys(
+        ("features", "reference", "sampled", "shape", "combine"),
+        "it works only in one fit; leave it out, or label a random sample for certify_scores",
+    ),
+)
 def start(
     pool: Numbers,
     *,

@@ -168,6 +168,7 @@ def test_a_small_budget_and_a_short_pool_are_warned_of(fresh):
         (lambda _: sf.start(SCORE, assumption=sf.Monotone(), meaning="top 3"), "meaning="),
         (lambda _: sf.start(SCORE, assumption=sf.Logistic()), "certify"),
         (lambda cert: cert.pick(SCORE, unit=SCORE), "no units"),
+        (lambda _: sf.start(SCORE, context=SCORE), "by="),
         (lambda _: sf.start(SCORE).pick(SCORE), "n="),
         (lambda cert: cert.pick(SCORE, ids=[1, 2]), "ids"),
         (lambda cert: cert.pick(SCORE, ids=np.zeros(len(SCORE))), "same id"),
