@@ -366,6 +366,7 @@ def start(
 
     Examples
     --------
+    >>> import numpy as np
     >>> score = np.linspace(0, 1, 5000)
     >>> correct = score > 0.3
     >>> cert = start(score, target=0.9, budget=300)
