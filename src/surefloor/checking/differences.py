@@ -76,15 +76,12 @@ def _within(
             decisions[spelling(label)] = decisions[None] * own
     every = weights.sum()
     for column in columns:
-        ways = [(one, totals([one], weights)) for one in candidates(column)]
+        ways = [(one, totals([one], weights=weights)) for one in candidates(column)]
         for decision, got in decisions.items():
             best, found, mean = _DEVIATIONS, None, got.sum() / max(every, 1)
             for one, rows in ways if 0 < mean < 1 else ():
-                inside, size, rest = (
-                    totals([one], got),
-                    np.maximum(rows, 1),
-                    np.maximum(every - rows, 1),
-                )
+                inside = totals([one], weights=got)
+                size, rest = np.maximum(rows, 1), np.maximum(every - rows, 1)
                 share, others = inside / size, (got.sum() - inside) / rest
                 clear = (others - share) / np.sqrt(mean * (1 - mean) * (1 / size + 1 / rest))
                 clear *= (share < _RATIO * others) & (np.minimum(rows, rest) >= _FEWEST_ROWS)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -70,8 +70,8 @@ class Segments:
         offsets, parts = np.cumsum([0, *map(len, alone)]), []
         for family, share in zip(families, shares, strict=True):
             own = [(alone if len(family) == 1 else leading)[at] for at in family]
-            every, count = totals(own, weights), _sum(own, accepted)
-            mass = count if weights is None else _sum(own, accepted, weights)
+            every, count = totals(own, weights=weights), totals(own, accepted)
+            mass = count if weights is None else totals(own, accepted, weights)
             held, size = np.nonzero(every > 0.5), np.maximum(count, 1)
             first, second, *_ = (
                 *(offsets[at] + axis for at, axis in zip(family, held, strict=True)),
@@ -79,9 +79,9 @@ class Segments:
             )
             columns = [
                 first, second, share / max(int((count > 0).sum()), 1), mass[held] / every[held],
-                count[held], (count - _sum(own, wrong))[held],
-                (_sum(own, accepted, expected) / size)[held],
-                (_sum(own, accepted, targets) / size)[held] if np.ndim(targets) else targets,
+                count[held], (count - totals(own, wrong))[held],
+                (totals(own, accepted, expected) / size)[held],
+                (totals(own, accepted, targets) / size)[held] if np.ndim(targets) else targets,
             ]  # fmt: skip
             parts.append(np.array(np.broadcast_arrays(*columns), dtype=np.float64))
         table = np.concatenate(parts, axis=1)
@@ -163,7 +163,3 @@ class SegmentVerdicts:
 
 def _has_ranges(column: Candidates) -> bool:
     return bool((column.stops > column.starts + 1).any())
-
-
-def _sum(columns: list[Candidates], rows: slice, weights: Any = None) -> Floats:
-    return totals([replace(one, cells=one.cells[rows]) for one in columns], take(weights, rows))

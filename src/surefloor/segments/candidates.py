@@ -43,13 +43,16 @@ class Candidates:
         return (self.cells >= self.starts[place]) & (self.cells < self.stops[place])
 
 
-def totals(columns: Sequence[Candidates], rows: Ints | Bools | slice = slice(None)) -> Floats:
-    """How many of these rows meet each condition or pair: one axis for each column."""
+def totals(
+    columns: Sequence[Candidates], rows: Ints | Bools | slice = slice(None), weights: Any = None
+) -> Floats:
+    """The count, or weight, of these rows in each condition or pair: one axis for each column."""
     cells = columns[0].cells[rows]
     for column in columns[1:]:
         cells = cells * column.size + column.cells[rows]
     sizes = [column.size for column in columns]
-    table: Any = np.bincount(cells, minlength=math.prod(sizes)).reshape(sizes)
+    weights = None if weights is None else weights[rows]
+    table: Any = np.bincount(cells, weights, math.prod(sizes)).reshape(sizes)
     for column in columns:  # each round sums the first axis, and moves it to the end
         below = np.zeros((len(table) + 1, *table.shape[1:]))
         np.cumsum(table, axis=0, out=below[1:])
