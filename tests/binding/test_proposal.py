@@ -64,7 +64,7 @@ def test_the_proposed_command_works_but_is_not_run(run, columns, flags):
         ({"y": [None, *Y[1:]], "pred": PREDICTED, "conf": SCORE}, "--drop-unlabeled"),
         ({"y": ["ant"] * len(Y), "probs": PROBA}, "--classes"),
         (
-            {"y": 1 * (CODES == 0), "pred": np.where(SCORE > 0.9, "a", "b"), "conf": SCORE},
+            {"y": 1 * (CODES == 0), "pred": PREDICTED, "conf": SCORE},
             "--recode",
         ),
     ],
@@ -73,6 +73,14 @@ def test_a_command_that_would_fail_is_not_proposed(run, columns, fault):
     printed = run(FIT.format(save("a.csv", **columns)), 2).err
     assert "surefloor fit" not in printed
     assert fault in printed.partition("the columns look like")[2]
+
+
+def test_the_proposed_command_keeps_the_other_flags(run):
+    save("a.csv", y=CODES, pred=PREDICTED, conf=SCORE, shop=np.arange(len(Y)) % 2)
+    flags = ["--recode y:0=ant,1=bee,2=fly", "--context shop"]
+    command = run(FIT.format(f"a.csv {' '.join(flags)}"), 2).err.partition("\nsurefloor ")[2]
+    assert all(flag in command for flag in flags)
+    run(command)
 
 
 def test_a_mistyped_column_is_mended_and_the_right_ones_are_kept(run):

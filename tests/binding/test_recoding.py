@@ -1,5 +1,7 @@
 """--recode, and the other ways in which people write verdicts and labels."""
 
+import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +26,8 @@ def test_words_become_a_score_and_the_certificate_remembers(run):
     expected = clean_floors(LEVELS)
     assert np.array_equal(scored(run, "a.csv"), expected)
     assert pl.read_parquet("out.parquet")["s"].to_list() == WORDS.tolist()
+    with zipfile.ZipFile("m.sfc") as file:  # or an older release would ignore the recode
+        assert json.loads(file.read(file.namelist()[0]))["version"] == 3
     save("b.jsonl", s=[" high ", "sure", None])
     assert scored(run, "b.jsonl").tolist() == [expected.max(), 0, 0]
     assert scored(run, "b.jsonl", "--recode s:sure=3").tolist() == [*[expected.max()] * 2, 0]

@@ -199,10 +199,8 @@ def _scores(finder: Finder, found: Mapping[str, str]) -> Floats:
 
 def _is_risk(finder: Finder, found: Mapping[str, str]) -> bool:
     """Whether the score is one class's and not a confidence: then it tells the prediction."""
-    if re.search("conf(idence)?$|logprob$", fold(found["score"])):
-        return False
     if "prediction" not in found:
-        return True
+        return not re.search("conf(idence)?$|logprob$", fold(found["score"]))
     predictions = np.array(_first_labels(finder, found["prediction"]))
     scores = _scores(finder, found)
     sides = [scores[predictions == label] for label in sorted(set(predictions) - {""})]
