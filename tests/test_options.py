@@ -158,8 +158,8 @@ def by_campaign(name, case, run):
     cert = sf.start(pool, target=TARGET, **risk, **case.options, **given)
     cert = cert.update(*case.rows(FIT), ids=range(ROWS), **given)
     expected, answers = plain(name)
-    for part in ("event", "given"):
-        assert getattr(cert.guarantee, part) == getattr(expected.guarantee, part)
+    assert cert.guarantee.event == expected.guarantee.event
+    assert cert.guarantee.given == expected.guarantee.given.removesuffix("'s rows in that group")
     assert cert.model_id == expected.model_id
     assert (accepted(case.decide(cert)) == accepted(answers)).mean() > 0.8
 

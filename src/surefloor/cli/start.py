@@ -65,6 +65,8 @@ def start(
     fitted = fitted.with_header(columns=tuple(remembered.items()), model_id=model_id)
     with locked(out):
         fitted.certificate().save(out)
+    if labelling.drop_unlabeled:
+        notify("--drop-unlabeled has no effect here, because a pool has no labels; leave it out")
     if ids is None:
         notify(
             "with no --id, rows are known by their position, so keep this pool as it is and label "
