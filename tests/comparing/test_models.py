@@ -83,6 +83,14 @@ def test_a_group_that_no_longer_arrives_frees_no_delta():
     assert found["large"].floor(POINTS, by=POINTS < 0) == pytest.approx(plain.floor(POINTS))
 
 
+@pytest.mark.parametrize("method", [sf.compare, sf.cascade])
+def test_several_group_columns(method):
+    by = pl.DataFrame({"site": np.arange(len(SCORE)) % 2, "late": np.arange(len(SCORE)) > 1500})
+    result = method(MODELS, by=by, target=0.8)
+    accepted = result.certificates["small"].accept(SCORE, by=by)
+    assert result.table["accepted"][0] == accepted.mean() > 0
+
+
 def test_a_refuted_stage_is_skipped_and_frees_no_delta():
     result = sf.cascade({"backwards": BACKWARDS, "small": MODELS["small"]}, target=0.9)
     plain = sf.certify_scores(SCORE, RIGHT, target=0.9, delta=0.05 / 40)
@@ -189,6 +197,7 @@ def test_the_command_writes_ordinary_certificates_that_say_how_they_came(run, ta
     [
         ("--model ../a=small,small_ok -o out", "NAME=SCORE,CORRECT"),
         ("--model a=small,small_ok --model A=large,large_ok -o out", "twice"),
+        ("--model a=y,small_ok -o out", "model 'a'"),
         ("--model a=small,nothing -o out", "model 'a'"),
         ("--model a=small,small_ok --drop-unscored -o out", "lowest score"),
         ("--model a=small,small_ok --chart rows.csv -o out", ".png"),
@@ -196,5 +205,7 @@ def test_the_command_writes_ordinary_certificates_that_say_how_they_came(run, ta
     ],
 )
 def test_the_command_refuses_mistakes_and_writes_nothing(run, table, flags, message):
-    assert message in run(f"compare rows.csv {flags}", 2).err
+    error = run(f"compare rows.csv {flags}", 2).err
+    assert message in error
+    assert "skips such rows" not in error
     assert [path.name for path in Path().iterdir()] == ["rows.csv"]

@@ -81,4 +81,6 @@ def naming(name: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"model {name!r}: {error}") from None
+        # No model may skip rows that the others keep, so that remedy is not offered.
+        text = str(error).removesuffix("; --drop-unscored skips such rows")
+        raise InputError(f"model {name!r}: {text}") from None

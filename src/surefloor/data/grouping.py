@@ -56,6 +56,8 @@ def as_groups(data: Any, name: str, rows: int, complete: bool = False) -> Labels
 
 def as_known_groups(data: Any, rows: int, known: Sequence[Label]) -> Labels:
     """Code new rows' groups as the fit did, matching columns by name where both have names."""
+    if isinstance(data, Labels) and data.values and isinstance(data.values[0], Combination):
+        return data  # the fit's own rows, which are coded already
     names, columns = named_columns(data)
     wanted = known[0].names if isinstance(known[0], Combination) else ("by",)
     if len(wanted) > 1 and names and set(wanted) <= set(names):
