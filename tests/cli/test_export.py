@@ -11,7 +11,7 @@ import surefloor as sf
 from tests.cli.conftest import FIT
 from tests.released.kinds import FOLDER
 
-STEPS = {"scores", "outputs", "risk", "unimodal-units", "sampled", "additive"}
+STEPS = {"scores", "outputs", "risk", "unimodal-units", "sampled", "additive", "several-scores"}
 
 
 @pytest.mark.parametrize(
@@ -21,6 +21,8 @@ STEPS = {"scores", "outputs", "risk", "unimodal-units", "sampled", "additive"}
         "--proba p_cat,p_ant,p_bee --by site",
         "--proba p_ --prediction prediction --per-class",
         "--logits z_",
+        "--score score --score p_ant --prediction prediction",
+        "--score score --prediction prediction --by site --recode site:1=2,2=1",
         "--risk p_ant --positive ant",
         "--risk p_ant --positive ant --prediction prediction",
     ],
@@ -69,6 +71,6 @@ def test_a_mistake_is_named(run, flags, words):
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("v*/*.sfc")), ids=lambda p: p.stem)
 def test_every_saved_kind_exports_or_is_refused_with_a_remedy(run, path):
-    steps = path.stem in STEPS or path.stem.startswith("sequential")
+    steps = path.stem in STEPS or path.stem.startswith(("sequential", "additive", "segments"))
     printed = run(f"export {path} --to json --target 0.8", 0 if steps else 2)
-    assert json.loads(printed.out)["groups"] if steps else "surefloor score" in printed.err
+    assert json.loads(printed.out)["tests"] if steps else "surefloor score" in printed.err

@@ -2,7 +2,9 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
 from functools import cache
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -11,6 +13,10 @@ from scipy.special import softmax
 import surefloor as sf
 from surefloor.certificate import Policy, fit_of
 from surefloor.curves.view import StepView
+from surefloor.methods.weak_segments.gate import WeakSegments
+from surefloor.segments.conditions import Aside, Condition, Segment
+from surefloor.segments.context import PREDICTION, Kind
+from surefloor.tables.recoding import parse_recodes, recoded
 
 AWKWARD = ["it's", 'say "a"', "back\\slash\\", "two\nlines", "cr\r\nlf", "--; /* ?", "É", "a", "A"]
 AWKWARD += ["b\v\f\ab", "NaN", "{0}"]
@@ -27,6 +33,7 @@ class Case:
     numbers: tuple = ("score",)
     by: tuple = ()
     exact: bool = True  # unless another engine's exponentials may differ
+    context: tuple = ()
 
     def as_float32(self):
         with np.errstate(over="ignore"):
@@ -37,8 +44,14 @@ class Case:
         return replace(self, rows=pl.concat([single, *moved]))
 
     def answers(self):
-        rows = self.rows
+        recodes = parse_recodes(dict(fit_of(self.cert).header.columns).get("recode", ()))
+        rows = self.rows.with_columns(
+            recoded(self.rows[name], own) for name, own in recodes.items()
+        )
+        rows = rows.with_columns(pl.col(self.numbers).cast(pl.Float64, strict=False))
         query = {"by": rows.select(self.by)} if self.by else {}
+        if self.context:
+            query["context"] = rows.select(self.context)
         if "prediction" in rows.columns:
             query["predictions"] = rows["prediction"]
         with warnings.catch_warnings(action="ignore"):
@@ -53,7 +66,7 @@ def _edges(cert):
     for group in range(len(view.curves.groups)):
         own = [s.direction * s.steps.edge[s.steps.of_group(group)] for s in view.sides]
         edges = view.sign * np.concatenate(
-            [*own, [profile.lowest - width, profile.edges[-1] + width]]
+            [*own, [profile.lowest - width, profile.edges[-1] + width], profile.limits]
         )
         beside = [np.nextafter(edges, side) for side in (-np.inf, np.inf)]
         yield view.curves.groups.key(group), np.concatenate([edges, *beside]).tolist()
@@ -197,6 +210,14 @@ def many_classes():
     return _on_outputs(cert, proba, [f"proba_{place}" for place in range(101)])
 
 
+def thousand_classes(kind):
+    """For the benchmarks only."""
+    _, matrix, y = _model(1000, 100)
+    matrix = softmax(matrix, axis=1) if kind == "proba" else matrix
+    cert = sf.certify_outputs(matrix, y, kind=kind, target=0.7)
+    return _on_outputs(cert, matrix, [f"{kind}_{place}" for place in range(1000)])
+
+
 def own_predictions():
     _, logits, y = _model(3)
     proba, predicted = softmax(logits, axis=1), (logits + np.eye(3)[0]).argmax(axis=1)
@@ -224,10 +245,146 @@ def one_logit():
     return replace(_on_outputs(cert, matrix, ["logits_1"]), exact=False)
 
 
+def low_class_target():
+    """Where both labels have a floor, the lower one may be the one that reaches its target."""
+    rng, score, _ = _sample()
+    y = (rng.random(len(score)) < score).astype(int)
+    return _on_scores(sf.certify(score, y, sf.Monotone(), target={0: 0.95, 1: 0.2}))
+
+
+def additive_risk():
+    rng, score, _ = _sample(500)
+    y, by = rng.random(len(score)) < 2 * score - 0.5, rng.choice(["F", "M"], len(score))
+    cert = sf.certify(score, y.astype(int), sf.Monotone(), by=by, combine="additive", target=0.7)
+    return _on_scores(cert, ("by",))
+
+
+def _several(rows=1500, **options):
+    """Some rows tie at the best end of every score."""
+    rng, score, _ = _sample(rows)
+    top = score > 0.98 - 0.18 * (not options)
+    scores = {"a": np.where(top, 0, 1 - score), "b": np.where(top, 9, rng.normal(4 * score))}
+    right = rng.random(rows) < 0.5 + 0.3 * score + 0.03 * scores["b"]
+    if by := ("by",) * bool(options.get("combine")):
+        options["by"] = rng.integers(2, size=rows)
+    cert = sf.certify_scores(pl.DataFrame(scores), right, reverse=True, target=0.75, **options)
+    new = pl.DataFrame(scores).with_columns(**{name: options[name] for name in by})[:500]
+    new = new.with_columns(pl.col("a") * 1.01)  # the rows of the fit are its edges
+    spoiled = [
+        new[:2].with_columns(pl.lit(bad, pl.Float64).alias(name)) for bad in BAD for name in scores
+    ]
+    return Case(cert, pl.concat([new, *spoiled]), tuple(scores), by, exact=False)
+
+
+def several_scores():
+    return _several()
+
+
+def several_additive():
+    return _several(1000, combine="additive")
+
+
+def several_with_one_peak():
+    return _several(shape="unimodal")
+
+
+def too_few_rows_to_rank():
+    return replace(_several(45), exact=True)
+
+
+def _recoding(one, *texts):
+    columns = (*fit_of(one.cert).header.columns, ("recode", texts))
+    return replace(one, cert=fit_of(one.cert).with_header(columns=columns).certificate())
+
+
+def recoded_columns():
+    one = _recoding(case("per_class"), "score:0=0.99,1=0,0.5=", "prediction:x=y,y=x,z=x,w=,v=u")
+    rows = pl.DataFrame({"score": [0.0, 1.0, 0.5, 0.9]}).join(
+        pl.DataFrame({"by": True, "prediction": [*"xyzwvuX", " z"]}), how="cross"
+    )
+    return replace(one, rows=pl.concat([one.rows, rows]))
+
+
+TEXTS = ["Zürich", "ΟΔΟΣ", "Москва", "Việt", "한국", "kiosk", "İzmir", "it's"]
+DAY = datetime(2024, 2, 29, tzinfo=UTC).timestamp()
+CONDITIONS = [
+    *([Condition("text", Kind.TEXT, text)] for text in TEXTS),
+    [Condition("code", Kind.NUMBER, "7")],
+    [Condition("code", Kind.MISSING), Condition("amount", Kind.NUMBER, high=0.0)],
+    [Condition("amount", Kind.NUMBER, low=float(np.float32(0.1)), high=3.0)],
+    [Condition("day", Kind.DATE, low=DAY, high=DAY + 86_401)],
+    [Condition("day", Kind.DATE, high=0.0)],
+]
+KINDS = {
+    "text": (Kind.MISSING, Kind.TEXT),
+    "code": (Kind.MISSING, Kind.NUMBER),
+    "amount": (Kind.NUMBER,),
+    "day": (Kind.MISSING, Kind.DATE),
+}
+USUAL = {"text": "web", "code": "3", "amount": 5.0, "day": "2020-01-01"}
+CELLS = {
+    "text": [
+        *(normalize(form, f" {case(text)}\t") for text in TEXTS for form in ("NFC", "NFD")
+          for case in (str, str.upper, str.lower)),
+        "\u212aiosk", "Vi\xea\u0323t", "Киев", "kiosks", "risk-of-it", "12", "2020-01-01", None,
+        "N/A",
+    ],
+    "code": [
+        "7", "7.0", "07", "+7", "0.7E1", "7.", "70", "7d", "7_0", "0x7", "TRUE", "1e999", "NA",
+        None,
+    ],
+    "amount": [0.1, float(np.float32(0.1)), 3.0, float(np.nextafter(3, 0)), -1.0, *BAD],
+    "day": [
+        "2024-02-28 23:59:59.9999", "2024-02-29", "2024-02-29T00:00", "2024-03-01T00:00:00.9Z",
+        "2024-03-01 00:00:01+00:00", "1969-12-31", "2023-02-29", "2020-04-31", "0000-01-01", "soon",
+        "20240229", "NaT", None,
+    ],
+}  # fmt: skip
+
+
+def _gated(one, found, kinds, positive=None):
+    asides = tuple(Aside(Segment(tuple(own)), *where, 10, 1) for own, *where in found)
+    fit = fit_of(one.cert)
+    fit = replace(fit, parts=(*fit.parts, WeakSegments(asides, kinds, positive)))
+    return replace(one, cert=fit.certificate(), context=tuple(kinds))
+
+
+def weak_segments():
+    rows = [USUAL | {name: cell} for name, own in CELLS.items() for cell in own]
+    rows += [USUAL | {"code": None, "amount": amount} for amount in (-1.0, 0.0)]
+    rows = pl.DataFrame(rows).join(pl.DataFrame({"score": [0.99, 0.1, 60.0, None]}), how="cross")
+    return replace(_gated(case("scores"), [(own, 0, 1) for own in CONDITIONS], KINDS), rows=rows)
+
+
+def weak_sides():
+    """Each group and each label has its own segments, on a column that is recoded."""
+    found = [
+        ([Condition("code", Kind.NUMBER, str(2 * group + (side > 0)))], group, side)
+        for group in (0, 1)
+        for side in (-1, 1)
+    ]
+    one = _gated(case("risk"), found, {"code": (Kind.NUMBER,)}, positive=0)
+    rows = one.rows[::7].join(pl.DataFrame({"code": [0, 1, 2, 3, 8, 9]}), how="cross")
+    return _recoding(replace(one, rows=rows), "code:8=1,1=8,9=")
+
+
+def weak_predictions():
+    """A real search, which finds that the outputs' second class is weak at one source."""
+    rng, logits, y = _model(3, 3000)
+    proba, source = softmax(logits, axis=1), rng.choice(["web", "fax"], len(y))
+    y = np.where((source == "fax") & (proba.argmax(axis=1) == 1), 0, y)
+    cert = sf.certify_outputs(proba, y, context={"source": source}, target=0.8)
+    assert PREDICTION in str(cert.guarantee)
+    one = _on_outputs(cert, proba[:500], ["proba_0", "proba_1", "proba_2"], source=source[:500])
+    return replace(one, context=("source",))
+
+
 _MAKERS = (
     scores, reversed_and_tiny, log_probabilities, huge, one_score, unimodal, awkward_groups,
     thousand_groups, per_class, whole_floats, any_prediction, additive, updated, risk,
-    probabilities, many_classes, own_predictions, sigmoid, logits, one_logit,
+    probabilities, many_classes, own_predictions, sigmoid, logits, one_logit, low_class_target,
+    additive_risk, several_scores, several_additive, several_with_one_peak, too_few_rows_to_rank,
+    recoded_columns, weak_segments, weak_sides, weak_predictions,
 )  # fmt: skip
 NAMES = [make.__name__ for make in _MAKERS]
 
@@ -252,6 +409,32 @@ TYPED = {
         ["", "", *["bad value"] * 3],
     ),
     "NaN is not the text NaN": ("awkward_groups", pl.Series("by", [np.nan]), ["bad value"]),
+    "dates": (
+        "weak_segments",
+        pl.Series("day", [date(2024, 2, 29), date(2024, 3, 2), None]),
+        ["weak segment", "", ""],
+    ),
+    "times": (
+        "weak_segments",
+        pl.Series("day", [datetime(2024, 3, 1, 0, 0, 0, 999_999), datetime(2024, 3, 1, 0, 0, 1)]),
+        ["weak segment", ""],
+    ),
+    "a time in another zone": (
+        "weak_segments",
+        pl.Series("day", ["2024-02-28T23:00:00-05:00"]),
+        ["bad value"],
+    ),
+    "float32 context": (
+        "weak_segments",
+        pl.Series("amount", [0.1, 0.09], pl.Float32),
+        ["weak segment", ""],
+    ),
+    "boolean context": ("weak_segments", pl.Series("amount", [True, False]), ["weak segment", ""]),
+    "a recoded number, respelled": (
+        "recoded_columns",
+        pl.Series("score", ["0", "1", "1.00", "word"]),
+        ["", "low floor", "bad value", "bad value"],
+    ),
     "text scores": (
         "scores",
         pl.Series("score", ["0.99", "9.9e-1", "NA", "", "NaN", "1e999"]),
@@ -262,7 +445,9 @@ TYPED = {
 
 def typed(name):
     base, column, reasons = TYPED[name]
-    rows = pl.DataFrame({"score": [0.99] * len(column)}).with_columns(column)
+    usual = USUAL | {"score": 0.99, "by": True, "prediction": "x"}
+    usual = {name: usual[name] for name in case(base).rows.columns}
+    rows = pl.DataFrame([usual] * len(column)).with_columns(column)
     return case(base), rows, reasons
 
 

@@ -1,5 +1,6 @@
 """The exported SQL gives our answers on real engines."""
 
+import json
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
@@ -13,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import surefloor as sf
-from surefloor.certificate import fit_of
+from surefloor.certificate import Query, fit_of
 from surefloor.exporting import rules
 from surefloor.exporting.dialects import DIALECTS, Dialect
 from surefloor.exporting.stretches import stretches
@@ -44,6 +45,45 @@ def test_logits_that_are_not_on_an_edge_get_our_answer(rng):
     assert disagreements(one, on_sqlite(sf.export(one.cert, dialect="sqlite"), one.rows)) == (0, 0)
 
 
+def test_rows_that_tie_on_every_score_get_our_floor_exactly():
+    one = case("several_scores")
+    one = replace(one, rows=one.rows.filter(a=0, b=9))
+    assert disagreements(one, on_sqlite(sf.export(one.cert, dialect="sqlite"), one.rows)) == (0, 0)
+
+
+def test_a_ranking_that_is_a_little_too_high_is_caught(monkeypatch):
+    one, found = case("several_scores"), []
+    fit = fit_of(one.cert)
+    # Rows just below each edge, found by halving between a poor row and a good one.
+    low, high, edges = 0.0, 1.0, fit.curves.up.edge
+    for _ in range(60):
+        middle = np.broadcast_to((low + high) / 2, len(edges))
+        below = fit.assess(Query(np.column_stack([1 - middle, 4 * middle]))).score < edges
+        low, high = np.where(below, middle, low), np.where(below, high, middle)
+    one = replace(one, rows=pl.DataFrame({"a": 1 - low, "b": 4 * low}))
+    for drop in (rules.DROP, -rules.DROP):
+        monkeypatch.setattr("surefloor.exporting.stretches.DROP", drop)
+        found += [disagreements(one, on_sqlite(sf.export(one.cert, dialect="sqlite"), one.rows))[0]]
+    assert found[0] == 0 < found[1]
+
+
+def test_a_refuted_campaign_accepts_nothing_and_says_why():
+    score = np.linspace(0, 1, 2000)
+    with pytest.raises(sf.AssumptionRefuted) as raised:
+        sf.start(score, target=0.8).update(score, score < 0.6, ids=range(len(score)))
+    sql = sf.export(raised.value.certificate, dialect="sqlite")
+    found = on_sqlite(sql, pl.DataFrame({"score": score}))
+    assert (found["floor"].max(), set(found["decision"]), "refute" in sql) == (0, {"review"}, True)
+    (group,) = json.loads(sf.export(raised.value.certificate, to="json"))["groups"]
+    assert all(step["reason"] and not step["floor"] for step in group["steps"])
+
+
+def test_the_comment_has_the_whole_guarantee_and_every_segment():
+    cert = case("weak_segments").cert
+    comment = " ".join(sf.export(cert).partition("\n\n")[0].replace("--", "").split())
+    assert all(str(words) in comment for words in (cert.guarantee, *cert.segments["segment"]))
+
+
 def test_edges_that_are_one_float_too_low_are_caught(monkeypatch):
     def too_low(*arguments):
         found = stretches(*arguments)
@@ -64,7 +104,7 @@ def test_any_double_is_read_back_exactly(values):
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
-@pytest.mark.parametrize("name", ["awkward_groups", "one_logit"])
+@pytest.mark.parametrize("name", ["awkward_groups", "one_logit", "weak_sides"])
 def test_every_dialect_parses_as_one_select_with_its_groups_as_text(name, dialect):
     cert = fit_of(case(name).cert).with_header(model_id="m\nDROP TABLE t; */ \\").certificate()
     sql = sf.export(cert, dialect=dialect, table="db.my table")

@@ -64,14 +64,6 @@ def test_it_sets_the_segment_aside_and_says_so(cert):
     sf.monitor(cert, NEW["score"], correct=NEW["ok"], context=NEW)
 
 
-def test_an_export_never_drops_the_segments(cert):
-    try:
-        sql = sf.export(cert, "sql")
-    except sf.InputError as error:
-        sql = str(error)
-    assert "weak segment" in sql
-
-
 def test_new_rows_need_the_named_columns_in_a_known_form(cert):
     with pytest.raises(sf.InputError, match="need context="):
         cert.floor([0.9])

@@ -56,14 +56,12 @@ class RankingView:
     """How several scores become the stored score.
 
     The first is multiplied by the reader's sign. Each is then mapped by `np.interp` from `knots` to
-    `normal`, and the stored score is the weighted sum. A row is bad if any score is not finite, and
-    out of range if any is outside its limits.
+    `normal`, and the stored score is the weighted sum.
     """
 
     knots: Floats  # (scores, knots)
     normal: Floats
     weights: Floats
-    limits: tuple[tuple[float, float], ...]  # of each score
 
 
 @dataclass(frozen=True)
@@ -79,6 +77,9 @@ class StepView:
     of_pool: bool = False
     commonest: Label | None = None  # what a risk score predicts where neither label has a floor
     ranking: RankingView | None = None  # where the reader has several scores; else the first counts
+    # Of each of several scores that counts, after the reader's sign. A row is out of range if any
+    # is outside its limits, and bad if any at all is not finite.
+    limits: tuple[tuple[float, float], ...] = ()
     # The kinds of cell that the fit saw in each column of a weak segment. Any other is a bad value.
     context: dict[str, tuple[Kind, ...]] = field(default_factory=dict)
 

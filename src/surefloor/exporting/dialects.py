@@ -1,7 +1,7 @@
 """Names, texts, numbers and small tables in SQL, so that every engine reads what we mean."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from sqlglot import exp
@@ -30,6 +30,8 @@ class Dialect:
     trim: str
     is_float: str
     is_decimal: str
+    own_float: str  # a float's value, from it and its text {1}; NULL where that text is exact
+    matches: str  # whether it matches the regular expression {1}. SQLite has none
     finite: str = "ABS({0}) < {infinity}"  # not true for NaN, wherever the engine sorts it
     double_type: str = "DOUBLE"
     collation: str = ""  # compares letter for letter
@@ -107,6 +109,10 @@ class Dialect:
             f"\n    ELSE {self.trim.format(text)} END, ''){self.collation}"
         )
 
+    def among(self, value: str, options: Iterable[str | float]) -> str:
+        listed = [self.text(one) if isinstance(one, str) else self.number(one) for one in options]
+        return f"{value} IN ({', '.join(listed)})" if listed else "1 = 0"
+
     def extreme(self, function: str, terms: Sequence[str]) -> str:
         """GREATEST or LEAST of any number of terms."""
         if len(terms) > 100:  # the most arguments that some engines take
@@ -164,6 +170,8 @@ _ALL = (
         trim=f"TRIM({{0}}, CHAR({', '.join(map(str, _SPACES))}))",
         is_float="TYPEOF({0}) = 'real'",
         is_decimal="",
+        own_float="CASE WHEN TYPEOF({0}) = 'real' THEN {0} END",
+        matches="",
         exact_digits=False,
     ),
     Dialect(
@@ -174,6 +182,8 @@ _ALL = (
         trim=f"REGEXP_REPLACE({{0}}, '^{_SPACE_RUN}|{_SPACE_RUN}$', '', 'g')",
         is_float="TYPEOF({0}) IN ('FLOAT', 'DOUBLE')",
         is_decimal="TYPEOF({0}) LIKE 'DECIMAL%'",
+        own_float="CASE WHEN TYPEOF({0}) = 'FLOAT' THEN CAST(TRY_CAST({1} AS FLOAT) AS DOUBLE) END",
+        matches="REGEXP_MATCHES({0}, {1})",
         finite="ISFINITE({0})",  # it can settle a comparison from statistics that ignore NaN
         collation=' COLLATE "C"',
         exclude="EXCLUDE",
@@ -186,6 +196,9 @@ _ALL = (
         trim=f"BTRIM({{0}}, E'{_ESCAPED}')",
         is_float="PG_TYPEOF({0}) IN ('float4'::regtype, 'float8'::regtype)",
         is_decimal="PG_TYPEOF({0}) = 'numeric'::regtype",
+        own_float="CASE PG_TYPEOF({0}) WHEN 'float4'::regtype THEN {1}::float4::float8 "
+        "WHEN 'float8'::regtype THEN {1}::float8 END",
+        matches="{0} ~ {1}",
         double_type="FLOAT8",
         collation=' COLLATE "C"',
         lateral="CROSS JOIN LATERAL (SELECT {0} AS x OFFSET 0) AS {1}",
@@ -197,7 +210,9 @@ _ALL = (
         trim=f"BTRIM({{0}}, '{_ESCAPED}')",
         is_float="TYPEOF({0}) IN ('float', 'double')",
         is_decimal="TYPEOF({0}) LIKE 'decimal%'",
-        lateral="CROSS JOIN LATERAL EXPLODE(ARRAY({0})) AS {1} (x)",
+        own_float="CASE WHEN TYPEOF({0}) = 'float' THEN CAST(TRY_CAST({1} AS FLOAT) AS DOUBLE) END",
+        matches="{0} RLIKE {1}",
+        lateral="CROSS JOIN LATERAL (SELECT {0} AS x) AS {1}",
     ),
     Dialect(
         "bigquery",
@@ -206,6 +221,8 @@ _ALL = (
         trim=f"TRIM({{0}}, '{_ESCAPED}')",
         is_float="TYPEOF({0}) = 'FLOAT64'",
         is_decimal="TYPEOF({0}) LIKE '%NUMERIC'",
+        own_float="NULL",
+        matches="REGEXP_CONTAINS({0}, {1})",
         double_type="FLOAT64",
         exclude="EXCEPT",
         longest=256_000,
@@ -218,6 +235,8 @@ _ALL = (
         trim=f"TRIM({{0}}, '{_ESCAPED}')",
         is_float="TYPEOF(TO_VARIANT({0})) = 'DOUBLE'",
         is_decimal="TYPEOF(TO_VARIANT({0})) = 'DECIMAL'",
+        own_float="AS_DOUBLE(TO_VARIANT({0}))",
+        matches="REGEXP_LIKE({0}, {1})",
         exclude="EXCLUDE",
         exact_digits=False,
         longest=1_000_000,

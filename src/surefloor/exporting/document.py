@@ -3,32 +3,28 @@
 import json
 import math
 import sys
-from collections.abc import Iterator
 from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
-import numpy as np
-
-from surefloor.certificate import Query
 from surefloor.certificate.guarantee import CONDITIONS
 from surefloor.curves.outputs import Outputs
 from surefloor.data.labels import spelling
 from surefloor.exporting.rules import MAX_LOGIT, Group, Key, Rules
+from surefloor.exporting.vectors import tests
+from surefloor.segments.conditions import Segment
 
-VERSION = 1
-_TEST_CELLS = 5000  # about how many numbers the test rows hold
-
-Row = dict[str, Any]
+_LOWEST = -sys.float_info.max
 
 
 def document(rules: Rules) -> str:
     fit, outputs = rules.policy.fit, rules.outputs
+    segments = {segment: place for place, segment in enumerate(rules.segments)}
     keys = [key.spellings() for key in _keys(rules)]
-    low, high = (end if math.isfinite(end) else None for end in rules.limits)
+    added = {name: field for name, field in _added(rules).items() if field}
     contents = {
         "format": "surefloor steps",
-        "version": VERSION,
+        "version": 2 if added else 1,
         "written_by": version("surefloor"),
         "certificate": fit.identity,
         "model_id": fit.header.model_id,
@@ -36,23 +32,56 @@ def document(rules: Rules) -> str:
         "conditions": CONDITIONS,
         "notes": fit.caveats + fit.header.notes,
         "target": rules.policy.targets.plain,
-        "score": None if outputs else rules.numbers[0],
+        "score": None if outputs or rules.ranges else rules.numbers[0],
         "outputs": outputs and _outputs(rules, outputs),
         "keys": [key.column or None for key in _keys(rules)],
         "required": [key.column for key in rules.keys],
-        "range": [low, high],
-        "groups": [
+        "range": _ends(rules.limits),
+        **added,
+        # The new name stops a program for version 1, which would pass over the added fields.
+        "curves" if added else "groups": [
             {
                 "key": [texts[place] for texts, place in zip(keys, group.places, strict=True)],
-                "steps": _steps(group),
+                "steps": _steps(group, segments),
             }
             for group in rules.groups
         ],
-        "tests": _tests(rules),
+        "tests": tests(rules),
     }
     # A line for each field, group and test: short enough to read, and to compare between exports.
     lines = (f"{_dumped(name)}: {_listed(name, value)}" for name, value in contents.items())
     return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def _added(rules: Rules) -> dict[str, Any]:
+    """The fields of version 2."""
+    ranges = (*rules.ranges, *[(-math.inf, math.inf)] * len(rules.numbers))
+    scores = [
+        {
+            "column": name,
+            "range": _ends(ranges[place]),
+            "pieces": [[max(start, _LOWEST), *line] for start, *line in rules.terms[place]]
+            if rules.terms
+            else None,
+        }
+        for place, name in enumerate(rules.numbers if rules.ranges else ())
+    ]
+    context = [
+        {"column": own.name, "kinds": [kind.name.lower() for kind in own.kinds]}
+        for own in rules.context.values()
+    ]
+    segments = [
+        [
+            one.contents() | {"column": rules.context[one.column].name, "words": str(one)}
+            for one in segment.conditions
+        ]
+        for segment in rules.segments
+    ]
+    return {"recode": rules.recodes, "scores": scores, "context": context, "segments": segments}
+
+
+def _ends(limits: tuple[float, float]) -> list[float | None]:
+    return [end if math.isfinite(end) else None for end in limits]
 
 
 def _dumped(value: Any) -> str:
@@ -60,7 +89,7 @@ def _dumped(value: Any) -> str:
 
 
 def _listed(name: str, value: Any) -> str:
-    if name not in ("groups", "tests"):
+    if name not in ("scores", "segments", "groups", "curves", "tests"):
         return _dumped(value)
     return "[\n  " + ",\n  ".join(map(_dumped, value)) + "\n]"
 
@@ -84,64 +113,10 @@ def _outputs(rules: Rules, outputs: Outputs) -> dict[str, Any]:
     }
 
 
-def _steps(group: Group) -> list[dict[str, Any]]:
+def _steps(group: Group, segments: dict[Segment, int]) -> list[dict[str, Any]]:
     return [
-        {"from": max(own.start, -sys.float_info.max), "floor": own.floor, "reason": own.reason}
+        {"from": max(own.start, _LOWEST), "floor": own.floor, "reason": own.reason}
         | ({} if own.label is None else {"prediction": spelling(own.label)})
+        | ({"segments": [segments[one] for one in own.weak]} if own.weak else {})
         for own in group.stretches
     ]
-
-
-def _tests(rules: Rules) -> list[dict[str, Any]]:
-    """The answers come from the certificate itself, not from the exported steps."""
-    found = [pair for group in rules.groups for pair in _on_edges(rules, group)]
-    found.sort(key=lambda pair: not pair[0])  # first the edges at which the decision changes
-    rows = [row for _, row in found[: max(20, _TEST_CELLS // len(rules.numbers))]]
-    first = _row(rules, rules.groups[0], 0.75)
-    impossible = [None, "NaN", "Infinity", *["-Infinity"] * (rules.outputs is None)]
-    rows += [first | {rules.numbers[0]: value} for value in impossible]
-    rows += [first | {key.column: empty} for key in rules.keys for empty in (None, "\t\n\xa0\x85")]
-    rows += [first | {key.column: f"\t{first[key.column]}\xa0"} for key in rules.keys]
-    rows += [first | {key.column: max(map(str, key.labels), key=len) + "?"} for key in rules.by]
-    numbers = np.array([[row[name] for name in rules.numbers] for row in rows], dtype=float)
-    query = Query(
-        numbers if rules.outputs else numbers[:, 0],
-        rules.prediction and [row[rules.prediction.column] for row in rows],
-        [[row[key.column] for key in rules.by] for row in rows] if rules.by else None,
-    )
-    decided = rules.policy.decide(query)
-    answers = decided.table(predictions=False).to_dicts()
-    for place in np.flatnonzero(decided.accepted) if rules.adds_prediction else ():
-        if (label := decided.assessment.prediction_at(int(place))) is not None:
-            answers[place]["prediction"] = spelling(label)
-    return [{"row": row, **answer} for row, answer in zip(rows, answers, strict=True)]
-
-
-def _on_edges(rules: Rules, group: Group) -> Iterator[tuple[bool, Row]]:
-    """Rows on each edge and just below it, and whether the edge separates two reasons."""
-    starts = np.array([own.start for own in group.stretches])
-    for below, own in zip(group.stretches, group.stretches[1:], strict=False):
-        scores = [math.nextafter(own.start, -math.inf), own.start]
-        if rules.margin:  # within it, the steps may be lower than the certificate
-            near = (own.start + side * 4 * rules.margin for side in (-1, 1))
-            scores = [s for s in near if np.abs(starts - s).min() > 3 * rules.margin]
-        for score in scores:
-            if 0 < score < 1 if rules.outputs else math.isfinite(score):
-                yield below.reason != own.reason, _row(rules, group, score)
-
-
-def _row(rules: Rules, group: Group, score: float) -> Row:
-    row: Row = {
-        key.column: spelling(key.labels[place])
-        for key, place in zip(rules.by, group.places, strict=False)
-    }
-    place = group.places[-1] if rules.classes else 0
-    if key := rules.prediction:
-        row[key.column] = spelling(key.labels[place]) if key.labels else "any"
-    if (outputs := rules.outputs) is None:
-        return row | {rules.numbers[0]: score}
-    values = np.full(len(outputs.classes), (1 - score) / (len(outputs.classes) - 1))
-    values[place] = score
-    if outputs.kind == "logits":
-        values = np.log(values / values[0])
-    return row | dict(zip(rules.numbers, values[outputs.sigmoid :].tolist(), strict=True))

@@ -1,9 +1,10 @@
 """The joins of a query: each gives every row of the user's table one more value to use."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from surefloor.certificate import Reason
 from surefloor.exporting.dialects import SOURCE, Cell, Dialect
 from surefloor.exporting.rules import Key
 
@@ -44,10 +45,12 @@ class Joins:
             return f"{alias}.x"
         return f"({expression})"
 
-    def place(self, alias: str, key: Key) -> str:
+    def place(self, alias: str, key: Key, recode: Mapping[str, str]) -> str:
         """The position of a row's label among the key's: MISSING if empty, NULL if unknown."""
         places = [(MISSING, key.missing()), *enumerate(key.spellings())]
-        rows = [(self.sql.text(text), place) for place, texts in places for text in texts]
+        known = {text: place for place, texts in places for text in texts}
+        found = known | {old: known.get(new) for old, new in recode.items()}
+        rows = [(self.sql.text(text), place) for text, place in found.items() if place is not None]
         table = self.sql.table(alias, ("spelled", "place"), rows)
         spelled = self.sql.key(key.column, key.unambiguous)
         self._from += f"\nLEFT JOIN {table}\n  ON {alias}.spelled = {spelled}"
@@ -73,6 +76,16 @@ class Joins:
         tests = [f"{alias}.{name} = {own}" for name, own in equal.items()]
         tests += [f"{value} >= {alias}.low", f"{value} < {alias}.high"]
         self._from += f"\nLEFT JOIN {table}\n  ON " + "\n  AND ".join(tests)
+
+    def gate(self, tests: Sequence[tuple[str, Reason]]) -> None:
+        """For a row that met a step, join the first reason whose test is true."""
+        reasons = dict.fromkeys(reason for _, reason in tests)
+        rows = [(one.value, f"'{one.text}'", int(one == Reason.OUT_OF_RANGE)) for one in reasons]
+        table = self.sql.table("gate", ("code", "reason", "keeps"), rows)  # 1 if the floor stays
+        cases = "".join(f"\n    WHEN {test} THEN {reason.value}" for test, reason in tests)
+        self._from += (
+            f"\nLEFT JOIN {table}\n  ON gate.code = CASE WHEN step.low IS NULL THEN 0{cases} END"
+        )
 
     def _slot(self, value: str, cuts: Sequence[float], first: int = 0) -> str:
         """How many cuts lie at or below the value."""

@@ -8,10 +8,12 @@ from importlib.metadata import version
 from surefloor.certificate import Reason
 from surefloor.certificate.guarantee import CONDITIONS
 from surefloor.errors import listing, warn
+from surefloor.exporting.context import read_context
 from surefloor.exporting.dialects import Cell, Dialect
 from surefloor.exporting.joins import MISSING, Interval, Joins
 from surefloor.exporting.row import pick, read_row
 from surefloor.exporting.rules import Rules
+from surefloor.segments.conditions import Segment
 from surefloor.support.text import printable
 
 _OWN_LABEL = "The floor is for the prediction that this query adds, not for any that the table has."
@@ -34,13 +36,15 @@ def query(rules: Rules, dialect: str, table: str, prefix: str) -> str:
 
 def _comment(rules: Rules) -> str:
     fit = rules.policy.fit
-    read = [*rules.numbers, *(key.column for key in rules.keys)]
+    context = (column.name for column in rules.context.values() if column.name)
+    read = dict.fromkeys([*rules.numbers, *(key.column for key in rules.keys), *context])
     paragraphs = [
         f"Written by surefloor {version('surefloor')} from the certificate {fit.identity}.",
         *([f"Model: {fit.header.model_id}"] if fit.header.model_id else []),
         f"Reads {listing(read)}. Accepts a row whose floor reaches {rules.policy.targets}.",
         *[_OWN_LABEL] * rules.adds_prediction,
         str(fit.header.guarantee),
+        *(f"Weak segment: {segment}" for segment in rules.segments),
         " ".join(CONDITIONS),
         *(f"Note: {note}" for note in fit.caveats + fit.header.notes),
     ]
@@ -51,31 +55,50 @@ def _comment(rules: Rules) -> str:
 def _added(rules: Rules, joins: Joins) -> Iterator[tuple[str, str]]:
     """The new columns. A row meets one step at most, and none if it is bad or its group unknown."""
     sql, classes = joins.sql, rules.policy.fit.classes
-    by = [joins.place(f"by_{number}", key) for number, key in enumerate(rules.by, 1)]
-    given = rules.prediction and joins.place("predicted", rules.prediction)
-    row = read_row(rules, joins, given)
-    filled = [f"COALESCE({place}, 0) <> {MISSING}" for place in (*by, given) if place]
+    places = [
+        joins.place(f"key_{number}", key, rules.recodes.get(key.column, {}))
+        for number, key in enumerate(rules.keys, 1)
+    ]
+    by = places[: len(rules.by)]
+    row = read_row(rules, joins, places[-1] if rules.prediction else None)
+    inside, strange = read_context(rules, joins, row.place)
+    filled = [f"COALESCE({place}, 0) <> {MISSING}" for place in places]
     good = " AND ".join([row.usable, *filled])
     keys = [*by, row.place] if rules.classes and row.place else by
-    joins.interval("step", row.score, keys, list(_steps(rules, sql)), good)
+    lists = dict.fromkeys(own.weak for group in rules.groups for own in group.stretches)
+    weak = {segments: number for number, segments in enumerate(lists)}
+    joins.interval("step", row.score, keys, list(_steps(rules, sql, weak)), good)
+
+    floor, reason = "step.bound", "step.reason"
+    gates = [
+        (f"step.weak IN ({', '.join(str(n) for own, n in weak.items() if one in own)}) AND {test}",
+         Reason.WEAK_SEGMENT)
+        for one, test in inside.items()
+    ]  # fmt: skip
+    gates += [(test, Reason.BAD_VALUE) for test in strange]
+    if gates := gates + [(row.beyond, Reason.OUT_OF_RANGE)] * bool(row.beyond):
+        joins.gate(gates)
+        floor, reason = "step.bound * COALESCE(gate.keeps, 1)", "COALESCE(gate.reason, step.reason)"
 
     if rules.adds_prediction and row.place:
-        labels = [(place, sql.label(label, classes)) for place, label in enumerate(classes)]
+        labels = [(n, sql.label(label, classes)) for n, label in enumerate(classes)]
         yield "prediction", f"CASE WHEN {row.usable} THEN {pick(row.place, labels)} END"
     elif rules.adds_prediction:
         yield "prediction", "step.label"
-    yield "floor", f"COALESCE(step.bound, {sql.number(0.0)})"
-    yield "decision", "CASE WHEN step.reason = '' THEN 'accept' ELSE 'review' END"
+    yield "floor", f"COALESCE({floor}, {sql.number(0.0)})"
+    yield "decision", f"CASE WHEN {reason} = '' THEN 'accept' ELSE 'review' END"
     unmet = f"CASE WHEN {good} THEN '{Reason.UNSEEN_GROUP.text}' ELSE '{Reason.BAD_VALUE.text}' END"
-    yield "reason", f"COALESCE(step.reason, {unmet})"
+    yield "reason", f"COALESCE({reason}, {unmet})"
 
 
-def _steps(rules: Rules, sql: Dialect) -> Iterator[Interval]:
+def _steps(rules: Rules, sql: Dialect, weak: dict[tuple[Segment, ...], int]) -> Iterator[Interval]:
     labelled = rules.adds_prediction and rules.outputs is None
     for group in rules.groups:
         ends = [*(stretch.start for stretch in group.stretches[1:]), math.inf]
         for own, end in zip(group.stretches, ends, strict=True):
             cells: dict[str, Cell] = {"bound": own.floor, "reason": f"'{own.reason}'"}
+            if rules.context:
+                cells["weak"] = weak[own.weak]
             if labelled:
                 cells["label"] = sql.label(own.label, rules.policy.fit.classes)
             yield Interval(group.places, own.start, end, cells)

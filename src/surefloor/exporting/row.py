@@ -1,12 +1,14 @@
 """SQL for one row's score. Proof: docs/proofs/export.md."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from surefloor.curves.outputs import LEAST, Outputs
 from surefloor.exporting.dialects import total
-from surefloor.exporting.joins import Joins
-from surefloor.exporting.rules import MAX_LOGIT, Rules
+from surefloor.exporting.joins import Interval, Joins
+from surefloor.exporting.rules import MAX_LOGIT, Rules, as_number, old_numbers
+from surefloor.exporting.stretches import Piece
 
 # A logit this far below -MAX_LOGIT weighs less than 1e-17 of the highest, and is cut off there.
 _NEGLIGIBLE = 40.0
@@ -17,19 +19,58 @@ class Row:
     score: str
     usable: str  # true unless the numbers are bad values
     place: str | None  # of the row's prediction among the classes
+    beyond: str = ""  # true if one of several scores is out of range
 
 
 def read_row(rules: Rules, joins: Joins, place: str | None) -> Row:
     """`place` is that of the row's own prediction, if it brings one."""
-    values = [joins.sql.double(name) for name in rules.numbers]
+    sql = joins.sql
+    values = [
+        _recoded(joins, f"recoded_{number}", name, rules.recodes[name])
+        if name in rules.recodes
+        else sql.double(name)
+        for number, name in enumerate(rules.numbers, 1)
+    ]
     if rules.outputs:
         return _from_outputs(rules.outputs, rules.slack, values, joins, place)
-    return Row(values[0], joins.sql.is_finite(values[0]), place)
+    usable = " AND ".join(map(sql.is_finite, values))
+    beyond = " OR ".join(
+        f"{value} NOT BETWEEN {sql.number(low)} AND {sql.number(high)}"
+        for value, (low, high) in zip(values, rules.ranges, strict=False)
+    )
+    terms = [_term(joins, f"term_{n + 1}", values[n], own) for n, own in enumerate(rules.terms)]
+    # From left to right, as the certificate adds them.
+    score = joins.value("ranking", " + ".join(terms)) if terms else values[0]
+    return Row(score, usable, place, beyond)
 
 
-def pick(value: str, pairs: Sequence[tuple[object, object]]) -> str:
+def _recoded(joins: Joins, alias: str, name: str, recode: Mapping[str, str]) -> str:
+    sql = joins.sql
+    new = {sql.text(old): as_number(text) for old, text in recode.items()}
+    pairs = [(old, "NULL" if value is None else sql.number(value)) for old, value in new.items()]
+    # A listed number in a spelling that is not listed must not pass unchanged.
+    listed, value = sql.among(sql.double(name), old_numbers(recode)), sql.double(name)
+    rest = f"CASE WHEN {listed} THEN NULL ELSE {value} END"
+    return joins.value(alias, pick(sql.key(name), pairs, rest))
+
+
+def _term(joins: Joins, own: str, value: str, pieces: list[Piece]) -> str:
+    ends = [*(piece.start for piece in pieces[1:]), math.inf]
+    intervals = [
+        Interval((), piece.start, end, {"base": piece.value, "rise": piece.rise})
+        for piece, end in zip(pieces, ends, strict=True)
+    ]
+    joins.interval(own, value, [], intervals, joins.sql.is_finite(value))
+    # With the width added first, nothing underflows, which is an error in PostgreSQL.
+    width = f"({own}.high - {own}.low)"
+    line = f"{own}.base + {own}.rise * (({value} - {own}.low + {width}) / {width} - 1)"
+    return joins.value(own, f"CASE WHEN {own}.rise = 0 THEN {own}.base ELSE {line} END", False)
+
+
+def pick(value: str, pairs: Sequence[tuple[object, object]], rest: str = "NULL") -> str:
     """The second of the first pair whose first equals the value."""
-    return f"CASE {value}" + "".join(f"\n    WHEN {a} THEN {b}" for a, b in pairs) + " END"
+    cases = "".join(f"\n    WHEN {a} THEN {b}" for a, b in pairs)
+    return f"CASE {value}{cases} ELSE {rest} END"
 
 
 def _from_outputs(

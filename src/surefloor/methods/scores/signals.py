@@ -129,11 +129,11 @@ class Signals(Part):
         return replace(so_far, text=f"{so_far.text} These scores are those of the learned ranking.")
 
     def view(self, reader: Reader, view: StepView) -> StepView:
+        view = replace(view, limits=self._limits(reader))
         if self.reference is not None:
             view = replace(view, reader=None)
         elif isinstance(own := self.ranking, Ranking):
-            ranking = RankingView(own.knots, own.normal, own.weights, self._limits(reader))
-            view = replace(view, ranking=ranking)
+            view = replace(view, ranking=RankingView(own.knots, own.normal, own.weights))
         if self.farthest is not None:
             view = replace(view, about_rows=f"{view.about_rows}, outliers left out")
         if self.ranking is None:
