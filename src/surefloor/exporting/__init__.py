@@ -26,7 +26,7 @@ def export(
     Parameters
     ----------
     certificate
-        One whose floors are steps along a score, a risk score or a model's outputs.
+        One whose floors are steps along one or several scores, a risk score or a model's outputs.
     to
         "sql" for one SELECT that adds `floor`, `decision` and `reason`; or "json".
     dialect

@@ -75,13 +75,13 @@ def _cell(joins: Joins, alias: str, name: str, recode: Mapping[str, str]) -> _Ce
         is_number, value = f"CAST({text} AS NUMERIC) = {text}", f"CAST({text} AS REAL)"
         zone = sql.among(f"LTRIM(SUBSTR({text}, 20), '.0123456789')", _UTC)
         is_date = f"DATETIME({moment}, '+0 days') = {moment} AND {zone}"
+    column = sql.column(name)
+    is_date += f" AND {text} >= '0001' AND NOT ({sql.hides_zone.format(column)})"
     if not recode:  # --recode reads floats through their text
-        column = sql.column(name)
         value = f"COALESCE({sql.own_float.format(column, sql.to_text.format(column))}, {value})"
     number = pick(text, [("'true'", 1), ("'false'", 0)], f"CASE WHEN {is_number} THEN {value} END")
     number = joins.value(f"{alias}_number", number)
-    moment = f"CASE WHEN {is_date} AND {text} >= '0001' THEN {moment} END"
-    moment = joins.value(f"{alias}_moment", moment)
+    moment = joins.value(f"{alias}_moment", f"CASE WHEN {is_date} THEN {moment} END")
     respelled = f"{sql.among(number, old_numbers(recode))} AND NOT {sql.among(key, recode)}"
     kinds = [
         *[(respelled, -1)] * bool(recode),

@@ -33,6 +33,7 @@ class Dialect:
     own_float: str  # a float's value, from it and its text {1}; NULL where that text is exact
     matches: str  # whether it matches the regular expression {1}. SQLite has none
     finite: str = "ABS({0}) < {infinity}"  # not true for NaN, wherever the engine sorts it
+    hides_zone: str = "1 = 0"  # whether it is a time whose text has no offset, and is not in UTC
     double_type: str = "DOUBLE"
     collation: str = ""  # compares letter for letter
     # Two ways to compute a value once a row. With neither, each use repeats its expression.
@@ -212,6 +213,7 @@ _ALL = (
         is_decimal="TYPEOF({0}) LIKE 'decimal%'",
         own_float="CASE WHEN TYPEOF({0}) = 'float' THEN CAST(TRY_CAST({1} AS FLOAT) AS DOUBLE) END",
         matches="{0} RLIKE {1}",
+        hides_zone="TYPEOF({0}) = 'timestamp' AND CURRENT_TIMEZONE() NOT IN ('UTC', 'Etc/UTC')",
         lateral="CROSS JOIN LATERAL (SELECT {0} AS x) AS {1}",
     ),
     Dialect(

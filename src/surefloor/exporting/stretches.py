@@ -53,10 +53,11 @@ def stretches(
 
     table = np.array([floors(side) for side in sides])
     reaches = table >= np.array([[side.targets[group] or np.inf] for side in sides])
-    table = np.where(reaches | ~reaches.any(axis=0), table, 0.0)
+    accepts = reaches.sum(axis=0) > 0
+    table = np.where(reaches | ~accepts, table, 0.0)
     found: list[Stretch] = []
     for start, floor, best, accepted in zip(
-        starts, table.max(axis=0), table.argmax(axis=0), reaches.any(axis=0), strict=True
+        starts, table.max(axis=0), table.argmax(axis=0), accepts, strict=True
     ):
         reason = Reason.NONE if accepted else Reason.LOW_FLOOR
         if not lowest <= start < beyond:
