@@ -11,8 +11,8 @@ from surefloor.checking.evidence import Judged
 from surefloor.data.arrays import Bools, Floats
 from surefloor.data.grouping import Combination
 from surefloor.data.labels import Label, Labels, as_labels, spelling
-from surefloor.segments.candidates import candidates, totals
-from surefloor.segments.context import Column, Context
+from surefloor.segments.candidates import Candidates, candidates, totals
+from surefloor.segments.context import Column
 
 _RATIO = 0.8  # the usual "four-fifths" rule
 _DEVIATIONS, _FEWEST_ROWS, _MOST_CLASSES = 4.5, 30, 10
@@ -54,7 +54,8 @@ def between_groups(fit: Fit, counts: GroupCounts, rows: int) -> Iterator[Differe
         several = isinstance(groups[0], Combination)
         names = groups[0].names if several else dict(fit.header.columns).get("by", ("group",))
         cells = zip(*(group.parts for group in groups), strict=True) if several else [groups]
-        columns = tuple(Column.of(n, c, len(groups)) for n, c in zip(names, cells, strict=True))
+        pairs = zip(names, cells, strict=True)
+        columns = [candidates(Column.of(name, own, len(groups))) for name, own in pairs]
         weights = np.array(list(counts.values()), float) * rows / counts.total()
         yield from _within(columns, np.array(accepted), as_labels(predicted, "class"), weights)
 
@@ -62,11 +63,11 @@ def between_groups(fit: Fit, counts: GroupCounts, rows: int) -> Iterator[Differe
 def between_slices(rows: Judged) -> tuple[Difference, ...]:
     accepted, weights = rows.decided.accepted, rows.weights
     weights = np.ones(len(accepted)) if weights is None else weights / weights.mean()
-    return tuple(_within(rows.slices, accepted, rows.decided.assessment.predictions, weights))
+    return tuple(_within(rows.conditions, accepted, rows.decided.assessment.predictions, weights))
 
 
 def _within(
-    columns: Context, accepted: Bools, predicted: Labels | None, weights: Floats
+    columns: list[list[Candidates]], accepted: Bools, predicted: Labels | None, weights: Floats
 ) -> Iterator[Difference]:
     """For each column and decision, the clearest segment that gets it much less than the rest."""
     decisions: dict[str | None, Floats] = {None: weights * accepted}
@@ -76,7 +77,7 @@ def _within(
             decisions[spelling(label)] = decisions[None] * own
     every = weights.sum()
     for column in columns:
-        ways = [(one, totals([one], weights=weights)) for one in candidates(column)]
+        ways = [(one, totals([one], weights=weights)) for one in column]
         for decision, got in decisions.items():
             best, found, mean = _DEVIATIONS, None, got.sum() / max(every, 1)
             for one, rows in ways if 0 < mean < 1 else ():

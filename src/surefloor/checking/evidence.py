@@ -1,7 +1,7 @@
 """New rows and their outcomes, as the audit and the report take them."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Labels, as_labels
 from surefloor.data.rows import gather, take
 from surefloor.data.units import one_group_each, one_per_unit
+from surefloor.segments.candidates import Candidates, candidates
 from surefloor.segments.context import Context
 
 
@@ -94,6 +95,11 @@ class Judged:
             rows.units, spread, int(hash_rows(rows.expected).sum() ^ rows.units.sum())
         )
         return replace(rows, digest=digest, pooled=pooled if spread > 1 else None, spread=spread)
+
+    @cached_property
+    def conditions(self) -> list[list[Candidates]]:
+        """For each of the slices, the conditions to check."""
+        return list(map(candidates, self.slices))
 
     def independent(self) -> "Judged":
         """The rows that sets which cross groups may count."""

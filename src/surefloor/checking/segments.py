@@ -14,7 +14,7 @@ from surefloor.certificate import Policy
 from surefloor.checking.evidence import Judged
 from surefloor.data.arrays import Floats, Ints
 from surefloor.data.rows import take
-from surefloor.segments.candidates import Candidates, candidates, totals
+from surefloor.segments.candidates import Candidates, totals
 from surefloor.segments.conditions import Condition, Segment
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class Segments:
         if right is None or not len(right):
             return None
         taken = rows.decided.accepted if policy.targets else assessed.floor > 0
-        found = [own for column in rows.slices if (own := candidates(column))]
+        found = list(filter(None, rows.conditions))
         alone = [one.first(_MOST_ALONE) for own in found for one in own]
         shares = [ALONE / len(found) / len(own) for own in found for _ in own]
         if not alone:

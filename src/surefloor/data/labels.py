@@ -5,8 +5,10 @@ with no such match falls back to its `meaning` (1, "1.0" and "TRUE" mean the sam
 exactly one known label has that meaning. So classes that a column keeps apart stay apart.
 """
 
+import itertools
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -242,12 +244,12 @@ def _code(data: Any, name: str, rows: int | None) -> Labels:
     if cells.dtype.kind in "iubfM":
         found, codes = np.unique(cells, return_inverse=True)
         return Labels.coded(list(found), codes)
-    seen: dict[object, int] = {}
+    seen: dict[object, int] = defaultdict(itertools.count().__next__)  # numbers each new cell
     try:
-        places = [seen.setdefault(cell, len(seen)) for cell in cells.tolist()]
+        places = np.fromiter(map(seen.__getitem__, cells.tolist()), np.int64, len(cells))
     except TypeError:
         raise InputError(f"{name} holds lists or the like; {_ONE_LABEL}") from None
-    return Labels.coded(list(seen), np.array(places, dtype=np.int64))
+    return Labels.coded(list(seen), places)
 
 
 def complete_labels(data: Any, name: str, rows: int | None = None) -> Labels:

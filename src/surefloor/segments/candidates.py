@@ -80,7 +80,11 @@ def is_id(column: Column) -> bool:
 
 def numbered(column: Column) -> tuple[Ints, Ints]:
     """A number for each row's value, the commonest first, and one row that holds each value."""
-    _, codes, counts = np.unique(_plain_keys(column), return_inverse=True, return_counts=True)
+    keys = _plain_keys(column)
+    if (column.kinds == Kind.TEXT).all():  # its keys are ranks already, so nothing needs sorting
+        counts = np.bincount(codes := keys.astype(np.int64))
+    else:
+        _, codes, counts = np.unique(keys, return_inverse=True, return_counts=True)
     rows = np.full(len(counts), len(codes))
     np.minimum.at(rows, codes, np.arange(len(codes)))
     order = np.argsort(-counts, kind="stable")

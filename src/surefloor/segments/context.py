@@ -95,10 +95,12 @@ class Column:
         """One sortable value a row, equal where cells match: the kind, then a number or a rank."""
         numbers, text = self.numbers, self.kinds == Kind.TEXT
         if text.any():
-            held, codes = np.unique(self.words.codes[text], return_inverse=True)
+            codes = self.words.codes[text]
+            held = np.flatnonzero(counts := np.bincount(codes))
             texts = np.array([text_key(self.words.values[code]) for code in held], dtype=object)
-            numbers = numbers.copy()
-            numbers[text] = np.unique(texts, return_inverse=True)[1][codes]
+            ranks, numbers = np.zeros(len(counts)), numbers.copy()
+            ranks[held] = np.unique(texts, return_inverse=True)[1]
+            numbers[text] = ranks[codes]
         return self.kinds + 1j * numbers
 
     def hashes(self) -> Hashes:
