@@ -197,7 +197,7 @@ class Audit(Displayed):
     def __str__(self) -> str:
         """All that it found. A notebook, and `brief`, show less."""
         lines = [] if self.accepted_share is None else describe_outcomes(
-            self.rows, self.accepted_share, self.accepted_accuracy, self.reasons, self.class_errors
+            self.rows, self.accepted_share, self.accepted_accuracy, {}, self.class_errors
         )[1:]  # fmt: skip
         parts = [as_text(self._blocks(verbose=True)), "\n".join(lines), str(self.guarantee)]
         return "\n\n".join(filter(None, parts))
@@ -225,7 +225,7 @@ class Audit(Displayed):
         observed = []
         if self.accepted_share is not None:
             observed = describe_outcomes(
-                self.rows, self.accepted_share, self.accepted_accuracy, {}, ()
+                self.rows, self.accepted_share, self.accepted_accuracy, self.reasons, ()
             )
         if self.shift is not None:
             observed.append(f"Shift in scores since the fit: {self.shift:.1%} of the rows.")
