@@ -60,7 +60,7 @@ def test_a_cascade_matches_a_naive_one(seed, digits, rows):
     for place, (name, (score, right)) in enumerate(models.items()):
         if name not in result.certificates:
             continue
-        delta = 0.05 / 3 / 20**place
+        delta = 0.05 / 3 / 21**place
         plain = sf.certify_scores(score[reach], right[reach], target=0.8, delta=delta).floor
         ordered = np.sort(score[reach])
         grid = [ordered[len(ordered) * j // 20] for j in range(20)] if place < 2 else ordered
@@ -79,7 +79,7 @@ def test_a_group_that_no_longer_arrives_frees_no_delta():
     found = sf.cascade({"small": small, "large": MODELS["large"]}, by=easy, target=0.9).certificates
     reach = ~found["small"].accept(small[0], by=easy)
     assert not reach[easy].any()
-    plain = sf.certify_scores(*(c[reach] for c in MODELS["large"]), target=0.9, delta=0.05 / 80)
+    plain = sf.certify_scores(*(c[reach] for c in MODELS["large"]), target=0.9, delta=0.05 / 84)
     assert found["large"].floor(POINTS, by=POINTS < 0) == pytest.approx(plain.floor(POINTS))
 
 
@@ -93,7 +93,7 @@ def test_several_group_columns(method):
 
 def test_a_refuted_stage_is_skipped_and_frees_no_delta():
     result = sf.cascade({"backwards": BACKWARDS, "small": MODELS["small"]}, target=0.9)
-    plain = sf.certify_scores(SCORE, RIGHT, target=0.9, delta=0.05 / 40)
+    plain = sf.certify_scores(SCORE, RIGHT, target=0.9, delta=0.05 / 42)
     assert list(result.certificates) == ["small"]
     assert result.certificates["small"].floor(POINTS) == pytest.approx(plain.floor(POINTS))
     assert result.certificates["small"].guarantee.given == "the score"

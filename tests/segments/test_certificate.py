@@ -192,9 +192,26 @@ def test_the_command_line(cert, tmp_path, monkeypatch, capsys):
     assert "Weak segment: source is 'fax'" in run("show m.sfc")
     run("score m.sfc new.parquet -o out.csv")
     assert (pl.read_csv("out.csv")["floor"] == cert.floor(NEW["score"], context=NEW)).all()
-    assert "weak segment" in run("audit m.sfc new.parquet")
+    assert "weak segment" in run("audit m.sfc new.parquet --verbose")
     NEW.drop("source").write_csv("bare.csv")
     assert "lacks the column 'source'" in run("score m.sfc bare.csv -o out.csv", 2)
     assert "true label" in run(f"fit {flags} --context age,ok -o m.sfc", 2)
     assert "leave --context out" in run(f"plan {flags} --context age", 2)
     assert "use `fit`" in run(f"start {flags} --context age -o s.sfc", 2)
+
+
+@pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarning")
+def test_the_guarantee_says_that_a_segment_belongs_to_its_group(rng):
+    site, source = rng.choice(["a", "b"], 6000), rng.choice(list("VWXYZ"), 6000)
+    right = rng.random(6000) < np.where((site == "a") & (source == "X"), 0.4, 0.98)
+    cert = sf.certify_scores(rng.random(6000), right, by=site, context={"source": source})
+    assert cert.guarantee.given.endswith("in no weak segment of its own group")
+    assert cert.accept([0.99] * 2, by=["a", "b"], context={"source": ["X"] * 2}).tolist() == [0, 1]
+
+
+def test_advice_to_assume_one_peak_says_to_leave_the_context_out(rng):
+    score = rng.random(20_000)
+    right = rng.random(20_000) < np.interp(score, [0, 0.7, 1], [0.5, 0.99, 0.7])
+    with pytest.raises(sf.AssumptionRefuted, match=r"unimodal.* and no context="):
+        sf.certify_scores(score, right, target=0.9, context={"desk": rng.integers(3, size=20_000)})
+    assert sf.certify_scores(score, right, target=0.9, shape="unimodal").accept([0.7])

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from surefloor.certificate.storage import pack, unpack
 from surefloor.errors import InputError
-from surefloor.segments.candidates import candidates, is_id, totals
+from surefloor.segments.candidates import _cuts, candidates, is_id, totals
 from surefloor.segments.conditions import Condition, Segment
 from surefloor.segments.context import Column, Kind, as_context
 
@@ -93,3 +93,9 @@ def test_bad_context_names_the_remedy():
         as_context({"a": np.zeros(2)}, 3)
     with pytest.raises(InputError, match="lacks the column 'b'"):
         as_context({"a": [1]}, 1, ["b"])
+
+
+def test_no_cut_lies_on_a_value_so_less_precision_moves_no_row(rng):
+    values = np.sort(rng.random(3000).round(2))
+    for cut in _cuts(values, Kind.NUMBER, whole=False):
+        assert np.array_equal(values >= cut, values.astype(np.float32).astype(float) >= cut)

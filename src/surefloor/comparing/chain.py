@@ -18,8 +18,8 @@ from surefloor.data.units import one_per_unit
 from surefloor.errors import AssumptionRefuted, InputError, in_words
 from surefloor.pipeline.hindsight import unit_notes
 
-# How many thresholds a stage can have that pass some rows on. A finer grid loses fewer rows to
-# rounding, and leaves less of delta to every later stage.
+# How many thresholds a stage can have that pass some rows on; a refutation is one more outcome.
+# A finer grid loses fewer rows to rounding, and leaves less of delta to every later stage.
 GRID = 20
 
 
@@ -28,7 +28,7 @@ def in_turn(models: Sequence[Model]) -> list[Outcome]:
     first = models[0]
     target = _target(models)
     drawn, groups = _drawn(models), _count_groups(first.rows)
-    assumed = (
+    once = (
         "the labelled rows were used for only one cascade "
         f"({', then '.join(repr(model.name) for model in models)}), which the confidence level "
         "covers as a whole"
@@ -39,14 +39,15 @@ def in_turn(models: Sequence[Model]) -> list[Outcome]:
             outcomes.append(Outcome(model.name, None, 0.0))
             continue
         rows, every = take(model.rows, reach & drawn), take(model.rows, reach)
-        given: tuple[str, ...] = ()
+        given, assumed = tuple[str, ...](), once
         if earlier := [repr(one.name) for one in outcomes if one.fit]:
             given = (
-                f"{in_words(earlier)} passed the row on, with a floor below {percent(target)} (it "
-                "holds only for rows that the earlier stages of its cascade passed on)",
+                f"{in_words(earlier)} passed the row on with the reason 'low floor', at the target "
+                f"{percent(target)} (it holds only for rows that the earlier stages passed on)",
             )
+            assumed = f"this is so among the rows that were passed on; and that {once}"
         # Labels decide which stages are refuted and which groups get here, so neither frees delta.
-        share = _count_groups(rows) / groups / len(models) / GRID**place
+        share = _count_groups(rows) / groups / len(models) / (GRID + 1) ** place
         try:
             fit = model.certified(rows, share, assumed, given)
         except AssumptionRefuted as error:

@@ -101,7 +101,8 @@ def judge(models: Sequence[Model], chained: bool, costs: Costs) -> Comparison:
         f"{'A cascade' if chained else 'A comparison'} of {counted(len(models), 'model')} at the "
         f"target {settings.targets}, on {counted(len(models[0].rows.score), 'labelled row')}. "
         f"All the certificates hold at once, with {percent(1 - settings.delta)} confidence, if "
-        "accuracy does not fall as a score rises. Shares and costs are estimates, for all rows."
+        f"accuracy does not fall as a score rises{', among the rows that reach it' * chained}. "
+        "Shares and costs are estimates, for all rows."
     ]
     if chained:
         summary.append(

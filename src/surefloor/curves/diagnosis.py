@@ -80,7 +80,9 @@ def is_positive_probability(bins: Bins) -> bool:
     return bool(rows.all() and min(low, high) - middle > 1 / math.sqrt(rows.min()))
 
 
-def top_notes(curves: Curves, tally: Tally, keeping: list[Keeping]) -> tuple[str, ...]:
+def top_notes(
+    curves: Curves, tally: Tally, keeping: list[Keeping], remedy: str = UNIMODAL
+) -> tuple[str, ...]:
     """A note when the highest-scored rows are right less often than their own floors say."""
     alpha = _TOP_ALPHA / len(tally.bins)
     for group, (bins, kept) in enumerate(zip(tally.bins, keeping, strict=True)):
@@ -94,7 +96,7 @@ def top_notes(curves: Curves, tally: Tally, keeping: list[Keeping]) -> tuple[str
                 f"the {counted(int(rows[at]), 'best-scored row')}{f' of {name}' if name else ''} "
                 f"are {hits[at] / rows[at]:.1%} right, where their floors call for "
                 f"{promised[at] / rows[at]:.1%}: accuracy seems to fall at the top, so those "
-                f"floors may be too high; fit with {UNIMODAL}",
+                f"floors may be too high; fit with {remedy}",
             )
     return ()
 

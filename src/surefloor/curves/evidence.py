@@ -36,12 +36,14 @@ def by_windows(
     counts, unimodal = sample.counts, settings.unimodal
     groups, delta = counts.groups, settings.delta / claim.directions
     curves, keeping = certified(counts, claim, settings)
+    peak = diagnosis.UNIMODAL + (" and no context= (--context)" if proven else "")
     if refuted := diagnosis.contradiction(curves, counts, delta, keeping, axis.sign):
         group, evidence = refuted
         remedy = _cause(sample, claim, settings) or claim.remedy(counts.bins[group], axis, settings)
         raise AssumptionRefuted(
             f"the rows refute the assumption that the chance of {claim.hit} "
-            f"{claim.trend(axis, unimodal)}{groups.where(group)}: {evidence}. {remedy}"
+            f"{claim.trend(axis, unimodal)}{groups.where(group)}: {evidence}. "
+            + remedy.replace(diagnosis.UNIMODAL, peak)
         )
 
     curves, notes = proven or curves, tuple[str, ...]()
@@ -52,7 +54,7 @@ def by_windows(
         subject = "prediction" if side.label is None else f"prediction of {side.label!r}"
         notes += shortfall(side.steps, bins, delta, side.targets, subject, kept)
     if not (unimodal or claim.all_labels):
-        notes += diagnosis.top_notes(curves, counts, keeping)
+        notes += diagnosis.top_notes(curves, counts, keeping, peak)
     notes += diagnosis.tie_notes(counts, settings.unit_keyword)
     return Evidence(curves, claim.assumption(groups, axis, unimodal), notes)
 

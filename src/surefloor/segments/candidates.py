@@ -141,7 +141,13 @@ def _cuts(ordered: Floats, kind: Kind, whole: bool) -> list[float]:
         above = np.minimum(below + max(1, int(_NEAR * len(ordered))), len(ordered) - 1)
     unit = SECONDS_A_DAY if kind == Kind.DATE else 1
     pairs = zip(ordered[below].tolist(), ordered[above].tolist(), strict=True)
-    return sorted({_round_between(low, high, whole, unit) for low, high in pairs})
+    cuts = [_round_between(low, high, whole, unit) for low, high in pairs]
+    # A cut on a value would let its rows change sides when they are stored with less precision.
+    with np.errstate(over="ignore"):
+        tied = np.isin(np.array(cuts, np.float32), ordered.astype(np.float32)) & (not whole)
+    for at in np.flatnonzero(tied):
+        cuts[at] = _round_between(*ordered[below[at] : below[at] + 2].tolist(), whole, unit)
+    return sorted(set(cuts))
 
 
 def _round_between(low: float, high: float, whole: bool, unit: int) -> float:

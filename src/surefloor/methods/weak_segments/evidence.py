@@ -78,9 +78,8 @@ def outside_segments(sample: Sample, claim: Claim, axis: Axis, settings: Setting
     seen = {column.name: column.kinds for column in context}
     kinds = {name: tuple(map(Kind, np.unique(seen[name]))) for name in named_columns(found)}
     label = claim.view(curves, settings.targets).sides[0].label
-    gate = WeakSegments(
-        tuple(found), kinds, None if label is None else claim.all_labels.index(label)
-    )
+    positive = None if label is None else claim.all_labels.index(label)
+    gate = WeakSegments(tuple(found), kinds, positive, len(groups) > 1)
     return Evidence(curves, judged.assumption, tuple(dict.fromkeys(notes)), (gate,))
 
 

@@ -33,6 +33,7 @@ class WeakSegments(Part):
     found: tuple[Aside, ...]
     kinds: dict[str, tuple[Kind, ...]]  # of the fit's cells, in each column that a segment names
     positive: int | None  # for a risk score, that label's place among the classes
+    grouped: bool
 
     @property
     def _columns(self) -> tuple[str, ...]:
@@ -74,12 +75,15 @@ class WeakSegments(Part):
     def promise(self, guarantee: Guarantee) -> Guarantee:
         if not self.found:
             return guarantee
+        # A segment applies only to the group and the label for which it was found.
+        own = ["group"] * self.grouped + ["label"] * (self.positive is not None)
+        outside = "in no weak segment" + (f" of its own {' and '.join(own)}" if own else "")
         first, *rest = dict.fromkeys(str(aside.segment) for aside in self.found)
         named = f"{first}; and {len(rest):,} more" if rest else first
         return replace(
             guarantee,
-            given=f"{guarantee.given} and that the row is in no weak segment ({named})",
-            assumption=f"{guarantee.assumption}, among rows in no weak segment",
+            given=f"{guarantee.given} and that the row is {outside}{'' if own else f' ({named})'}",
+            assumption=f"{guarantee.assumption}, for a row {outside}",
         )
 
     def cause(self, query: Query, row: Assessment) -> str:
@@ -143,7 +147,7 @@ class WeakSegments(Part):
             name: tuple(k for k in Kind if k.name.lower() in file.section("context").texts(name))
             for name in named_columns(found)
         }
-        return cls(tuple(found), kinds, positive)
+        return cls(tuple(found), kinds, positive, groups > 1)
 
 
 def named_columns(found: list[Aside]) -> list[str]:
