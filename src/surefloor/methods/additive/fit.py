@@ -75,11 +75,13 @@ def by_additive_model(sample: Sample, claim: Claim, axis: Axis, settings: Settin
     assumption = (
         f"the log-odds of {claim.hit} are the sum of one effect for each value of "
         f"{_columns_in_words(groups)} and one curve of the score's rank, which is straight between "
-        f"the labelled scores' quartiles and {claim.trend(axis)}"
+        f"the labelled scores' quartiles, apart from a bend near the ends, and {claim.trend(axis)}"
     )
     group = groups.find(len(score), labelled.by, classes)
     try:
-        table = fit_table(score, hit, codes[group], sizes, settings.delta, settings.seed)
+        table = fit_table(
+            score, hit, codes[group], sizes, settings.delta, settings.seed, claim.directions > 1
+        )
     except AssumptionRefuted as evidence:
         direction = "positive=, --positive" if claim.all_labels else "reverse=, --reverse"
         raise AssumptionRefuted(

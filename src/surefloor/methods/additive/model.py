@@ -14,7 +14,7 @@ _PIECES = 4
 _SOLVED = 3  # intervals in each piece, at whose ends the minimum is solved
 _TAIL = 3.0 ** -np.arange(3, 7)  # and at these shares of the rows from either end
 _EDGES = 64  # intervals in each piece, at whose ends a step begins
-_TOP_BEND_ROWS = 10_000  # with fewer rows a bend at the top costs much, and mends only ceilings
+_TOP_BEND_ROWS = 10_000  # with fewer rows a bend at the top costs a confidence score much
 _FEW_ROWS = 200_000  # small groups lose most to the ellipsoid, so it is kept for very many rows
 
 
@@ -56,11 +56,11 @@ class Curve:
     bends_at_top: bool
 
     @classmethod
-    def on(cls, ranks: Ranks) -> "Curve":
+    def on(cls, ranks: Ranks, both_ends: bool = False) -> "Curve":
         even = ranks.quantiles(_PIECES * _SOLVED)
         tails = ranks.at(np.concatenate([_TAIL, 1 - _TAIL]))
         knots, solved = ranks.of(ranks.quantiles(_PIECES)), ranks.of(np.union1d(even, tails))
-        return cls(knots, solved, len(ranks.ordered) >= _TOP_BEND_ROWS)
+        return cls(knots, solved, both_ends or len(ranks.ordered) >= _TOP_BEND_ROWS)
 
     def columns(self, rank: Floats) -> list[Floats]:
         pieces = [np.clip(rank, low, high) for low, high in itertools.pairwise(self.knots)]
@@ -80,14 +80,16 @@ def design(rank: Floats, curve: Curve, codes: Ints, sizes: tuple[int, ...]) -> F
 
 
 def fit_table(
-    score: Floats, hit: Bools, codes: Ints, sizes: tuple[int, ...], delta: float, seed: int
-) -> Table:
+    score: Floats, hit: Bools, codes: Ints, sizes: tuple[int, ...], delta: float, seed: int,
+    both_ends: bool = False,
+) -> Table:  # fmt: skip
     """Floors in both directions that all hold with probability 1 - delta.
 
     `codes` has a column for each of `sizes`. Raises `AssumptionRefuted` with only the evidence.
+    `both_ends` is for a risk score, whose rare label lies in the top quarter.
     """
     ranks = Ranks(np.sort(score))
-    curve = Curve.on(ranks)
+    curve = Curve.on(ranks, both_ends)
     features = design(ranks.of(score), curve, codes, sizes)
     # The split hashes the columns, so their order must not come from the names of the groups.
     hashes = hash_rows(score)
