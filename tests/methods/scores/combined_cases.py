@@ -1,9 +1,11 @@
 """The hardest known cases for options that combine, and for what else chooses a row."""
 
 import numpy as np
+import pytest
 from scipy.special import expit
 
 import surefloor as sf
+from surefloor.methods.scores import learning
 from tests.methods.logistic.cases import without_trees
 from tests.methods.scores.cases import Distribution, FloorOfBeingRight, flat
 from tests.methods.scores.untidy_cases import UNDER
@@ -50,6 +52,33 @@ def additive_several(X, y, delta, rng):
     return FloorOfBeingRight(lambda new: cert.floor(new[:, [0, 2]], by=new[:, 1]))
 
 
+_CELLS = np.indices((101, 101)).reshape(2, -1).T.astype(float)
+_MASS = np.where(np.isin(_CELLS, range(50, 100, 10)), 0.105, 0.005).prod(axis=1)
+_MASS /= _MASS.sum()
+_CHANCE = expit(-2 + 0.032 * _CELLS.sum(axis=1))
+PERCENTAGES = Distribution(
+    lambda n, rng: _CELLS[rng.choice(len(_CELLS), n, p=_MASS)],
+    lambda X: expit(-2 + 0.032 * X.sum(axis=1)),
+)
+
+
+def percentages(banded=True):
+    """The promise is given the band, so a cell's floor is shifted by its lead over its band."""
+
+    def fit(X, y, delta, rng):
+        tuning, in_bands = [], learning._in_bands
+        band = in_bands if banded else lambda rank, _: rank
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(learning, "_in_bands", lambda r, own: tuning.append(own) or band(r, own))
+            cert = sf.certify_scores(X, y, target=0.9, delta=delta)
+        ranks = cert._fit.parts[0].ranking.rank(_CELLS)
+        place = np.unique(band(ranks, *tuning), return_inverse=True)[1]
+        lead = _CHANCE - (np.bincount(place, _MASS * _CHANCE) / np.bincount(place, _MASS))[place]
+        return FloorOfBeingRight(lambda new: cert.floor(new) + lead[(new @ [101, 1]).astype(int)])
+
+    return fit
+
+
 def _with_a_flag(share):
     return lambda n, rng: np.column_stack([rng.random(n), rng.random(n) < share, rng.random(n)])
 
@@ -63,14 +92,18 @@ TWO_RATINGS = Distribution(
     lambda n, rng: rng.integers(1, 6, (n, 2)), lambda X: expit(-2 + 0.7 * X.sum(axis=1))
 )
 FLAGGED = Distribution(_with_a_flag(0.5), lambda X: np.where(X[:, 1], 0.94, 0.8))
-RISK_BY_GROUP = Distribution(_with_a_flag(0.2), lambda X: expit(4 * X[:, 0] - 2 + X[:, 1]))
+RARE_LABEL = Distribution(
+    lambda n, rng: np.column_stack([expit(rng.normal(-5, 3, n)), rng.random(n) < 0.5]),
+    lambda X: X[:, 0],
+)
 FLAT_BY_GROUP = Distribution(_with_a_flag(0.2), lambda X: expit(1.38 - X[:, 1]))
 
 CASES = [
     ("a rating, and a check as its group", by_second_column(), RATING_AND_CHECK, 2000),
     ("a rating, and another as its group", by_second_column(), TWO_RATINGS, 2000),
+    ("two scores in whole percent, half of them round", percentages(), PERCENTAGES, 2000),
     ("only flagged rows labelled, the flag a group", by_second_column(flagged_only), FLAGGED, 2000),
     ("each unit in every group, with one outcome", units_in_every_group, flat(UNDER), 500),
-    ("a risk score with additive groups", additive_risk, RISK_BY_GROUP, 600),
+    ("a calibrated risk score with additive groups", additive_risk, RARE_LABEL, 3000),
     ("two scores of noise with additive groups", additive_several, FLAT_BY_GROUP, 800),
 ]

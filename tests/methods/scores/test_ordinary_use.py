@@ -35,6 +35,10 @@ def test_ranking_such_signals_fails_and_its_saved_certificate_says_so(monkeypatc
         sf.load(tmp_path / "old.sfc")
 
 
+def test_a_rank_for_each_cell_of_whole_percentages_fails():
+    assert not floors_hold(cases.percentages(banded=False), cases.PERCENTAGES, 2000)
+
+
 def test_a_floor_from_several_scores_is_given_the_ranking_alone(rng):
     X = rng.random((3000, 2))
     cert = sf.certify_scores(X, rng.random(3000) < 0.6 + X.sum(axis=1) / 3, target=0.9)

@@ -122,8 +122,9 @@ class Watch(Displayed):
         )
         if any(entry.units for entry in entries):
             text += (
-                " It also assumes that a unit's first rows are no harder than its later ones. If "
-                "they may be, give all the rows of a unit in one batch."
+                " It also assumes that a unit's first rows are neither harder nor easier than its "
+                "later ones, and that its outcomes do not decide whether it returns. If that may "
+                "be untrue, give all the rows of a unit in one batch."
             )
         if any(entry.fingerprint and not entry.identified for entry in entries):
             text += (

@@ -6,6 +6,7 @@ import numpy as np
 
 from surefloor.curves.reader import Reader
 from surefloor.curves.rows import ScoredRows
+from surefloor.data.arrays import Floats
 from surefloor.data.batches import Batches
 from surefloor.data.hashing import Hashes, hash_rows
 from surefloor.data.rows import LabelledRows, take
@@ -16,6 +17,7 @@ from surefloor.methods.scores.reference import Reference
 from surefloor.methods.scores.signals import FEWEST_ROWS, Signals
 
 _RANKING_SHARE = 0.2
+BANDS = 50  # of a learned ranking, with about as many rows in each
 _GATE_QUANTILE, _CLIP_QUANTILE = 0.99, 0.05
 # Several scores often say much the same, so their weights are held back, toward the first alone.
 _RIDGE, _FIRST_SCORE_RIDGE, _OTHER_SCORE_RIDGE = 2.0, 15.0, 60.0
@@ -51,12 +53,20 @@ def learn_signals(
 
     if not len((held := signals.applied(held)).score):
         raise InputError("no labelled row passes the outlier gate; label more rows")
-    if reader.width > 1 and signals.ranking is None:
+    if signals.ranking is not None:
+        held = replace(held, score=_in_bands(held.score, signals.applied(tuning).score))
+    elif reader.width > 1:
         notes += (
             f"there are too few labelled rows or errors to weigh {reader.width} scores, so the "
             f"floors rest on {reader.score_names[0]} alone; label more rows to use the others",
         )
     return signals, held, notes
+
+
+def _in_bands(rank: Floats, tuning: Floats) -> Floats:
+    """The lower edge of each rank's band. A rank of its own would single out a cell of signals."""
+    edges = np.unique(np.quantile(tuning, np.arange(BANDS) / BANDS, method="lower"))
+    return edges[np.maximum(np.searchsorted(edges, rank, "right") - 1, 0)]
 
 
 def _require_many_values(rows: ScoredRows, reader: Reader, signals: Signals) -> None:

@@ -117,7 +117,9 @@ class Signals(Part):
     def promise(self, guarantee: Guarantee) -> Guarantee:
         given, assumption = guarantee.given, guarantee.assumption
         if self.ranking is not None:
-            given = given.replace("ranking", "ranking alone (not the signals behind it)", 1)
+            band = "the row's band of the learned ranking alone (not the signals behind it)"
+            given = given.replace("the learned ranking", band, 1)
+            assumption = assumption.replace("ranking rises", "ranking rises from band to band", 1)
         if self.farthest is not None:
             given += " and that the row passed the outlier gate"
             assumption += ", among rows that pass the outlier gate"
