@@ -47,6 +47,8 @@ MANY = "".join(f"{row},cat,0.5\n" for row in range(300))
         ("truth,truth,model\n" + PLAIN, "header is on line 2"),
         (PLAIN.replace("score", "score,ok,why"), "ends before 'ok', 'why'"),
         ("Results\n" + PLAIN.replace("score", "score,ok,why"), "ends before 'ok', 'why'"),
+        ("Results,,\n" + PLAIN.replace("score", "score,ok,why"), "ends before 'ok', 'why'"),
+        ("Made by us, on Monday, at noon, in Rome\n" + PLAIN, "header is on line 2"),
         (PLAIN + ",,\n , ,\n", "every cell is empty"),
         (PLAIN + "Total,,0.75\n", "left out line 4"),
         ("'id','label','score'\n'007','café',0.5\n'008','NA',0.25\n", "single quotes"),
@@ -65,6 +67,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content, note):
     [
         ("25, Private, ?\n38, State, 7\n", ["1", "2", "3"], ("25", "Private", "?")),
         ("a,b\nb,a\na,b\na,b\n", ["1", "2"], ("a", "b")),
+        ("y,p,ok,why\ncat,bad\ncat,0.5\ncat,0.25\n", ["y", "p"], ("cat", "bad")),
         ("0,1\n1,1\n0,0\n", ["1", "2"], ("0", "1")),
         ("label,0,1\ncat,0.4,0.6\n", ["label", "0", "1"], ("cat", "0.4", "0.6")),
         (",a,b\nx,cat,dog\ny,dog,dog\n", ["", "a", "b"], ("x", "cat", "dog")),

@@ -48,10 +48,8 @@ def guess_layout(
                 source.column_hint = "no header was found; see --header and --skip-rows"
             names = {str(index + 1): index for index in range(len(cells))}
             return Layout(rows[start].first - 1, len(cells), names)
-    if likely is None and options.skip_rows is None:
-        # A header with more cells than the rows stands just above them, below any title.
-        above = next(at for at, row in enumerate(rows) if len(row.cells) == width) - 1
-        start = above if above > 0 and len(rows[above].cells) > width else start
+    if options.skip_rows is None and (longer := _longer_header(rows, body, likely)) is not None:
+        start = longer
     header = rows[start or 0]
     if start:
         source.note(
@@ -136,6 +134,21 @@ def _header_row(rows: Sequence[Row], body: _Body) -> int | None:
         if names > most and (body.has_numbers or names >= 2 * most):
             best, most = index, names
     return best
+
+
+def _longer_header(rows: Sequence[Row], body: _Body, likely: int | None) -> int | None:
+    """A header with more names than the rows have cells, unless the `likely` one is better."""
+    full = (len(r.cells) == body.width and 2 * len(_filled(r.cells)) > body.filled for r in rows)
+    above = next((at for at, is_full in enumerate(full) if is_full), 0) - 1
+    names = _filled(rows[above].cells) if above >= 0 else []
+    if len(names) <= body.width or any(map(is_number, names)):
+        return None
+    if likely is None or likely < above:
+        return above
+    # A bad number makes the first row of data look like a header, but its words come again.
+    others = [row for row in body.rows if row is not rows[likely].cells]
+    words = [(at, cell) for at, cell in enumerate(rows[likely].cells[: body.width]) if cell.strip()]
+    return above if any(row[at] == cell for row in others for at, cell in words) else None
 
 
 def _first_uncommented(rows: Sequence[Row], width: int) -> int:
