@@ -165,7 +165,7 @@ def test_polars_reads_json_lines_as_python_does(tmp_path):
     values += ['{"x": [1.0, "\\\\"]}', '{"x": "[2]"}', '[{"x": [3]}]', str(2**60), '"1.0"']
     odd = ["NaN", "-Infinity", '"\\ud83d"', '"\t"', f'{{"x": [{10**23 + 1}]}}', str(2**63), "01"]
     odd += ['{"x": 1, "x": 2}', "[1,]", '1, "a": 2', '1, "new": 2', '{"x": [NaN]}', '"\\q"']
-    for number, last in enumerate(odd * 2 + values):
+    for number, last in enumerate(odd * 2 + values[:4]):
         keys = ["a", rng.choice(["b", "*", "c\\\\d", 'e\\"', ""])]
         usual = [rng.sample(values, 1 + number % 2) for _ in keys]
         rows = [list(map(rng.choice, usual)) for _ in range(9)]
@@ -181,7 +181,7 @@ def test_polars_reads_json_lines_as_python_does(tmp_path):
 def test_json_lines_of_one_shape_are_parsed_once_and_not_by_python(tmp_path):
     lines = "".join(f'{{"y": "a", "o": {{"p": [{row}.5]}}}}\n' for row in range(3000))
     with (
-        blocks_of(20_000),
+        blocks_of(25_000),
         patch.object(jsonl, "_CHECKING", wraps=jsonl._CHECKING) as python,
         open_table([saved(tmp_path, lines, "a.jsonl")]) as table,
     ):

@@ -19,6 +19,8 @@ from surefloor.data.arrays import Bools, Ints
 # What Python's str.strip removes, so that polars and `labels.spelling` agree on what is blank.
 SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 
+_PIECE_ROWS = 1024
+
 # A step is an object's key, a position in a list, or ... for each item of a list.
 Steps = tuple[str | int | EllipsisType, ...]
 Follow = Callable[[pl.Series, Steps], pl.Series]
@@ -103,7 +105,11 @@ class RawCells:
 def json_at(text: pl.Series, path: Steps) -> pl.Series:
     """The text of what keys and positions lead to in each cell of JSON, or null."""
     steps = (f"[{json.dumps(step, ensure_ascii=False)}]" for step in path)
-    return text.str.json_path_match("$" + "".join(steps))
+    found = pl.first().str.json_path_match("$" + "".join(steps))
+    # In pieces, since polars gives each only one thread.
+    starts = range(0, len(text) or 1, _PIECE_ROWS)
+    pieces = [text.slice(at, _PIECE_ROWS).to_frame("text").lazy().select(found) for at in starts]
+    return pl.concat(pl.collect_all(pieces), rechunk=True).to_series().alias(text.name)
 
 
 def blank(cells: pl.Series) -> Bools:
