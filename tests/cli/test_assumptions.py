@@ -34,7 +34,7 @@ def test_floors_from_features(run, rng, flags, assumption):
         assert pl.read_parquet("out.parquet")[expected.columns].equals(expected)
     table.select("x_b", u="x_a").write_csv("moved.csv")
     assert "fit's order" in run("score m.sfc moved.csv --features '*' -o -", 2).err
-    assert "'x_a', 'x_b'" in run("show m.sfc").out
+    assert "'x_a', 'x_b'" in run("show m.sfc --verbose").out
     assert json.loads(run("show m.sfc --json").out)["details"]["classes"] == [0, 1]
 
 

@@ -67,7 +67,7 @@ def test_the_commands_agree_with_python_and_name_the_next_one(run):
     run("score m.sfc pool.csv -o out.csv")
     assert pl.read_csv("out.csv")["floor"].to_list() == cert.floor(SCORE).tolist()
     assert "0 rows to label" in run("pick m.sfc pool.csv -o todo.csv").err
-    assert "Budget used: 400" in run("show m.sfc").out
+    assert "Budget used: 400" in run("show m.sfc --verbose").out
     POOL.with_columns(label=LABEL).write_csv("checked.csv")
     run("audit m.sfc checked.csv")
 

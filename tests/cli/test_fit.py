@@ -18,6 +18,8 @@ def test_fit_and_score_agree_with_python_and_keep_the_input(run, tables):
     cert = sf.certify_scores(fit["score"], fit["label"] == fit["prediction"], by=fit["site"])
     assert str(cert.guarantee) in printed
     assert f"Accepted: {cert.accept(fit['score'], by=fit['site']).mean():.1%}" in printed
+    ants = cert.accept(fit["score"], by=fit["site"]) & (fit["prediction"] == "ant").to_numpy()
+    assert f"ant {ants.mean():.1%}" in " ".join(printed.split())
     written = pl.read_csv("out.csv", infer_schema=False)
     assert written.columns == [*new.columns, "floor", "decision", "reason"]
     assert written[new.columns].equals(pl.read_csv("new.csv", infer_schema=False))

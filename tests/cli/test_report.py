@@ -69,7 +69,7 @@ def test_the_page_names_the_columns_and_the_data_and_shows_the_monitor(run, tmp_
     run("monitor m.sfc wrong.csv --state watch.json", 3)
     assert "Alarm since" in run("report m.sfc ./second.csv --monitor watch.json -o page.html").out
     text = Page((tmp_path / "page.html").read_text()).text
-    assert "at least an 80% chance of being right, judging by its “risk”." in text
+    assert "Cut-off on “risk”" in text
     assert "Do not rely" in text
     assert "second.csv; 1,300 rows with labels" in text
     assert "change the input" in run("report m.sfc --monitor watch.json -o watch.json", 2).err

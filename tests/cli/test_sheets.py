@@ -336,7 +336,7 @@ def test_a_refuted_campaign_accepts_nothing_anywhere_until_it_is_taken_back(run)
     assert "Saved m.sfc" in run("update m.sfc mistake.csv", 3).err
     assert "accepts nothing" in run("score m.sfc pool.csv -o out.csv --target 0.01").err
     assert set(read("out.csv")["decision"]) == {"review"}
-    assert "Labels: 1,500" in run("show m.sfc").out
+    assert "1,500 labels so far" in run("show m.sfc").out
     assert "accepts nothing" in run("export m.sfc --to sql --dialect sqlite -o m.sql").err
     with closing(sqlite3.connect(":memory:")) as base:
         base.execute("CREATE TABLE predictions AS SELECT 0.99 AS score")

@@ -13,7 +13,7 @@ def test_users_text_never_becomes_markup_or_control_codes(run, tables):
     hostile = "[red]\x1b[2J\nfake"
     tables[0].with_columns(site=pl.lit(hostile)).write_csv("fit.csv")
     run(f"{FIT} --by site --model-id '{hostile}'")
-    shown = run("show m.sfc").out
+    shown = run("show m.sfc --verbose").out
     assert shown.count(r"[red]\x1b[2J\nfake") == 3
     assert "\x1b" not in shown
 
@@ -26,4 +26,9 @@ def test_it_prints_each_groups_threshold(run, rng):
     edge = big["highest"]
     assert cert.accept([edge, np.nextafter(edge, 1)], by="big").tolist() == [True, False]
     assert (big["lowest"], small["accepts"]) == (None, False)
-    assert f"group 'big': {edge!r} or less\n  group 'small': none" in run("show m.sfc").out
+    assert f"big    {edge!r} or less" in run("show m.sfc --verbose").out
+    verdict, _, _, big, small = run("show m.sfc").out.splitlines()[:5]
+    assert verdict == "Automatic decisions are at least 80% accurate, if the conditions hold."
+    assert edge - 1e-4 < float(big.split()[3]) < edge
+    assert small.split() == ["any", "class", "small", "none", "–", "0%"]
+    assert f'<td style="text-align:left">{big.split()[3]} or less' in cert._repr_html_()

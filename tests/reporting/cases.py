@@ -239,5 +239,10 @@ class Page(HTMLParser):
         if self._in_cell:
             self.rows[-1][-1] += data
 
+    @property
+    def first(self):
+        """The text of the first printed page."""
+        return self.text.partition("Appendix")[0]
+
     def row(self, name):
         return next(row[1:] for row in self.rows if row[:1] == [name])

@@ -6,9 +6,10 @@ from matplotlib.figure import Figure
 
 import surefloor as sf
 from surefloor.certificate import Policy, fit_of
+from surefloor.certificate.cutoffs import span_text
 from surefloor.curves.view import StepView
 from surefloor.reporting.score_axis import ScoreAxis
-from surefloor.reporting.wording import share_text, span_text
+from surefloor.support.text import share_text
 from tests.reporting.cases import Page, case, people
 
 
@@ -32,7 +33,7 @@ def watch():
 @pytest.mark.usefixtures("unrendered")
 def test_rows_in_units_are_counted_once():
     text = Page(case("units").report().html).text
-    assert "of 1,000 new rows" in text
+    assert "Audit on 1,000 new rows" in text
     assert "1,000 units with labels" in text
     assert "One row of each unit was counted" in text
 
@@ -43,8 +44,10 @@ def test_sampled_rows_are_weighted_in_every_share(ax):
     made = case("sampled")
     weights = np.where(made.y == "legit", 10, 1)
     share = np.average(made.certificate.accept(made.new), weights=weights)
-    text = Page(made.report().html).text
-    assert f"{share_text(share, 1)} of the new rows, weighted" in text
+    page = Page(made.report().html)
+    text, legit = page.text, made.certificate.accept(made.new) & (made.new < 0.3)
+    assert f"Every other row ({share_text(1 - share, 1)})" in text
+    assert page.row("“legit”")[2] == share_text(np.average(legit, weights=weights), 1)
     assert "Mean of floors, as sampled" in text
     assert "What an average would hide" not in text
 
@@ -66,14 +69,14 @@ def test_sampled_rows_are_weighted_in_every_share(ax):
 def test_one_peak_shows_both_ends_of_what_is_accepted_and_no_ceiling(ax):
     made = case("unimodal")
     page = Page(made.report().html)
-    low, high = map(float, page.row("a")[-1].split(" to "))
+    low, high = map(float, next(r[2] for r in page.rows if r[1:2] == ["a"]).split(" to "))
     scores = [low - 0.001, low, high, high + 0.001]
     assert made.certificate.accept(scores, by=["a"] * 4).tolist() == [False, True, True, False]
     assert "ceiling" not in page.text
     sf.plots.floors(made.certificate, ax=ax)
     (floor,) = (line for line in ax.lines if line.get_linewidth() == 2)
     assert floor.get_ydata()[-1] < 0.8 < 0.9 < floor.get_ydata().max()
-    assert span_text(0.123451, 0.123452) == "0.123451 to 0.123452"
+    assert span_text((0.123451, 0.123452)) == "0.123451 to 0.123452"
 
 
 def test_a_combination_of_groups_is_drawn_by_its_values(ax):
@@ -85,13 +88,14 @@ def test_a_campaign_shows_its_labels_and_never_takes_the_pool_for_labelled_rows(
     pool = rng.random(3000)
     cert = sf.start(pool, target=0.9, budget=400)
     bare = Page(sf.report(cert).html)
-    assert "No row has been labelled yet" in bare.text
+    assert "0 labels so far, of a budget of 400" in bare.text
     assert "svg" not in bare.tags
     while len(rows := cert.pick(pool)):
         cert = cert.update(pool[rows], pool[rows] > 0.3, ids=rows)
-    text = Page(sf.report(cert).html).text
-    assert f"After {cert.guarantee.rows} labels" in text
-    assert text.count(f"{cert.accept(pool).mean():.1%} of the pool") == 2
+    text = (page := Page(sf.report(cert).html)).text
+    assert f"{cert.guarantee.rows} labels so far" in text
+    assert page.row("any class")[-1] == f"{cert.accept(pool).mean():.1%}"
+    assert "Shares are of the pool’s rows" in text
     assert "Labels spent" in text
     assert "Observed, fit’s rows" not in text
     assert "What an average would hide" not in text
@@ -114,7 +118,7 @@ def test_the_monitors_evidence_is_drawn_from_its_result_or_its_file(watch, ax, t
 def test_an_alarm_heads_the_page_of_its_own_certificate_only(watch):
     page = Page(sf.report(case("columns").certificate, monitor=watch).html)
     assert page.text.index("Do not rely") < page.text.index(watch.summary)
-    assert page.text.index(watch.summary) < page.text.index("It holds only if")
+    assert "alarm since batch 4 (Group “sex=F, region=south”)" in page.first
     assert page.row("Group “sex=F, region=south”")[0].startswith("batch 4")
     with pytest.raises(sf.InputError, match="another certificate"):
         sf.report(case("additive").certificate, monitor=watch)

@@ -8,12 +8,14 @@ import pytest
 
 import surefloor as sf
 from surefloor.certificate import Policy, Query, fit_of
+from surefloor.certificate.cutoffs import span_text
 from surefloor.certificate.guarantee import CONDITIONS, floor_text
 from surefloor.checking.evidence import Evidence
 from surefloor.data.batches import in_memory
 from surefloor.data.labels import Labels
 from surefloor.reporting.result import report_batches
-from surefloor.reporting.wording import floor_percent, share_text, threshold_text
+from surefloor.reporting.wording import floor_percent
+from surefloor.support.text import share_text
 from tests.reporting.cases import MAKERS, ODD_NAMES, Page, case, labelled_report, scored
 
 
@@ -34,13 +36,14 @@ def test_every_kind_shows_its_promise_and_the_librarys_numbers(name):
     certificate, page = made.certificate, Page(result.html)
     assert result.audit == sf.audit(certificate, made.new, made.y, **made.given, **made.about)
     for words in (str(certificate.guarantee), *CONDITIONS, result.audit.summary):
-        assert words in page.text
+        assert page.text.count(words) == 1
     assert all(note[1:] in page.text for note in certificate.notes)
     if certificate.target is not None and not made.about:
         decided = certificate.decide(made.new, **made.given)
         accepted = (decided["decision"] == "accept").sum()
         assert (accepted == 0) == (name in ("nothing accepted", "campaign with no labels"))
-        assert f"{accepted:,} of {len(decided):,} new rows" in page.text
+        left = f"Every other row ({share_text(len(decided) - accepted, len(decided))})"
+        assert (left if accepted else "Every row goes") in page.first
         for reason, count in decided["reason"].value_counts().rows():
             assert not reason or page.row(reason.capitalize())[1] == f"{count:,}"
 
@@ -56,25 +59,19 @@ def test_every_kind_works_without_labels_and_without_rows(name):
     assert bare.audit is None
     assert unlabelled.audit.verdict == "no labels"
     assert "New rows" not in Page(bare.html).text
-    assert "which have no labels" in Page(unlabelled.html).text
+    assert "without labels" in Page(unlabelled.html).text
     assert "Of those, right" not in bare.html + unlabelled.html
+    assert "Observed accuracy" not in bare.html + unlabelled.html
 
 
 @pytest.mark.usefixtures("unrendered")
 def test_sections_come_in_order():
     text = Page(case("reversed groups").report().html).text
-    titles = [
-        "If the conditions",
-        "Accepted",
-        "The promise",
-        "It holds only if",
-        "The floor at each score",
-    ]
-    titles += ["How much each target", "What an average would hide", "By group", "Why rows go"]
-    places = [text.index(title) for title in [*titles, "The audit", "Sign-off"]]
+    titles = ["Automatic decisions", "Decided automatically", "Left to a person", "Weak segments"]
+    titles += ["The floor at each score", "Not promised", "holds only if", "Sign-off", "Appendix"]
+    titles += ["By group", "Why rows go", "How much each target", "What an average would hide"]
+    places = [text.index(title) for title in titles]
     assert places == sorted(places)
-    assert "separate promise" in text
-    assert "Average guarantee (approximate)" in text
 
 
 @pytest.mark.usefixtures("unrendered")
@@ -84,7 +81,8 @@ def test_the_group_table_shows_names_as_typed_and_the_librarys_numbers():
     accepted = certificate.accept(made.new, by=by)
     assert "script" not in page.tags
     for name in ODD_NAMES:
-        _, rows, share, right, highest, scores = page.row(name)
+        _, rows, share, right, highest = page.row(name)
+        scores = next(row[2] for row in page.rows if row[:2] == ["any class", name])
         assert rows == f"{(by == name).sum():,}"
         assert share == f"{accepted[by == name].mean():.1%}"
         assert right == share_text(made.y[accepted & (by == name)].mean(), 1, 2)
@@ -103,7 +101,8 @@ def test_without_rows_the_share_is_that_of_the_fit(rng):
     score, right = scored(rng, 3000)
     certificate = sf.certify_scores(score, right, target=0.9)
     page = Page(sf.report(certificate).html)
-    assert f"{certificate.accept(score).mean():.1%} of the fit’s own rows" in page.text
+    assert page.row("any class")[-1] == f"{certificate.accept(score).mean():.1%}"
+    assert "Shares are of the fit’s rows" in page.first
     exact = sf.average_guarantee(score, right, target=0.9).accept(score).mean()
     shown = float(page.row("Average guarantee (approximate)")[0].removesuffix("%")) / 100
     assert shown == pytest.approx(exact, abs=0.011)  # one slice of the profile
@@ -124,7 +123,7 @@ def test_a_failed_audit_is_said_first_and_marks_its_group():
     y = made.y & ((made.given["by"] != "$x^$") | (np.arange(len(made.y)) % 3 > 0))
     result = sf.report(made.certificate, made.new, y, **made.given)
     page = Page(result.html)
-    assert page.text.index(result.audit.summary) < page.text.index("It holds only if")
+    assert "(the worst: group '$x^$'" in page.first
     assert page.row("$x^$ failed")
     assert page.row(ODD_NAMES[0])
 
@@ -134,14 +133,13 @@ def test_the_rows_of_the_fit_earn_no_pass(rng):
     rows = scored(rng, 2000)
     certificate = sf.certify_scores(*rows, target=0.9)
     with pytest.warns(sf.SurefloorWarning, match="rows of the fit"):
-        assert "Shows nothing" in sf.report(certificate, *rows).html
+        assert "shows nothing" in sf.report(certificate, *rows).html
 
 
 @pytest.mark.parametrize("name", ["signals", "margin", "realizable"])
 @pytest.mark.usefixtures("unrendered")
 def test_held_rows_are_disclosed_at_the_top(name):
-    text = Page(case(name).report().html).text
-    assert text.index("Privacy: this certificate holds") < text.index("It holds only if")
+    assert "Privacy: this certificate holds" in Page(case(name).report().html).first
 
 
 def test_neither_batching_nor_matplotlib_settings_change_a_byte(monkeypatch):
@@ -193,5 +191,5 @@ def test_bad_arguments_are_named(arguments, message):
 def test_numbers_never_flatter():
     assert [floor_percent(f) for f in (0.94999, 0.95, 0.0)] == ["94.99%", "95.00%", "0.00%"]
     assert [share_text(n, 10**6) for n in (1, 10**6 - 1)] == ["under 0.1%", "over 99.9%"]
-    assert threshold_text(0.99999912341, True) == "0.9999991235 or more"
-    assert threshold_text(-12.345678, False) == "-12.346 or less"
+    assert span_text((0.99999912341, np.inf)) == "0.9999991235 or more"
+    assert span_text((-np.inf, -12.345678)) == "-12.346 or less"

@@ -10,7 +10,7 @@ import pytest
 
 import surefloor as sf
 from surefloor.certificate import fit_of
-from tests.reporting.cases import Page, case
+from tests.reporting.cases import Page, case, scored
 
 pytestmark = pytest.mark.usefixtures("unrendered")
 
@@ -24,28 +24,81 @@ def with_columns(certificate, **columns):
 
 
 @pytest.mark.parametrize(
-    ("name", "columns", "words"),
+    ("name", "columns", "verdict", "words"),
     [
-        (
-            "scores",
-            {"score": ("<b>",)},
-            "at least a 95% chance of being right, judging by its “<b>”.",
-        ),
-        ("columns", {}, "within every combination of “sex” and “region”."),
-        ("reversed groups", {"by": ("site",)}, "within every value of “site”."),
-        ("logits per class", {"logits": ("a", "b")}, "(0: 90%, 1: 95%), judging by one score made"),
-        ("several scores", {}, "one score made from “margin” and “agreement”"),
-        ("meaning", {}, "95% chance that the label is in the top 3"),
-        ("units", {"unit": ("patient",)}, "with each “patient” counting equally"),
-        ("logistic", {"features": ("age", "pay")}, "judging by “age” and “pay”."),
-        ("realizable", {}, "hold, each accepted prediction"),
-        ("no target", {}, "is at least its floor"),
-        ("nothing accepted", {}, "This certificate accepts nothing"),
-        ("campaign with no labels", {}, "This certificate accepts nothing"),
+        ("scores", {"score": ("<b>",)}, "at least 95% accurate", "Cut-off on “<b>”"),
+        ("columns", {}, "at least 90%", "given the score and the group (sex, region)"),
+        ("reversed groups", {"by": ("site",)}, "at least 90%", "Group “site”"),
+        ("logits per class", {}, "(90% to 95%)", "Cut-off on the model’s probability"),
+        ("several scores", {}, "at least 90%", "ranking score combines margin and agreement"),
+        ("meaning", {}, "at least 95%", "the label is in the top 3"),
+        ("units", {}, "counting each unit equally", "Units are independent"),
+        ("realizable", {}, "at least 95%", "It holds for certain"),
+        ("no target", {}, "has no target", "Every row goes to a person"),
+        ("nothing accepted", {}, "Nothing is decided", "Every row goes to a person"),
+        ("campaign with no labels", {}, "Nothing is decided", "0 labels so far"),
     ],
 )
-def test_the_first_sentence_holds_the_target_and_the_columns(name, columns, words):
-    assert words in opening(sf.report(with_columns(case(name).certificate, **columns)))
+def test_the_first_page_has_a_short_verdict_and_its_basis(name, columns, verdict, words):
+    report = sf.report(with_columns(case(name).certificate, **columns))
+    assert verdict in opening(report)
+    assert len(opening(report).split()) <= 16
+    assert words in Page(report.html).first
+
+
+def test_classes_are_shown_apart_and_proven_only_where_the_floors_are_given_them(rng):
+    (score, right), (new, y) = scored(rng, 4000), scored(rng, 2000)
+    said, new_said = (rng.choice(["approve", "decline"], n, p=[0.3, 0.7]) for n in (4000, 2000))
+    for per_class, name, proven in (
+        (False, "of which “approve”", "not proven alone"),
+        (True, "“approve”", "at least 90%"),
+    ):
+        cert = sf.certify_scores(score, right, predictions=said, per_class=per_class, target=0.9)
+        page = Page(sf.report(cert, new, correct=y, predictions=new_said).html)
+        approved = cert.accept(new, predictions=new_said) & (new_said == "approve")
+        assert page.row(name)[1:] == [proven, f"{approved.mean():.1%}", f"{y[approved].mean():.2%}"]
+    assert "add all predicted classes together" in Page(case("scores").report().html).first
+
+
+def test_many_classes_are_condensed_and_the_appendix_has_every_cutoff():
+    said = np.arange(4000) % 20
+    cert = sf.certify_scores(1 + said, said >= 0, predictions=said, per_class=True, target=0.9)
+    page = Page(sf.report(cert).html)
+    assert page.row("14 more classes") == ["see appendix", "at least 90%", "70.0%"]
+    assert [page.row(str(label))[-1] for label in range(20)] == [
+        f"{1 + label} or more" for label in range(20)
+    ]
+
+
+def test_the_first_page_names_the_weak_segments_of_the_fit_and_of_the_audit():
+    row = np.arange(3000)
+    source, ones = np.array(["fax", "web", "app", "post"])[row % 4], np.ones(3000)
+    right, context = (source != "fax") | (row % 3 > 0), {"source": source}
+    cert = sf.certify_scores(ones, right, context=context, target=0.9)
+    later, site = right & ((source != "app") | (row % 5 > 0)), np.where(row % 5 == 1, "x", "y")
+    score = np.where(site == "x", 0.5, 1)
+    report = sf.report(cert, score, later, context=context, slices=context | {"site": site})
+    first = Page(report.html).first
+    assert first.count("66.7% right in 750 rows where source is 'fax'") == 1
+    assert "75.0% right in 600 rows where source is 'app'" in first
+    assert "0% as any class (other rows: 75.0%) where site is 'x'" in first
+    assert report.audit.hidden in first
+
+
+def test_only_a_later_stage_of_a_cascade_is_limited_to_rows_passed_on():
+    small = [0.9] * 200 + [0.5] * 200, [True] * 200 + [True, False] * 100
+    stages = sf.cascade({"small": small, "large": ([0.8] * 400, [True] * 400)}).certificates
+    assert opening(sf.report(stages["large"])).startswith("Only for rows that earlier models")
+    assert opening(sf.report(stages["small"])).startswith("Automatic decisions")
+
+
+def test_a_refuted_campaign_says_so_first():
+    pool = np.linspace(0, 1, 2000)
+    with pytest.raises(sf.AssumptionRefuted) as refuted:
+        sf.start(pool, target=0.9).update(pool, pool < 0.5, ids=np.arange(2000))
+    report = sf.report(refuted.value.certificate)
+    assert opening(report).startswith("Do not use")
+    assert "Proven accuracy" not in report.html
 
 
 @pytest.mark.filterwarnings("ignore:these scores are distributed")
@@ -54,25 +107,24 @@ def test_it_is_withdrawn_when_the_promise_fails_but_not_for_a_slice():
     every_third = np.arange(len(made.y)) % 3 == 0
     failed = sf.report(made.certificate, made.new, made.y & every_third)
     assert opening(failed).startswith("Do not rely")
+    assert "Proven accuracy" not in failed.html
     sliced = sf.report(
         made.certificate, np.ones(2000), np.arange(2000) >= 30, slices=np.arange(2000) // 100
     )
     assert sliced.audit.verdict == "failed"
-    assert opening(sliced).startswith("If the conditions")
+    assert opening(sliced).endswith("if the conditions hold. Some segments fall short.")
 
 
 def test_the_block_to_sign_says_what_is_signed(tmp_path):
     made = case("scores")
     made.certificate.save(tmp_path / "cert")
     before, report = datetime.date.today(), made.report(name="<i>week 3</i>.csv")
-    block = Page(report.html).text.partition("Sign-off")[2]
+    block = Page(report.html).first.partition("Sign-off")[2]
     fingerprint = hashlib.sha256((tmp_path / "cert").read_bytes()).hexdigest()
     data = "<i>week 3</i>.csv; 2,000 rows with labels"
     for words in (
-        opening(report),
         fingerprint,
         data,
-        "4,000 labelled",
         f"surefloor {version('surefloor')}",
         "Signature",
     ):
@@ -89,7 +141,8 @@ def test_groups_that_accept_nothing_are_called_out_with_what_they_lack():
 
     sizes = {"fine": 500, "tiny": 20, "close": 600, "poor": 500}
     page = Page(sf.report(fitted(sizes)).html)
-    assert page.text.index("3 of 4 groups accept nothing") < page.text.index("It holds only if")
+    assert "every row of “close”, “poor” and 1 more" in page.first
+    page.rows.reverse()  # the table of idle groups comes after that of all groups
     assert page.row("poor")[-1] == "no sign that more would help"
     tiny, close = (int(re.sub(r"\D", "", page.row(name)[-1])) for name in ("tiny", "close"))
 

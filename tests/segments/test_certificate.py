@@ -187,9 +187,9 @@ def test_the_command_line(cert, tmp_path, monkeypatch, capsys):
         return " ".join("".join(capsys.readouterr()).split())
 
     flags = "old.csv --score score --correct ok --target 0.9"
-    assert "Weak segment: source is 'fax'" in run(f"fit {flags} --context * -o m.sfc")
+    assert "Observed right source is 'fax'" in run(f"fit {flags} --context * -o m.sfc")
     assert sf.load("m.sfc").segments.equals(cert.segments)
-    assert "Weak segment: source is 'fax'" in run("show m.sfc")
+    assert "Observed right source is 'fax'" in run("show m.sfc")
     run("score m.sfc new.parquet -o out.csv")
     assert (pl.read_csv("out.csv")["floor"] == cert.floor(NEW["score"], context=NEW)).all()
     assert "weak segment" in run("audit m.sfc new.parquet --verbose")

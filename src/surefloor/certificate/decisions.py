@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from surefloor.certificate.assessment import Assessment, Reason, Reasons
+from surefloor.certificate.cutoffs import Cutoffs
 from surefloor.certificate.inputs import Query
 from surefloor.certificate.sampling import Rates, Sampling
 from surefloor.certificate.targets import TargetLike, Targets
@@ -63,6 +64,10 @@ class Policy:
     def view(self, kind: type[View]) -> View | None:
         """The fit's view of this type, if it offers one."""
         return next((view for view in self._views if isinstance(view, kind)), None)
+
+    @cached_property
+    def cutoffs(self) -> Cutoffs | None:
+        return self.fit.cutoffs(self.targets)
 
     @cached_property
     def _views(self) -> tuple[object, ...]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from surefloor.certificate import storage
 from surefloor.certificate.assessment import Assessment, Explanation, Reasons
+from surefloor.certificate.cutoffs import Cutoffs
 from surefloor.certificate.guarantee import floor_text
 from surefloor.certificate.header import Header
 from surefloor.certificate.inputs import Input, Query
@@ -63,6 +64,10 @@ class Fit(ABC):
     def views(self, targets: Targets) -> tuple[object, ...]:
         """Descriptions from `certificate.views` or `curves.view`. With none, pages are generic."""
         return ()
+
+    def cutoffs(self, targets: Targets) -> Cutoffs | None:
+        """The scores that are accepted, where floors are steps along one."""
+        return None
 
     @property
     def version(self) -> int:
@@ -190,7 +195,7 @@ class Fit(ABC):
         return self.facts().get("weak_segments", [])
 
     def described(self) -> list[tuple[str, str]]:
-        """The target, facts and notes as names and texts for people."""
+        """The target and the facts, as names and texts for people."""
         facts = {"kind": self.kind, "model_id": self.header.model_id, **self.facts()}
         if facts.pop("weak_segments", None) is not None and not self.segments:
             facts["weak_segments"] = "none were found"
@@ -202,7 +207,6 @@ class Fit(ABC):
                 if value is not None
             ),
             *(("Weak segment", _SEGMENT.format(**one)) for one in self.segments),
-            *(("Note", note) for note in self.caveats + self.header.notes),
         ]
 
 

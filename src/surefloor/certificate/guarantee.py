@@ -15,11 +15,20 @@ CONDITIONS = (
     "times and kept the best result.",
     "A score, or a set of features, means the same on new data as it did on the labelled data.",
 )
+# What the guarantee of a cascade's stage says, and what that of a later stage adds.
+CASCADE = "the labelled rows were used for only one cascade"
+PASSED_ON = " (it holds only for rows that the earlier stages passed on)"
+UNCHOSEN = "no other model, rule or column chose the labelled rows"
 
 
 def percent(share: float) -> str:
     """A stated level such as a target, with no digit lost: 0.9995 is "99.95%"."""
     return f"{share * 100:.14g}%"
+
+
+def confidence(delta: float) -> str:
+    level = percent(1 - delta) if delta > 1e-12 else f"1 − {delta:g}"
+    return f"with {level} confidence" if delta else "for certain"
 
 
 def floor_text(floor: float, digits: int = 4) -> str:
@@ -54,10 +63,8 @@ class Guarantee:
     rows: int
 
     def __str__(self) -> str:
-        level = percent(1 - self.delta) if self.delta > 1e-12 else f"1 − {self.delta:g}"
-        confidence = f"with {level} confidence" if self.delta else "for certain"
         return (
             f"Each floor is a lower bound on the probability that {self.event}, given "
-            f"{self.given}. That holds for all rows at once, {confidence} (from "
+            f"{self.given}. That holds for all rows at once, {confidence(self.delta)} (from "
             f"{counted(self.rows, 'labelled row')}). It assumes that {self.assumption}."
         )

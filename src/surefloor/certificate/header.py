@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from surefloor.certificate.guarantee import Guarantee
+from surefloor.certificate.guarantee import UNCHOSEN, Guarantee
 from surefloor.certificate.sampling import Sampling
 from surefloor.certificate.storage import Contents
 from surefloor.certificate.targets import Targets
@@ -55,7 +55,7 @@ class Header:
             )
         assumption += "".join(f"; and that {clause}" for clause in settings.assumed)
         if promise.delta:
-            assumption += "; and that no other model, rule or column chose the labelled rows"
+            assumption += f"; and that {UNCHOSEN}"
         promise = replace(promise, event=event, given=given, assumption=assumption)
         return replace(
             self,

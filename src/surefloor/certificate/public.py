@@ -1,6 +1,5 @@
 """The certificate as users see it: floors, decisions, explanations and saving."""
 
-import html
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,10 +11,12 @@ from surefloor.certificate.campaign import CampaignView, protect_labels
 from surefloor.certificate.decisions import Decisions, Policy, Totals, bad_values, row_number
 from surefloor.certificate.guarantee import Guarantee
 from surefloor.certificate.inputs import Query
+from surefloor.certificate.summary import notices, overview
 from surefloor.certificate.targets import TargetLike
 from surefloor.data.arrays import Bools, Floats, Numbers, one_row
 from surefloor.data.labels import Column, Label, label_array
 from surefloor.errors import InputError, warn
+from surefloor.support.display import Block, Displayed, TextTable
 from surefloor.support.files import PathLike, replacing
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Certificate:
+class Certificate(Displayed):
     """Floors for new rows, and the sentence that they guarantee.
 
     A certificate is immutable, and safe to share between threads. Its methods take the new rows
@@ -223,16 +224,10 @@ class Certificate:
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.guarantee}>"
 
-    def _repr_html_(self) -> str:
-        facts = "".join(
-            f"<tr><th style='text-align:left'>{html.escape(name)}</th>"
-            f"<td style='text-align:left'>{html.escape(text)}</td></tr>"
-            for name, text in self._fit.described()
-        )
-        return (
-            "<div class='tex2jax_ignore mathjax_ignore'><b>surefloor certificate</b>"
-            f"<p>{html.escape(str(self.guarantee))}</p><table>{facts}</table></div>"
-        )
+    def _blocks(self) -> list[Block]:
+        policy = Policy.of(self._fit)
+        facts = TextTable(["Fact", "Value"], [] if policy.cutoffs else self._fit.described(), 2, 30)
+        return [*overview(policy), facts, *notices(self._fit), str(self.guarantee)]
 
     def _decide(self, query: Query, target: TargetLike, check_range: bool) -> Decisions:
         decided = Policy.to_accept(self._fit, target, check_range).decide(query)

@@ -38,3 +38,4 @@ class HistoryView:
     labels: Ints  # counted so far
     accepted_share: Floats  # of the pool
     budget: int | None
+    refuted: bool = False

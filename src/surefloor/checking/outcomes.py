@@ -28,6 +28,7 @@ class Outcomes:
     per_unit: bool
     by_group: GroupCounts
     differences: tuple[Difference, ...]  # between slices, which come in one batch
+    decided: Counter[tuple[str | None, bool]]  # accepted weight, by prediction and whether right
     # These stay empty without labels.
     sets: Sets | None = None
     # Of all rows, of the accepted ones and of the right ones among those.
@@ -44,7 +45,8 @@ class Outcomes:
         per_unit = rows.units is not None
         totals = Totals.of(policy.fit, rows.decided, _in_a_unit if per_unit else row_number, checks)
         by_group = group_counts(rows) if checks else GroupCounts()
-        shares = by_group, between_slices(rows) if rows.slices and totals.rows else ()
+        differences = between_slices(rows) if rows.slices and totals.rows else ()
+        shares = by_group, differences, _decided(rows)
         if (right := rows.right) is None:
             return cls(totals, False, per_unit, *shares)
         accepted, predictions = rows.decided.accepted, rows.decided.assessment.predictions
@@ -80,6 +82,7 @@ class Outcomes:
             self.per_unit,
             self.by_group + other.by_group,
             (),
+            self.decided + other.decided,
             self.sets.merge(other.sets) if self.sets and other.sets else self.sets or other.sets,
             self.weights + other.weights,
             self.class_rows + other.class_rows,
@@ -99,6 +102,13 @@ class Outcomes:
         """The share of accepted rows that are right, likewise; None without labels."""
         _, accepted, right = self.weights
         return float(right / accepted) if accepted else None
+
+    def by_prediction(self) -> dict[str | None, tuple[float, float]]:
+        """Each predicted class's accepted rows, most first: their share of all, and their right."""
+        every, own = self.weights[0] or self.totals.rows, self.decided
+        sums = {name: own[name, False] + own[name, True] for name, _ in own}
+        names = sorted(sums, key=lambda name: (-sums[name], str(name)))
+        return {name: (sums[name] / every, own[name, True] / sums[name]) for name in names}
 
     def class_errors(self) -> tuple["ClassErrors", ...]:
         """Every true class, the worst first."""
@@ -120,6 +130,18 @@ class ClassErrors:
     @property
     def share(self) -> float:
         return self.wrongly_accepted / self.rows
+
+
+def _decided(rows: Judged) -> Counter[tuple[str | None, bool]]:
+    taken, predicted = rows.decided.accepted, rows.decided.assessment.predictions
+    names = [None, *map(spelling, predicted.values if predicted else ())]
+    codes = 2 * (predicted.codes[taken] + 1) if predicted else np.zeros(taken.sum(), np.int64)
+    codes += 0 if rows.right is None else rows.right[taken]
+    sums = np.bincount(codes, None if rows.weights is None else rows.weights[taken]).tolist()
+    decided = Counter[tuple[str | None, bool]]()
+    for code in np.flatnonzero(sums).tolist():
+        decided[names[code // 2], bool(code % 2)] += sums[code]
+    return decided
 
 
 def _spelled_counts(labels: Labels | None) -> Counter[str]:

@@ -22,12 +22,13 @@ from surefloor.data.labels import Column, Label
 from surefloor.data.rows import LabelledRows, take
 from surefloor.errors import InputError, counted, refusing, warn
 from surefloor.pipeline.fitting import prepare
+from surefloor.support.display import Block, Displayed, TextTable, as_text
 
 FACTORS = (2, 5, 10)
 
 
 @dataclass(frozen=True)
-class Plan:
+class Plan(Displayed):
     """What `plan` found. `str` gives it in words.
 
     Attributes
@@ -59,32 +60,28 @@ class Plan:
     chosen_share: float | None = None
 
     def __str__(self) -> str:
-        spread = f"{self.rows_a_group:,} in each of {self.groups:,} groups, " * (self.groups > 1)
-        lines = [
+        return as_text(self._blocks())
+
+    def _blocks(self) -> list[Block]:
+        each = f" in each of {self.groups:,} groups" * (self.groups > 1)
+        in_all = f", {self.rows_needed:,} in all" * (self.groups > 1)
+        needs = (
             f"To prove a target of {percent(self.target)} with {percent(1 - self.delta)} "
-            "confidence, even if every labelled row is right:",
-            f"  any method needs at least {counted(self.fewest_rows, 'row')}"
-            + " in each group" * (self.groups > 1),
-            f"  surefloor needs {spread}{self.rows_needed:,}" + " in all" * (self.groups > 1),
-            "Rows with errors among them take more, and only scores at or above those rows' are "
-            "accepted.",
-        ]
-        if self.accepted_share is not None:
-            lines += [
-                "",
-                f"With these {counted(self.rows, 'labelled row')}, {self.accepted_share:.1%} are "
-                "accepted. Estimates, not guarantees, for more rows like them:",
-                *(
-                    f"  {times:>2} times the labels ({times * self.rows:,}): about {share:.0%}"
-                    for times, share in self.estimates.items()
-                ),
-            ]
+            f"confidence, surefloor needs {counted(self.rows_a_group, 'labelled row')}{each}"
+            f"{in_all}, if every one is right. No method can do with under "
+            f"{counted(self.fewest_rows, 'row')}{' a group' * (self.groups > 1)}. Errors take "
+            "more, and only scores at or above those rows' are accepted."
+        )
+        if self.accepted_share is None:
+            return [needs]
+        rows = [["these rows", f"{self.rows:,}", f"{self.accepted_share:.1%}"]]
+        for times, share in self.estimates.items():
+            rows.append([f"{times} times as many", f"{times * self.rows:,}", f"about {share:.0%}"])
         if self.chosen_share is not None:
-            lines.append(
-                f"  {self.budget:,} labels chosen from a large pool, with `start` and `pick`: "
-                f"about {self.chosen_share:.0%}"
-            )
-        return "\n".join(lines)
+            chosen = "chosen from a large pool, with `start` and `pick`"
+            rows.append([chosen, f"{self.budget:,}", f"about {self.chosen_share:.0%}"])
+        table = TextTable(["With", "Labels", "Share accepted"], rows)
+        return [needs, "Estimates, not guarantees, for more rows like these:", table]
 
 
 _OF_A_FIT = (

@@ -9,6 +9,7 @@ from typing import Any, TextIO
 
 from surefloor.certificate import Fit
 from surefloor.certificate.guarantee import Guarantee
+from surefloor.support.display import Block, as_text
 from surefloor.support.text import printable
 
 BAD_INPUT, FAILED, TOO_FEW_ROWS = 2, 3, 4
@@ -29,6 +30,10 @@ def _write(line: str, stream: TextIO) -> None:
 def say(*lines: str) -> None:
     for line in lines:
         _write(line, sys.stdout)
+
+
+def say_blocks(*blocks: Block) -> None:
+    say(*as_text(blocks).split("\n"))
 
 
 def notify(*messages: str, kind: str = "note") -> None:

@@ -11,17 +11,28 @@ from surefloor.binding.fitting import SCORE_ROLES, Fitting
 from surefloor.binding.pick_codes import refuse_picked
 from surefloor.certificate import Fit, Policy, Settings
 from surefloor.certificate.fitting import fit_under, traits_of
+from surefloor.certificate.summary import overview
 from surefloor.checking.audit import rows_as_taken
 from surefloor.checking.outcomes import Outcomes
 from surefloor.checking.verdict import describe_outcomes
 from surefloor.cli import flags
 from surefloor.cli.assumptions import Knowledge, side_table
-from surefloor.cli.console import BAD_INPUT, FAILED, certificate_json, notify, say, say_json
+from surefloor.cli.console import (
+    BAD_INPUT,
+    FAILED,
+    certificate_json,
+    notify,
+    say,
+    say_blocks,
+    say_json,
+)
 from surefloor.cli.proposal import propose_fit
 from surefloor.cli.sources import open_source
 from surefloor.errors import InputError
 from surefloor.pipeline.fitting import fit_curves
+from surefloor.support.display import TextTable
 from surefloor.support.files import protect_inputs, require_writable
+from surefloor.support.text import share_text
 from surefloor.tables import Batch
 
 
@@ -93,7 +104,9 @@ def fit(
     if as_json:
         say_json(certificate_json(fitted) | _observed(fitted, outcomes) | {"saved": saved})
     else:
-        say(*_summary(policy, outcomes), *([f"Saved {out}."] if saved else []))
+        say_blocks(*overview(policy, shares=False))
+        say("", *_summary(policy, outcomes), "", str(fitted.header.guarantee))
+        say(*[f"Saved {out}."] * saved)
     if not saved:
         notify(
             f"{share:.2%} of the rows are accepted, below --min-accepted {min_accepted:g}; "
@@ -141,16 +154,22 @@ def _observed(fitted: Fit, outcomes: Outcomes) -> dict[str, Any]:
 
 def _summary(policy: Policy, outcomes: Outcomes) -> list[str]:
     fitted, totals, classes = policy.fit, outcomes.totals, outcomes.class_errors()
-    targets, lines = policy.targets, [str(fitted.header.guarantee), ""]
+    targets, lines = policy.targets, []
     if isinstance(weights := fitted.facts().get("weights"), dict):
         named = ", ".join(f"{name} {weight:g}" for name, weight in weights.items())
         lines.append(f"Weights in the ranking: {named}.")
-    lines += [f"{name}: {text}" for name, text in fitted.described() if name.startswith("Weak")]
     if not targets:
-        return [*lines, "There is no target, so no row is accepted yet; give one to `score`."]
-    lines.append(f"Target: {targets}. On the labelled rows themselves:")
+        return [*lines, "To accept rows, give a target to `score`."]
+    lines.append("Observed on the labelled rows themselves, not promised:")
     accuracy, reasons = outcomes.accepted_accuracy, totals.review_reasons()
-    lines += describe_outcomes(totals.rows, outcomes.accepted_share, accuracy, reasons, classes)
+    share = outcomes.accepted_share
+    accepted, *rest = describe_outcomes(totals.rows, share, accuracy, reasons, classes)
+    rows = [
+        [name or "not given", share_text(part, 1), share_text(right, 1, 2)]
+        for name, (part, right) in outcomes.by_prediction().items()
+    ]
+    apart = TextTable(["Accepted as", "Share", "Right"], rows, most=5).text().split("\n")
+    lines += [accepted, *(apart if any(outcomes.by_prediction()) else ()), *rest]
     if taken := rows_as_taken(policy, outcomes):
         lines.append(taken)
     if not (classes and targets.common):

@@ -5,33 +5,37 @@ from typing import Any
 
 from surefloor.certificate import Policy
 from surefloor.certificate.guarantee import CONDITIONS
-from surefloor.cli.console import certificate_json, say, say_json
+from surefloor.certificate.summary import notices, overview
+from surefloor.cli.console import certificate_json, say, say_blocks, say_json
 from surefloor.cli.flags import AsJson
 from surefloor.cli.sources import open_certificate
 from surefloor.curves.view import StepView
 from surefloor.errors import listing
 
 
-def show(certificate: str, /, *, as_json: AsJson = False) -> None:
-    """Print what a certificate guarantees, what it holds, and each group's threshold.
+def show(certificate: str, /, *, verbose: bool = False, as_json: AsJson = False) -> None:
+    """Print what a certificate accepts, at which cut-offs, and what it guarantees.
 
     Parameters
     ----------
     certificate
         The file that `fit` wrote.
+    verbose
+        Print every cut-off with all its digits, what the certificate holds, and its conditions.
     """
-    fitted = open_certificate(certificate)
-    view = Policy.of(fitted).view(StepView)
-    thresholds = _thresholds(view) if view else []
+    policy = Policy.of(fitted := open_certificate(certificate))
     if as_json:
-        say_json(certificate_json(fitted) | {"thresholds": thresholds})
+        view = policy.view(StepView)
+        say_json(certificate_json(fitted) | {"thresholds": _thresholds(view) if view else []})
         return
-    say(str(fitted.header.guarantee), "")
-    say(*(f"{name}: {text}" for name, text in fitted.described()))
+    say_blocks(*overview(policy, verbose=verbose), *notices(fitted), str(fitted.header.guarantee))
+    if verbose or not policy.cutoffs:
+        say("", *(f"{name}: {text}" for name, text in fitted.described()))
+    if not verbose:
+        say("", "Add --verbose for the conditions and every detail.")
+        return
     if columns := fitted.header.columns:
         say("Columns: " + "; ".join(f"--{role} {listing(names, 4)}" for role, names in columns))
-    if view and thresholds:
-        say("", f"Accepted, by {view.score_name}:", *map(_in_words, thresholds))
     say("", "It also relies on these conditions:", *(f"  {condition}" for condition in CONDITIONS))
 
 
@@ -40,19 +44,8 @@ def _thresholds(view: StepView) -> list[dict[str, Any]]:
     thresholds = []
     for group in range(len(view.curves.groups)):
         for side in (side for side in view.sides if side.targets[group]):
-            span, sign = side.accepted_span(group), view.sign * side.direction
-            ends = sorted(sign * end + 0.0 for end in span) if span else [math.inf] * 2
-            low, high = (end if math.isfinite(end) else None for end in ends)
+            span = view.accepted_scores(side, group)
+            low, high = (end if math.isfinite(end) else None for end in span or [math.inf] * 2)
             where = {"group": view.curves.groups.name(group) or None, "label": side.label}
             thresholds.append(where | {"accepts": bool(span), "lowest": low, "highest": high})
     return thresholds
-
-
-def _in_words(threshold: dict[str, Any]) -> str:
-    # Every digit is shown, since a rounded threshold would accept other rows.
-    low, high, label = threshold["lowest"], threshold["highest"], threshold["label"]
-    scores = f"from {low!r} to {high!r}"
-    if None in (low, high):
-        scores = f"{high!r} or less" if low is None else f"{low!r} or more"
-    where = (threshold["group"] or "all rows") + ("" if label is None else f", as {label!r}")
-    return f"  {where}: {scores if threshold['accepts'] else 'none'}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from surefloor.certificate.guarantee import percent
+from surefloor.certificate.guarantee import CASCADE, PASSED_ON, percent
 from surefloor.comparing.models import Model, Outcome
 from surefloor.curves.bins import MAX_BINS
 from surefloor.curves.fit import CurveFit
@@ -29,9 +29,8 @@ def in_turn(models: Sequence[Model]) -> list[Outcome]:
     target = _target(models)
     drawn, groups = _drawn(models), _count_groups(first.rows)
     once = (
-        "the labelled rows were used for only one cascade "
-        f"({', then '.join(repr(model.name) for model in models)}), which the confidence level "
-        "covers as a whole"
+        f"{CASCADE} ({', then '.join(repr(model.name) for model in models)}), which the "
+        "confidence level covers as a whole"
     )
     reach, outcomes = np.ones(len(drawn), dtype=bool), list[Outcome]()
     for place, model in enumerate(models):
@@ -43,7 +42,7 @@ def in_turn(models: Sequence[Model]) -> list[Outcome]:
         if earlier := [repr(one.name) for one in outcomes if one.fit]:
             given = (
                 f"{in_words(earlier)} passed the row on with the reason 'low floor', at the target "
-                f"{percent(target)} (it holds only for rows that the earlier stages passed on)",
+                f"{percent(target)}{PASSED_ON}",
             )
             assumed = f"this is so among the rows that were passed on; and that {once}"
         # Labels decide which stages are refuted and which groups get here, so neither frees delta.

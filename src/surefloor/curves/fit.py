@@ -9,6 +9,7 @@ import numpy as np
 
 from surefloor.certificate import Assessment, Certificate, Explanation, Fit, Input, Query, Targets
 from surefloor.certificate.assessment import Reasons
+from surefloor.certificate.cutoffs import Cutoffs
 from surefloor.certificate.profile import Profile
 from surefloor.curves.claim import Claim
 from surefloor.curves.curves import REFIT_WARNING, Curves
@@ -142,13 +143,27 @@ class CurveFit(Fit):
 
     def step_view(self, targets: Targets) -> StepView:
         about = REWEIGHTED if self.header.sampled else ""
-        view = replace(self.claim.view(self.curves, targets), sign=self.sign, about_rows=about)
+        view = replace(
+            self.claim.view(self.curves, targets), sign=self.sign, about_rows=about,
+            labels=self.curves.rows, observed=self.curves.profile,
+        )  # fmt: skip
         for part in self.parts:
             view = part.view(self.reader, view)
         return view
 
     def views(self, targets: Targets) -> tuple[object, ...]:
         return (self.step_view(targets),)
+
+    def cutoffs(self, targets: Targets) -> Cutoffs:
+        view, main = self.step_view(targets), self.inputs[0]
+        score = view.score_name
+        if not view.about_score and main.shape == "outputs":
+            score = "the model’s probability"
+        elif not view.about_score and (names := dict(self.header.columns).get(main.role)):
+            score = f"“{names[0]}”"
+        elif not view.about_score and main.shape == "numbers":
+            score = "the first score"
+        return view.cutoffs(score)
 
     def facts(self) -> dict[str, Any]:
         facts = self.claim.facts(self.curves, self.header, self.sign)

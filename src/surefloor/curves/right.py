@@ -1,6 +1,6 @@
 """Floors on the chance that a model's own prediction is right."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -126,7 +126,7 @@ class RightPrediction(Claim):
 
     def view(self, curves: Curves, targets: Targets) -> StepView:
         side = Side(None, 1, curves.floors, curves.down, curves.groups.targets(targets))
-        return StepView(curves, (side,), self.reader)
+        return StepView(curves, (replace(side, windows=curves.up),), self.reader)
 
     def facts(self, curves: Curves, header: Header, sign: int) -> dict[str, Any]:
         step = None

@@ -128,16 +128,18 @@ class TwoLabels(Claim):
 
     def view(self, curves: Curves, targets: Targets) -> StepView:
         classes, levels = self.sides.classes, targets.for_labels(self.sides.classes)
+        count = len(curves.groups)
         sides = tuple(
-            Side(classes[place], direction, own, other, [levels[place]] * len(curves.groups))
+            Side(classes[place], direction, own, other, [levels[place]] * count, windows=own)
             for place, direction, own, other in (
                 (self.sides.positive, 1, curves.up, curves.down),
                 (self.sides.negative, -1, curves.down, curves.up),
             )
             if place >= 0
         )
-        view = StepView(curves, sides, self.reader, self.score_name)
-        return replace(view, commonest=classes[self.schema.commonest])
+        view = StepView(curves, sides, self.reader, self.score_name, chance="Chance of the label")
+        # A rare label lives in a few high scores, which a chart must not squeeze.
+        return replace(view, commonest=classes[self.schema.commonest], stretch=1.0)
 
     def facts(self, curves: Curves, header: Header, sign: int) -> dict[str, Any]:
         return {

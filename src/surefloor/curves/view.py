@@ -1,9 +1,12 @@
 """Floors as steps along one score, described without the kind that made them."""
 
 from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 
+from surefloor.certificate.cutoffs import Cutoff, Cutoffs, Span
+from surefloor.certificate.profile import Profile
 from surefloor.curves.curves import Curves
 from surefloor.curves.reader import Reader
 from surefloor.curves.steps import Steps
@@ -25,6 +28,7 @@ class Side:
     opposite: Steps  # the floors of the other outcome, which leave this one's ceiling
     targets: list[float | None]  # of each group
     aside: tuple[Aside, ...] = ()  # weak segments, whose rows get floor 0 on this side
+    windows: Steps | None = None  # steps with the rows and hits of their own group, if any have
 
     def floor(self, score: Floats, group: int) -> Floats:
         return self.steps.at(self.direction * score, np.full(len(score), group))
@@ -72,9 +76,18 @@ class StepView:
     score_name: str = "score"
     sign: int = 1  # turns a stored score into the user's
     about_score: str = ""  # a sentence for a score that is not the model's own
-    about_rows: str = ""  # which labelled rows the steps count, if not all
-    # Whether the curves' `rows`, `reached` and profile count an unlabelled pool; `hits` are then 0.
-    of_pool: bool = False
+    whose: str = "the fit’s rows"  # what the curves' `rows`, `reached` and profile count
+    about_rows: str = ""  # how they are counted, if not plainly
+    labels: Ints | None = None  # how many labelled rows each group has, if that is known
+    observed: Profile | None = None  # labelled rows like those that the floors are for, if any
+    more_labels: str = "drawn like its others"  # how a group would get them
+    about_groups: str = "Each group has floors of its own; one that the fit never saw gets 0."
+    about_target: str = (
+        "The fit favoured its own target, so a fit made for another would usually accept more "
+        "there than is shown."
+    )
+    chance: str = "Chance of being right"  # what a chart's floors bound
+    stretch: float = 0.0  # how far a chart spaces scores by value, besides by their rows
     commonest: Label | None = None  # what a risk score predicts where neither label has a floor
     ranking: RankingView | None = None  # where the reader has several scores; else the first counts
     # Of each of several scores that counts, after the reader's sign. A row is out of range if any
@@ -86,6 +99,24 @@ class StepView:
     @property
     def is_risk(self) -> bool:
         return self.sides[0].label is not None
+
+    def accepted_scores(self, side: Side, group: int) -> Span | None:
+        """On the user's scale."""
+        if (span := side.accepted_span(group)) is None:
+            return None
+        low, high = sorted(self.sign * side.direction * end + 0.0 for end in span)
+        return low, high
+
+    def cutoffs(self, score: str) -> Cutoffs:
+        each, total = [], max(int(self.curves.rows.sum()), 1)
+        for group, (at, side) in product(range(len(self.curves.groups)), enumerate(self.sides)):
+            if target := side.targets[group]:
+                by, predicted = self.curves.groups.key(group)
+                label = predicted if side.label is None else side.label
+                span, share = self.accepted_scores(side, group), side.accepted_rows(group) / total
+                each.append(Cutoff((group, at), by, label, target, span, share))
+        each.sort(key=lambda one: (not one.span, -one.share))
+        return Cutoffs(score, self.whose + self.about_rows, each)
 
     def accepted_rows(self, group: int) -> int:
         # The two sides of a risk score start from opposite ends, so they overlap only when full.

@@ -13,10 +13,11 @@ from surefloor.curves.view import StepView
 from surefloor.reporting.charts import maps, scores, shares
 from surefloor.reporting.observed import AverageRegion, Observed, has_random_labels
 from surefloor.reporting.score_axis import ScoreAxis
-from surefloor.reporting.survey import Survey, largest_groups, shares_evidence
+from surefloor.reporting.survey import Survey, largest_groups
 from surefloor.reporting.svg import as_svg
 from surefloor.reporting.tables import PageTable, comparison_table
-from surefloor.reporting.wording import group_title, own_rows, quoted, share_text
+from surefloor.reporting.wording import group_title, quoted
+from surefloor.support.text import share_text
 
 
 @dataclass(frozen=True)
@@ -29,62 +30,39 @@ class Section:
 
 
 def chart_sections(policy: Policy, survey: Survey | None) -> list[Section]:
+    """The first is for the first page."""
     delta = policy.fit.header.guarantee.delta
     if view := policy.view(StepView):
-        sections = [_floors(view, survey, delta), _acceptance(policy, survey)]
+        sections = [*_floors(view, survey), _acceptance(policy, survey)]
         if not has_random_labels(policy, view):
             return sections
         averages = filter(None, (AverageRegion.of(view, side, delta) for side in view.sides))
-        return sections + ([_average(view, survey, one) for one in averages] or [_no_average()])
-    sections = [_acceptance(policy, survey), _features(policy, survey)]
+        return sections + [_average(view, survey, one) for one in averages]
+    sections = [_features(policy, survey), _acceptance(policy, survey)]
     if sensitivity := policy.view(SensitivityView):
         sections.append(_sensitivity(policy, sensitivity, survey))
     return sections
 
 
 def _whose(view: StepView | None, of_fit: bool) -> str:
-    return f"{own_rows(view)}{view.about_rows}" if view and of_fit else "the new rows"
+    return view.whose + view.about_rows if view and of_fit else "the new rows"
 
 
-def _floors(view: StepView, survey: Survey | None, delta: float) -> Section:
+def _floors(view: StepView, survey: Survey | None) -> list[Section]:
+    """The largest group that accepts rows, and then the other large ones."""
     groups, name, panels = view.curves.groups, view.score_name, largest_groups(view)
-    if view.is_risk:
-        text = [
-            "Each thick line is the floor for one label: at that risk score, the label’s chance is "
-            "at least this high. The thin line above it is its ceiling, which is what the other "
-            "label’s floor leaves; the same promise covers both."
-        ]
-    else:
-        text = [
-            f"The thick line is the floor: at that {name}, the chance of being right is at least "
-            "this high."
-        ]
-        if view.curves.falling is not None:
-            text.append("It can fall again at the top, since the fit assumed only one peak.")
-        else:
-            text.append(
-                "The thin line is the ceiling, which that chance does not exceed. It is a separate "
-                f"promise, with its own chance of failing: at most {percent(delta)}."
-            )
-    if view.about_score:
-        text.append(view.about_score)
-    if observed := Observed.of_group(view, survey, view.sides[0], panels[0]):
-        text.append(
-            f"Each dot is the rate observed among some of {_whose(view, observed.of_fit)}. Dots "
-            "are no promise, and by chance a few may fall outside the lines."
-        )
-    if survey is not None and survey.weighted:
-        text.append("The new rows are weighted to undo their sampling.")
-    text.append("The vertical scale is stretched near 100%.")
-    if len(groups) > len(panels):
-        text.append(
-            f"These are the {len(panels)} groups, of {len(groups):,}, with the most "
-            f"{'rows in the pool' if view.of_pool else 'labelled rows in the fit'}."
-        )
-    draw = partial(scores.draw_floors, view=view, survey=survey)
-    charts = [as_svg(partial(draw, group=group), f"f{at}") for at, group in enumerate(panels)]
-    captions = [group_title(groups, group) for group in panels]
-    return Section(f"The floor at each {name}", [" ".join(text)], charts, captions=captions)
+    panels.sort(key=lambda group: not view.accepted_rows(group))
+    text = f"The floor is the proven accuracy at each {name}. The scale is stretched near 100%."
+    if Observed.of_group(view, survey, view.sides[0], panels[0]):
+        weak = ", outside weak segments" * any(side.aside for side in view.sides)
+        text += f" Dots are observed{weak}; by chance a few may lie below the floor."
+    draw = partial(scores.draw_floors, view=view, survey=survey, ceilings=False)
+    charts = [as_svg(partial(draw, group=g), f"f{at}", 3.0) for at, g in enumerate(panels)]
+    captions = [group_title(groups, group, 30) for group in panels]
+    first = Section(f"The floor at each {name}", [text], charts[:1], captions=captions)
+    text = f"Among the largest of the {len(groups):,} groups, drawn as on the first page."
+    rest = Section("The floors of other groups", [text], charts[1:], captions=captions[1:])
+    return [first, rest] if charts[1:] else [first]
 
 
 def _acceptance(policy: Policy, survey: Survey | None) -> Section:
@@ -95,18 +73,10 @@ def _acceptance(policy: Policy, survey: Survey | None) -> Section:
         f"The share of {_whose(view, survey is None)} that this certificate would accept, if one "
         "target applied to all. A stricter target sends more rows to review."
     )
-    if view and policy.fit.header.targets and not shares_evidence(view):
-        text += (
-            " The fit favoured its own target, so a fit made for another would usually accept "
-            "more there than is shown."
-        )
+    if view and policy.fit.header.targets:
+        text += f" {view.about_target}"
     draw = partial(shares.draw_acceptance, policy=policy, survey=survey)
     return Section(title, [text], [as_svg(draw, "acceptance", 3.0)])
-
-
-def _no_average() -> Section:
-    text = "A guarantee on the average needs one target for all rows, so none is compared here."
-    return Section("What an average would hide", [text])
 
 
 def _average(view: StepView, survey: Survey | None, average: AverageRegion) -> Section:

@@ -55,8 +55,8 @@ class Observed:
     ) -> "Observed | None":
         if survey is not None and survey.labelled:
             return cls._counted(survey.by_score[survey.panels.index(group)].sum(axis=1), side)
-        # The fit's profile pools the groups, and that of a pool holds no labels.
-        return None if len(side.targets) > 1 or view.of_pool else cls.of_the_fit(view, side)
+        # The fit's profile pools the groups.
+        return None if len(side.targets) > 1 or not view.observed else cls.of_the_fit(view, side)
 
     @classmethod
     def _counted(cls, counts: Floats, side: Side) -> "Observed":
@@ -89,7 +89,7 @@ class Observed:
 
 def has_random_labels(policy: Policy, view: StepView) -> bool:
     """Whether the fit's labelled rows are a plain random sample, as an average guarantee needs."""
-    return not (view.of_pool or policy.fit.header.sampled)
+    return view.observed is not None and not policy.fit.header.sampled
 
 
 @dataclass(frozen=True)

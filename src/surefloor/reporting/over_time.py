@@ -11,20 +11,17 @@ from surefloor.reporting.charts.history import draw_history
 from surefloor.reporting.figures import Section
 from surefloor.reporting.svg import as_svg
 from surefloor.reporting.tables import MOST_ROWS, PageTable, set_name
-from surefloor.reporting.wording import floor_percent, share_text
+from surefloor.reporting.wording import floor_percent
+from surefloor.support.text import share_text
 
 
 def history_section(view: HistoryView) -> Section:
-    title, labels = "What the labels bought", int(view.labels[-1])
-    budget = f" The budget is {counted(view.budget, 'label')}." if view.budget else ""
-    if not labels:
-        return Section(title, [f"No row has been labelled yet, so every floor is 0.{budget}"])
     text = (
-        f"After {counted(labels, 'label')} in {counted(len(view.labels) - 1, 'update')}, the "
-        f"certificate accepts {share_text(view.accepted_share[-1], 1)} of the pool at its own "
-        f"target.{budget} The promise covers every update at once, and floors never fall."
+        f"The share of the pool accepted at the certificate’s own target, over "
+        f"{counted(len(view.labels) - 1, 'update')}. The promise covers every update at once."
     )
-    return Section(title, [text], [as_svg(partial(draw_history, view=view), "history", 3.0)])
+    chart = as_svg(partial(draw_history, view=view), "history", 3.0)
+    return Section("What the labels bought", [text], [chart])
 
 
 def monitor_section(watch: Watch) -> Section:

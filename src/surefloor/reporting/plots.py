@@ -127,7 +127,7 @@ def average(
     ------
     InputError
         If the certificate is not on one score, has no single target for all rows, or lacks
-        `label`; or if its labelled rows were chosen, or sampled by label.
+        `label`; or if its labelled rows were chosen, sampled by label, or hold weak segments.
         Also for rows or labels that `report` would refuse.
     """
     policy, rows = as_evidence(certificate, new, y, **given)
@@ -135,7 +135,7 @@ def average(
     if not has_random_labels(policy, view):
         raise InputError(
             "plots.average needs a fit on a plain random sample, but this one's rows were chosen, "
-            "or sampled by label; use plots.floors"
+            "sampled by label, or parted into weak segments; use plots.floors"
         )
     labels = [side.label for side in view.sides if side.label is not None]
     if (place := 0 if label is None else Index(labels).find(as_label(label, "label"))) < 0:

@@ -31,8 +31,8 @@ class ScoreAxis:
         rising = np.minimum(shares, 0.01) * (gaps > 0)
         level = shares - rising
         level[-1] = max(level[-1], 0.005)  # a step at the very top must show
-        if view.is_risk and gaps.any():
-            rising += gaps / gaps.sum()  # a rare label lives in a few high scores
+        if gaps.any():
+            rising += view.stretch * gaps / gaps.sum()
         starts = np.append(0, np.cumsum(rising + level))
         return cls(scores, starts / starts[-1], (starts[:-1] + rising) / starts[-1])
 

@@ -37,12 +37,6 @@ def largest_groups(view: StepView) -> list[int]:
     return np.argsort(-view.curves.rows, kind="stable")[:_MOST_PANELS].tolist()
 
 
-def shares_evidence(view: StepView) -> bool:
-    """Whether the floors come from one model of all groups, so that no step has rows of its own."""
-    rows = view.curves.up.rows
-    return bool((len(rows) and not rows.any()) or not view.curves.rows.all())
-
-
 @dataclass(frozen=True)
 class Survey:
     """Counts over the new rows. Those that need a view which the certificate lacks are empty.
@@ -55,7 +49,7 @@ class Survey:
     weighted: bool
     weight: float  # of all rows
     reaching: Floats  # how many rows each of the `levels` would accept, as a target
-    by_group: Floats  # (group, accepted, right)
+    by_group: Floats  # (group, decision, right)
     # (panel or any other group, slice of the fit's profile, decision, hit). A decision is 0 for
     # review, else 1 + the accepting side. A hit is a right prediction, or a risk's positive label.
     by_score: Floats
@@ -134,12 +128,12 @@ def _on_one_score(view: StepView, panels: Sequence[int], rows: Judged) -> tuple[
     assert assessed.score is not None and assessed.group is not None
     right = np.zeros(len(accepted), bool) if rows.right is None else rows.right
     weights, known = _weights(rows), assessed.group >= 0
-    by_group = _tally((len(groups), 2, 2), [assessed.group, accepted, right], known, weights)
 
     decision, hit = accepted.astype(np.int64), right
     if (positive := view.sides[0].label) is not None and assessed.target_classes is not None:
         negative = assessed.target_classes.codes != assessed.target_classes.values.index(positive)
         decision, hit = decision * (1 + negative), right != negative
+    by_group = _tally((len(groups), 3, 2), [assessed.group, decision, right], known, weights)
     panel = np.full(len(groups), len(panels))
     panel[list(panels)] = np.arange(len(panels))
     edges = view.curves.profile.edges

@@ -6,17 +6,18 @@ import numpy as np
 
 from surefloor.certificate import Policy
 from surefloor.certificate.assessment import MEANINGS
+from surefloor.certificate.cutoffs import span_text
 from surefloor.certificate.guarantee import percent
 from surefloor.checking.sets import ALL, END, GROUP, PREDICTION, TIE
 from surefloor.checking.verdict import Audit, Check
 from surefloor.curves.groups import Groups
-from surefloor.curves.view import Side, StepView
+from surefloor.curves.view import StepView
 from surefloor.data.arrays import Bools
 from surefloor.data.labels import Index
-from surefloor.reporting import wording
 from surefloor.reporting.observed import AverageRegion
 from surefloor.reporting.survey import Survey
-from surefloor.reporting.wording import floor_percent, quoted, sentence, share_text, shortened
+from surefloor.reporting.wording import floor_percent, quoted
+from surefloor.support.text import sentence, share_text, shortened
 
 _MOST_GROUPS, MOST_ROWS = 1_000, 200
 
@@ -56,58 +57,51 @@ def comparison_table(view: StepView, survey: Survey | None, average: AverageRegi
     return PageTable("Observed on the new rows.", heads, rows)
 
 
-def group_table(policy: Policy, survey: Survey | None, audit: Audit | None) -> PageTable | None:
+def group_table(
+    policy: Policy, survey: Survey | None, audit: Audit | None, cutoffs: bool
+) -> PageTable | None:
+    """A row for each group and side. `cutoffs` is whether the first page left any out."""
     if (view := policy.view(StepView)) is None or not view.curves.groups.conditions():
         return None
-    curves = view.curves
+    curves, sides = view.curves, range(len(view.sides))
     failed = _failed_groups(curves.groups, audit)
     listed = np.lexsort((-curves.rows, ~failed))[:_MOST_GROUPS].tolist()
-    cells = [_group_cells(policy, view, survey, group) for group in listed]
-    heads, rows = [head for head, _ in cells[0]], [[text for _, text in row] for row in cells]
-    order = "Those that the audit names come first, then" if failed.any() else "First come"
-    whole = "pool" if view.of_pool else "fit"
-    caption = f"{order} those with the most rows in the {whole}. Shares are observed, not promised."
-    words = len(curves.groups.conditions())
-    return PageTable(caption, heads, rows, len(failed) - len(rows), words, int(failed.sum()))
+    cells = [_group_cells(policy, view, survey, g, at, cutoffs) for g in listed for at in sides]
+    heads, rows = list(cells[0]), [list(row.values()) for row in cells]
+    caption = f"{view.about_groups} Shares are of the group’s rows: observed, not promised."
+    left_out, words = len(failed) - len(listed), len({"Group", "Predicted"} & {*heads})
+    return PageTable(caption, heads, rows, left_out, words, failed.sum() * len(sides), len(rows))
 
 
 def rows_heading(view: StepView, sampled: bool) -> str:
-    if view.of_pool:
-        return "Rows in the pool"
-    return "Fit’s rows, reweighted" if sampled else "Fit’s rows"
+    return sentence(view.whose.removeprefix("the ")) + ", reweighted" * sampled
 
 
-def group_names(view: StepView, group: int) -> list[tuple[str, str]]:
+def group_names(view: StepView, group: int) -> dict[str, str]:
     """The cells that name a group, each under its heading."""
     names = zip(("Group", "Predicted"), view.curves.groups.key(group), strict=True)
-    return [(head, shortened(part)) for head, part in names if part is not None]
+    return {head: shortened(part) for head, part in names if part is not None}
 
 
 def _group_cells(
-    policy: Policy, view: StepView, survey: Survey | None, group: int
-) -> list[tuple[str, str]]:
-    """One group's row, with each cell under its heading."""
-    cells, fitted = group_names(view, group), view.curves.rows[group]
-    targets, whose = policy.targets, rows_heading(view, bool(policy.fit.header.sampled))
-    cells.append((whose, f"{fitted:,}"))
+    policy: Policy, view: StepView, survey: Survey | None, group: int, at: int, cutoffs: bool
+) -> dict[str, str]:
+    cells, fitted, side = group_names(view, group), view.curves.rows[group], view.sides[at]
+    cells |= {} if side.label is None else {"Predicted": shortened(side.label)}
+    cells[rows_heading(view, bool(policy.fit.header.sampled))] = f"{fitted:,}"
     if survey is not None:
-        total, (wrong, right) = survey.by_group[group].sum(), survey.by_group[group, 1]
-        cells.append(("New rows, weighted" if survey.weighted else "New rows", f"{total:,.0f}"))
-        if targets:
-            cells.append(("New rows accepted", share_text(wrong + right, total)))
-        if targets and survey.labelled:
-            cells.append(("Of those, right", share_text(right, wrong + right, 2)))
-    elif targets:
-        cells.append(("Of those, accepted", share_text(view.accepted_rows(group), fitted)))
-    for side in view.sides:
-        about = "" if side.label is None else f" for {quoted(side.label, 40)}"
-        cells.append((f"Highest floor{about}", floor_percent(side.steps.highest(group))))
-        if (target := side.targets[group]) is None:
-            continue
-        if targets.by_class and side.label is None:
-            cells.append(("Target", percent(target)))
-        head = sentence(f"{view.score_name}s accepted{about}")
-        cells.append((head, _accepted_scores(view, side, group)))
+        total, (wrong, right) = survey.by_group[group].sum(), survey.by_group[group, at + 1]
+        cells["New rows, weighted" if survey.weighted else "New rows"] = f"{total:,.0f}"
+        if policy.targets:
+            cells["New rows accepted"] = share_text(wrong + right, total)
+        if policy.targets and survey.labelled:
+            cells["Of those, right"] = share_text(right, wrong + right, 2)
+    elif policy.targets:
+        cells["Of those, accepted"] = share_text(side.accepted_rows(group), fitted)
+    cells["Highest floor"] = floor_percent(side.steps.highest(group))
+    if cutoffs:
+        cells["Target"] = percent(side.targets[group] or 1)
+        cells["Cut-off"] = span_text(view.accepted_scores(side, group))
     return cells
 
 
@@ -121,15 +115,6 @@ def _failed_groups(groups: Groups, audit: Audit | None) -> Bools:
         index = Index(known)
         failed |= np.isin(place, [index.find(c.name) for c in failures if c.kind == kind])
     return failed
-
-
-def _accepted_scores(view: StepView, side: Side, group: int) -> str:
-    if (span := side.accepted_span(group)) is None:
-        return "none"
-    sign = view.sign * side.direction
-    if span[1] == np.inf:
-        return wording.threshold_text(sign * span[0], accepts_above=sign > 0)
-    return wording.span_text(*sorted(sign * end for end in span))
 
 
 def reason_table(survey: Survey) -> PageTable:
@@ -162,8 +147,8 @@ def check_table(audit: Audit, sampled: bool) -> PageTable:
         for check in [*audit.failures, *passed][:MOST_ROWS]
     ]
     caption = (
-        "New rows with a floor above 0. A check fails when even the most that its chance of being "
-        "right could be, allowing for luck, is below the mean of its floors."
+        "New rows with a floor above 0. A check fails when the upper confidence bound on its "
+        "accuracy (“at most”) is below the mean of its floors."
     )
     heads = ["Check", "Rows", "Mean of floors", "Observed right", "At most"]
     if sampled:
@@ -172,6 +157,22 @@ def check_table(audit: Audit, sampled: bool) -> PageTable:
     return PageTable(
         caption, heads, rows, len(audit.checks) - len(rows), failed=len(audit.failures), first=12
     )
+
+
+def segment_table(audit: Audit) -> PageTable:
+    rows = [
+        [
+            shortened(name), verdict, share_text(share, 1), f"{accepted:,}",
+            share_text(right, 1, 2), floor_percent(bound),
+        ]
+        for name, share, accepted, right, bound, verdict in audit.main_segments[:MOST_ROWS].rows()
+    ]  # fmt: skip
+    caption = (
+        "“Short” is below the floors, and “proven” meets the target. The lower bounds (“at least”) "
+        f"all hold together, with {percent(1 - audit.alpha)} confidence."
+    )
+    heads = ["Segment", "Verdict", "Share accepted", "Accepted", "Observed right", "At least"]
+    return PageTable(caption, heads, rows, len(audit.main_segments) - len(rows), words=2)
 
 
 def set_name(kind: str, name: str) -> str:

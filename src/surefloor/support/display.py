@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any
 
-from surefloor.support.text import printable
+from surefloor.support.text import printable, shortened
 
 _WIDEST_CELL = 60
 
@@ -20,7 +20,7 @@ class TextTable:
     most: int | None = 10  # rows shown; the rest are counted
 
     def text(self) -> str:
-        cells = [list(map(_shortened, row)) for row in self._shown()]
+        cells = [[shortened(cell, _WIDEST_CELL) for cell in row] for row in self._shown()]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         forms = [f"{'<' if at < self.words else '>'}{width}" for at, width in enumerate(widths)]
         lines = ["  ".join(map(format, row, forms)).rstrip() for row in cells]
@@ -79,7 +79,3 @@ class Displayed:
 
 def _filled(blocks: Iterable[Block]) -> list[Block]:
     return [block for block in blocks if (block if isinstance(block, str) else block.rows)]
-
-
-def _shortened(cell: str) -> str:
-    return cell if len(cell) <= _WIDEST_CELL else cell[: _WIDEST_CELL - 1] + "…"

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,8 +16,10 @@ from surefloor.curves.evidence import Evidence
 from surefloor.curves.fit import CurveFit
 from surefloor.curves.groups import Groups
 from surefloor.curves.parts import Axis, Part
+from surefloor.curves.reader import Reader
 from surefloor.curves.sample import Sample
 from surefloor.curves.steps import Steps
+from surefloor.curves.view import StepView
 from surefloor.data.arrays import Floats, Ints
 from surefloor.data.grouping import Combination, column_values
 from surefloor.data.labels import Label, Labels, distinct
@@ -54,6 +56,14 @@ class Additive(Part):
             f"count, and {own:,} of them are of {curves.groups.name(group)}."
         )
         return AdditiveExplanation(floor, so_far.prediction, text, rows, own)
+
+    def view(self, reader: Reader, view: StepView) -> StepView:
+        about = (
+            "The groups share their evidence in one model, so a combination with few labelled "
+            "rows, or none, leans on the assumption. A value that the fit never saw gets floor 0."
+        )
+        sides = tuple(replace(side, windows=None) for side in view.sides)
+        return replace(view, sides=sides, about_groups=about, about_target="")
 
     def facts(self, fit: CurveFit) -> dict[str, Any]:
         unlabelled = int(np.count_nonzero(fit.curves.rows == 0))

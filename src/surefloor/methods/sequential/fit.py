@@ -297,10 +297,14 @@ class SequentialFit(LearningFit):
         return sha256(json.dumps([bins, settings]).encode()).hexdigest()
 
     def step_view(self, targets: Targets) -> StepView:
-        return replace(super().step_view(targets), of_pool=True)
+        view, chosen = super().step_view(targets), "chosen among the group’s best scores"
+        return replace(
+            view, whose="the pool’s rows", labels=None, observed=None, more_labels=chosen
+        )
 
     def views(self, targets: Targets) -> tuple[object, ...]:
-        history = HistoryView(self.label_history, self.share_history, self.campaign.budget)
+        budget, refuted = self.campaign.budget, self.refuted is not None
+        history = HistoryView(self.label_history, self.share_history, budget, refuted)
         return *super().views(targets), history, CampaignView(self._identity, self.labelled_ids)
 
     def facts(self) -> dict[str, Any]:

@@ -109,7 +109,8 @@ class WeakSegments(Part):
             )
             for side in view.sides
         )
-        return replace(view, sides=sides, context=self.kinds)
+        observed = None if self.found else view.observed  # it counts the segments' rows too
+        return replace(view, sides=sides, context=self.kinds, observed=observed)
 
     def facts(self, fit: CurveFit) -> dict[str, Any]:
         each = [

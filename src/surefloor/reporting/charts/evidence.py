@@ -10,7 +10,7 @@ from surefloor.checking.monitor.watch import History
 from surefloor.checking.sets import ALL, GROUP
 from surefloor.reporting.charts import style
 from surefloor.reporting.charts.style import CLASS_COLOURS, INK, TINT
-from surefloor.reporting.wording import shortened
+from surefloor.support.text import shortened
 
 _NAMED = 3  # sets drawn beside that of all rows
 _HIGHEST = 1e3  # times the alarm level; stronger evidence is drawn here

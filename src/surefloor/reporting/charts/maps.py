@@ -12,7 +12,8 @@ from surefloor.data.arrays import Features, Floats
 from surefloor.reporting.charts import style
 from surefloor.reporting.charts.style import BLUE, CLASS_COLOURS, INK, TARGET_LINE
 from surefloor.reporting.survey import Survey
-from surefloor.reporting.wording import quoted, shortened
+from surefloor.reporting.wording import quoted
+from surefloor.support.text import shortened
 
 _POINTS_ON_A_LINE, _SQUARES_A_SIDE = 600, 140
 _MOST_FLOORS_AT_ONCE = 2**22

@@ -12,14 +12,20 @@ from surefloor.reporting.charts.style import BLUE, GREY, INK, ORANGE, PALE, TARG
 from surefloor.reporting.observed import AverageRegion, Observed
 from surefloor.reporting.score_axis import ScoreAxis
 from surefloor.reporting.survey import Survey
-from surefloor.reporting.wording import quoted, sentence
+from surefloor.reporting.wording import quoted
+from surefloor.support.text import sentence
 
 # Light enough for a line to show across them, and unlike each other in grey too.
 _MEETS, _SHORT = "#8fb7e2", "#dd7a33"
 
 
 def draw_floors(
-    ax: Axes, view: StepView, survey: Survey | None, group: int, title: str = ""
+    ax: Axes,
+    view: StepView,
+    survey: Survey | None,
+    group: int,
+    title: str = "",
+    ceilings: bool = True,
 ) -> None:
     axis = ScoreAxis.of(view)
     up, down = view.curves.floors, view.curves.down
@@ -28,10 +34,11 @@ def draw_floors(
     )
     floors: style.Entries = []
     shared: dict[str, Line2D | Patch] = {}
+    alone = len(view.sides) == 1  # else a colour stands for a side
     for side, colour in zip(view.sides, (BLUE, ORANGE), strict=False):
         floor, ceiling = side.floor(scores, group), side.ceiling(scores, group)
-        key = GREY if view.is_risk else colour
-        if view.curves.falling is None:  # one peak gives no ceiling
+        key = colour if alone else GREY
+        if ceilings and view.curves.falling is None:  # one peak gives no ceiling
             style.steps(ax, cuts, ceiling, color=colour, linewidth=0.9, alpha=0.5)
             shared["Ceiling"] = Line2D([], [], color=key, linewidth=0.9, alpha=0.5)
         style.steps(ax, cuts, floor, color=colour, linewidth=2, zorder=3)
@@ -39,7 +46,7 @@ def draw_floors(
         observed = Observed.of_group(view, survey, side, group)
         if observed is not None and observed.rows.any():
             centres, rates = zip(*((r.centre, r.rate) for r in observed.runs(axis)), strict=True)
-            ink = colour if view.is_risk else INK
+            ink = INK if alone else colour
             ax.plot(centres, rates, "o", color=ink, markersize=3, zorder=4)
             dot = Line2D([], [], color=INK, marker="o", markersize=3, linestyle="")
             shared[f"Observed, {_rows(observed)}"] = dot
@@ -48,17 +55,16 @@ def draw_floors(
         ax.axhline(target, **TARGET_LINE)
         shared["Target"] = Line2D([], [], **TARGET_LINE)
         # Of two labels, a row is given the one with the higher floor.
-        rival = 1 - ceiling if view.is_risk else 0
+        rival = np.max([one.floor(scores, group) for one in view.sides], axis=0)
         if len(accepted := np.flatnonzero((floor >= target) & (floor >= rival))):
             ax.axvspan(cuts[accepted[0]], cuts[accepted[-1] + 1], color=colour, alpha=TINT, lw=0)
             shared["Accepted"] = Patch(color=key, alpha=TINT, linewidth=0)
     targets = {side.targets[group] for side in view.sides}
     style.probability_axis(ax, "y", sorted(filter(None, targets)))
     axis.mark(ax, view.sign)
-    chance = "Chance of the label" if view.is_risk else "Chance of being right"
-    style.frame(ax, _score_label(view), chance)
+    style.frame(ax, _score_label(view), view.chance)
     entries = [*floors, *((handle, words) for words, handle in shared.items())]
-    style.legend(ax, entries, title, columns=2 if view.is_risk else 3)
+    style.legend(ax, entries, title, columns=3 if alone else 2)
 
 
 def draw_average(ax: Axes, view: StepView, survey: Survey | None, average: AverageRegion) -> None:
@@ -94,5 +100,5 @@ def _rows(observed: Observed) -> str:
 
 
 def _score_label(view: StepView) -> str:
-    spacing = "crowded values spread out" if view.is_risk else "spaced by share of rows"
+    spacing = "crowded values spread out" if view.stretch else "spaced by share of rows"
     return sentence(f"{view.score_name} ({spacing})")

@@ -12,7 +12,7 @@ from surefloor.curves.view import StepView
 from surefloor.reporting.charts import style
 from surefloor.reporting.charts.style import BLUE, PALE, TARGET_LINE
 from surefloor.reporting.survey import FACTORS, Survey, levels
-from surefloor.reporting.wording import share_text
+from surefloor.support.text import share_text
 
 
 def draw_acceptance(ax: Axes, policy: Policy, survey: Survey | None) -> None:
@@ -23,7 +23,7 @@ def draw_acceptance(ax: Axes, policy: Policy, survey: Survey | None) -> None:
         view = policy.view(StepView)
         assert view is not None
         shares = view.reaching(counted_at) / view.curves.rows.sum()
-        rows = "the pool" if view.of_pool else "the fit’s rows"
+        rows = view.whose
     targets = policy.targets.levels
     lowest = min([0.5, *targets])
     shown = counted_at >= lowest

@@ -1,0 +1,86 @@
+"""A certificate in a few lines, for a notebook, a terminal and the top of a report."""
+
+from typing import TYPE_CHECKING
+
+from surefloor.certificate.cutoffs import Cutoffs, span_text
+from surefloor.certificate.decisions import Policy
+from surefloor.certificate.guarantee import PASSED_ON, percent
+from surefloor.certificate.views import HistoryView
+from surefloor.errors import counted
+from surefloor.support.display import Block, TextTable
+from surefloor.support.text import sentence, share_text
+
+if TYPE_CHECKING:
+    from surefloor.certificate.fit import Fit
+
+ANY_CLASS = "any class"
+
+
+def verdict(policy: Policy) -> str:
+    header, targets, history = policy.fit.header, policy.targets, policy.view(HistoryView)
+    if history and history.refuted:
+        return "Do not use this certificate: its own labels refute it, so it accepts nothing."
+    if not targets:
+        return "Nothing is decided automatically: this certificate gives floors, but has no target."
+    if policy.cutoffs and not any(one.span for one in policy.cutoffs.each):
+        return "Nothing is decided automatically: no prediction is proven to reach its target."
+    low, *higher = map(percent, targets.levels)
+    claim = f"automatic decisions are at least {low} accurate"
+    if higher:
+        claim = f"each kind of automatic decision meets its accuracy target ({low} to {higher[-1]})"
+    if header.per_unit:
+        claim += ", counting each unit equally"
+    if PASSED_ON in header.guarantee.given:
+        claim = f"only for rows that earlier models passed on: {claim}"
+    return f"{sentence(claim)}, if the conditions hold."
+
+
+def progress(policy: Policy) -> str:
+    """How far a campaign has come. Empty for other certificates."""
+    if (history := policy.view(HistoryView)) is None:
+        return ""
+    budget = f", of a budget of {history.budget:,}" if history.budget else ""
+    return f"Labelling campaign: {counted(int(history.labels[-1]), 'label')} so far{budget}."
+
+
+def notices(fit: "Fit") -> list[str]:
+    """What a reader must see before relying on the certificate, or passing it on."""
+    facts, privacy = fit.facts(), []
+    if "privacy" in facts:
+        privacy = [f"Privacy: {facts['privacy']}"]
+    elif facts.get("holds_training_rows"):
+        privacy = [
+            "Privacy: this certificate holds rows of the fit, and a map of its floors can show "
+            "where they lie; share either only as you would share them"
+        ]
+    return [f"{sentence(t).rstrip('.')}." for t in (*fit.caveats, *privacy, *fit.header.notes)]
+
+
+def overview(policy: Policy, shares: bool = True, verbose: bool = False) -> list[Block]:
+    """The verdict, the cut-offs and the weak segments. `verbose` gives every row and digit."""
+    blocks: list[Block] = [verdict(policy), progress(policy)]
+    if policy.cutoffs and policy.cutoffs.each:
+        blocks += _cutoff_blocks(policy.cutoffs, shares, verbose)
+    if segments := policy.fit.segments:
+        rows = [[s["segment"], f"{s['rows']:,}", share_text(s["right"], 1)] for s in segments]
+        blocks += [
+            "Weak segments go to review, whatever their score. There may be others.",
+            TextTable(["Weak segment", "Labelled rows", "Observed right"], rows),
+        ]
+    return blocks
+
+
+def _cutoff_blocks(cutoffs: Cutoffs, shares: bool, verbose: bool) -> list[Block]:
+    rows = []
+    for one in cutoffs.each:
+        cells = {"Predicted": ANY_CLASS if one.label is None else str(one.label)}
+        cells |= {} if one.group is None else {"Group": str(one.group)}
+        cells[f"Cut-off on {cutoffs.score}"] = span_text(one.span, verbose)
+        cells["Proven accuracy"] = f"at least {percent(one.target)}" if one.span else "–"
+        cells |= {"Share": share_text(one.share, 1)} if shares else {}
+        rows.append(list(cells.values()))
+    words = [f"Shares are observed on {cutoffs.whose}, not promised."] * shares
+    if cutoffs.each[0].label is None:
+        words.append("Predicted classes count together; nothing is proven for one alone.")
+    table = TextTable(list(cells), rows, len(cells) - 1 - shares, None if verbose else 10)
+    return [table, " ".join(words)]
