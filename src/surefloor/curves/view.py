@@ -96,10 +96,6 @@ class StepView:
     # The kinds of cell that the fit saw in each column of a weak segment. Any other is a bad value.
     context: dict[str, tuple[Kind, ...]] = field(default_factory=dict)
 
-    @property
-    def is_risk(self) -> bool:
-        return self.sides[0].label is not None
-
     def accepted_scores(self, side: Side, group: int) -> Span | None:
         """On the user's scale."""
         if (span := side.accepted_span(group)) is None:

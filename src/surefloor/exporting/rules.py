@@ -100,9 +100,9 @@ class Rules:
         values = column_values(groups.by) if groups.names else [groups.by] * bool(groups.by)
         by = tuple(map(Key, names.of("by", groups.names or ("by",)) if values else (), values))
         given, named = fit.input("predictions"), "prediction" in {*names.remembered, *renamed}
-        own = bool(given and given.required) or (view.is_risk and named)
+        own = bool(given and given.required) or bool(fit.all_labels and named)
         own |= "prediction" in renamed and not outputs
-        classes = fit.classes if groups.classes or (view.is_risk and own) else ()
+        classes = fit.classes if groups.classes or (fit.all_labels and own) else ()
         prediction = Key(names.of("prediction", ("prediction",))[0], fit.classes) if own else None
         predicted = prediction.column if prediction and not outputs else None
         context = {
@@ -149,7 +149,9 @@ class Rules:
             places = tuple(map(Index.find, indexes, parts))
             # A risk score's floor is for the row's own prediction, or else for the better side.
             choices = [(side.label, [side]) for side in sides]
-            for label, own in choices if view.is_risk and self.classes else [(predicted, sides)]:
+            for label, own in (
+                choices if predicted is None and self.classes else [(predicted, sides)]
+            ):
                 last = () if label is None else (classes.find(label),)
                 yield Group(places + last, stretches(view, own, group, self.limits, self.margin))
 
