@@ -9,7 +9,7 @@ from scipy.stats import beta
 
 import surefloor as sf
 from surefloor.certificate.header import Header
-from surefloor.checking import segments, slices
+from surefloor.checking import evidence, segments
 from surefloor.checking.monitor.watch import History
 from tests.checking import audit_cases
 from tests.checking.monitor import cases
@@ -132,12 +132,21 @@ def test_takes_dates_gaps_and_ids_in_any_order(rng, rows):
         assert "day=2026-03" in {alarm.name for alarm in watch.alarms}
 
 
-def test_too_many_columns_or_cells_are_refused(rng, monkeypatch):
+def test_too_many_columns_are_refused(rng):
     with pytest.raises(sf.InputError, match="at most 50 columns"):
         sf.audit(certificate(), **week(rng, 1), slices=np.zeros((100, 51)))
-    monkeypatch.setattr(slices, "MAX_CELLS", 150)
-    with pytest.raises(sf.InputError, match="random sample"):
-        sf.monitor(certificate(), **week(rng, 1), slices=np.zeros((100, 2)))
+
+
+def test_too_many_cells_are_streamed_and_checked_in_combination(rng, monkeypatch):
+    monkeypatch.setattr(evidence, "MAX_CELLS", 150)
+    site = np.arange(2000) % 20
+    given = {"new": np.full(2000, 0.5), "correct": site > 0, "slices": {"site": site}}
+    with pytest.warns(sf.SurefloorWarning, match="only the combinations"):
+        audit = sf.audit(certificate(), **given)
+    assert audit.segments.is_empty()
+    assert {check.name for check in audit.failures} == {"0"}
+    with pytest.warns(sf.SurefloorWarning, match="only the combinations"):
+        assert sf.monitor(certificate(), **given).alarm
 
 
 @pytest.mark.parametrize("check", [sf.audit, sf.monitor])

@@ -10,7 +10,7 @@ from surefloor.bounds.odds import tilt_down
 from surefloor.certificate import Assessment, Fit, Policy, Query
 from surefloor.certificate.decisions import Decisions
 from surefloor.certificate.sampling import Sampling
-from surefloor.checking.slices import as_slices, require_checkable
+from surefloor.checking.slices import as_slices
 from surefloor.curves.reader import as_correct
 from surefloor.data.arrays import Bools, Floats
 from surefloor.data.batches import Batches, in_memory
@@ -18,9 +18,10 @@ from surefloor.data.hashing import Hashes, hash_rows
 from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Labels, as_labels
 from surefloor.data.rows import gather, take
-from surefloor.data.units import one_group_each, one_per_unit
+from surefloor.data.units import has_units, one_group_each, one_per_unit
+from surefloor.errors import warn
 from surefloor.segments.candidates import Candidates, candidates
-from surefloor.segments.context import Context
+from surefloor.segments.context import MAX_CELLS, Context
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Judged:
     digest: int | None = None  # of all the rows, where only one of each unit is left
     pooled: Bools | None = None  # where a unit keeps a row in each group: at most one of those
     spread: int = 1  # the most groups that one unit has
+    searched: bool = True  # whether the slices are few enough to check alone and in pairs
 
     @classmethod
     def of(cls, policy: Policy, batch: Evidence) -> "Judged":
@@ -78,9 +80,16 @@ class Judged:
         rows = evidence.map(partial(cls.of, policy))
         if not evidence.first(_needs_all):
             return rows
-        every = gather(rows)
-        require_checkable(len(every.expected), len(every.slices))
-        return in_memory(every)
+        if rows.first(_Cells.of).count and rows.fold(_Cells.of).count > MAX_CELLS:
+            warn(
+                f"slices= (--by) has over {MAX_CELLS:,} cells, so an audit checks only the "
+                "combinations of all its columns; to check each alone and in pairs, name fewer or "
+                "give a random sample of the rows"
+            )
+            rows = rows.map(partial(replace, searched=False))
+            if not rows.first(has_units):
+                return rows
+        return in_memory(gather(rows))
 
     def per_unit(self, fit: Fit, spread: int = 1) -> "Judged":
         """The rows that the fit's promise is about. Proof: docs/proofs/audit.md."""
@@ -109,6 +118,18 @@ class Judged:
         if self.digest is not None or self.right is None:
             return self.digest or 0
         return fit.fingerprint(self.decided.assessment, self.truth, self.right)
+
+
+@dataclass(frozen=True)
+class _Cells:
+    count: int
+
+    @classmethod
+    def of(cls, rows: Judged) -> "_Cells":
+        return cls(len(rows.expected) * len(rows.slices))
+
+    def merge(self, other: "_Cells") -> "_Cells":
+        return _Cells(self.count + other.count)
 
 
 def within_one_group(fit: Fit) -> bool:

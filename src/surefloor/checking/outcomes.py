@@ -45,7 +45,8 @@ class Outcomes:
         per_unit = rows.units is not None
         totals = Totals.of(policy.fit, rows.decided, _in_a_unit if per_unit else row_number, checks)
         by_group = group_counts(rows) if checks else GroupCounts()
-        differences = between_slices(rows) if rows.slices and totals.rows else ()
+        searched = rows.slices and rows.searched
+        differences = between_slices(rows) if searched and totals.rows else ()
         shares = by_group, differences, _decided(rows)
         if (right := rows.right) is None:
             return cls(totals, False, per_unit, *shares)
@@ -68,7 +69,7 @@ class Outcomes:
             _spelled_counts(None if rows.truth is None else rows.truth[accepted & ~right]),
             frozenset(predictions.values if predictions else ()),
             rows.fingerprint(policy.fit) if checks else 0,
-            Segments.of(policy, rows.independent()) if rows.slices else None,
+            Segments.of(policy, rows.independent()) if searched else None,
         )
 
     @classmethod

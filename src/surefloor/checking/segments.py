@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,7 @@ from surefloor.certificate import Policy
 from surefloor.checking.evidence import Judged
 from surefloor.data.arrays import Floats, Ints
 from surefloor.data.rows import take
-from surefloor.segments.candidates import Candidates, totals
+from surefloor.segments.candidates import crossed, totals_of
 from surefloor.segments.conditions import Condition, Segment
 
 if TYPE_CHECKING:
@@ -59,19 +60,22 @@ class Segments:
         # Wrong accepted rows come first, then the other accepted ones, so no count copies rows.
         order = np.argsort(np.where(taken, right, 2).astype(np.int8), kind="stable")
         accepted, wrong = slice(int(taken.sum())), slice(int((taken & ~right).sum()))
+        rest = slice(accepted.stop, None)
         targets = policy.targets.for_rows(assessed.target_classes)
         weights, expected, targets = (
             take(c, order) for c in (rows.weights, rows.expected, targets)
         )
         alone = [replace(one, cells=one.cells[order]) for one in alone]
         most = max(_IN_PAIRS, math.isqrt(_MOST_PAIRS // max(len(pairs), 1)))
-        leading = [one.first(_IN_PAIRS if _has_ranges(one) else most) for one in alone]
+        leading = [one.first(_IN_PAIRS if one.has_ranges else most) for one in alone]
 
         offsets, parts = np.cumsum([0, *map(len, alone)]), []
         for family, share in zip(families, shares, strict=True):
             own = [(alone if len(family) == 1 else leading)[at] for at in family]
-            every, count = totals(own, weights=weights), totals(own, accepted)
-            mass = count if weights is None else totals(own, accepted, weights)
+            cells, total = crossed(own), partial(totals_of, own)
+            count = total(inside := cells[accepted])
+            mass = count if weights is None else total(inside, weights[accepted])
+            every = mass + total(cells[rest], None if weights is None else weights[rest])
             held, size = np.nonzero(every > 0.5), np.maximum(count, 1)
             first, second, *_ = (
                 *(offsets[at] + axis for at, axis in zip(family, held, strict=True)),
@@ -79,9 +83,9 @@ class Segments:
             )
             columns = [
                 first, second, share / max(int((count > 0).sum()), 1), mass[held] / every[held],
-                count[held], (count - totals(own, wrong))[held],
-                (totals(own, accepted, expected) / size)[held],
-                (totals(own, accepted, targets) / size)[held] if np.ndim(targets) else targets,
+                count[held], (count - total(cells[wrong]))[held],
+                (total(inside, expected[accepted]) / size)[held],
+                (total(inside, targets[accepted]) / size)[held] if np.ndim(targets) else targets,
             ]  # fmt: skip
             parts.append(np.array(np.broadcast_arrays(*columns), dtype=np.float64))
         table = np.concatenate(parts, axis=1)
@@ -159,7 +163,3 @@ class SegmentVerdicts:
             pl.Series(["short", "proven", "unknown"]).gather(verdicts[at] - proven),
         ]  # fmt: skip
         return pl.DataFrame(dict(zip(heads, columns, strict=True)), schema)
-
-
-def _has_ranges(column: Candidates) -> bool:
-    return bool((column.stops > column.starts + 1).any())

@@ -12,14 +12,16 @@ from surefloor.data.labels import MAX_GROUPS, Labels, as_labels
 from surefloor.errors import InputError
 from surefloor.segments.context import MAX_COLUMNS, SECONDS_A_DAY, Column, Context, Kind
 
-MAX_CELLS = 40_000_000  # rows times columns; all are held in memory
 _MOST_SETS = 1000  # that a monitor takes from one family in one batch
 _FEW_NUMBERS = 12
 
 
 def as_slices(data: Any, rows: int) -> Context:
     names, columns = ((), []) if data is None else named_columns(data)
-    require_checkable(rows, len(columns))
+    if len(columns) > MAX_COLUMNS:
+        raise InputError(
+            f"slices= (--by) takes at most {MAX_COLUMNS} columns, not {len(columns):,}; name fewer"
+        )
     if not names and len(columns) == 1:
         names = (str(getattr(data, "name", None) or "slice"),)
     names = names or tuple(f"slices[{place}]" for place in range(len(columns)))
@@ -29,21 +31,17 @@ def as_slices(data: Any, rows: int) -> Context:
     return tuple(c if isinstance(c, Column) else Column.of(n, c, rows, "slices") for n, c in pairs)
 
 
-def require_checkable(rows: int, columns: int) -> None:
-    if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
-        raise InputError(
-            f"slices= (--by) takes at most {MAX_COLUMNS} columns and {MAX_CELLS:,} cells, but has "
-            f"{columns:,} columns of {rows:,} rows; name fewer, or give a random sample of the rows"
-        )
-
-
 def full_cross(slices: Context) -> Labels | None:
     """Each row's combination of all the columns, unless nearly every row has its own."""
     found = np.zeros(len(slices[0]) if slices else 0, np.int64)
     for column in slices:
-        own = column.words.codes if _is_spelled(column) else column.keys()
-        values, codes = np.unique(own, return_inverse=True)
-        held, found = np.unique(found * len(values) + codes, return_inverse=True)
+        own = column.words.codes.astype(np.int64) + 1
+        if not _is_spelled(column):
+            own = np.unique(column.keys(), return_inverse=True)[1]
+        found = found * (int(own.max(initial=0)) + 1) + own
+        if found.max(initial=0) < _MOST_SETS:
+            continue
+        held, found = np.unique(found, return_inverse=True)
         if len(held) > np.clip(len(found) / 10, _MOST_SETS, MAX_GROUPS):
             return None
     columns = {column.name: _values(column) for column in slices}

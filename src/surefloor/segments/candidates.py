@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,10 @@ class Candidates:
     def __len__(self) -> int:
         return len(self.starts)
 
+    @cached_property
+    def has_ranges(self) -> bool:
+        return bool((self.stops > self.starts + 1).any())
+
     def first(self, count: int) -> "Candidates":
         """The leading conditions: the commonest values, or the ranges that are open at one end."""
         starts, stops = self.starts[:count], self.stops[:count]
@@ -47,17 +51,28 @@ def totals(
     columns: Sequence[Candidates], rows: Ints | Bools | slice = slice(None), weights: Any = None
 ) -> Floats:
     """The count, or weight, of these rows in each condition or pair: one axis for each column."""
+    return totals_of(columns, crossed(columns, rows), None if weights is None else weights[rows])
+
+
+def crossed(columns: Sequence[Candidates], rows: Ints | Bools | slice = slice(None)) -> Ints:
+    """Each row's cell in the table of these columns."""
     cells = columns[0].cells[rows]
     for column in columns[1:]:
         cells = cells * column.size + column.cells[rows]
+    return cells
+
+
+def totals_of(columns: Sequence[Candidates], cells: Ints, weights: Any = None) -> Floats:
     sizes = [column.size for column in columns]
-    weights = None if weights is None else weights[rows]
     table: Any = np.bincount(cells, weights, math.prod(sizes)).reshape(sizes)
     for column in columns:  # each round sums the first axis, and moves it to the end
+        if not column.has_ranges:
+            table = table[column.starts].T
+            continue
         below = np.zeros((len(table) + 1, *table.shape[1:]))
         np.cumsum(table, axis=0, out=below[1:])
         table = (below[column.stops] - below[column.starts]).T
-    return table
+    return table.astype(np.float64, copy=False)
 
 
 def candidates(column: Column) -> list[Candidates]:
@@ -80,10 +95,10 @@ def is_id(column: Column) -> bool:
 
 def numbered(column: Column) -> tuple[Ints, Ints]:
     """A number for each row's value, the commonest first, and one row that holds each value."""
-    keys = _plain_keys(column)
-    if (column.kinds == Kind.TEXT).all():  # its keys are ranks already, so nothing needs sorting
-        counts = np.bincount(codes := keys.astype(np.int64))
+    if (column.kinds == Kind.TEXT).all():  # nothing needs sorting
+        counts = np.bincount(codes := column.text_ranks(column.words.codes))
     else:
+        keys = _plain_keys(column)
         _, codes, counts = np.unique(keys, return_inverse=True, return_counts=True)
     rows = np.full(len(counts), len(codes))
     np.minimum.at(rows, codes, np.arange(len(codes)))
@@ -99,7 +114,7 @@ def _plain_keys(column: Column) -> Any:
 def _values(column: Column, held: Bools) -> Candidates | None:
     if not held.any():
         return None
-    own = column[held]
+    own = column if held.all() else column[held]
     codes, rows = numbered(own)
     cells = np.full(len(column), len(rows))
     cells[held] = codes
@@ -146,7 +161,8 @@ def _cuts(ordered: Floats, kind: Kind, whole: bool) -> list[float]:
     with np.errstate(over="ignore"):
         tied = np.isin(np.array(cuts, np.float32), ordered.astype(np.float32)) & (not whole)
     for at in np.flatnonzero(tied):
-        cuts[at] = _round_between(*ordered[below[at] : below[at] + 2].tolist(), whole, unit)
+        low, high = ordered[below[at] : below[at] + 2].tolist()
+        cuts[at] = _round_between(low, high, whole, unit)
     return sorted(set(cuts))
 
 

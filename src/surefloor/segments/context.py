@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from surefloor.data.arrays import Floats, require_rows
+from surefloor.data.arrays import Floats, Ints, require_rows
 from surefloor.data.hashing import Hashes, hash_rows, mix
 from surefloor.data.labels import Label, Labels, as_labels, spelling
 from surefloor.errors import InputError, listing
@@ -95,13 +95,16 @@ class Column:
         """One sortable value a row, equal where cells match: the kind, then a number or a rank."""
         numbers, text = self.numbers, self.kinds == Kind.TEXT
         if text.any():
-            codes = self.words.codes[text]
-            held = np.flatnonzero(counts := np.bincount(codes))
-            texts = np.array([text_key(self.words.values[code]) for code in held], dtype=object)
-            ranks, numbers = np.zeros(len(counts)), numbers.copy()
-            ranks[held] = np.unique(texts, return_inverse=True)[1]
-            numbers[text] = ranks[codes]
+            numbers = numbers.copy()
+            numbers[text] = self.text_ranks(self.words.codes[text])
         return self.kinds + 1j * numbers
+
+    def text_ranks(self, codes: Ints) -> Ints:
+        """Each of these words' place among them, in sorted order."""
+        held = np.flatnonzero(counts := np.bincount(codes))
+        texts = np.array([text_key(self.words.values[code]) for code in held], dtype=object)
+        counts[held] = np.unique(texts, return_inverse=True)[1]
+        return counts[codes]
 
     def hashes(self) -> Hashes:
         keys = self.keys()
