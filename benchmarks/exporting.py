@@ -1,24 +1,38 @@
-"""The exported SQL on a real PostgreSQL server, and its speed in DuckDB."""
+"""The exported SQL on real PostgreSQL and Spark, and its speed in DuckDB."""
 
 import contextlib
 import os
 import shutil
+import sqlite3
 import subprocess
 import tempfile
+import warnings
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import polars as pl
 import psycopg
+import sqlglot
 
 import surefloor as sf
 from benchmarks.common import section, table, timed
 from benchmarks.scale import FIT, command_seconds, model_outputs
-from tests.exporting.cases import NAMES, case, disagreements
-from tests.exporting.engines import fetched, quoted
+from benchmarks.spark import spark
+from tests.exporting.cases import NAMES, TYPED, case, disagreements, thousand_classes, typed
+from tests.exporting.engines import fetched, on_sqlite, quoted
 
 ROWS = 20_000_000
 TYPES = {pl.Float64: "float8", pl.Float32: "float4", pl.String: "text", pl.Boolean: "boolean"}
+TYPES |= {pl.Decimal: "numeric", pl.Date: "date", pl.Datetime: "timestamptz"}
+# Each query takes Spark a second or more.
+ON_SPARK = (
+    "scores", "awkward_groups", "thousand_groups", "whole_floats", "any_prediction", "risk",
+    "logits", "several_scores", "recoded_columns", "weak_segments", "weak_predictions",
+)  # fmt: skip
+TYPED_ON_SPARK = ("decimal groups", "float predictions", "text scores", "times", "float32 context")
 
 
 @contextlib.contextmanager
@@ -34,7 +48,7 @@ def _postgres(programs):
             subprocess.run(command, check=True, user=user, cwd=folder, stdout=subprocess.DEVNULL)
 
         call("initdb", "-U", "bench", "-E", "UTF8", "-A", "trust")
-        call("pg_ctl", "-o", f"-k {folder} -h ''", "-l", f"{folder}/log", "start")
+        call("pg_ctl", "-o", f"-k {folder} -h '' -c timezone=UTC", "-l", f"{folder}/log", "start")
         try:
             with psycopg.connect(host=folder, user="bench", dbname="postgres") as db:
                 yield db
@@ -44,7 +58,8 @@ def _postgres(programs):
 
 def _answers(db, sql, rows):
     rows = rows.with_row_index("n")
-    columns = (f"{quoted(name)} {TYPES.get(kind, 'bigint')}" for name, kind in rows.schema.items())
+    kinds = (TYPES.get(kind.base_type(), "bigint") for kind in rows.dtypes)
+    columns = map("{} {}".format, map(quoted, rows.columns), kinds)
     with db.transaction(force_rollback=True), db.cursor() as cursor:
         cursor.execute(f"CREATE TABLE predictions ({', '.join(columns)})")
         with cursor.copy("COPY predictions FROM STDIN") as copy:
@@ -53,30 +68,77 @@ def _answers(db, sql, rows):
         return fetched(cursor.execute("ANALYZE predictions").execute(sql))
 
 
-def _agreement():
+def _agreement(dialect, answers, cases):
+    """A line for each certificate: its rows, those that are wrong or differ, and the time."""
+    lines = []
+    for name, forms in cases.items():
+        sql, counts, longest = sf.export(forms[0].cert, dialect=dialect), 0, 0
+        for one in forms:
+            found, seconds = timed(answers, sql, one.rows)
+            counts += np.array([len(one.rows), *disagreements(one, found)])
+            longest = max(longest, seconds)
+        lines.append([name.replace("_", " "), *map("{:,}".format, counts), f"{longest:.1f} s"])
+    heads = ["certificate", "rows", "higher floor, or wrongly accepted", "any difference", "time"]
+    return table(heads, lines)
+
+
+def _types(dialect, answers, names):
+    right = 0
+    for one, rows, reasons in map(typed, names):
+        right += answers(sf.export(one.cert, dialect=dialect), rows)["reason"].to_list() == reasons
+    return f"{right} of {len(names)} columns of other types get our reasons: {'; '.join(names)}."
+
+
+def _on_postgres():
     found = shutil.which("initdb") or max(
         Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=""
     )
     if not found:
         return section("PostgreSQL", "Skipped: install a PostgreSQL server, with `initdb`.")
-    lines = []
     with _postgres(Path(found).resolve().parent) as db:
-        version = db.info.parameter_status("server_version").split()[0]
-        for name in NAMES:
-            sql, both = sf.export(case(name).cert, dialect="postgres"), []
-            for one in (case(name), case(name).as_float32()):
-                both.append([len(one.rows), *disagreements(one, _answers(db, sql, one.rows))])
-            lines.append(
-                [name.replace("_", " "), *(f"{a + b:,}" for a, b in zip(*both, strict=True))]
-            )
+        version, answers = (
+            db.info.parameter_status("server_version").split()[0],
+            partial(_answers, db),
+        )
+        return section(
+            "PostgreSQL",
+            f"PostgreSQL {version}, on the cases that the tests run in SQLite and DuckDB: every "
+            "step's edge, the floats either side, and bad values, in float64 and in float32 "
+            "columns. Logits and several scores get the lower floor by design when they are "
+            "[on an edge](export.md#where-an-engine-could-differ). A time is that of one query, "
+            "with loading its rows.",
+            _agreement("postgres", answers, {n: [case(n), case(n).as_float32()] for n in NAMES}),
+            _types("postgres", answers, list(TYPED)),
+        )
+
+
+def _on_spark():
+    if not (shutil.which("java") or os.environ.get("JAVA_HOME")) or not find_spec("pyspark"):
+        return section("Spark", "Skipped: install Java 17 or later, and pyspark.")
+    cases = {name: [case(name)] for name in ON_SPARK}
+    for name, kind in (("probabilities", "proba"), ("logits", "logits")):
+        cases[f"1,000 classes, {name}"] = [thousand_classes(kind)]
+    with spark() as (version, answers):
+        return section(
+            "Spark",
+            f"Spark {version} in local mode and ANSI mode, on one core, with sqlglot "
+            f"{sqlglot.__version__}. The cases are some of those above, in float64. The first time "
+            "includes warming up.",
+            _agreement("spark", answers, cases),
+            _types("spark", answers, TYPED_ON_SPARK),
+        )
+
+
+def _lengths():
+    cert = case("thousand_groups").cert
+    sql = sf.export(cert, dialect="sqlite")
+    _, seconds = timed(on_sqlite, sql, case("thousand_groups").rows[:1])
+    with warnings.catch_warnings(action="ignore"):
+        length = len(sf.export(cert, dialect="bigquery"))
     return section(
-        "PostgreSQL",
-        f"PostgreSQL {version}, on the cases that the tests run in SQLite and DuckDB: every step's "
-        "edge, the floats either side, and bad values, in float64 and in float32 columns. Logits "
-        "[on an edge](export.md#where-an-engine-could-differ) get the lower floor by design.",
-        table(
-            ["certificate", "rows", "higher floor, or wrongly accepted", "any difference"], lines
-        ),
+        "Many groups",
+        f"SQLite {sqlite3.sqlite_version} prepares the query of the thousand groups above, and "
+        f"answers one row, in {seconds:.1f} s. For BigQuery that query has {length:,} characters.",
     )
 
 
@@ -107,4 +169,4 @@ def _speed():
 
 def run():
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        return f"{_agreement()}\n\n{_speed()}"
+        return "\n\n".join([_on_postgres(), _on_spark(), _lengths(), _speed()])

@@ -211,11 +211,13 @@ def many_classes():
 
 
 def thousand_classes(kind):
-    """For the benchmarks only."""
-    _, matrix, y = _model(1000, 100)
+    """For the benchmarks only. The logits come with predictions of their own."""
+    rng, matrix, y = _model(1000, 100)
+    own = np.where(rng.random(len(y)) < 0.1, y, matrix.argmax(axis=1)) if kind == "logits" else None
+    given = {} if own is None else {"prediction": pl.Series([None, 1000, *own[2:].tolist()])}
     matrix = softmax(matrix, axis=1) if kind == "proba" else matrix
-    cert = sf.certify_outputs(matrix, y, kind=kind, target=0.7)
-    return _on_outputs(cert, matrix, [f"{kind}_{place}" for place in range(1000)])
+    cert = sf.certify_outputs(matrix, y, kind=kind, predictions=own, target=0.7)
+    return _on_outputs(cert, matrix, [f"{kind}_{place}" for place in range(1000)], **given)
 
 
 def own_predictions():

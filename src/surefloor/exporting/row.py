@@ -1,7 +1,7 @@
 """SQL for one row's score. Proof: docs/proofs/export.md."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from surefloor.curves.outputs import LEAST, Outputs
@@ -12,6 +12,8 @@ from surefloor.exporting.stretches import Piece
 
 # A logit this far below -MAX_LOGIT weighs less than 1e-17 of the highest, and is cut off there.
 _NEGLIGIBLE = 40.0
+# Beyond this Spark gets an array: it takes a minute to parse and compile 1,000 separate terms.
+_FEW_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -80,22 +82,36 @@ def _from_outputs(
     sql, number = joins.sql, joins.sql.number
     if outputs.sigmoid:
         values = [f"(1 - {values[0]})" if outputs.kind == "proba" else number(0.0), *values]
-    chosen = highest = joins.value("highest", sql.extreme("GREATEST", values))
-    if place:
-        chosen = pick(place, list(enumerate(values)))
+    array = None
+    if sql.name == "spark" and len(values) > _FEW_CLASSES:
+        array = joins.value("outputs", f"ARRAY({', '.join(values)})")
+        highest, least = joins.value("highest", f"ARRAY_MAX({array})"), f"ARRAY_MIN({array})"
+        place = place or joins.value("top_class", f"ARRAY_POSITION({array}, {highest}) - 1")
+        chosen = f"CASE WHEN {place} >= 0 THEN {array}[CAST({place} AS INT)] END"
     else:
-        place = joins.value("top_class", pick(highest, [(v, n) for n, v in enumerate(values)]))
+        highest = joins.value("highest", sql.extreme("GREATEST", values))
+        least = sql.extreme("LEAST", values)
+        chosen = pick(place, list(enumerate(values))) if place else highest
+        place = place or joins.value(
+            "top_class", pick(highest, [(v, n) for n, v in enumerate(values)])
+        )
+
+    def summed(term: Callable[[str], str]) -> str:
+        if array:
+            return f"AGGREGATE({array}, 0e0, (so_far, one) -> so_far + {term('one')})"
+        return total(list(map(term, values)))
+
     # The limits come first, because a result that overflows is an error in some engines.
     if outputs.kind == "proba":
-        limits = f"{highest} < 2 AND {sql.extreme('LEAST', values)} >= {number(LEAST)}"
-        near_one = f"{total(values)} BETWEEN {number(1 - slack)} AND {number(1 + slack)}"
+        limits = f"{highest} < 2 AND {least} >= {number(LEAST)}"
+        near_one = f"{summed(str)} BETWEEN {number(1 - slack)} AND {number(1 + slack)}"
         score = f"CASE WHEN {near_one} THEN {chosen} END"
     else:
         limits = f"ABS({highest}) <= {MAX_LOGIT:.0f}"
         # Not GREATEST, which skips a NULL in most engines.
-        weight = "EXP(CASE WHEN {0} < -{1:.0f} THEN -{1:.0f} ELSE {0} END)".format
-        own, *each = (weight(value, MAX_LOGIT + _NEGLIGIBLE) for value in (chosen, *values))
-        score = f"{own} / {total(each)}"
+        cut = f"-{MAX_LOGIT + _NEGLIGIBLE:.0f}"
+        weight = f"EXP(CASE WHEN {{0}} < {cut} THEN {cut} ELSE {{0}} END)".format
+        score = f"{weight(chosen)} / {summed(weight)}"
     score = f"CASE WHEN {sql.is_finite(highest)} AND {limits}\n    THEN {score} END"
     score = joins.value("confidence", score)
     return Row(score, sql.is_finite(score), place)
