@@ -103,10 +103,12 @@ class Dialect:
         whole = self.to_text.format(f"CAST({value} AS BIGINT)")
         # SQLite's cast keeps only 15 digits, which may spell another float.
         fraction = f"QUOTE({column})" if self.name == "sqlite" else text
+        # PostgreSQL's cast of a text gives NULL for an exponent of 300 or more.
+        finite = self.is_finite(value) + f" OR {text} LIKE '%e%'" * (self.name == "postgres")
         return (
             f"COALESCE(CASE WHEN {numeric} THEN CASE"
             f"\n    WHEN ABS({value}) < 1e15 AND {value} = ROUND({value}) THEN {whole}"
-            f"\n    WHEN {self.is_finite(value)} THEN {fraction} END"
+            f"\n    WHEN {finite} THEN {fraction} END"
             f"\n    ELSE {self.trim.format(text)} END, ''){self.collation}"
         )
 
