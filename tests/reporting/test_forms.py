@@ -95,7 +95,7 @@ def test_a_campaign_shows_its_labels_and_never_takes_the_pool_for_labelled_rows(
     text = (page := Page(sf.report(cert).html)).text
     assert f"{cert.guarantee.rows} labels so far" in text
     assert page.row("any class")[-1] == f"{cert.accept(pool).mean():.1%}"
-    assert "Shares are of the pool’s rows" in text
+    assert "Shares are of the unlabelled pool" in text
     assert "Labels spent" in text
     assert "Observed, fit’s rows" not in text
     assert "What an average would hide" not in text

@@ -79,8 +79,8 @@ def test_the_first_page_names_the_weak_segments_of_the_fit_and_of_the_audit():
     score = np.where(site == "x", 0.5, 1)
     report = sf.report(cert, score, later, context=context, slices=context | {"site": site})
     first = Page(report.html).first
-    assert first.count("66.7% right in 750 rows where source is 'fax'") == 1
-    assert "75.0% right in 600 rows where source is 'app'" in first
+    assert first.count("66.7% right in 750 high-scoring rows where source is 'fax'") == 1
+    assert "75.0% right in 600 high-scoring rows where source is 'app'" in first
     assert "0% as any class (other rows: 75.0%) where site is 'x'" in first
     assert report.audit.hidden in first
 

@@ -52,7 +52,7 @@ def _floors(view: StepView, survey: Survey | None) -> list[Section]:
     """The largest group that accepts rows, and then the other large ones."""
     groups, name, panels = view.curves.groups, view.score_name, largest_groups(view)
     panels.sort(key=lambda group: not view.accepted_rows(group))
-    text = f"The floor is the proven accuracy at each {name}. The scale is stretched near 100%."
+    text = f"The floor is the promised accuracy at each {name}. The scale is stretched near 100%."
     if Observed.of_group(view, survey, view.sides[0], panels[0]):
         weak = ", outside weak segments" * any(side.aside for side in view.sides)
         text += f" Dots are observed{weak}; by chance a few may lie below the floor."

@@ -123,7 +123,7 @@ def to_a_person(found: Findings) -> str:
 
 def weak_spots(found: Findings) -> list[Listing]:
     fit, audit = found.policy.fit, found.audit
-    lead = "The fit did not search for weak segments."
+    lead = "The fit did not search for kinds of case where the model is wrong more often."
     if fit.segments:
         lead = "These go to a person, whatever their score. The search can miss others."
     elif "weak_segments" in fit.facts():
@@ -147,12 +147,12 @@ def weak_spots(found: Findings) -> list[Listing]:
         for one in audit.differences
         if one.segment not in known and (one.prediction or one.segment not in apart)
     )
-    lead = "Much smaller shares of these rows are decided automatically:"
+    lead = "These are decided automatically much less often than other rows:"
     return spots + [Listing(lead, differences)] * bool(differences)
 
 
 def _weak(segment: str, rows: int, right: float) -> str:
-    return f"{share_text(right, 1)} right in {counted(rows, 'row')} where {segment}"
+    return f"{share_text(right, 1)} right in {counted(rows, 'high-scoring row')} where {segment}"
 
 
 def conditions(found: Findings) -> list[str]:

@@ -30,8 +30,8 @@ _TEMPLATES = jinja2.Environment(
 def render(found: Findings) -> str:
     policy, survey, fit = found.policy, found.survey, found.policy.fit
     history, disputed = policy.view(HistoryView), first_page.contradicted(found)
-    # Before the first label, every chart would be empty.
-    charts = [] if history and not history.labels[-1] else chart_sections(policy, survey)
+    empty = history and (history.refuted or not history.labels[-1])  # every floor is 0
+    charts = [] if empty else chart_sections(policy, survey)
     if history and charts:
         charts.insert(1, history_section(history))
     decided, crowded = decided_table(policy, survey, disputed)

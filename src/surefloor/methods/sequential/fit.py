@@ -299,7 +299,7 @@ class SequentialFit(LearningFit):
     def step_view(self, targets: Targets) -> StepView:
         view, chosen = super().step_view(targets), "chosen among the group’s best scores"
         return replace(
-            view, whose="the pool’s rows", labels=None, observed=None, more_labels=chosen
+            view, whose="the unlabelled pool", labels=None, observed=None, more_labels=chosen
         )
 
     def views(self, targets: Targets) -> tuple[object, ...]:
