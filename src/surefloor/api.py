@@ -6,6 +6,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import IO, Any, Literal, cast
 
+import numpy as np
+
 from surefloor.certificate import (
     Assumption,
     Certificate,
@@ -26,9 +28,10 @@ from surefloor.curves.intake import (
     read_risk_pool,
     read_scores,
 )
-from surefloor.curves.learning import LearningFit
+from surefloor.curves.learning import Candidates, LearningFit
 from surefloor.data.arrays import Numbers
 from surefloor.data.batches import Batches, in_memory
+from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Column
 from surefloor.data.repeats import repeat_notes
 from surefloor.data.rows import LabelledRows, reference_rows
@@ -327,6 +330,7 @@ def start(
     classes: Column | None = None,
     kind: Literal["proba", "logits"] = "proba",
     unit: Column | None = None,
+    ids: Column | None = None,
     meaning: str | None = None,
     model_id: str | None = None,
     random_state: Seed = 0,
@@ -347,9 +351,9 @@ def start(
         many labels. Without one, labels that go on arriving count for more.
     target, delta, by, predictions, per_class, reverse, meaning, model_id, random_state
         As for `certify_scores`. None of them can change later.
-    unit
+    unit, ids
         Each row's unit, such as a customer. One row of each unit is drawn from the pool now,
-        and no other ever counts.
+        and no other ever counts. It is known by its id, which by default is its position.
     classes, kind
         For outputs, as for `certify_outputs`. For a risk score, `classes` are the two labels; by
         default those that `target` names, or 0 and 1.
@@ -376,6 +380,8 @@ def start(
     array([False,  True])
     """
     settings = Settings.checked(delta, target, random_state, meaning=meaning, model_id=model_id)
+    if ids is not None and unit is None:
+        raise InputError("start needs ids= only with unit=; give them to `pick` and `update`")
     given = in_memory(Given(pool, None, predictions, by, unit=unit))
     if assumption is not None:
         if not isinstance(assumption, Monotone):
@@ -392,6 +398,9 @@ def start(
     else:
         intake = read_outputs(given, settings, per_class, classes, kind)
     fit = start_campaign(intake, settings, budget)
+    if unit is not None:
+        hashes = id_hashes(np.arange(len(id_hashes(unit, "unit"))) if ids is None else ids, "ids")
+        fit = fit.with_ids(in_memory(Candidates(fit.query(pool, predictions, by), hashes, 0, unit)))
     return cast(
         "SequentialCertificate", _remembering(fit, by=by, prediction=predictions, unit=unit)
     )

@@ -248,6 +248,25 @@ def test_a_retrained_model_reuses_labels_only_in_whole_rounds(run, sheet):
     assert saved("reused.sfc") == saved("new.sfc")
 
 
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+def test_labels_in_the_pool_count_only_in_whole_rounds(run, form):
+    flagged = POOL.with_columns(label=pl.when(pl.int_range(ROWS) % 3 == 0).then(pl.Series(LABEL)))
+    getattr(flagged, f"write_{form}")(f"pool.{form}")
+    run(f"start pool.{form} {FLAGS} --label label -o m.sfc")
+    said = run(f"pick m.sfc pool.{form} -o sheet.csv").err
+    assert "must come back whole" in run("update m.sfc sheet.csv", 2).err
+    assert f"{read('sheet.csv')['label'].null_count()} rows to label" in said
+    assert "back whole" in said
+    fill("sheet.csv")
+    run("update m.sfc sheet.csv")
+    assert sf.load("m.sfc").guarantee.rows == 60
+
+
+def test_an_audit_says_that_the_campaign_has_used_a_sheet(run, sheet):
+    assert "already used the labels of 60 rows" in run("audit clean.sfc sheet.csv", 4).err
+    assert "already used" not in run("audit m.sfc sheet.csv", 4).err
+
+
 def test_no_command_takes_rows_picked_for_another_score_or_writes_over_labels(run, sheet):
     flags = "--score score --prediction prediction --by site --label label --target 0.7"
     RETRAINED.write_csv("new.csv")

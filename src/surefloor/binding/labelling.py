@@ -15,7 +15,7 @@ from surefloor.binding.matching import match
 from surefloor.binding.pick_codes import Codes
 from surefloor.binding.source import TableSource
 from surefloor.curves.learning import Candidates, LearningFit, Placed
-from surefloor.data.arrays import Ints
+from surefloor.data.arrays import Bools, Ints
 from surefloor.data.batches import Batches, Stream
 from surefloor.data.hashing import Hashes
 from surefloor.data.identities import id_hashes
@@ -132,13 +132,20 @@ class Picking:
             )
         return self.layout.without("by", "unit").used
 
+    def filled(self, batches: list[Batch], known: list[str | None]) -> Bools:
+        """Which picked rows have a label already: a known one, or one in the pool's own column."""
+        filled = np.array([label is not None for label in known], dtype=bool)
+        if (own := self.source.table.lookup(self.outcome)) is None:
+            return filled
+        return filled | ~np.concatenate([filled[:0], *(batch.is_blank(own) for batch in batches)])
+
     def sheet(
         self, batches: list[Batch], positions: Ints, codes: Codes, known: list[str | None],
         drop_down: bool,
     ) -> Iterator[tuple[Batch, pl.DataFrame]]:  # fmt: skip
         """The picked rows, and the columns to add to them."""
         table, labels = self.source.table, pl.Series(self.outcome, known, pl.String)
-        if any(known):
+        if self.filled(batches, known).any():
             codes = codes.copy()
             codes["together"] = len(codes)
         choices = map(spelling, self.fit.label_choices) if self.role == "label" else "10"

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from surefloor.binding.class_columns import ClassColumns
 from surefloor.binding.context import match_context
 from surefloor.binding.fields import Field
@@ -15,9 +17,10 @@ from surefloor.binding.source import TableSource
 from surefloor.binding.vocabulary import settle
 from surefloor.certificate import Fit, Input
 from surefloor.checking.evidence import Evidence
+from surefloor.curves.learning import LearningFit
 from surefloor.curves.outputs import KINDS
 from surefloor.data.batches import Batches
-from surefloor.errors import InputError, listing
+from surefloor.errors import InputError, counted, listing
 from surefloor.tables.names import fold
 from surefloor.tables.recoding import RECODE, parse_recodes, recode_text
 
@@ -29,7 +32,13 @@ def read_evidence(
     layout = match(fit, source, naming, labelled=True, ids=ids)
     if layout.outcome or naming.drop_unscored:
         layout = settle(source, layout, naming)[0]
-    refuse_picked(fit, source, layout)
+    picked = refuse_picked(fit, source, layout)
+    used = np.isin(picked, fit.labelled_ids).sum() if isinstance(fit, LearningFit) else 0
+    if used and not ids:  # a monitor skips them
+        source.notes.append(
+            f"the campaign has already used the labels of {counted(int(used), 'row')}, so they "
+            "cannot show that its floors are too high; check it on fresh rows"
+        )
     return source.batches(layout.used).map(layout.evidence)
 
 

@@ -19,6 +19,7 @@ from surefloor.binding.layout import Layout, Naming
 from surefloor.binding.source import TableSource
 from surefloor.certificate import Fit
 from surefloor.data.arrays import Bools, Floats, Ints
+from surefloor.data.hashing import Hashes
 from surefloor.data.labels import Index, Label, Labels, meaning, spelling
 from surefloor.errors import InputError
 from surefloor.tables import Batch
@@ -95,19 +96,20 @@ def same_scores(one: Floats, other: Floats) -> Bools:
     return np.isclose(one, other, rtol=6e-4, atol=6e-4)
 
 
-def refuse_picked(fit: Fit, source: TableSource, layout: Layout, one_round: bool = False) -> None:
+def refuse_picked(fit: Fit, source: TableSource, layout: Layout, one_round: bool = False) -> Hashes:
     """Refuse rows that `pick` chose by a score or a group that this fit does not condition on.
 
     Such rows are right more or less often than the other rows with their score. With `one_round`,
-    also refuse rows that the labels of other rows in the table helped to choose.
+    also refuse rows that the labels of other rows in the table helped to choose. Gives the ids of
+    the rows that were picked.
     """
-    field = source.finder.lookup(COLUMN)
+    field, ids = source.finder.lookup(COLUMN), np.zeros(0, np.uint64)
     if source.labels is not None and source.labels.lookup(COLUMN):
         # The join of the labels themselves has made every check that the user's flags ask for.
         lenient = Naming({"unit": ""}, drop_unlabeled=True, drop_unscored=True)
         field = joined_field(replace(source, notes=[]), COLUMN, "--labels", lenient)
     if field is None:
-        return
+        return ids
     column, turns = field.name, set[int]()
     picked_group: dict[int, int] = {}  # by the fit's group
     for whole in source.table.batches([*dict.fromkeys([*layout.used, field.column])]):
@@ -115,6 +117,7 @@ def refuse_picked(fit: Fit, source: TableSource, layout: Layout, one_round: bool
             continue
         codes, rows = read_codes(field.label_cells(batch), column), fit.assess(layout.query(batch))
         turns.update(codes["turn"].tolist())
+        ids = np.append(ids, codes["id"])
         fair = np.zeros(len(batch), dtype=bool)
         if rows.score is not None and rows.group is not None:
             pairs = zip(rows.group.tolist(), codes["group"].tolist(), strict=True)
@@ -133,3 +136,4 @@ def refuse_picked(fit: Fit, source: TableSource, layout: Layout, one_round: bool
             "the later rows, which voids the promise of one fit. Give them to `surefloor update` "
             "of their campaign, or `start` a new one and `pick --known` this table"
         )
+    return ids

@@ -165,7 +165,7 @@ def _require_whole(fit: LearningFit, parts: list[_Part]) -> None:
         sheet = (codes["turn"] == turn) & (codes["together"] == rows) & (filled | counted_before)
         if (lacking := rows - len(np.unique(codes["id"][sheet]))) > 0:
             raise InputError(
-                f"a sheet from `pick --known` must come back whole, but {lacking:,} of its "
-                f"{rows:,} rows are missing or have no label. Its known labels alone are not a "
-                "fair sample. Label the rest, and give all its parts to one `update`"
+                f"a sheet on which `pick` filled in labels must come back whole, but {lacking:,} "
+                f"of its {rows:,} rows are missing or have no label. Its known labels alone are "
+                "not a fair sample. Label the rest, and give all its parts to one `update`"
             )

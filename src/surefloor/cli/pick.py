@@ -69,7 +69,7 @@ def pick(
         batches, codes = picking.chosen(positions)
         earlier = [stack.enter_context(open_source([table], reading)) for table in known]
         labels = known_labels(picking, codes, earlier)
-        filled = codes["id"][[label is not None for label in labels]]
+        filled = codes["id"][picking.filled(batches, labels)]
         _keep_uncounted(out, picking, np.append(fitted.labelled_ids, filled))
         drop_down = out.lower().endswith(".xlsx")
         with write_table(out, source.table, escape_formulas=True, every_row=False) as writer:
@@ -77,7 +77,7 @@ def pick(
                 writer.write(batch.without(hidden), added)
         if source.table.lookup(picking.outcome) is not None:
             source.notes.append(f"the pool has the column {picking.outcome!r}; its cells are kept")
-    reused = f", and {len(filled):,} more whose labels are known" if known else ""
+    reused = f", and {len(filled):,} more whose labels are known" if known or len(filled) else ""
     notify(f"{counted(len(positions) - len(filled), 'row')} to label{reused}", kind="picked")
     if len(filled):
         notify(

@@ -2,7 +2,8 @@
 
 from surefloor.api import start_campaign
 from surefloor.binding.fitting import Fitting
-from surefloor.binding.labelling import of_inputs, pool_columns
+from surefloor.binding.labelling import Picking, of_inputs, pool_columns
+from surefloor.binding.layout import Naming
 from surefloor.binding.pick_codes import refuse_picked
 from surefloor.cli import flags
 from surefloor.cli.campaign import Columns, IdColumn, Promise, next_step
@@ -62,7 +63,9 @@ def start(
             intake = as_risk_pool(intake, settings, promise.positive, naming.classes)
         fitted = start_campaign(intake, settings, budget)
         refuse_picked(fitted, source, pool.layout)
-    fitted = fitted.with_header(columns=tuple(remembered.items()), model_id=model_id)
+        fitted = fitted.with_header(columns=tuple(remembered.items()), model_id=model_id)
+        if fitted.header.per_unit:
+            fitted = fitted.with_ids(Picking.of(fitted, source, Naming({}), ids).candidates())
     with locked(out):
         fitted.certificate().save(out)
     if labelling.drop_unlabeled:

@@ -108,6 +108,10 @@ class LearningFit(CurveFit):
         """Read rows. A table may have dropped the last digits of their scores."""
 
     @abstractmethod
+    def with_ids(self, pool: Batches[Candidates]) -> "LearningFit":
+        """A new campaign with units, once it knows the ids of the rows that it drew."""
+
+    @abstractmethod
     def pick(self, pool: Batches[Candidates], count: int | None, by_position: bool = False) -> Ints:
         """The positions of the rows to label next, in random order. It may warn."""
 

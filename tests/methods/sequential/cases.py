@@ -114,6 +114,20 @@ def uneven_units(named=True):
     return fit
 
 
+def random_rows_of_units(right_rows, wrong_rows):
+    """A unit's size gives its label away, its rows are tied, and `pick` is never asked."""
+
+    def fit(X, y, delta, rng):
+        unit = np.repeat(np.arange(len(y)), np.where(y, right_rows, wrong_rows))
+        score, rows = X[unit, 0], np.flatnonzero(rng.random(len(unit)) < 0.4)
+        cert = sf.start(score, target=0.9, delta=delta, unit=unit)
+        with warnings.catch_warnings(action="ignore"), suppress(sf.AssumptionRefuted):
+            cert = cert.update(score[rows], y[unit[rows]], ids=rows, unit=unit[rows])
+        return FloorOfBeingRight(lambda new: cert.floor(new[:, 0]))
+
+    return fit
+
+
 def reusing(whole_rounds=True):
     """An older model, whose score knew much of the label, has paid for its surest rows."""
 
@@ -166,5 +180,7 @@ CASES = [
     ),
     ("a risk score, both labels just under their targets", risk_campaign, BOTH_UNDER, 3000),
     ("wrong units have fewer rows", uneven_units(), TIED, 600),
+    ("random rows, and right units are large", random_rows_of_units(6, 1), TIED, 1500),
+    ("random rows, and wrong units are large", random_rows_of_units(1, 6), TIED, 1500),
     ("labels reused from an older model", history(reusing(), 0.9, 300), TIED, 3000),
 ]

@@ -168,6 +168,7 @@ def test_a_small_budget_and_a_short_pool_are_warned_of(fresh):
         (lambda _: sf.start(SCORE, assumption=sf.Monotone(), meaning="top 3"), "meaning="),
         (lambda _: sf.start(SCORE, assumption=sf.Logistic()), "certify"),
         (lambda cert: cert.pick(SCORE, unit=SCORE), "no units"),
+        (lambda _: sf.start(SCORE, ids=SCORE), "only with unit="),
         (lambda _: sf.start(SCORE, context=SCORE), "by="),
         (lambda _: sf.start(SCORE).pick(SCORE), "n="),
         (lambda cert: cert.pick(SCORE, ids=[1, 2]), "ids"),
@@ -258,7 +259,7 @@ def test_one_row_of_each_unit_counts_whatever_comes_back(score):
         return {"ids": rows + 7, "unit": rows % 500, "by": rows < 3000}
 
     every = np.arange(6000)
-    cert = sf.start(score, target=0.5, budget=300, unit=every % 500, by=every < 3000)
+    cert = sf.start(score, target=0.5, budget=300, **given(every))
     rows = cert.pick(score, **given(every))
     assert len(set(rows % 500)) == len(rows) == 45
     cert = pickle.loads(pickle.dumps(cert.update(score[rows], RIGHT[rows], **given(rows))))
@@ -269,6 +270,20 @@ def test_one_row_of_each_unit_counts_whatever_comes_back(score):
     assert "units are independent" in str(cert.guarantee)
     with pytest.raises(sf.InputError, match="unit="):
         cert.pick(score, by=every < 3000)
+
+
+def test_a_campaign_with_units_needs_the_ids_of_its_start():
+    every = np.arange(600)
+    score, unit = np.full(600, 0.5), np.where(every < 300, every // 30, every)
+    cert = sf.start(score, unit=unit, target=0.5)
+    with pytest.raises(sf.InputError, match=r"another unit.*same ids="):
+        cert.update(score, every < 300, ids=every + 1, unit=unit)
+    with pytest.raises(sf.InputError, match=r"another unit.*same ids="):
+        cert.pick(score, n=9, ids=every + 1, unit=unit)
+    named = {"ids": [f"T{row}" for row in every], "unit": unit}
+    with pytest.warns(sf.SurefloorWarning, match="give `start` the same ids="):
+        assert not len(cert.pick(score, n=9, **named))
+    assert len(sf.start(score, target=0.5, **named).pick(score, n=9, **named)) == 9
 
 
 def test_a_campaign_reads_what_a_fit_reads():

@@ -80,6 +80,13 @@ class SequentialFit(LearningFit):
             return placed
         return self.drawn.found(placed, id_hashes(unit, "unit", len(ids)), from_table)
 
+    def with_ids(self, pool: Batches[Candidates]) -> Self:
+        def named(batch: Candidates) -> Drawn:
+            assert self.drawn
+            return self.drawn.named(self.place(batch.query, batch.ids, batch.unit))
+
+        return replace(self, drawn=pool.fold(named))
+
     def pick(self, pool: Batches[Candidates], count: int | None, by_position: bool = False) -> Ints:
         self._require_standing()
         request = self._request(count)
@@ -102,6 +109,8 @@ class SequentialFit(LearningFit):
                 f"found only {len(positions):,} of the {counted(request.total, 'row')} wanted; the "
                 "pool has no more new rows at the scores needed. Give one with more rows, and "
                 "check that they have a score, and any group and prediction of the start"
+                + ". With units, give `start` the same ids= (--id) as here"
+                * bool(self.drawn)
             )
         return positions
 
@@ -124,7 +133,7 @@ class SequentialFit(LearningFit):
         pool, ledger = self.campaign.pool, self.ledger
         bins, seen = pool.find(rows.score, rows.group), ledger.holds(batch.ids)
         if self.drawn:
-            bins[~self.drawn.admits(rows.ids, rows.unit)], names = -1, self.drawn.keys[rows.unit]
+            bins[~self.drawn.admits(rows)], names = -1, self.drawn.keys[rows.unit]
         usable = np.flatnonzero((bins >= 0) & (request.limit[bins] > 0) & ~seen)
         offered = request.offer(names[usable], rows.ids[usable], bins[usable], batch.first + usable)
         places = np.searchsorted(ledger.ids, batch.ids[seen])
@@ -149,10 +158,9 @@ class SequentialFit(LearningFit):
         notes = fit._checked_labels(batches, where)  # noqa: SLF001
         not_drawn = np.zeros(len(rows.ids), dtype=bool)
         if self.drawn:
-            places = np.concatenate([batch.rows.unit for batch in batches])
-            drawn = self.drawn.taken(rows.ids, places)
-            not_drawn = ~drawn.admits(rows.ids, places) & (rows.bin >= 0)
-            fit, rows.bin[not_drawn] = replace(fit, drawn=drawn), -1
+            drawn = np.concatenate([self.drawn.admits(batch.rows) for batch in batches])
+            not_drawn = ~drawn & (rows.bin >= 0)
+            rows.bin[not_drawn] = -1
         turns = np.concatenate(list(map(np.broadcast_to, (b.turn for b in batches), sizes)))
         order, receipts = np.argsort(turns, kind="stable"), []
         for turn in np.split(order, np.flatnonzero(np.diff(turns[order])) + 1):

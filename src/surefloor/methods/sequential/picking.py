@@ -20,15 +20,12 @@ class Request:
     seed: int
 
     def offer(self, names: Hashes, ids: Hashes, bins: Ints, positions: Ints) -> "Shortlist":
-        """`names` give the keys. They are the ids, or else the units, which get one key each."""
+        """`names` give the keys. They are the ids, or units, since a large unit has a low id."""
         coins = mix(names ^ mix(np.array([self.seed], np.uint64))) / 2.0**64
         return self.shortlist(_Rows(coins / self.rate[bins], ids, bins, positions))
 
     def shortlist(self, rows: "_Rows") -> "Shortlist":
         order = np.lexsort((rows.id, rows.key, rows.bin))
-        # Of a unit's rows with one score, the lowest id stays. Equal ids stay, to be refused.
-        same_unit = (np.diff(rows.key[order]) == 0) & (np.diff(rows.id[order]) != 0)
-        order = np.delete(order, np.flatnonzero(same_unit) + 1)
         bins = rows.bin[order]
         kept = order[np.arange(len(order)) - np.searchsorted(bins, bins) < self.limit[bins]]
         return Shortlist(self, rows[kept[np.argsort(rows.key[kept])[: self.total]]])

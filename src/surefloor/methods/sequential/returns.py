@@ -74,8 +74,7 @@ def describe(
         (
             receipt.outside & not_drawn,
             "ignored {}: only one row of each unit counts, which was drawn from the pool at the "
-            "start. Label the rows that `pick` chooses. Where a unit's rows share a score, "
-            "labelling only some of them in another way favours large units, and voids the promise",
+            "start. Label the rows that `pick` chooses",
         ),
     )
     kinds = (receipt.new, receipt.repeated, *(rows for rows, _ in troubles))

@@ -11,21 +11,22 @@ from surefloor.curves.learning import Placed
 from surefloor.curves.rows import ScoredRows
 from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.hashing import Hashes, mix
+from surefloor.errors import InputError
 
 
 @dataclass(frozen=True)
 class Drawn:
-    """The rows that were drawn at the start, known by their unit, group and score."""
+    """The rows that were drawn at the start, with their unit, group, score and id."""
 
     keys: Hashes  # of the unit and the group, rising
     score: Floats
-    ids: Hashes  # of the row that came back for each; 0 until one does
+    ids: Hashes  # the highest possible, until they are `named`
 
     @classmethod
     def of(cls, rows: ScoredRows, groups: Groups) -> "Drawn":
         assert rows.units is not None
         keys = _keys(rows.units, groups.find(len(rows.score), rows.by, rows.predictions))
-        return cls(np.sort(keys), rows.score[np.argsort(keys)], np.zeros_like(keys))
+        return cls(np.sort(keys), rows.score[np.argsort(keys)], ~np.zeros_like(keys))
 
     def found(self, rows: Placed, units: Hashes, rounded: bool) -> Placed:
         """With each row's place among these. `rounded` allows for a table's lost digits."""
@@ -36,17 +37,25 @@ class Drawn:
         score = np.where(same, self.score[place], rows.score)
         return replace(rows, score=score, unit=np.where(same, place, -1))
 
-    def admits(self, ids: Hashes, place: Ints) -> Bools:
-        """Whether each row was drawn, and no other row has come back in its place."""
-        return (place >= 0) & ((self.ids[place] == 0) | (self.ids[place] == ids))
+    def admits(self, rows: Placed) -> Bools:
+        """Whether each row is a drawn one."""
+        drawn = (rows.unit >= 0) & (self.ids[rows.unit] == rows.ids)
+        # Shifted ids would still match within large units, and so favour them.
+        if (np.isin(rows.ids, self.ids) & ~drawn & ~np.isnan(rows.score)).any():
+            raise InputError(
+                "an id that was drawn at the start now has another unit, group or score. Give "
+                "`start`, `pick` and `update` the same ids= (--id), and restore any changed cells"
+            )
+        return np.asarray(drawn)
 
-    def taken(self, ids: Hashes, place: Ints) -> "Drawn":
-        """After these rows came back. Among a unit's rows with one score, the lowest id counts."""
-        order = np.argsort(ids)
-        order = order[self.admits(ids, place)[order]]
-        first, own = order[np.unique(place[order], return_index=True)[1]], self.ids.copy()
-        own[place[first]] = ids[first]
-        return replace(self, ids=own)
+    def named(self, pool: Placed) -> "Drawn":
+        """With ids from the pool. Of a unit's rows with one score, the lowest id counts."""
+        ids, found = self.ids.copy(), pool.unit >= 0
+        np.minimum.at(ids, pool.unit[found], pool.ids[found])
+        return replace(self, ids=ids)
+
+    def merge(self, other: "Drawn") -> "Drawn":
+        return replace(self, ids=np.minimum(self.ids, other.ids))
 
     def contents(self) -> dict[str, Any]:
         return {"keys": self.keys.view("i8"), "score": self.score, "ids": self.ids.view("i8")}
