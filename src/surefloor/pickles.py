@@ -37,7 +37,7 @@ _MOVED = {
     "methods.risk": "pipeline.risk",
     "methods.risk.fit": "pipeline.risk",
 }
-_RENAMED = {"_Cells": "_Occupied", "Ranking": "LogRanking"}
+_RENAMED = {"_Cells": "_Occupied", "Ranking": "LogRanking", "Reader": "ScoreExtractor"}
 
 
 def restore(saved: bytes) -> Any:

@@ -3,7 +3,7 @@ import pytest
 
 import surefloor as sf
 from benchmarks import models as benchmark
-from surefloor.comparing.models import Model
+from surefloor.comparing.models import ModelRows
 from tests.comparing.cases import CASES, TARGET, second_stage
 from tests.validity import exceeds, holds, runs_needed
 
@@ -24,8 +24,10 @@ def test_floors_hold(case):
 
 
 def test_each_candidate_at_the_whole_delta_fails(monkeypatch):
-    certified = Model.certified
-    monkeypatch.setattr(Model, "certified", lambda m, rows, _, text: certified(m, rows, 1, text))
+    certified = ModelRows.certified
+    monkeypatch.setattr(
+        ModelRows, "certified", lambda m, rows, _, text: certified(m, rows, 1, text)
+    )
     assert exceeds(failures(CASES[0], FEW), FEW, DELTA)
 
 

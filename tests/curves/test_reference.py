@@ -16,7 +16,7 @@ from surefloor.certificate import Settings
 from surefloor.curves import bins
 from surefloor.curves.band import windows
 from surefloor.curves.intake import Intake
-from surefloor.curves.reader import Reader
+from surefloor.curves.reader import ScoreExtractor
 from surefloor.curves.right import RightPrediction
 from surefloor.data import bulk
 from surefloor.data.batches import Stream, in_memory
@@ -111,7 +111,7 @@ def test_neither_row_order_nor_batching_changes_a_byte(tmp_path_factory, seed, c
     by = rng.choice(["a", "b", "b ", "c"], 600, p=[0.7, 0.1, 0.1, 0.1])
     order = rng.permutation(600) if seed % 2 else np.argsort(correct)
     batches = [
-        Reader().scored(False, score[rows], correct[rows], by=by[rows])
+        ScoreExtractor().scored(False, score[rows], correct[rows], by=by[rows])
         for rows in np.split(order, sorted(cuts))
     ]
     with pytest.MonkeyPatch.context() as patch:
@@ -134,7 +134,7 @@ def test_a_pooled_bin_counts_only_from_its_far_edge(monkeypatch):
 
 def test_rows_that_change_between_passes_are_refused():
     passes = iter([[0.1, 0.2], [0.1, 0.2], [0.1, 0.3]])  # a look at the first batch, then two
-    stream = Stream(lambda: [Reader().scored(False, next(passes), [1, 1])])
+    stream = Stream(lambda: [ScoreExtractor().scored(False, next(passes), [1, 1])])
     with warnings.catch_warnings(), pytest.raises(sf.InputError, match="changed between"):
         fit_batches(stream).certificate()
 
@@ -166,4 +166,4 @@ def test_the_baseline_prunes_no_run_that_matters(seed):
 
 
 def fit_batches(batches):
-    return fit_curves(Intake(RightPrediction(Reader()), batches), Settings())
+    return fit_curves(Intake(RightPrediction(ScoreExtractor()), batches), Settings())

@@ -19,7 +19,7 @@ from surefloor.binding.vocabulary import Vocabulary, respelled, survey
 from surefloor.certificate import Input, Settings
 from surefloor.curves.intake import Intake, read_risk
 from surefloor.curves.outputs import KINDS, Outputs
-from surefloor.curves.reader import Reader, check_labels
+from surefloor.curves.reader import ScoreExtractor, check_labels
 from surefloor.curves.right import RightPrediction
 from surefloor.data.arrays import Features
 from surefloor.data.batches import Batches
@@ -40,7 +40,7 @@ class Fitting:
 
     source: TableSource
     layout: Layout
-    reader: Reader
+    reader: ScoreExtractor
     labels: tuple[Label, ...]  # that the rows hold (true ones, or else predicted), and the classes
     rows: int
     unlabelled: int  # rows that were dropped
@@ -97,7 +97,7 @@ class Fitting:
         # The promise leaves out the rows with no prediction, so new rows must show theirs.
         own = "prediction" in found and (outputs is not None or seen.unpredicted)
         scores = layout.columns.get("score", ())
-        reader = Reader(outputs, reverse, own, names=scores if len(scores) > 1 else None)
+        reader = ScoreExtractor(outputs, reverse, own, names=scores if len(scores) > 1 else None)
         known = distinct([*(labels or predicted), *classes])
         return cls(source, layout, reader, known, seen.rows, seen.unlabeled)
 

@@ -12,7 +12,7 @@ from surefloor.binding.fields import Field, ScoredField, as_cells, holding
 from surefloor.binding.numbers import TextColumnError, bad_rows, read_numbers, refuse_row
 from surefloor.certificate import Input, Query
 from surefloor.checking.evidence import Evidence
-from surefloor.curves.reader import Reader
+from surefloor.curves.reader import ScoreExtractor
 from surefloor.curves.rows import ScoredRows
 from surefloor.data.arrays import Bools, Features
 from surefloor.data.grouping import as_groups
@@ -134,7 +134,7 @@ class Layout:
             )
         return batch.keep(~blank)
 
-    def scored(self, reader: Reader, per_class: bool, batch: Batch) -> ScoredRows:
+    def scored(self, reader: ScoreExtractor, per_class: bool, batch: Batch) -> ScoredRows:
         batch = self.labelled(batch)
         query, outcome = self.query(batch, strict=True), self._correct(batch)
         if reader.outputs is not None and len(batch):

@@ -17,23 +17,23 @@ _LEAST_RATE = 1e-9
 
 
 @dataclass(frozen=True)
-class Keeping:
+class KeepRates:
     """The least and the greatest rate at which a hit, and a miss, may have been kept."""
 
     hit: tuple[float, float] = (1.0, 1.0)
     miss: tuple[float, float] = (1.0, 1.0)
 
     @property
-    def most(self) -> float:
+    def max_odds_factor(self) -> float:
         """The odds of a hit among kept rows are at most this many times the true odds."""
         return self.hit[1] / self.miss[0]
 
     @property
-    def least(self) -> float:
+    def min_odds_factor(self) -> float:
         return self.hit[0] / self.miss[1]
 
-    def mirrored(self) -> "Keeping":
-        return Keeping(self.miss, self.hit)
+    def mirrored(self) -> "KeepRates":
+        return KeepRates(self.miss, self.hit)
 
 
 @dataclass(frozen=True)
@@ -99,21 +99,21 @@ class Sampling:
         index = Index([label for label, _ in self.rates])
         return np.array([*dict(self.rates).values(), 1.0])[[index.find(one) for one in labels]]
 
-    def keeping(self, label: Label | None, only: Sequence[Label] = ()) -> Keeping:
+    def keeping(self, label: Label | None, only: Sequence[Label] = ()) -> KeepRates:
         """For hits that have this true label, or any if None. `only` lists all labels, if known."""
         named = dict(self.rates)
         least = min(named.values(), default=1.0)
         # A row that is kept may then be drawn from among fewer rows of its unit.
         gain = 1 / least if self.per_unit else 1.0
         if label is None:
-            return Keeping((least, gain), (least, gain))
+            return KeepRates((least, gain), (least, gain))
         known = only if len(only) > 1 else list(named)
         own, rates = Index(known).find(label), self.rates_of(known).tolist()
         others = [rate for place, rate in enumerate(rates) if place != own]
         if len(only) < 2:
             others.append(1.0)  # of any label that was not named
         rate = float(self.rates_of([label])[0])
-        return Keeping((rate, rate * gain), (min(others), max(others) * gain))
+        return KeepRates((rate, rate * gain), (min(others), max(others) * gain))
 
     def contents(self) -> dict[str, Any] | None:
         rates = dict(self.rates)

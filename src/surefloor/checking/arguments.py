@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Certified = Union[Certificate, "CertifiedClassifier"]
 
 
-class Given(TypedDict, total=False):
+class RowKeywords(TypedDict, total=False):
     """The keywords of `audit` that describe new rows."""
 
     correct: Column | None
@@ -34,10 +34,10 @@ class Given(TypedDict, total=False):
 
 
 def as_evidence(
-    certified: Any, new: Any, y: Any = None, **given: Unpack[Given]
+    certified: Any, new: Any, y: Any = None, **given: Unpack[RowKeywords]
 ) -> tuple[Policy, Batches[Evidence] | None]:
     """Check the arguments that `audit`, `report` and the plots share."""
-    if unknown := given.keys() - Given.__annotations__.keys():
+    if unknown := given.keys() - RowKeywords.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     fit = fit_of(certified)
     policy = Policy.of(fit, given.pop("target", None), sampled=given.pop("sampled", None))

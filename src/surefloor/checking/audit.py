@@ -135,7 +135,7 @@ def judge(policy: Policy, outcomes: Outcomes, alpha: float) -> Audit:
         verdict = "passed"
     # Lower bounds make a promise of their own, so they have their own alpha.
     proving = 0.0 if same_rows else alpha
-    odds = replace(policy.sampled, per_unit=outcomes.per_unit).keeping(None).most
+    odds = replace(policy.sampled, per_unit=outcomes.per_unit).keeping(None).max_odds_factor
     differences = [*between_groups(fit, outcomes.by_group, totals.rows), *outcomes.differences]
     warn(*warnings)
     return Audit(

@@ -11,7 +11,7 @@ from surefloor.checking.evidence import Judged
 from surefloor.data.arrays import Bools, Floats
 from surefloor.data.grouping import Combination
 from surefloor.data.labels import Label, Labels, as_labels, spelling
-from surefloor.segments.candidates import Candidates, candidates, totals
+from surefloor.segments.candidates import ColumnConditions, candidates, totals
 from surefloor.segments.context import Column
 
 _RATIO = 0.8  # the usual "four-fifths" rule
@@ -67,7 +67,10 @@ def between_slices(rows: Judged) -> tuple[Difference, ...]:
 
 
 def _within(
-    columns: list[list[Candidates]], accepted: Bools, predicted: Labels | None, weights: Floats
+    columns: list[list[ColumnConditions]],
+    accepted: Bools,
+    predicted: Labels | None,
+    weights: Floats,
 ) -> Iterator[Difference]:
     """For each column and decision, the clearest segment that gets it much less than the rest."""
     decisions: dict[str | None, Floats] = {None: weights * accepted}

@@ -20,7 +20,7 @@ from surefloor.data.labels import Labels, as_labels
 from surefloor.data.rows import gather, take
 from surefloor.data.units import has_units, one_group_each, one_per_unit
 from surefloor.errors import warn
-from surefloor.segments.candidates import Candidates, candidates
+from surefloor.segments.candidates import ColumnConditions, candidates
 from surefloor.segments.context import MAX_CELLS, Context
 
 
@@ -106,7 +106,7 @@ class Judged:
         return replace(rows, digest=digest, pooled=pooled if spread > 1 else None, spread=spread)
 
     @cached_property
-    def conditions(self) -> list[list[Candidates]]:
+    def conditions(self) -> list[list[ColumnConditions]]:
         """For each of the slices, the conditions to check."""
         return list(map(candidates, self.slices))
 
@@ -151,7 +151,7 @@ def _as_sampled(
     def each_row(sampling: Sampling, known: Labels | None) -> Floats:
         labels = (*(known.values if known else ()), None)
         keeping = (sampling.keeping(label, fit.all_labels) for label in labels)
-        table = np.array([(kept.least, kept.hit[1], kept.miss[0]) for kept in keeping])
+        table = np.array([(kept.min_odds_factor, kept.hit[1], kept.miss[0]) for kept in keeping])
         return table[np.full(len(right), -1) if known is None else known.codes].T
 
     # Right in the user's own sense, a row may have any true label.

@@ -183,7 +183,9 @@ def plan_without_rows(
     _require_separate_groups(settings)
     if not (target := max(settings.targets.levels, default=0)):
         raise InputError("a plan needs a target; pass target= (--target)")
-    tested = min(tested or float(tilt(target, settings.sampled.keeping(None).most)), 1 - 1e-12)
+    tested = min(
+        tested or float(tilt(target, settings.sampled.keeping(None).max_odds_factor)), 1 - 1e-12
+    )
     each = rows_needed(tested, settings.delta / (2 if settings.unimodal else sides) / groups)
     return Plan(
         target, settings.delta, groups, fewest_rows(tested, settings.delta), each, each * groups
@@ -227,7 +229,7 @@ def _plan_with(counts: Tally, claim: Claim, settings: Settings) -> Plan:
     hit, miss = claim.targets(counts.groups, settings.targets)
     keeping = claim.keeping(counts.groups, settings.sampled)
     tested = max(
-        float(tilt(level or 0, (kept.mirrored() if side else kept).most))
+        float(tilt(level or 0, (kept.mirrored() if side else kept).max_odds_factor))
         for side, levels in enumerate((hit, miss))
         for level, kept in zip(levels, keeping, strict=True)
     )

@@ -10,7 +10,7 @@ from surefloor.certificate import Settings, fit_of
 from surefloor.cli import flags
 from surefloor.cli.console import certificate_json, notify, say, say_json
 from surefloor.cli.sources import open_source
-from surefloor.comparing.models import Model, naming
+from surefloor.comparing.models import ModelRows, naming
 from surefloor.comparing.result import Comparison, judge
 from surefloor.data.rows import gather
 from surefloor.errors import InputError
@@ -84,7 +84,7 @@ def compare(
                 own = fitting.checked(settings)
                 intake, roles = fitting.intake(own, False, None), fitting.layout.columns
                 models.append(
-                    Model(name, intake.claim, gather(intake.rows), own, (*roles.items(),))
+                    ModelRows(name, intake.claim, gather(intake.rows), own, (*roles.items(),))
                 )
         source.notes[:] = dict.fromkeys(source.notes)
     result = judge(models, cascade, costs)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from surefloor.certificate.guarantee import CASCADE, PASSED_ON, percent
-from surefloor.comparing.models import Model, Outcome
+from surefloor.comparing.models import ModelRows, Outcome
 from surefloor.curves.bins import MAX_BINS
 from surefloor.curves.fit import CurveFit
 from surefloor.curves.groups import Groups
@@ -23,7 +23,7 @@ from surefloor.pipeline.hindsight import unit_notes
 GRID = 20
 
 
-def in_turn(models: Sequence[Model]) -> list[Outcome]:
+def in_turn(models: Sequence[ModelRows]) -> list[Outcome]:
     """Each stage holds for the rows that the stages before it passed on."""
     first = models[0]
     target = _target(models)
@@ -81,7 +81,7 @@ def rounded(fit: CurveFit, rows: ScoredRows, target: float) -> CurveFit:
     return replace(fit, curves=replace(fit.curves, up=steps))
 
 
-def _target(models: Sequence[Model]) -> float:
+def _target(models: Sequence[ModelRows]) -> float:
     """Refuses what the proof does not cover."""
     if (target := models[0].settings.targets.common) is None:
         raise InputError("a cascade takes one target for all rows; give a number, such as 0.95")
@@ -110,7 +110,7 @@ class _Joint:
     where: Ints  # `one_per_unit` does not sort by it, so the order of the rows changes nothing
 
 
-def _drawn(models: Sequence[Model]) -> Bools:
+def _drawn(models: Sequence[ModelRows]) -> Bools:
     """The rows that count. A unit's row is drawn before any stage, and is the same for all."""
     first = models[0].rows
     places = np.arange(len(first.score))

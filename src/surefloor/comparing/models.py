@@ -16,7 +16,7 @@ from surefloor.pipeline.fitting import fit_curves
 
 
 @dataclass(frozen=True)
-class Model:
+class ModelRows:
     """One model's labelled rows. Every model has the same rows, in the same order."""
 
     name: str
@@ -59,7 +59,7 @@ class Outcome:
     refuted: str | None = None
 
 
-def each_alone(models: Sequence[Model]) -> list[Outcome]:
+def each_alone(models: Sequence[ModelRows]) -> list[Outcome]:
     """All hold at once, so any may be chosen afterwards."""
     assumed = (
         f"the labelled rows were used for only one comparison of {counted(len(models), 'model')}, "

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from surefloor.certificate import Settings, TargetLike
 from surefloor.certificate.fitting import Seed
-from surefloor.comparing.models import Model, naming
+from surefloor.comparing.models import ModelRows, naming
 from surefloor.comparing.result import Comparison, Costs, judge
 from surefloor.curves.intake import Given, column_roles, read_scores
 from surefloor.data.arrays import Numbers
@@ -77,7 +77,7 @@ def cascade(
     return judge(_read(models, settings, by, unit), True, cost)
 
 
-def _read(models: Models, settings: Settings, by: object, unit: object) -> list[Model]:
+def _read(models: Models, settings: Settings, by: object, unit: object) -> list[ModelRows]:
     if not (isinstance(models, Mapping) and models):
         raise InputError('models must be a dict such as {"small": (score, correct), ...}')
     read = []
@@ -89,5 +89,5 @@ def _read(models: Models, settings: Settings, by: object, unit: object) -> list[
                 raise InputError("give a pair, (score, correct)")
             intake = read_scores(in_memory(Given(*pair, by=by, unit=unit)), settings)
             rows = gather(intake.rows)
-        read.append(Model(name, intake.claim, rows, settings, column_roles(by=by, unit=unit)))
+        read.append(ModelRows(name, intake.claim, rows, settings, column_roles(by=by, unit=unit)))
     return read

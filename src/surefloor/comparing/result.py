@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from surefloor.certificate import Certificate
 from surefloor.certificate.guarantee import percent
 from surefloor.comparing.chain import in_turn
-from surefloor.comparing.models import Model, Outcome, each_alone
+from surefloor.comparing.models import ModelRows, Outcome, each_alone
 from surefloor.errors import AssumptionRefuted, InputError, counted, listing, warn
 from surefloor.support.display import Block, Displayed, TextTable, as_text
 
@@ -69,7 +69,7 @@ class Comparison(Displayed):
         return as_text(self._blocks())
 
 
-def judge(models: Sequence[Model], chained: bool, costs: Costs) -> Comparison:
+def judge(models: Sequence[ModelRows], chained: bool, costs: Costs) -> Comparison:
     import polars as pl
 
     _check(models, costs)
@@ -120,7 +120,7 @@ def judge(models: Sequence[Model], chained: bool, costs: Costs) -> Comparison:
     )  # fmt: skip
 
 
-def _idle(models: Sequence[Model], stages: Sequence[Outcome], costs: Costs) -> tuple[str, ...]:
+def _idle(models: Sequence[ModelRows], stages: Sequence[Outcome], costs: Costs) -> tuple[str, ...]:
     notes = []
     for stage in (one for one in stages if not one.refuted):
         if not stage.fit:
@@ -164,7 +164,7 @@ def _cell(column: str, value: Any) -> str:
     return value if column == "model" else amount(value) if "cost" in column else f"{value:.1%}"
 
 
-def _check(models: Sequence[Model], costs: Costs) -> None:
+def _check(models: Sequence[ModelRows], costs: Costs) -> None:
     first, names = models[0], [model.name for model in models]
     if not first.settings.targets:
         raise InputError("models are compared by the rows that they accept; give a target")

@@ -9,7 +9,7 @@ import numpy as np
 from surefloor.bounds.martingale import SequentialTest
 from surefloor.bounds.odds import tilt
 from surefloor.certificate.guarantee import floor_text, percent
-from surefloor.certificate.sampling import Keeping
+from surefloor.certificate.sampling import KeepRates
 from surefloor.curves.bins import Bins
 from surefloor.curves.steps import TARGET_SHARE, Steps
 from surefloor.data.arrays import Ints
@@ -58,7 +58,7 @@ def shortfall(
     delta: float,
     targets: list[float | None],
     subject: str,
-    keeping: list[Keeping],
+    keeping: list[KeepRates],
 ) -> tuple[str, ...]:
     """A note when no group reaches its target, about the group that comes closest."""
     gaps = {
@@ -71,9 +71,9 @@ def shortfall(
     group = min(gaps, key=gaps.__getitem__)
     target, share = targets[group] or 0.0, delta / len(bins)
     highest = floor_text(steps.highest(group))
-    tested = min(float(tilt(target, keeping[group].most)), 1 - 1e-12)
+    tested = min(float(tilt(target, keeping[group].max_odds_factor)), 1 - 1e-12)
     advice = _remedy(bins[group], tested, share)
-    if keeping[group].most != 1:
+    if keeping[group].max_odds_factor != 1:
         advice = f"as sampled, rows must be {tested:.2%} right; {advice}"
     if len(bins) > 1:
         advice += f". That is for the best of {len(bins):,} groups; fewer groups would help too"

@@ -16,12 +16,12 @@ from surefloor.certificate import (
     Targets,
 )
 from surefloor.certificate.assessment import Reasons
-from surefloor.certificate.sampling import Keeping, Sampling
+from surefloor.certificate.sampling import KeepRates, Sampling
 from surefloor.curves.bins import Bins
 from surefloor.curves.curves import Curves
 from surefloor.curves.groups import Groups
 from surefloor.curves.parts import Axis, Ranked
-from surefloor.curves.reader import Reader
+from surefloor.curves.reader import ScoreExtractor
 from surefloor.curves.view import StepView
 from surefloor.data.arrays import Bools, Features, Floats, Ints
 from surefloor.data.labels import Label, Labels
@@ -38,7 +38,7 @@ class Claim(ABC):
     score_name: ClassVar[str]
     directions: ClassVar[int]  # in which rows are accepted; they share delta
     public_class: ClassVar[type[Certificate]]
-    reader: Reader
+    reader: ScoreExtractor
 
     # At the fit.
 
@@ -52,7 +52,7 @@ class Claim(ABC):
         """The targets for a hit and for a miss."""
 
     @abstractmethod
-    def keeping(self, groups: Groups, sampled: Sampling) -> list[Keeping]:
+    def keeping(self, groups: Groups, sampled: Sampling) -> list[KeepRates]:
         """The rates at which each group's hits and misses were kept."""
 
     @abstractmethod

@@ -9,7 +9,7 @@ import numpy as np
 from surefloor.certificate import Assessment, Contents, Explanation
 from surefloor.certificate.guarantee import floor_text
 from surefloor.certificate.profile import Profile
-from surefloor.certificate.sampling import Keeping
+from surefloor.certificate.sampling import KeepRates
 from surefloor.curves.bins import Tally
 from surefloor.curves.groups import Groups
 from surefloor.curves.steps import Steps, as_sampled_from
@@ -51,7 +51,7 @@ class Curves:
         delta: float,
         hit_targets: list[float | None],
         miss_targets: list[float | None],
-        keeping: list[Keeping],
+        keeping: list[KeepRates],
         unimodal: bool = False,
     ) -> "Curves":
         """Each direction holds with probability 1 - delta. Proof: docs/proofs/band.md."""

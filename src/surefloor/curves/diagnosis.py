@@ -6,7 +6,7 @@ import numpy as np
 
 from surefloor.bounds.binomial import lower
 from surefloor.bounds.odds import tilt_down
-from surefloor.certificate.sampling import Keeping
+from surefloor.certificate.sampling import KeepRates
 from surefloor.curves.band import band
 from surefloor.curves.bins import Bins, Tally
 from surefloor.curves.curves import Curves
@@ -22,7 +22,7 @@ _EXPLAINED = 0.25  # of the variance of the ranks
 
 
 def contradiction(
-    curves: Curves, tally: Tally, delta: float, keeping: list[Keeping], sign: int = 1
+    curves: Curves, tally: Tally, delta: float, keeping: list[KeepRates], sign: int = 1
 ) -> tuple[int, str] | None:
     """A group whose rows refute the shape that was assumed, and the evidence in words."""
     if curves.falling is not None:
@@ -36,7 +36,9 @@ def contradiction(
         )
     # The band is slow to notice a steady fall, which a rank test sees in few rows.
     for group, (bins, kept) in enumerate(zip(tally.bins, keeping, strict=True)):
-        if kept.least == kept.most and falls(bins, delta / (100 * len(tally.bins))):
+        if kept.min_odds_factor == kept.max_odds_factor and falls(
+            bins, delta / (100 * len(tally.bins))
+        ):
             return group, "the trend runs the other way"
     return None
 
@@ -50,13 +52,16 @@ def falls(bins: Bins, alpha: float) -> bool:
 
 
 def _dip(
-    curves: Curves, tally: Tally, delta: float, keeping: list[Keeping], sign: int
+    curves: Curves, tally: Tally, delta: float, keeping: list[KeepRates], sign: int
 ) -> tuple[int, str] | None:
     """A window that is right less often than the scores on both sides of it allow."""
     for group, (bins, kept) in enumerate(zip(tally.bins, keeping, strict=True)):
         rows, hits = bins.running_totals()
         starts, stops, misses = band(rows, rows - hits, delta / len(tally.bins))
-        upper, ends = 1 - tilt_down(misses, kept.least), (bins.low[starts], bins.high[stops - 1])
+        upper, ends = (
+            1 - tilt_down(misses, kept.min_odds_factor),
+            (bins.low[starts], bins.high[stops - 1]),
+        )
         least = np.minimum(*(curves.floors.at(end, np.full(len(end), group)) for end in ends))
         if (least > upper).any():
             at = int((least - upper).argmax())
@@ -81,12 +86,14 @@ def is_positive_probability(bins: Bins) -> bool:
 
 
 def top_notes(
-    curves: Curves, tally: Tally, keeping: list[Keeping], remedy: str = UNIMODAL
+    curves: Curves, tally: Tally, keeping: list[KeepRates], remedy: str = UNIMODAL
 ) -> tuple[str, ...]:
     """A note when the highest-scored rows are right less often than their own floors say."""
     alpha = _TOP_ALPHA / len(tally.bins)
     for group, (bins, kept) in enumerate(zip(tally.bins, keeping, strict=True)):
-        floors = tilt_down(curves.up.at(bins.low, np.full(len(bins.low), group)), kept.least)
+        floors = tilt_down(
+            curves.up.at(bins.low, np.full(len(bins.low), group)), kept.min_odds_factor
+        )
         sums = np.cumsum(np.array([bins.rows, bins.hits, bins.rows * floors])[:, ::-1], axis=1)
         rows, hits, promised = sums[:, np.searchsorted(sums[0], _TOP_SHARES * sums[0, -1])]
         excess = promised / rows - (1 - lower(rows - hits, rows, alpha))

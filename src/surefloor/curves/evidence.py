@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from surefloor.certificate import Settings
-from surefloor.certificate.sampling import Keeping
+from surefloor.certificate.sampling import KeepRates
 from surefloor.curves import diagnosis
 from surefloor.curves.advice import shortfall
 from surefloor.curves.bins import Tally, tally
@@ -17,7 +17,7 @@ from surefloor.errors import AssumptionRefuted, InputError
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Proven:
     """What the labels prove, and under which assumption."""
 
     curves: Curves
@@ -28,7 +28,7 @@ class Evidence:
 
 def by_windows(
     sample: Sample, claim: Claim, axis: Axis, settings: Settings, proven: Curves | None = None
-) -> Evidence:
+) -> Proven:
     """Each group's floors from windows of its own rows. Raises `AssumptionRefuted`.
 
     Given curves that are `proven` in another way, these rows only judge the assumption.
@@ -56,10 +56,10 @@ def by_windows(
     if not (unimodal or claim.all_labels):
         notes += diagnosis.top_notes(curves, counts, keeping, peak)
     notes += diagnosis.tie_notes(counts, settings.unit_keyword)
-    return Evidence(curves, claim.assumption(groups, axis, unimodal), notes)
+    return Proven(curves, claim.assumption(groups, axis, unimodal), notes)
 
 
-def certified(counts: Tally, claim: Claim, settings: Settings) -> tuple[Curves, list[Keeping]]:
+def certified(counts: Tally, claim: Claim, settings: Settings) -> tuple[Curves, list[KeepRates]]:
     """The curves that these counts prove, and the rates that they allow for."""
     keeping, delta = (
         claim.keeping(counts.groups, settings.sampled),

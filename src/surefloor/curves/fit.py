@@ -14,7 +14,7 @@ from surefloor.certificate.profile import Profile
 from surefloor.curves.claim import Claim
 from surefloor.curves.curves import REFIT_WARNING, Curves
 from surefloor.curves.parts import Axis, Part
-from surefloor.curves.reader import Reader
+from surefloor.curves.reader import ScoreExtractor
 from surefloor.curves.view import REWEIGHTED, StepView
 from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.labels import Label, Labels
@@ -74,7 +74,7 @@ class CurveFit(Fit):
         return self.claim.public_class(self)
 
     @property
-    def reader(self) -> Reader:
+    def reader(self) -> ScoreExtractor:
         return self.claim.reader
 
     @cached_property

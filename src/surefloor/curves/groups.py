@@ -10,7 +10,7 @@ import numpy as np
 
 from surefloor.certificate import Contents, Input, Reason, Targets
 from surefloor.certificate.assessment import Reasons
-from surefloor.certificate.sampling import Keeping, Sampling
+from surefloor.certificate.sampling import KeepRates, Sampling
 from surefloor.data.arrays import Floats, Ints
 from surefloor.data.grouping import Combination, as_known_groups, column_values
 from surefloor.data.labels import Index, Label, Labels, distinct
@@ -108,10 +108,10 @@ class Groups:
     def where(self, group: int) -> str:
         return f" in {name}" if (name := self.name(group)) else ""
 
-    def keeping(self, sampled: Sampling) -> list[Keeping]:
+    def keeping(self, sampled: Sampling) -> list[KeepRates]:
         """How each group's right and wrong predictions were kept."""
         if not sampled:
-            return [Keeping()] * len(self)
+            return [KeepRates()] * len(self)
         return [sampled.keeping(self.key(group)[1]) for group in range(len(self))]
 
     def conditions(self) -> list[str]:

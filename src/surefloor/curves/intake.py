@@ -9,7 +9,7 @@ import numpy as np
 from surefloor.certificate import Schema, Settings
 from surefloor.curves.claim import Claim
 from surefloor.curves.outputs import Outputs, from_one_hot
-from surefloor.curves.reader import Reader, check_labels
+from surefloor.curves.reader import ScoreExtractor, check_labels
 from surefloor.curves.right import RightPrediction
 from surefloor.curves.risk import TwoLabels
 from surefloor.curves.rows import ScoredRows
@@ -64,7 +64,7 @@ def read_scores(
             f"score has shape {(sums.rows, width)}, and its rows sum to 1; give a matrix of "
             'probabilities to certify_outputs (or to plan, with kind="proba"), or pick a column'
         )
-    reader = Reader(None, bool(reverse), False, width, names if width > 1 else None)
+    reader = ScoreExtractor(None, bool(reverse), False, width, names if width > 1 else None)
     return _scored(reader, given, settings.wants_classes(per_class, predicted))
 
 
@@ -82,13 +82,13 @@ def read_outputs(
                 "prediction; leave predictions= out"
             )
         given = _with_labels(given.map(_top_entry), (), distinct(listed.labels), settings)
-        return _scored(Reader(), given.map(_judged), per_class)
+        return _scored(ScoreExtractor(), given.map(_judged), per_class)
     if not width:
         classes = tuple(distinct(listed.labels) if classes is None else classes)
         width = len(classes)
     outputs = Outputs.of(Features(np.empty((0, width)), names), classes, kind)
     given = _with_labels(given, outputs.classes, outputs.classes, settings)
-    return _scored(Reader(outputs, own_predictions=predicted), given, per_class)
+    return _scored(ScoreExtractor(outputs, own_predictions=predicted), given, per_class)
 
 
 def read_risk(rows: Batches[LabelledRows], settings: Settings, positive: Any) -> Intake:
@@ -114,7 +114,7 @@ def read_risk_pool(
     given = given.map(_with_score_numbers)
     if (width := given.first(_shape)[0]) != 1:
         raise InputError(f"Monotone takes one risk score a row, not {width}; pass one column")
-    return as_risk_pool(_scored(Reader(), given, False), settings, positive, classes)
+    return as_risk_pool(_scored(ScoreExtractor(), given, False), settings, positive, classes)
 
 
 def as_risk_pool(scores: Intake, settings: Settings, positive: Any, classes: Any) -> Intake:
@@ -143,11 +143,11 @@ def column_roles(**columns: object) -> tuple[tuple[str, tuple[str, ...]], ...]:
     return tuple((role, (name,)) for role, name in names.items() if name and isinstance(name, str))
 
 
-def _scored(reader: Reader, given: Batches[Given], per_class: bool) -> Intake:
+def _scored(reader: ScoreExtractor, given: Batches[Given], per_class: bool) -> Intake:
     return Intake(RightPrediction(reader), given.map(partial(_checked, reader, per_class)))
 
 
-def _checked(reader: Reader, per_class: bool, batch: Given) -> ScoredRows:
+def _checked(reader: ScoreExtractor, per_class: bool, batch: Given) -> ScoredRows:
     rows = reader.scored(
         per_class, batch.new, batch.outcome, batch.predictions, batch.by, batch.features, batch.unit
     )

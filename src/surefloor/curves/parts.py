@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from surefloor.certificate import Assessment, Contents, Explanation, Guarantee, Input, Query
 from surefloor.certificate.assessment import Reasons
-from surefloor.curves.reader import Reader
+from surefloor.curves.reader import ScoreExtractor
 from surefloor.curves.rows import ScoredRows
 from surefloor.curves.view import StepView
 from surefloor.data.arrays import Bools, Floats
@@ -39,7 +39,7 @@ class Part:
 
     # What it does to rows.
 
-    def rank(self, reader: Reader, query: Query, rows: Ranked) -> Ranked:
+    def rank(self, reader: ScoreExtractor, query: Query, rows: Ranked) -> Ranked:
         return rows
 
     def gate(self, query: Query, rows: Assessment) -> Reasons | None:
@@ -55,11 +55,11 @@ class Part:
 
     # How it describes itself.
 
-    def inputs(self, reader: Reader) -> tuple[Input, ...]:
+    def inputs(self, reader: ScoreExtractor) -> tuple[Input, ...]:
         """What new rows need. It replaces an earlier input with the same keyword."""
         return ()
 
-    def axis(self, reader: Reader, axis: Axis) -> Axis:
+    def axis(self, reader: ScoreExtractor, axis: Axis) -> Axis:
         return axis
 
     def promise(self, guarantee: Guarantee) -> Guarantee:
@@ -72,13 +72,13 @@ class Part:
         """See `Fit.cause`."""
         return ""
 
-    def view(self, reader: Reader, view: StepView) -> StepView:
+    def view(self, reader: ScoreExtractor, view: StepView) -> StepView:
         return view
 
     def facts(self, fit: "CurveFit") -> dict[str, Any]:
         return {}
 
-    def caveats(self, reader: Reader) -> tuple[str, ...]:
+    def caveats(self, reader: ScoreExtractor) -> tuple[str, ...]:
         """What whoever loads it must be told."""
         return ()
 
@@ -89,5 +89,5 @@ class Part:
         return {}
 
     @classmethod
-    def read(cls, reader: Reader, file: Contents) -> Self:
+    def read(cls, reader: ScoreExtractor, file: Contents) -> Self:
         return cls()

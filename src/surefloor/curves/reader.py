@@ -26,7 +26,7 @@ from surefloor.errors import InputError, listing, warn
 
 
 @dataclass(frozen=True)
-class Reader:
+class ScoreExtractor:
     """How a model's outputs become one score a row, higher meaning surer."""
 
     outputs: Outputs | None = None  # None when the score itself is given
@@ -128,7 +128,7 @@ class Reader:
         }
 
     @classmethod
-    def restore(cls, file: Contents) -> "Reader":
+    def restore(cls, file: Contents) -> "ScoreExtractor":
         outputs = Outputs.restore(file.section("outputs")) if file.has("outputs") else None
         reader = cls(outputs, file.flag("reverse"), file.flag("own_predictions"))
         if not file.has("scores", since=2):

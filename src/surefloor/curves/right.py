@@ -19,14 +19,14 @@ from surefloor.certificate import (
     prediction_input,
 )
 from surefloor.certificate.assessment import Reasons
-from surefloor.certificate.sampling import Keeping, Sampling
+from surefloor.certificate.sampling import KeepRates, Sampling
 from surefloor.curves import diagnosis
 from surefloor.curves.bins import Bins
 from surefloor.curves.claim import Claim, Levels
 from surefloor.curves.curves import Curves
 from surefloor.curves.groups import Groups
 from surefloor.curves.parts import Axis, Ranked
-from surefloor.curves.reader import Reader
+from surefloor.curves.reader import ScoreExtractor
 from surefloor.curves.view import Side, StepView
 from surefloor.data.arrays import Bools, Features, Floats, Ints
 from surefloor.data.hashing import digest
@@ -42,7 +42,7 @@ class RightPrediction(Claim):
     score_name: ClassVar[str] = "score"
     directions: ClassVar[int] = 1
     public_class: ClassVar[type[Certificate]] = Certificate
-    reader: Reader
+    reader: ScoreExtractor
 
     @property
     def hit(self) -> str:
@@ -51,7 +51,7 @@ class RightPrediction(Claim):
     def targets(self, groups: Groups, targets: Targets) -> tuple[Levels, Levels]:
         return groups.targets(targets), [None] * len(groups)
 
-    def keeping(self, groups: Groups, sampled: Sampling) -> list[Keeping]:
+    def keeping(self, groups: Groups, sampled: Sampling) -> list[KeepRates]:
         return groups.keeping(sampled)
 
     def remedy(self, bins: Bins, axis: Axis, settings: Settings) -> str:
@@ -150,4 +150,4 @@ class RightPrediction(Claim):
 
     @classmethod
     def read(cls, file: Contents, groups: Groups) -> Self:
-        return cls(Reader.restore(file.section("reader")))
+        return cls(ScoreExtractor.restore(file.section("reader")))

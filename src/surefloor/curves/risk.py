@@ -23,14 +23,14 @@ from surefloor.certificate import (
 )
 from surefloor.certificate.assessment import Reasons
 from surefloor.certificate.labelled import chosen_floors, left_by_others
-from surefloor.certificate.sampling import Keeping, Sampling
+from surefloor.certificate.sampling import KeepRates, Sampling
 from surefloor.curves import diagnosis
 from surefloor.curves.bins import Bins
 from surefloor.curves.claim import Claim, Levels
 from surefloor.curves.curves import Curves
 from surefloor.curves.groups import Groups
 from surefloor.curves.parts import Axis, Ranked
-from surefloor.curves.reader import Reader
+from surefloor.curves.reader import ScoreExtractor
 from surefloor.curves.view import Side, StepView
 from surefloor.data.arrays import Bools, Features, Floats, Ints
 from surefloor.data.hashing import digest
@@ -48,7 +48,7 @@ class TwoLabels(Claim):
     public_class: ClassVar[type[Certificate]] = LabelCertificate
     schema: Schema
     sides: Sides
-    reader: Reader = Reader()  # noqa: RUF009
+    reader: ScoreExtractor = ScoreExtractor()  # noqa: RUF009
 
     @property
     def positive(self) -> Label:
@@ -64,7 +64,7 @@ class TwoLabels(Claim):
         hit, miss = levels[self.sides.positive], levels[self.sides.negative]
         return [hit] * len(groups), [miss] * len(groups)
 
-    def keeping(self, groups: Groups, sampled: Sampling) -> list[Keeping]:
+    def keeping(self, groups: Groups, sampled: Sampling) -> list[KeepRates]:
         return [sampled.keeping(self.positive, self.sides.classes)] * len(groups)
 
     def remedy(self, bins: Bins, axis: Axis, settings: Settings) -> str:

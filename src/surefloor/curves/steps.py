@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from surefloor.bounds.odds import tilt_down, tilt_up
-from surefloor.certificate.sampling import Keeping
+from surefloor.certificate.sampling import KeepRates
 from surefloor.certificate.storage import Contents
 from surefloor.curves.band import band
 from surefloor.curves.bins import Bins
@@ -36,7 +36,7 @@ class Steps:
 
     @classmethod
     def certify(
-        cls, bins: list[Bins], delta: float, targets: list[float | None], keeping: list[Keeping],
+        cls, bins: list[Bins], delta: float, targets: list[float | None], keeping: list[KeepRates],
         anchored: bool = False,
     ) -> "Steps":  # fmt: skip
         """Floors that all hold with probability 1 - delta. Each group has a target, or None.
@@ -46,7 +46,15 @@ class Steps:
         each = zip(bins, as_sampled_from(bins, keeping), targets, keeping, strict=True)
         return joined(
             [
-                _group_steps(group, own, shown.rows, delta / len(bins), target, kept.most, anchored)
+                _group_steps(
+                    group,
+                    own,
+                    shown.rows,
+                    delta / len(bins),
+                    target,
+                    kept.max_odds_factor,
+                    anchored,
+                )
                 for group, (own, shown, target, kept) in enumerate(each)
             ]
         )
@@ -144,9 +152,9 @@ def _edges_reached(edges: Floats, score: Floats) -> Ints:
     return reached
 
 
-def as_sampled_from(bins: list[Bins], keeping: list[Keeping]) -> list[Bins]:
+def as_sampled_from(bins: list[Bins], keeping: list[KeepRates]) -> list[Bins]:
     """As many rows in all, spread about as they were before sampling. Only ever for estimates."""
-    if all(kept == Keeping() for kept in keeping):
+    if all(kept == KeepRates() for kept in keeping):
         return bins
     masses = [
         np.cumsum([own.hits / kept.hit[1], (own.rows - own.hits) / kept.miss[0]], axis=1)

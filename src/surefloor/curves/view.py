@@ -8,7 +8,7 @@ import numpy as np
 from surefloor.certificate.cutoffs import Cutoff, Cutoffs, Span
 from surefloor.certificate.profile import Profile
 from surefloor.curves.curves import Curves
-from surefloor.curves.reader import Reader
+from surefloor.curves.reader import ScoreExtractor
 from surefloor.curves.steps import Steps
 from surefloor.data.arrays import Floats, Ints
 from surefloor.data.labels import Label
@@ -72,7 +72,9 @@ class RankingView:
 class StepView:
     curves: Curves
     sides: tuple[Side, ...]
-    reader: Reader | None  # how a row becomes its stored score; None if that takes more than it
+    reader: (
+        ScoreExtractor | None
+    )  # how a row becomes its stored score; None if that takes more than it
     score_name: str = "score"
     sign: int = 1  # turns a stored score into the user's
     about_score: str = ""  # a sentence for a score that is not the model's own

@@ -17,14 +17,14 @@ _FEW_CLASSES = 20
 
 
 @dataclass(frozen=True)
-class Row:
+class RowSql:
     score: str
     usable: str  # true unless the numbers are bad values
     place: str | None  # of the row's prediction among the classes
     beyond: str = ""  # true if one of several scores is out of range
 
 
-def read_row(rules: Rules, joins: Joins, place: str | None) -> Row:
+def read_row(rules: Rules, joins: Joins, place: str | None) -> RowSql:
     """`place` is that of the row's own prediction, if it brings one."""
     sql = joins.sql
     values = [
@@ -43,7 +43,7 @@ def read_row(rules: Rules, joins: Joins, place: str | None) -> Row:
     terms = [_term(joins, f"term_{n + 1}", values[n], own) for n, own in enumerate(rules.terms)]
     # From left to right, as the certificate adds them.
     score = joins.value("ranking", " + ".join(terms)) if terms else values[0]
-    return Row(score, usable, place, beyond)
+    return RowSql(score, usable, place, beyond)
 
 
 def _recoded(joins: Joins, alias: str, name: str, recode: Mapping[str, str]) -> str:
@@ -77,7 +77,7 @@ def pick(value: str, pairs: Sequence[tuple[object, object]], rest: str = "NULL")
 
 def _from_outputs(
     outputs: Outputs, slack: float, values: list[str], joins: Joins, place: str | None
-) -> Row:
+) -> RowSql:
     """The score is the probability of the prediction, and NULL for a bad row."""
     sql, number = joins.sql, joins.sql.number
     if outputs.sigmoid:
@@ -114,4 +114,4 @@ def _from_outputs(
         score = f"{weight(chosen)} / {summed(weight)}"
     score = f"CASE WHEN {sql.is_finite(highest)} AND {limits}\n    THEN {score} END"
     score = joins.value("confidence", score)
-    return Row(score, sql.is_finite(score), place)
+    return RowSql(score, sql.is_finite(score), place)

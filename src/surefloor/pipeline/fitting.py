@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from surefloor.certificate import Header, Settings
-from surefloor.curves.evidence import Evidence, by_windows
+from surefloor.curves.evidence import Proven, by_windows
 from surefloor.curves.fit import axis_of
 from surefloor.curves.intake import Intake
 from surefloor.curves.parts import Part
@@ -81,7 +81,7 @@ def fit_curves(
     certify = by_additive_model if settings.additive else by_windows
     if sample.batches.first(_has_context):
         certify = outside_segments
-    evidence: Evidence = certify(sample, claim, axis, settings)
+    evidence: Proven = certify(sample, claim, axis, settings)
     curves, parts = evidence.curves, ready.parts + evidence.parts
 
     guarantee = claim.guarantee(

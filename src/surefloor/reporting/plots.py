@@ -19,7 +19,7 @@ from matplotlib.axes import Axes
 
 from surefloor.certificate import Policy
 from surefloor.certificate.views import MapView, SensitivityView
-from surefloor.checking.arguments import Certified, Given, as_evidence
+from surefloor.checking.arguments import Certified, RowKeywords, as_evidence
 from surefloor.checking.monitor.watch import History, Watch
 from surefloor.curves.groups import Groups
 from surefloor.curves.view import StepView
@@ -47,7 +47,7 @@ __all__ = [
 def floors(
     certificate: Certified, new: Numbers | None = None, y: Column | None = None, *,
     group: Label | tuple[Label | tuple[Label, ...], ...] | None = None, ax: Axes | None = None,
-    **given: Unpack[Given],
+    **given: Unpack[RowKeywords],
 ) -> Axes:  # fmt: skip
     """Floor and ceiling against the score, with observed accuracy and the accepted region.
 
@@ -82,7 +82,7 @@ def floors(
 
 def acceptance(
     certificate: Certified, new: Numbers | None = None, y: Column | None = None, *,
-    ax: Axes | None = None, **given: Unpack[Given],
+    ax: Axes | None = None, **given: Unpack[RowKeywords],
 ) -> Axes:  # fmt: skip
     """The share accepted against the target: of the new rows, else of a score's own fit.
 
@@ -107,7 +107,7 @@ def acceptance(
 
 def average(
     certificate: Certified, new: Numbers | None = None, y: Column | None = None, *,
-    label: Label | None = None, ax: Axes | None = None, **given: Unpack[Given],
+    label: Label | None = None, ax: Axes | None = None, **given: Unpack[RowKeywords],
 ) -> Axes:  # fmt: skip
     """Observed accuracy along the score, over the rows that the average guarantee would accept.
 
@@ -150,7 +150,7 @@ def average(
 
 def feature_map(
     certificate: Certified, new: Numbers | None = None, y: Column | None = None, *,
-    ax: Axes | None = None, **given: Unpack[Given],
+    ax: Axes | None = None, **given: Unpack[RowKeywords],
 ) -> Axes:  # fmt: skip
     """Each label's floor over one or two features, worked out on a grid of points.
 
@@ -178,7 +178,7 @@ def feature_map(
 
 def distribution(
     certificate: Certified, new: Numbers, y: Column | None = None, *,
-    ax: Axes | None = None, **given: Unpack[Given],
+    ax: Axes | None = None, **given: Unpack[RowKeywords],
 ) -> Axes:  # fmt: skip
     """The share of the new rows in each range of floor. A score out of range counts as 0.
 
@@ -201,7 +201,7 @@ def distribution(
 
 def sensitivity(
     certificate: Certified, new: Numbers, y: Column | None = None, *,
-    ax: Axes | None = None, **given: Unpack[Given],
+    ax: Axes | None = None, **given: Unpack[RowKeywords],
 ) -> Axes:  # fmt: skip
     """The share of the new rows accepted with a quarter to four times the Lipschitz constant.
 

@@ -19,7 +19,7 @@ _NEAR = 0.01  # a share of the rows: how far an end may move to be a round numbe
 
 
 @dataclass(frozen=True)
-class Candidates:
+class ColumnConditions:
     """Conditions on one column. Condition i holds where `starts[i] <= cells < stops[i]`."""
 
     column: str
@@ -36,25 +36,27 @@ class Candidates:
     def has_ranges(self) -> bool:
         return bool((self.stops > self.starts + 1).any())
 
-    def first(self, count: int) -> "Candidates":
+    def first(self, count: int) -> "ColumnConditions":
         """The leading conditions: the commonest values, or the ranges that are open at one end."""
         starts, stops = self.starts[:count], self.stops[:count]
         last = min(self.size - 1, int(stops.max()))
         cells = np.minimum(self.cells, last)
-        return Candidates(self.column, cells, last + 1, starts, stops, self.condition)
+        return ColumnConditions(self.column, cells, last + 1, starts, stops, self.condition)
 
     def mask(self, place: int) -> Bools:
         return (self.cells >= self.starts[place]) & (self.cells < self.stops[place])
 
 
 def totals(
-    columns: Sequence[Candidates], rows: Ints | Bools | slice = slice(None), weights: Any = None
+    columns: Sequence[ColumnConditions],
+    rows: Ints | Bools | slice = slice(None),
+    weights: Any = None,
 ) -> Floats:
     """The count, or weight, of these rows in each condition or pair: one axis for each column."""
     return totals_of(columns, crossed(columns, rows), None if weights is None else weights[rows])
 
 
-def crossed(columns: Sequence[Candidates], rows: Ints | Bools | slice = slice(None)) -> Ints:
+def crossed(columns: Sequence[ColumnConditions], rows: Ints | Bools | slice = slice(None)) -> Ints:
     """Each row's cell in the table of these columns."""
     cells = columns[0].cells[rows]
     for column in columns[1:]:
@@ -62,7 +64,7 @@ def crossed(columns: Sequence[Candidates], rows: Ints | Bools | slice = slice(No
     return cells
 
 
-def totals_of(columns: Sequence[Candidates], cells: Ints, weights: Any = None) -> Floats:
+def totals_of(columns: Sequence[ColumnConditions], cells: Ints, weights: Any = None) -> Floats:
     sizes = [column.size for column in columns]
     table: Any = np.bincount(cells, weights, math.prod(sizes)).reshape(sizes)
     for column in columns:  # each round sums the first axis, and moves it to the end
@@ -75,7 +77,7 @@ def totals_of(columns: Sequence[Candidates], cells: Ints, weights: Any = None) -
     return table.astype(np.float64, copy=False)
 
 
-def candidates(column: Column) -> list[Candidates]:
+def candidates(column: Column) -> list[ColumnConditions]:
     """The column's values (text, whole numbers, the gap), and ranges of its numbers and dates."""
     number = column.kinds == Kind.NUMBER
     whole = bool((column.numbers[number] % 1 == 0).all()) or column.name == PREDICTION
@@ -111,7 +113,7 @@ def _plain_keys(column: Column) -> Any:
     return column.keys() if np.ptp(column.kinds) else column.keys().imag
 
 
-def _values(column: Column, held: Bools) -> Candidates | None:
+def _values(column: Column, held: Bools) -> ColumnConditions | None:
     if not held.any():
         return None
     own = column if held.all() else column[held]
@@ -120,7 +122,7 @@ def _values(column: Column, held: Bools) -> Candidates | None:
     cells[held] = codes
     starts = np.arange(len(rows))
     value = partial(_value, own[rows])
-    return Candidates(column.name, cells, len(rows) + 1, starts, starts + 1, value)
+    return ColumnConditions(column.name, cells, len(rows) + 1, starts, starts + 1, value)
 
 
 def _value(examples: Column, place: int) -> Condition:
@@ -130,7 +132,7 @@ def _value(examples: Column, place: int) -> Condition:
     return Condition(examples.name, kind, None if word is None else spelling(word))
 
 
-def _ranges(column: Column, kind: Kind, whole: bool) -> Candidates | None:
+def _ranges(column: Column, kind: Kind, whole: bool) -> ColumnConditions | None:
     held = column.kinds == kind
     cuts = _cuts(np.sort(column.numbers[held]), kind, whole) if held.any() else []
     if len(cuts) < 1 + (whole and kind == Kind.NUMBER):  # two whole numbers are just values
@@ -144,7 +146,7 @@ def _ranges(column: Column, kind: Kind, whole: bool) -> Candidates | None:
     def condition(place: int) -> Condition:
         return Condition(column.name, kind, None, ends[starts[place]], ends[stops[place]])
 
-    return Candidates(column.name, cells, count + 1, starts, stops, condition)
+    return ColumnConditions(column.name, cells, count + 1, starts, stops, condition)
 
 
 def _cuts(ordered: Floats, kind: Kind, whole: bool) -> list[float]:

@@ -10,7 +10,7 @@ from itertools import combinations
 import numpy as np
 
 from surefloor.data.arrays import Bools, Floats, Ints
-from surefloor.segments.candidates import Candidates, candidates, is_id, totals
+from surefloor.segments.candidates import ColumnConditions, candidates, is_id, totals
 from surefloor.segments.conditions import Segment
 from surefloor.segments.context import Context
 
@@ -31,7 +31,7 @@ def weak_segments(context: Context, hit: Bools, target: float) -> list[Segment]:
     alone = [one for column in columns if not is_id(column) for one in candidates(column)]
     leading = [one.first(_IN_PAIRS) for one in alone]
     pairs = [(a, b) for a, b in combinations(leading, 2) if a.column != b.column]
-    families: list[tuple[tuple[Candidates, ...], int]] = [((one,), 1) for one in alone]
+    families: list[tuple[tuple[ColumnConditions, ...], int]] = [((one,), 1) for one in alone]
     families += [(pair, len(pairs)) for pair in pairs]
 
     found: list[Segment] = []
@@ -59,8 +59,8 @@ def weak_segments(context: Context, hit: Bools, target: float) -> list[Segment]:
 
 
 def _suspects(
-    columns: tuple[Candidates, ...], peers: int, gone: Ints, wrong: Ints, target: float
-) -> Iterator[tuple[float, float, tuple[Candidates, ...], tuple[int, ...]]]:
+    columns: tuple[ColumnConditions, ...], peers: int, gone: Ints, wrong: Ints, target: float
+) -> Iterator[tuple[float, float, tuple[ColumnConditions, ...], tuple[int, ...]]]:
     """The family's best: each one's charged log p-value, its charge, and where to find it."""
     charge = math.log(_CHARGE * math.sqrt(math.prod(map(len, columns))) * peers)
     rows, misses = totals(columns) - totals(columns, gone), totals(columns, wrong)
@@ -72,8 +72,8 @@ def _suspects(
             yield charged[at], charge, columns, tuple(int(axis[at]) for axis in short)
 
 
-def _members(columns: tuple[Candidates, ...], places: tuple[int, ...]) -> Ints:
-    return np.flatnonzero(np.logical_and.reduce(list(map(Candidates.mask, columns, places))))
+def _members(columns: tuple[ColumnConditions, ...], places: tuple[int, ...]) -> Ints:
+    return np.flatnonzero(np.logical_and.reduce(list(map(ColumnConditions.mask, columns, places))))
 
 
 def _log_p(rows: Floats, misses: Floats, target: float, every: int) -> Floats:

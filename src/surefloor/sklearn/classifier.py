@@ -30,7 +30,7 @@ from surefloor.errors import InputError, refusing, warn
 from surefloor.segments.context import as_context
 from surefloor.sklearn import containers, fit_parameters, training
 from surefloor.sklearn.containers import Rows, count_rows, take
-from surefloor.sklearn.model import Held, Model, on_features
+from surefloor.sklearn.model import Held, TrainedModel, on_features
 from surefloor.sklearn.scoring import model_classes
 
 if TYPE_CHECKING:
@@ -354,8 +354,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return self._model.fit_scores(held, measured, per_class, settings)
 
     @property
-    def _model(self) -> Model:
-        return Model(self.estimator_, self.embed_, self.assumption)
+    def _model(self) -> TrainedModel:
+        return TrainedModel(self.estimator_, self.embed_, self.assumption)
 
     def _ordered(self, X: Rows) -> Any:
         check_is_fitted(self, "certificate_")

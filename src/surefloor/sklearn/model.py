@@ -35,7 +35,7 @@ def on_features(assumption: Assumption | None) -> bool:
 
 
 @dataclass(frozen=True)
-class Model:
+class TrainedModel:
     estimator: Any
     embed: Any
     assumption: Assumption | None

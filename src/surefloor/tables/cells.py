@@ -26,7 +26,7 @@ Steps = tuple[str | int | EllipsisType, ...]
 Follow = Callable[[pl.Series, Steps], pl.Series]
 
 
-class Columns(Protocol):
+class CellStore(Protocol):
     def stack(self, names: Sequence[str]) -> pl.Series:
         """One or more columns of the same type, end to end."""
 
@@ -34,11 +34,11 @@ class Columns(Protocol):
         """What `follow` finds along a path into the column. A reader may know a shorter way."""
         return follow(self.stack([name]), path)
 
-    def keep(self, mask: Bools) -> "Columns": ...
+    def keep(self, mask: Bools) -> "CellStore": ...
 
 
 @dataclass(frozen=True)
-class ByColumn(Columns):
+class ByColumn(CellStore):
     # Not a data frame, which takes the names "*" and "^...$" for patterns.
     series: Mapping[str, pl.Series]
 
@@ -53,7 +53,7 @@ class ByColumn(Columns):
 
 
 @dataclass(frozen=True)
-class ByRow(Columns):
+class ByRow(CellStore):
     cells: pl.Series  # row after row
     width: int
     positions: Mapping[str, int]
@@ -78,11 +78,11 @@ class ByRow(Columns):
 class RawCells:
     """Consecutive rows of one file."""
 
-    columns: Columns
+    columns: CellStore
     places: Ints  # each row's line or row number, counted from 1
     done: float = 1.0  # the share of the file that has been read
     # Where text columns also hold true numbers, those numbers: no decimal mark applies to them.
-    stored: Columns | None = None
+    stored: CellStore | None = None
     records: pl.Series | None = None  # each row's JSON, as it was written
 
     def __len__(self) -> int:

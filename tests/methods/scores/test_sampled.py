@@ -45,7 +45,11 @@ def test_the_factors_bracket_every_mix_of_labels(chances, rates):
     for label in range(4):
         true, seen = (part[label] / np.delete(part, label).sum() for part in (chances, kept))
         for keeping in (sampling.keeping(label), sampling.keeping(None)):
-            assert keeping.least * (1 - 1e-9) <= seen / true <= keeping.most * (1 + 1e-9)
+            assert (
+                keeping.min_odds_factor * (1 - 1e-9)
+                <= seen / true
+                <= keeping.max_odds_factor * (1 + 1e-9)
+            )
 
 
 def test_floors_are_those_of_the_kept_rows_with_their_odds_undone(rng):

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 import surefloor as sf
-from surefloor.curves.reader import Reader
+from surefloor.curves.reader import ScoreExtractor
 from surefloor.data.identities import id_hashes
 from surefloor.data.units import one_per_unit
 
@@ -38,7 +38,7 @@ def test_copies_count_once_and_the_guarantee_says_so(visits, tmp_path):
 def test_each_unit_keeps_one_of_its_own_rows_in_any_order(rows, data):
     def kept(rows):
         score, hit, unit = zip(*rows, strict=True)
-        one = one_per_unit(Reader().scored(False, score, hit, unit=unit), seed=0)
+        one = one_per_unit(ScoreExtractor().scored(False, score, hit, unit=unit), seed=0)
         return list(zip(one.score, one.hit, one.units, strict=True))
 
     own = {(score, hit, id_hashes([unit], "unit")[0]) for score, hit, unit in rows}
@@ -49,7 +49,7 @@ def test_each_unit_keeps_one_of_its_own_rows_in_any_order(rows, data):
 
 def test_identical_rows_keep_their_weight_in_the_draw():
     unit, hit = np.repeat(np.arange(4000), 4), np.tile([True, False, False, False], 4000)
-    one = one_per_unit(Reader().scored(False, np.zeros(16_000), hit, unit=unit), seed=0)
+    one = one_per_unit(ScoreExtractor().scored(False, np.zeros(16_000), hit, unit=unit), seed=0)
     assert binomtest(int(one.hit.sum()), 4000, 0.25).pvalue > 1e-4
 
 

@@ -12,11 +12,11 @@ from surefloor.certificate.guarantee import floor_text
 from surefloor.certificate.profile import Profile
 from surefloor.curves.claim import Claim, Levels
 from surefloor.curves.curves import Curves
-from surefloor.curves.evidence import Evidence
+from surefloor.curves.evidence import Proven
 from surefloor.curves.fit import CurveFit
 from surefloor.curves.groups import Groups
 from surefloor.curves.parts import Axis, Part
-from surefloor.curves.reader import Reader
+from surefloor.curves.reader import ScoreExtractor
 from surefloor.curves.sample import Sample
 from surefloor.curves.steps import Steps
 from surefloor.curves.view import StepView
@@ -57,7 +57,7 @@ class Additive(Part):
         )
         return AdditiveExplanation(floor, so_far.prediction, text, rows, own)
 
-    def view(self, reader: Reader, view: StepView) -> StepView:
+    def view(self, reader: ScoreExtractor, view: StepView) -> StepView:
         about = (
             "The groups share their evidence in one model, so a combination with few labelled "
             "rows, or none, leans on the assumption. A value that the fit never saw gets floor 0."
@@ -70,7 +70,7 @@ class Additive(Part):
         return {"combine": "additive", "groups_with_no_labelled_row": unlabelled}
 
 
-def by_additive_model(sample: Sample, claim: Claim, axis: Axis, settings: Settings) -> Evidence:
+def by_additive_model(sample: Sample, claim: Claim, axis: Axis, settings: Settings) -> Proven:
     """Fit one model to all the rows, in memory, and store its floors as steps.
 
     One confidence region gives both directions, so they need not share delta.
@@ -107,7 +107,7 @@ def by_additive_model(sample: Sample, claim: Claim, axis: Axis, settings: Settin
         _steps(-table.edges[::-1], table.wrong[cells, ::-1], -score, group),
         Profile.of(float(score.min()), score, np.ones(len(score), np.int64), hit.astype(np.int64)),
     )
-    return Evidence(curves, assumption, _shortfall(curves, targets, sum(sizes)), (Additive(),))
+    return Proven(curves, assumption, _shortfall(curves, targets, sum(sizes)), (Additive(),))
 
 
 def _all_combinations(

@@ -39,7 +39,7 @@ class Ranks:
 
 
 @dataclass(frozen=True)
-class Table:
+class FloorGrid:
     """Floors by combination and edge. Combinations are in the order of `np.ravel_multi_index`."""
 
     edges: Floats
@@ -82,7 +82,7 @@ def design(rank: Floats, curve: Curve, codes: Ints, sizes: tuple[int, ...]) -> F
 def fit_table(
     score: Floats, hit: Bools, codes: Ints, sizes: tuple[int, ...], delta: float, seed: int,
     both_ends: bool = False,
-) -> Table:  # fmt: skip
+) -> FloorGrid:  # fmt: skip
     """Floors in both directions that all hold with probability 1 - delta.
 
     `codes` has a column for each of `sizes`. Raises `AssumptionRefuted` with only the evidence.
@@ -111,7 +111,7 @@ def fit_table(
     wrong = np.maximum.accumulate(wrong[:, ::-1], axis=1)[:, ::-1]
     if (right + wrong > 1).any():
         raise AssumptionRefuted("somewhere the chance of being right falls as the score rises")
-    return Table(edges, right, wrong)
+    return FloorGrid(edges, right, wrong)
 
 
 def _chords(solved: Floats, least: Floats, wanted: Floats) -> Floats:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from surefloor.curves.reader import Reader
+from surefloor.curves.reader import ScoreExtractor
 from surefloor.curves.rows import ScoredRows
 from surefloor.data.arrays import Floats
 from surefloor.data.batches import Batches
@@ -27,7 +27,7 @@ _FEW_VALUES, _NEARLY_ALL = 30, 0.9  # a score is refused if so few values cover 
 
 
 def learn_signals(
-    rows: ScoredRows, reader: Reader, seed: int, training: Batches[LabelledRows] | None
+    rows: ScoredRows, reader: ScoreExtractor, seed: int, training: Batches[LabelledRows] | None
 ) -> tuple[Signals, ScoredRows, tuple[str, ...]]:
     """Fix the gate and the ranking on some rows. Also gives the rest that pass, and any notes."""
     rows = replace(rows, scores=rows.score[:, None] if rows.scores is None else rows.scores)
@@ -69,7 +69,7 @@ def _in_bands(rank: Floats, tuning: Floats) -> Floats:
     return edges[np.maximum(np.searchsorted(edges, rank, "right") - 1, 0)]
 
 
-def _require_many_values(rows: ScoredRows, reader: Reader, signals: Signals) -> None:
+def _require_many_values(rows: ScoredRows, reader: ScoreExtractor, signals: Signals) -> None:
     """A sum of few values ranks whole cells, and in an order that is nearly always a bit wrong."""
     assert rows.scores is not None
     coarse = signals.coarse(reader)

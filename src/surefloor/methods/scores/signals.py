@@ -19,7 +19,7 @@ from surefloor.certificate.assessment import Reasons
 from surefloor.certificate.profile import limits
 from surefloor.curves.fit import CurveFit
 from surefloor.curves.parts import Axis, Part, Ranked
-from surefloor.curves.reader import Reader
+from surefloor.curves.reader import ScoreExtractor
 from surefloor.curves.rows import ScoredRows
 from surefloor.curves.view import RankingView, StepView
 from surefloor.data.arrays import Floats, finite_rows, require_rows
@@ -83,14 +83,14 @@ class Signals(Part):
             passed &= near.nearest <= (np.inf if self.farthest is None else self.farthest)
         return rank, np.where(usable, Reason.OUTLIER.where(~passed), np.int8(Reason.BAD_VALUE))
 
-    def _limits(self, reader: Reader) -> tuple[tuple[float, float], ...]:
+    def _limits(self, reader: ScoreExtractor) -> tuple[tuple[float, float], ...]:
         """Of each score that counts."""
         ends = [(self.lowest, self.highest)]
         if isinstance(self.ranking, Ranking):
             ends += self.ranking.knots[1 : reader.width, [0, -1]].tolist()
         return tuple(limits(low, high) for low, high in ends)
 
-    def rank(self, reader: Reader, query: Query, rows: Ranked) -> Ranked:
+    def rank(self, reader: ScoreExtractor, query: Query, rows: Ranked) -> Ranked:
         scores = reader.all_scores(query.new, rows.score)
         rank, reasons = self._ranks(scores, self.distances(query.features, rows.predictions))
         beyond = np.zeros(len(scores), dtype=bool)
@@ -103,13 +103,13 @@ class Signals(Part):
         rank, reasons = self._ranks(scores, self.distances(rows.features, rows.predictions))
         return take(replace(rows, score=rank, scores=None, features=None), reasons == 0)
 
-    def inputs(self, reader: Reader) -> tuple[Input, ...]:
+    def inputs(self, reader: ScoreExtractor) -> tuple[Input, ...]:
         if self.reference is None:
             return ()
         features = Input("features", "features", "numbers", self.reference.names or ())
         return features, prediction_input(reader.own_predictions or reader.outputs is None)
 
-    def axis(self, reader: Reader, axis: Axis) -> Axis:
+    def axis(self, reader: ScoreExtractor, axis: Axis) -> Axis:
         if self.ranking is not None:  # it rises with accuracy, whichever way the score runs
             return Axis("the learned ranking", 1)
         return axis if reader.width == 1 else Axis("the first score", axis.sign)
@@ -130,7 +130,7 @@ class Signals(Part):
             return so_far
         return replace(so_far, text=f"{so_far.text} These scores are those of the learned ranking.")
 
-    def view(self, reader: Reader, view: StepView) -> StepView:
+    def view(self, reader: ScoreExtractor, view: StepView) -> StepView:
         view = replace(view, limits=self._limits(reader))
         if self.reference is not None:
             view = replace(view, reader=None)
@@ -143,11 +143,11 @@ class Signals(Part):
         about = f"The ranking score combines {in_words(self.names(reader))}."
         return replace(view, score_name="ranking score", about_score=about)
 
-    def names(self, reader: Reader) -> list[str]:
+    def names(self, reader: ScoreExtractor) -> list[str]:
         distances = ["the trust score", "the distance to the predicted class"]
         return [*reader.score_names, *(distances if self.reference else [])]
 
-    def coarse(self, reader: Reader) -> list[str]:
+    def coarse(self, reader: ScoreExtractor) -> list[str]:
         """The signals that give whole cells of rows a rank of their own, by having few values."""
         if not isinstance(self.ranking, Ranking):
             return []
@@ -156,7 +156,7 @@ class Signals(Part):
             return self.names(reader) if few.all() else []
         return [name for name, own in zip(reader.score_names, few, strict=False) if own]
 
-    def caveats(self, reader: Reader) -> tuple[str, ...]:
+    def caveats(self, reader: ScoreExtractor) -> tuple[str, ...]:
         if coarse := self.coarse(reader):
             return (_FEW_VALUES.format(in_words(coarse)),)
         return (_OUTDATED,) if self.reference and self.least_distance is None else ()
@@ -192,7 +192,7 @@ class Signals(Part):
         }
 
     @classmethod
-    def read(cls, reader: Reader, file: Contents) -> Self:
+    def read(cls, reader: ScoreExtractor, file: Contents) -> Self:
         reference = Reference.read(file.section("reference")) if file.has("reference") else None
         file.require(reference or reader.width > 1, "reference")
         clipped = file.has("least_distance", since=2)

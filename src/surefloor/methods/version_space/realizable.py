@@ -24,7 +24,7 @@ _WITH_NOISE = (
 )
 
 
-class Model(Protocol):
+class Predictor(Protocol):
     def predict(self, X: Floats, /) -> ArrayLike: ...
 
 
@@ -56,7 +56,7 @@ class Realizable(Assumption):
     array([1., 0., 1.])
     """
 
-    hypotheses: str | Sequence[Callable[[Floats], ArrayLike] | Model] | HypothesisClass
+    hypotheses: str | Sequence[Callable[[Floats], ArrayLike] | Predictor] | HypothesisClass
     _: KW_ONLY
     positive: Label | None = None
     approximation_error: float = 0.0

@@ -6,11 +6,11 @@ import numpy as np
 
 from surefloor.bounds.odds import tilt_up
 from surefloor.certificate import Settings
-from surefloor.certificate.sampling import Keeping
+from surefloor.certificate.sampling import KeepRates
 from surefloor.curves.bins import tally
 from surefloor.curves.claim import Claim
 from surefloor.curves.descent import Descent, descend
-from surefloor.curves.evidence import Evidence, by_windows, certified
+from surefloor.curves.evidence import Proven, by_windows, certified
 from surefloor.curves.groups import split
 from surefloor.curves.parts import Axis
 from surefloor.curves.rows import ScoredRows
@@ -28,7 +28,7 @@ from surefloor.segments.screening import screen
 MAX_GROUPS = 200  # each is searched by itself
 
 
-def outside_segments(sample: Sample, claim: Claim, axis: Axis, settings: Settings) -> Evidence:
+def outside_segments(sample: Sample, claim: Claim, axis: Axis, settings: Settings) -> Proven:
     """Each group's weak segments, and floors for its other rows. Raises `AssumptionRefuted`."""
     rows, groups = sample.rows, sample.counts.groups
     if len(groups) > MAX_GROUPS:
@@ -52,7 +52,10 @@ def outside_segments(sample: Sample, claim: Claim, axis: Axis, settings: Setting
     for direction, targets in zip(outside, claim.targets(groups, settings.targets), strict=False):
         for group, part in split(codes):
             kept = keeping[group] if direction > 0 else keeping[group].mirrored()
-            if not (target := targets[group]) or (tested := float(tilt_up(target, kept.most))) >= 1:
+            if (
+                not (target := targets[group])
+                or (tested := float(tilt_up(target, kept.max_odds_factor))) >= 1
+            ):
                 continue
             score, hit = direction * rows.score[part], rows.hit[part] == (direction > 0)
             own = take(context, part)
@@ -80,10 +83,12 @@ def outside_segments(sample: Sample, claim: Claim, axis: Axis, settings: Setting
     label = claim.view(curves, settings.targets).sides[0].label
     positive = None if label is None else claim.all_labels.index(label)
     gate = WeakSegments(tuple(found), kinds, positive, len(groups) > 1)
-    return Evidence(curves, judged.assumption, tuple(dict.fromkeys(notes)), (gate,))
+    return Proven(curves, judged.assumption, tuple(dict.fromkeys(notes)), (gate,))
 
 
-def _band(score: Floats, hit: Bools, end: Descent, delta: float, kept: Keeping, seed: int) -> Steps:
+def _band(
+    score: Floats, hit: Bools, end: Descent, delta: float, kept: KeepRates, seed: int
+) -> Steps:
     """From the rows that did not help to choose the segments."""
     bins = tally(in_memory(ScoredRows(score[end.fresh], hit[end.fresh])), seed).bins
     return Steps.certify(bins, delta * end.share, [None], [kept])

@@ -19,7 +19,7 @@ from surefloor.certificate.assessment import Reasons
 from surefloor.curves.fit import CurveFit
 from surefloor.curves.groups import Groups
 from surefloor.curves.parts import Part
-from surefloor.curves.reader import Reader
+from surefloor.curves.reader import ScoreExtractor
 from surefloor.curves.steps import Steps
 from surefloor.curves.view import StepView
 from surefloor.data.arrays import Bools, Floats
@@ -66,7 +66,7 @@ class WeakSegments(Part):
         """Whether two labels' floors are given different events, so that neither caps the other."""
         return self.positive is not None and bool(self.found)
 
-    def inputs(self, reader: Reader) -> tuple[Input, ...]:
+    def inputs(self, reader: ScoreExtractor) -> tuple[Input, ...]:
         context = Input("context", "context", "table", self._columns, bool(self._columns))
         if PREDICTION in self.kinds and reader.outputs is None:
             return context, prediction_input(required=True)
@@ -100,7 +100,7 @@ class WeakSegments(Part):
             return so_far
         return replace(so_far, text=f"{so_far.text} Rows in weak segments are not counted.")
 
-    def view(self, reader: Reader, view: StepView) -> StepView:
+    def view(self, reader: ScoreExtractor, view: StepView) -> StepView:
         sides = tuple(
             replace(
                 side,
@@ -134,7 +134,7 @@ class WeakSegments(Part):
         return {"segments": found, "context": kinds}
 
     @classmethod
-    def read(cls, reader: Reader, file: Contents) -> Self:
+    def read(cls, reader: ScoreExtractor, file: Contents) -> Self:
         positive = file.integer("positive") if "risk" in file.texts("parts") else None
         groups, found = len(Groups.read(file.section("curves").section("groups"))), []
         for place in range(len((listed := file.section("segments")).names())):

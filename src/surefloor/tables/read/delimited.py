@@ -17,7 +17,7 @@ from surefloor.tables import limits
 from surefloor.tables.cells import ByColumn, ByRow, RawCells, blank
 from surefloor.tables.marks import survey
 from surefloor.tables.options import ReadOptions
-from surefloor.tables.read.dialect import Dialect, guess_dialect
+from surefloor.tables.read.dialect import TextFormat, guess_dialect
 from surefloor.tables.read.header import guess_layout
 from surefloor.tables.read.shape import Shape, regular_shape
 from surefloor.tables.read.text import text_blocks
@@ -111,7 +111,7 @@ class DelimitedSource(Source):
                 "xlsx, or check --format and --encoding"
             )
 
-    def _describe(self, dialect: Dialect, usual_sep: str) -> None:
+    def _describe(self, dialect: TextFormat, usual_sep: str) -> None:
         if self.options.sep is None and dialect.sep != usual_sep:
             self.note(f"cells are separated by {dialect.sep!r} (--sep overrides)")
         if self.options.quote is None and dialect.quote != '"':

@@ -17,14 +17,14 @@ _CONVINCING_LINES = 5
 
 
 @dataclass(frozen=True)
-class Row:
+class RawRow:
     first: int  # line numbers, counted from 1
     last: int
     cells: list[str]
 
 
 @dataclass(frozen=True)
-class Dialect:
+class TextFormat:
     sep: str = ","
     quote: str = '"'  # or "" for none
     spaced: bool = False  # spaces after a separator belong to it
@@ -48,7 +48,7 @@ class Dialect:
         extra = self.sep == " " and len(cells) > width and not cells[-1]
         return cells[:-1] if extra else cells
 
-    def sample(self, lines: Sequence[str], skipped: int = 0) -> list[Row]:
+    def sample(self, lines: Sequence[str], skipped: int = 0) -> list[RawRow]:
         """The rows that are well quoted and not blank. The full reading reports the others."""
         reader, rows = self.reader(lines), []
         while reader.line_num < len(lines):
@@ -58,18 +58,18 @@ class Dialect:
             except csv.Error:
                 continue
             if any(map(str.strip, cells)):
-                rows.append(Row(first, skipped + reader.line_num, cells))
+                rows.append(RawRow(first, skipped + reader.line_num, cells))
         return rows
 
 
-def usual_width(rows: Sequence[Row]) -> int:
+def usual_width(rows: Sequence[RawRow]) -> int:
     """The width that holds most cells, so that many short title rows do not outvote a table."""
     counts = Counter(len(row.cells) for row in rows)
     repeated = [width for width, count in counts.items() if count > 1 and width > 1] or counts
     return max(repeated, key=lambda width: counts[width] * width, default=0)
 
 
-def guess_dialect(lines: Sequence[str], options: ReadOptions, fallback: str) -> Dialect:
+def guess_dialect(lines: Sequence[str], options: ReadOptions, fallback: str) -> TextFormat:
     """`fallback` is the separator where no other splits the lines."""
     text = "".join(lines)
     if options.sep is not None:
@@ -93,7 +93,7 @@ def _is_one_column_with_commas(lines: Sequence[str]) -> bool:
     )
 
 
-def _fit(dialect: Dialect, lines: Sequence[str]) -> tuple[int, bool]:
+def _fit(dialect: TextFormat, lines: Sequence[str]) -> tuple[int, bool]:
     """How many lines split into rows of one width, and whether the first is among them."""
     rows = dialect.sample(lines)
     width = usual_width(rows)
@@ -105,13 +105,13 @@ def _fit(dialect: Dialect, lines: Sequence[str]) -> tuple[int, bool]:
     return sum(row.last - row.first + 1 for row in even), rows[0] is even[0]
 
 
-def _has_number_column(rows: Sequence[Row]) -> bool:
+def _has_number_column(rows: Sequence[RawRow]) -> bool:
     columns = zip(*(row.cells for row in rows[:20]), strict=True)
     return any(all(is_number(cell) or means_missing(cell) for cell in cells) for cells in columns)
 
 
-def _best_quoting(lines: Sequence[str], text: str, sep: str, quote: str | None) -> Dialect:
-    dialect = Dialect(sep, '"' if quote is None else quote)
+def _best_quoting(lines: Sequence[str], text: str, sep: str, quote: str | None) -> TextFormat:
+    dialect = TextFormat(sep, '"' if quote is None else quote)
     if quote is None and "'" in text and _is_single_quoted(lines, text, sep):
         dialect = replace(dialect, quote="'")
     if sep != " " and f"{sep} " in text and _is_spaced(dialect, lines):
@@ -137,8 +137,8 @@ def _is_single_quoted(lines: Sequence[str], text: str, sep: str) -> bool:
     return 2 * sum(found) > len(found) and (found[0] or sum(found) >= _CONVINCING_LINES)
 
 
-def _is_spaced(dialect: Dialect, lines: Sequence[str]) -> bool:
-    def cells(choice: Dialect) -> list[str]:
+def _is_spaced(dialect: TextFormat, lines: Sequence[str]) -> bool:
+    def cells(choice: TextFormat) -> list[str]:
         return [cell for row in choice.sample(lines) for cell in row.cells[1:] if cell]
 
     def stray_quotes(found: list[str]) -> int:

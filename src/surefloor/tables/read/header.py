@@ -8,7 +8,7 @@ from statistics import median_low
 from surefloor.errors import InputError, counted, listing
 from surefloor.tables import limits
 from surefloor.tables.notation import is_number, means_missing
-from surefloor.tables.read.dialect import Row, usual_width
+from surefloor.tables.read.dialect import RawRow, usual_width
 from surefloor.tables.source import Source
 
 _TITLE_ROWS = 50
@@ -16,15 +16,15 @@ _TYPED_CELLS = 20_000  # enough of the body to tell which columns hold numbers
 
 
 @dataclass(frozen=True)
-class Layout:
+class HeaderRows:
     skipped: int  # lines above the first row of data
     width: int  # cells in a row
     positions: dict[str, int]  # of the columns; the other cells of a row are empty
 
 
 def guess_layout(
-    source: Source, rows: Sequence[Row], row_names: bool = False, by_spaces: bool = False
-) -> Layout:
+    source: Source, rows: Sequence[RawRow], row_names: bool = False, by_spaces: bool = False
+) -> HeaderRows:
     """Lay out a table from its first rows that are not blank.
 
     `row_names` allows a header that is one cell short, as R writes it. `by_spaces` says that
@@ -47,7 +47,7 @@ def guess_layout(
                 source.note("no header, so the columns are named 1, 2, ... (--header overrides)")
                 source.column_hint = "no header was found; see --header and --skip-rows"
             names = {str(index + 1): index for index in range(len(cells))}
-            return Layout(rows[start].first - 1, len(cells), names)
+            return HeaderRows(rows[start].first - 1, len(cells), names)
     if options.skip_rows is None and (longer := _longer_header(rows, body, likely)) is not None:
         start = longer
     header = rows[start or 0]
@@ -59,7 +59,7 @@ def guess_layout(
     source.column_hint = f"taken from {source.unit} {header.first}; see --skip-rows and --no-header"
     data = [row.cells for row in rows[(start or 0) + 1 :]]
     cells = _fitted(source, header.cells, data, width, row_names, not by_spaces)
-    return Layout(header.last, len(cells), _name_columns(source, cells, data))
+    return HeaderRows(header.last, len(cells), _name_columns(source, cells, data))
 
 
 class _Body:
@@ -114,7 +114,7 @@ def _filled(cells: Sequence[str]) -> list[str]:
     return [cell for cell in cells if cell.strip()]
 
 
-def _header_row(rows: Sequence[Row], body: _Body) -> int | None:
+def _header_row(rows: Sequence[RawRow], body: _Body) -> int | None:
     """The row with most names above the first row of data; the earliest of equals."""
     best, most = None, 0
     for index, row in enumerate(rows):
@@ -136,7 +136,7 @@ def _header_row(rows: Sequence[Row], body: _Body) -> int | None:
     return best
 
 
-def _longer_header(rows: Sequence[Row], body: _Body, likely: int | None) -> int | None:
+def _longer_header(rows: Sequence[RawRow], body: _Body, likely: int | None) -> int | None:
     """A header with more names than the rows have cells, unless the `likely` one is better."""
     full = (len(r.cells) == body.width and 2 * len(_filled(r.cells)) > body.filled for r in rows)
     above = next((at for at, is_full in enumerate(full) if is_full), 0) - 1
@@ -151,7 +151,7 @@ def _longer_header(rows: Sequence[Row], body: _Body, likely: int | None) -> int 
     return above if any(row[at] == cell for row in others for at, cell in words) else None
 
 
-def _first_uncommented(rows: Sequence[Row], width: int) -> int:
+def _first_uncommented(rows: Sequence[RawRow], width: int) -> int:
     comments = (row.cells[0].startswith("#") and len(row.cells) != width for row in rows)
     return next((index for index, comment in enumerate(comments) if not comment), 0)
 

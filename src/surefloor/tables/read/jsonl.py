@@ -21,7 +21,7 @@ import polars as pl
 from surefloor.data.arrays import Bools, Ints
 from surefloor.errors import InputError, listing
 from surefloor.tables import limits
-from surefloor.tables.cells import Columns, Follow, RawCells, Steps, json_at
+from surefloor.tables.cells import CellStore, Follow, RawCells, Steps, json_at
 from surefloor.tables.marks import survey
 from surefloor.tables.names import fold
 from surefloor.tables.options import ReadOptions
@@ -113,7 +113,7 @@ class _Block:
 
 
 @dataclass(frozen=True)
-class _Objects(Columns):
+class _Objects(CellStore):
     block: _Block
     rows: Ints  # of the block
     only_numbers: bool = False  # only the cells that are true numbers

@@ -9,7 +9,7 @@ import numpy as np
 
 from surefloor.data.arrays import Ints
 from surefloor.tables.cells import SPACES
-from surefloor.tables.read.dialect import Dialect
+from surefloor.tables.read.dialect import TextFormat
 
 _LF, _CR, _SPACE = b"\n\r "
 _VISIBLE = bytes(range(33, 127))
@@ -25,7 +25,7 @@ class Shape:
     cell_ends: Ints | None = None  # where there are quotes, the bytes that end a cell
 
 
-def regular_shape(block: bytes, dialect: Dialect, width: int) -> Shape | None:
+def regular_shape(block: bytes, dialect: TextFormat, width: int) -> Shape | None:
     """The shape, if every row has `width` cells, is plainly quoted and ends in LF or CRLF."""
     if dialect.backslash or not dialect.sep.isascii() or not block.endswith(b"\n"):
         return None
@@ -67,7 +67,7 @@ def regular_shape(block: bytes, dialect: Dialect, width: int) -> Shape | None:
     )
 
 
-def _bare_rows(block: bytes, dialect: Dialect, width: int) -> int:
+def _bare_rows(block: bytes, dialect: TextFormat, width: int) -> int:
     """How many rows there are, if none is empty and cells hold only visible ASCII; else 0."""
     sep = dialect.sep.encode()
     if sep == b" " or _SPACE in block:
@@ -80,7 +80,7 @@ def _bare_rows(block: bytes, dialect: Dialect, width: int) -> int:
     return rows
 
 
-def _may_start_blank(data: np.ndarray, begins: Ints, dialect: Dialect) -> bool:
+def _may_start_blank(data: np.ndarray, begins: Ints, dialect: TextFormat) -> bool:
     """Whether some row's first cell, by its first byte inside any quote, could be blank."""
     doubtful = np.zeros(256, dtype=bool)
     doubtful[[text.encode()[0] for text in SPACES + dialect.sep + dialect.quote]] = True
@@ -89,7 +89,7 @@ def _may_start_blank(data: np.ndarray, begins: Ints, dialect: Dialect) -> bool:
     return bool(doubtful[data[begins]].any())
 
 
-def _quotes_wrap_cells(data: np.ndarray, quotes: Ints, dialect: Dialect) -> bool:
+def _quotes_wrap_cells(data: np.ndarray, quotes: Ints, dialect: TextFormat) -> bool:
     """Whether quotes open only at a cell's start and close only at its end, doubled ones aside."""
     borders = np.zeros(256, dtype=bool)
     borders[[ord(dialect.sep), ord(dialect.quote), _LF, _CR]] = True

@@ -17,7 +17,7 @@ from surefloor.tables.cells import ByColumn, RawCells, blank
 from surefloor.tables.marks import survey
 from surefloor.tables.names import fold
 from surefloor.tables.options import ReadOptions
-from surefloor.tables.read.dialect import Row
+from surefloor.tables.read.dialect import RawRow
 from surefloor.tables.read.header import guess_layout
 from surefloor.tables.read.totals import TOTAL, totals_row
 from surefloor.tables.source import Source, explained, shown
@@ -90,7 +90,7 @@ class SheetSource(Source):
         late = [filled[~empty[filled]][:1] for empty in blanks]
         first = np.unique(np.concatenate([filled[: limits.SAMPLE_ROWS], *late]))
         texts = zip(*(column.text_at(first) for column in sheet), strict=True)
-        rows = [Row(at + 1, at + 1, list(row)) for at, row in zip(first, texts, strict=True)]
+        rows = [RawRow(at + 1, at + 1, list(row)) for at, row in zip(first, texts, strict=True)]
         layout = guess_layout(self, rows)
 
         data = filled[filled >= layout.skipped]
