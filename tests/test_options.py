@@ -152,11 +152,12 @@ def outcome(case, table):
 
 
 def by_campaign(name, case, run):
-    """Its bound holds at every update, so it accepts nearly the same rows, not the very same."""
+    """Its bound holds at every update, so it needs more rows to accept nearly the same ones."""
+    table = pl.concat([FIT, TRAINING.with_columns(pl.col("customer") + ROWS)])
     risk = {"assumption": sf.Monotone("yes"), "classes": CLASSES} if case.form == "risk" else {}
-    pool, given = column(FIT, case.new), case.given(FIT)
+    pool, given = column(table, case.new), case.given(table)
     cert = sf.start(pool, target=TARGET, **risk, **case.options, **given)
-    cert = cert.update(*case.rows(FIT), ids=range(ROWS), **given)
+    cert = cert.update(*case.rows(table), ids=range(len(table)), **given)
     expected, answers = plain(name)
     assert cert.guarantee.event == expected.guarantee.event
     assert cert.guarantee.given == expected.guarantee.given.removesuffix("'s rows in that group")

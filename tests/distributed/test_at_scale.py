@@ -97,13 +97,19 @@ def test_killing_a_worker_during_a_fit_changes_nothing(table, tmp_path):
     assert survivor.floor(**query) == pytest.approx(whole.floor(**query), abs=1e-9)
 
 
+def in_pairs(values):
+    if isinstance(values, dict):
+        return dd.from_pandas(pd.DataFrame(values), chunksize=2)
+    return da.from_array(np.array(values), 2)
+
+
 def test_every_saved_kind_scores_lazily():
     for path in (Path(__file__).parents[1] / "released" / "formats").glob(f"v{VERSION}/*.sfc"):
         query, certificate = (
             json.loads(path.with_suffix(".json").read_text())["query"],
             sf.load(path),
         )
-        lazy = {name: da.from_array(np.array(values), 2) for name, values in query.items()}
+        lazy = {name: in_pairs(values) for name, values in query.items()}
         # In this process, where the kernels are already compiled.
         decided = sf.distributed.decide(certificate, **lazy, target=0.9).compute(scheduler="sync")
         here = certificate.decide(**query, target=0.9).to_dict(as_series=False)

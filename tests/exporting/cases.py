@@ -347,7 +347,7 @@ CELLS = {
 def _gated(one, found, kinds, positive=None):
     asides = tuple(Aside(Segment(tuple(own)), *where, 10, 1) for own, *where in found)
     fit = fit_of(one.cert)
-    fit = replace(fit, parts=(*fit.parts, WeakSegments(asides, kinds, positive)))
+    fit = replace(fit, parts=(*fit.parts, WeakSegments(asides, kinds, positive, grouped=True)))
     return replace(one, cert=fit.certificate(), context=tuple(kinds))
 
 

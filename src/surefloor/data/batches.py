@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import islice
 from typing import Protocol, Self, TypeVar
 
@@ -54,7 +54,11 @@ class Stream(Batches[Batch]):
         return reduce(merge, map(summarise, self.read()))
 
     def first(self, describe: Callable[[Batch], Other]) -> Other:
-        return describe(next(iter(self.read())))
+        return describe(self._first)
+
+    @cached_property
+    def _first(self) -> Batch:
+        return next(iter(self.read()))
 
 
 def merge(first: Summary, second: Summary) -> Summary:

@@ -21,11 +21,17 @@ def warns(words):
     return pytest.warns(sf.SurefloorWarning, match=words)
 
 
+def repeated(query):
+    if isinstance(query, dict):
+        return {key: repeated(column) for key, column in query.items()}
+    return np.repeat(query, 200, axis=0)
+
+
 @pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarning")
 @pytest.mark.parametrize("saved", SAVED, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_every_kind_raises_the_alarm_on_wrong_rows_only(saved, tmp_path):
     cert, query = sf.load(saved), json.loads(saved.with_suffix(".json").read_text())["query"]
-    rows = {key: np.repeat(column, 200, axis=0) for key, column in query.items()}
+    rows = repeated(query)
     right = np.ones(len(rows["new"]), bool)
     watch = sf.monitor(cert, **rows, target=0.05, correct=right)
     assert watch.rows == cert.accept(**rows, target=0.05).sum() > 0
