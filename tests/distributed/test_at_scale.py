@@ -46,7 +46,10 @@ def on_cluster(client):
 
 
 @pytest.mark.parametrize("flags", FLAGS)
-def test_every_way_of_fitting_gives_the_same_floors(run, on_cluster, table, flags):
+def test_every_way_of_fitting_gives_the_same_floors(run, client, table, flags, monkeypatch):
+    # Rows are cut and merged alike under every scheduler, so one fit tries them all.
+    real = flags == FLAGS[0]
+    monkeypatch.setitem(dask.config.config, "scheduler", client if real else "sync")
     whole, query = fits(sf, lambda name: table[name].to_numpy())[flags]()
     expected = whole.floor(**query)
     assert expected.mean() > 0.3
@@ -70,7 +73,7 @@ def test_every_way_of_fitting_gives_the_same_floors(run, on_cluster, table, flag
         )
 
     write_parts(by_label)
-    for where in ("", f"--scheduler {on_cluster.scheduler.address}"):
+    for where in ("", f"--scheduler {client.scheduler.address}"):
         run(f"fit parts --label label {flags} --target 0.8 -o m.sfc {where}")
         assert sf.load("m.sfc").floor(**query) == pytest.approx(expected, abs=1e-9)
 

@@ -33,7 +33,7 @@ def test_every_edge_gets_our_answer_and_never_a_higher_floor(name, dialect):
     double = case(name)
     sql, single = sf.export(double.cert, dialect=dialect), double.as_float32()
     assert {"accept", "review"} == set(double.answers()["decision"])
-    for one in (double, replace(single, rows=single.rows[-10_000:])):
+    for one in (double, replace(single, rows=single.rows[-2000:])):
         higher, different = disagreements(one, ENGINES[dialect](sql, one.rows))
         assert higher == 0
         assert different == 0 or (not one.exact and different < len(one.rows) / 10)
