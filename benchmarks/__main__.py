@@ -14,7 +14,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 import surefloor as sf
-from benchmarks.common import DATA, NO_DATA, ROOT, halves, timed
+from benchmarks.common import DATA, HIGHLIGHTS, NO_DATA, ROOT, halves, table, timed
 
 PAGE = ROOT / "docs" / "benchmarks.md"
 CHAPTERS = {
@@ -87,8 +87,17 @@ def _update_readme(part, text):
     readme.write_text(f"{before}<!-- {part} -->\n\n{text}\n\n<!-- /{part} -->{after}")
 
 
+def _highlights(top, title):
+    """The opening table, with this chapter's rows replaced."""
+    old = re.findall(r"^\| (.*) \| (.*) \| \[(.*)\]\(#.*\) \|$", top, flags=re.MULTILINE)
+    rows = [row for row in old if row[2] != title] + [(*row, title) for row in HIGHLIGHTS.items()]
+    rows.sort(key=lambda row: list(CHAPTERS.values()).index(row[2]))
+    linked = [[*row, f"[{own}](#{own.lower().replace(' ', '-')})"] for *row, own in rows]
+    return table(["what", "measured", "method"], linked, 3)
+
+
 def _update_page(title, text):
-    _, *parts = re.split(r"^## (.*)\n", PAGE.read_text(), flags=re.MULTILINE)
+    top, *parts = re.split(r"^## (.*)\n", PAGE.read_text(), flags=re.MULTILINE)
     chapters = dict(zip(parts[::2], parts[1::2], strict=True)) | {title: text, "Data": CREDITS}
     opening = (
         '`make bench` writes this page, and `make bench PARTS="speed scale"` those chapters alone. '
@@ -96,7 +105,7 @@ def _update_page(title, text):
     )
     ordered = (name for name in (*CHAPTERS.values(), "Data") if name in chapters)
     body = (f"## {name}\n\n{chapters[name].strip()}" for name in ordered)
-    PAGE.write_text("\n\n".join(["# Benchmarks", opening, *body]) + "\n")
+    PAGE.write_text("\n\n".join(["# Benchmarks", _highlights(top, title), opening, *body]) + "\n")
 
 
 def main(parts):
@@ -104,6 +113,7 @@ def main(parts):
         sys.exit(f"{min(unknown)} is not a part; choose from {' '.join(CHAPTERS)}")
     for part in parts or CHAPTERS:
         module = import_module(f"benchmarks.{part}")
+        HIGHLIGHTS.clear()
         text, seconds = timed(module.run)
         print(f"{part}: {seconds:.0f} s", file=sys.stderr)
         if not DATA.is_dir():  # a page with gaps must not replace a whole one

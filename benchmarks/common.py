@@ -18,6 +18,7 @@ ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("SUREFLOOR_DATA", ROOT.parent / "shared" / "data"))
 NO_DATA = "Skipped: the public data sets are missing; set SUREFLOOR_DATA to their folder."
 SEEDS = range(5)
+HIGHLIGHTS = {}  # the figures of the running part that open the page, by what they measure
 MODEL_OUTPUTS = (
     "imagenet_resnet101",
     "imagenet_resnext101",

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.common import in_a_new_process, peak_bytes, section, table, timed
+from benchmarks.common import HIGHLIGHTS, in_a_new_process, peak_bytes, section, table, timed
 from benchmarks.scale import command_seconds
 
 ROWS = 500_000
@@ -61,6 +61,7 @@ def run(rows=ROWS):
             seconds, peaks = found[0][0], [f"{peak / 1e6:.0f} MB" for _, peak in found[1:]]
             against = [f"{work} it in {base:.2f} s", f"{seconds / base:.1f} ×"]
             lines.append([f"`{command.split()[0]}`", f"{seconds:.1f} s", *against, *peaks])
+    HIGHLIGHTS[f"{rows:,} nested JSON lines"] = ", ".join(f"{r[0]} takes {r[1]}" for r in lines)
     sizes = [f"memory at {count:,} lines" for count in (rows // 5, 2 * rows)]
     return section(
         "Against polars",

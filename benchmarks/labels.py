@@ -10,6 +10,7 @@ import polars as pl
 import surefloor as sf
 from benchmarks.common import (
     DATA,
+    HIGHLIGHTS,
     NO_DATA,
     SEEDS,
     halves,
@@ -262,4 +263,9 @@ def run():
     parts = [section("Chosen labels", NO_DATA)]
     if DATA.is_dir():
         parts = [_budgets(), _updates(), _on_the_census()]
+        name, target, budget = CAMPAIGNS[HEADLINE[0]]
+        means = mean_of_known(_means(_campaign, CAMPAIGNS, CAMPAIGN_SEEDS)[HEADLINE[0]])
+        HIGHLIGHTS[f"{name} at target {target}, from {budget:,} labels"] = (
+            f"accepts {share(means[0])} with chosen labels, and {share(means[2])} with random ones"
+        )
     return "\n\n".join([*parts, _cost()])

@@ -5,6 +5,7 @@ import numpy as np
 import surefloor as sf
 from benchmarks.common import (
     DATA,
+    HIGHLIGHTS,
     NO_DATA,
     in_parallel,
     mean_of_known,
@@ -122,6 +123,9 @@ def run():
     for data, names, seeds, method in cases:
         *means, third = map(share, mean_of_known([next(results) for _ in range(seeds)]))
         rows.append([f"{data}: {', '.join(names)}", method, *means, third * (len(names) > 2)])
+    HIGHLIGHTS[f"A cascade of two ImageNet models at target {TARGET}"] = (
+        f"accepts {rows[0][3]}; the cheap model takes {rows[0][2]}"
+    )
     heads = ["first stage", "all stages", "last model alone", "weakest, stage 1", "2", "3"]
     cascades = section(
         "Cascades",

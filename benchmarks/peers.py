@@ -12,6 +12,7 @@ import surefloor as sf
 from benchmarks.baselines import all_pairs_band, subgroup_selection
 from benchmarks.common import (
     DATA,
+    HIGHLIGHTS,
     NO_DATA,
     SEEDS,
     halves,
@@ -184,4 +185,7 @@ def run():
     for (name, target, count), rows in zip(REAL, _every_method(_on_real, REAL), strict=True):
         header = ["method", "accepted", "right", f"weakest {count:,} right", *shifted]
         parts.append(section(f"{name} at target {target}", about, table(header, rows)))
+        HIGHLIGHTS[f"{name} at target {target}"] = (
+            f"accepts {rows[0][1]}, and the weakest {count:,} of those are {rows[0][3]} right"
+        )
     return "\n\n".join(parts)

@@ -8,6 +8,7 @@ import numpy as np
 import surefloor as sf
 from benchmarks.common import (
     DATA,
+    HIGHLIGHTS,
     NO_DATA,
     in_a_new_process,
     in_parallel,
@@ -118,6 +119,11 @@ def run():
     size = section("A million rows", in_a_new_process(_large))
     if not DATA.is_dir():
         return f"{NO_DATA}\n\n{size}"
+    total = _totals()["gpt4o_misinfo"]
+    HIGHLIGHTS["gpt4o_misinfo at target 0.8: share accepted; right"] = (
+        f"{_share_and_accuracy(total, 'accepted')} with context, and "
+        f"{_share_and_accuracy(total, 'plain')} without"
+    )
     found = section(
         "On public data",
         "Half of the rows certify, with the prediction as one more column. Every figure is from "

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import surefloor as sf
-from benchmarks.common import in_a_new_process, peak_bytes, section, table, timed
+from benchmarks.common import HIGHLIGHTS, in_a_new_process, peak_bytes, section, table, timed
 from tests.checking.monitor.cases import certificate
 
 ROWS, RUNS, OUR_RUNS, ERRORS = 20_000, 2, 60, 0.1
@@ -106,6 +106,10 @@ def _million(rows=1_000_000):
 def run():
     with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
         rows = [_row(*finder) for finder in FINDERS.items()]
+    fastest = min(rows[1:], key=lambda row: float(row[1].split()[0]))
+    HIGHLIGHTS[f"Checking every segment of {ROWS:,} rows by 8 columns"] = (
+        f"{rows[0][1]}; the fastest slice finder, {fastest[0]}, takes {fastest[1]}"
+    )
     header = ["tool", "time", "shuffles with a finding", "false findings a run", "planted found"]
     return section(
         "Beside slice finders",

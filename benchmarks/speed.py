@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.isotonic import IsotonicRegression
 
 import surefloor as sf
-from benchmarks.common import section, table, timed
+from benchmarks.common import HIGHLIGHTS, section, table, timed
 
 ROWS, REPEATS = 10**6, 7
 
@@ -34,6 +34,7 @@ def run():
         [name, f"{ours * 1e3:.3g} ms", f"{theirs * 1e3:.3g} ms", f"{ours / theirs:.2f} ×"]
         for name, (ours, theirs) in times.items()
     ]
+    HIGHLIGHTS[f"Fitting {ROWS:,} scores; answering one row"] = f"{rows[0][1]}; {rows[2][1]}"
     return section(
         "Speed of score certificates",
         f"{ROWS:,} distinct scores; the best of {REPEATS} runs.",

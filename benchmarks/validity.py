@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import binomtest
 
 import surefloor as sf
-from benchmarks.common import in_parallel, section, table
+from benchmarks.common import HIGHLIGHTS, in_parallel, section, table
 
 RUNS, PIECES, DELTA = 1000, 4, 0.05
 AUDITS = 500
@@ -102,6 +102,8 @@ def run():
     for name, history, batches in histories + [(*h, 6) for h in monitors.SHORT_HISTORIES.items()]:
         alarms = in_parallel(_false_alarms, [(history, batches, seed) for seed in range(PIECES)])
         rows.append(_row("monitor (false alarms)", name, f"{batches} batches", sum(alarms), 0))
+    above = sum(row[4] != "no" for row in rows)
+    HIGHLIGHTS["Worst cases that fail significantly more often than δ"] = f"{above} of {len(rows)}"
     return section(
         "Worst cases",
         f"{RUNS:,} fits of each case at δ = {DELTA}. A fit overestimates if any floor exceeds the "

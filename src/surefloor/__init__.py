@@ -4,7 +4,7 @@ import lazy_loader
 
 from surefloor import pickles as _pickles
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # The stub beside this file lists the names. They load on first use, so importing costs nothing.
 __getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)

@@ -136,18 +136,18 @@ def weak_spots(found: Findings) -> list[Listing]:
         lead = "The audit found these below their floors. They are still decided automatically:"
         spots.append(Listing(lead, tuple(_weak(*one) for one in short.rows())))
     elif len(audit.main_segments):
-        spots.append(Listing("The audit found none in the columns that it was given."))
+        spots.append(Listing("The audit found no weak segment in the columns that it checked."))
     spots += [Listing(audit.hidden)] * bool(audit.hidden)
     # A weak segment is listed above, and classes say more apart than together.
     known = {one["segment"] for one in fit.segments}
     apart = {one.segment for one in audit.differences if one.prediction}
     differences = tuple(
-        f"{share_text(one.share, 1)} as {class_name(one.prediction)} "
-        f"(other rows: {share_text(one.others, 1)}) where {one.segment}"
+        f"{share_text(one.share, 1)} are accepted as {class_name(one.prediction)} where "
+        f"{one.segment}; elsewhere {share_text(one.others, 1)}"
         for one in audit.differences
         if one.segment not in known and (one.prediction or one.segment not in apart)
     )
-    lead = "These are decided automatically much less often than other rows:"
+    lead = "Some rows are decided automatically much less often:"
     return spots + [Listing(lead, differences)] * bool(differences)
 
 
@@ -157,5 +157,6 @@ def _weak(segment: str, rows: int, right: float) -> str:
 
 def conditions(found: Findings) -> list[str]:
     """The certificate's own, then those of every certificate, which cover `UNCHOSEN`."""
-    own = found.policy.fit.header.guarantee.assumption.split("; and that ")
-    return [*(f"{sentence(shortened(t, _LONGEST))}." for t in own if t != UNCHOSEN), *CONDITIONS]
+    own = found.policy.fit.header.guarantee.assumption.replace("; and that this is so", ",")
+    parts = own.split("; and that ")
+    return [*(f"{sentence(shortened(t, _LONGEST))}." for t in parts if t != UNCHOSEN), *CONDITIONS]

@@ -79,7 +79,9 @@ class ScoreAxis:
             beyond = max(self.scores[0] / 2 - short / 2, short / 2 - self.scores[-1] / 2)
             if beyond <= slack and abs(self._centre(short) - self._centre(score)) < 0.02:
                 break
-        return self._centre(short), repr(sign * short + 0.0).removesuffix(".0")
+        # A tied float32 is found only with all its digits, which are no use to a reader.
+        shown = np.float32(short) if abs(short) < 1e38 and np.float32(short) == short else short
+        return self._centre(short), str(sign * shown + 0).removesuffix(".0")
 
     def _centre(self, score: float) -> float:
         place = float(self.place(np.array([score]))[0])
