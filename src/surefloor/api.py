@@ -75,39 +75,39 @@ def certify_scores(
     ----------
     score
         The model's confidence in each prediction, shape (n,). Only its order matters. Several
-        signals, shape (n, k), are combined by a learned ranking, and the floor is then given
-        that ranking alone. Put the best one first, and give a rating or a check as `by`.
+        signals, shape (n, k), are combined into a learned ranking, and the floor is conditional on
+        that ranking alone. Put the best one first. Give a rating or a pass/fail check as `by`.
     correct
         Whether each prediction was right: booleans, or 0 and 1.
     target
         The floor that `accept` asks for, chosen before looking at the labels. A dict gives one for
-        each predicted class (or, with no `predictions`, each group). None spends all of delta on
-        the floors at large.
+        each predicted class (or, with no `predictions`, each group). With None, no part of delta is
+        reserved for a target.
     delta
-        The chance, over the labelled rows and the seed, that any floor is too high.
+        The maximum chance, over the labelled rows and the seed, that any floor is too high.
     by
-        Each row's group: one column, or several, whose every combination is a group. Every group
+        Each row's group. With several columns, each combination of values is a group. Every group
         gets floors of its own; a group not seen here gets 0.
     predictions
         Each row's predicted label, for `per_class` and the distance signals.
     per_class
         Give every predicted class floors of its own. A dict `target` implies it.
     reverse
-        A lower score means surer, as with an uncertainty.
+        A lower score means more confident, as with an uncertainty.
     features, reference
         Each row's numeric features, and the model's training rows `(X_train, y_train)`. With
         them, distances to the training rows sharpen the ranking, and outliers get floor 0.
         Proof: docs/proofs/signals.md.
     context
-        A data frame, or a dict of columns, of what else is known of each row when it is decided.
-        The fit finds weak segments in it, whose rows get floor 0, and certifies the other rows.
-        See `Certificate.segments` and docs/segments.md. Proof: docs/proofs/segments.md.
+        Other columns that are known at prediction time, as a data frame or a dict. The fit finds
+        weak segments in it, whose rows get floor 0, and certifies the other rows. See
+        `Certificate.segments` and docs/segments.md. Proof: docs/proofs/segments.md.
     unit
         Each row's unit, such as a patient. Rows of a unit are dependent, so one of each is kept
         in each group. Proof: docs/proofs/sampling.md.
     sampled
-        The rate at which rows were kept, by true label: `{"legit": 0.1}`. Labels that are not
-        named were all kept. It costs far less with `per_class`.
+        The sampling rate of each true label: `{"legit": 0.1}`. Labels that are not named were all
+        kept. Floors are then far higher with `per_class`.
     shape
         "unimodal" assumes only that accuracy has one peak, for models that are less often right
         at their very highest scores. Proof: docs/proofs/unimodal.md.
@@ -176,11 +176,11 @@ def certify_outputs(
     Parameters
     ----------
     matrix
-        The model's outputs, shape (n, classes). One column is a sigmoid's, for the second of two
-        classes. Rows may also name their classes, as a Hugging Face pipeline's dicts do; if they
-        hold only the top few, the top one is the prediction. See docs/outputs.md.
+        The model's outputs, shape (n, classes). A single column is a sigmoid output, for the second
+        of two classes. Rows may also name their classes, as a Hugging Face pipeline's dicts do; if
+        they hold only the top few, the top one is the prediction. See docs/outputs.md.
     y
-        The true labels, shape (n,) or one-hot. One that the model does not know counts as wrong.
+        The true labels, shape (n,) or one-hot. A label that the model lacks counts as wrong.
     classes
         The label of each column. By default a data frame's column names, else 0, 1, ...
     kind
@@ -217,7 +217,7 @@ def certify_outputs(
 
 def _required(outcome: Column | None, name: str) -> Column:
     if outcome is None:
-        raise InputError(f"{name}=None must hold one value a row; with no labels yet, use start")
+        raise InputError(f"{name} is None; give one value per row. With no labels yet, use start()")
     return outcome
 
 
@@ -267,7 +267,7 @@ def certify(
         As for `certify_scores`. `sampled` is for `Monotone` and `Logistic`, and `context` and
         `combine` for `Monotone`.
     delta
-        The chance, over the labelled rows and the seed, that any floor is too high.
+        The maximum chance, over the labelled rows and the seed, that any floor is too high.
     target
         The floor that `accept` asks for: a number, a dict with one for each class, or None.
     random_state
@@ -309,11 +309,11 @@ def certify(
 
 
 @refusing(
-    context="it needs the labels of the best-scored rows, which pick would seldom choose; label a "
-    "random sample for certify_scores, or give the suspect column as by=",
+    context="it needs labels for the highest scores, which pick() rarely chooses; label a random "
+    "sample for certify_scores, or give the suspect column as by=",
     **dict.fromkeys(
         ("features", "reference", "sampled", "shape", "combine"),
-        "it works only in one fit; leave it out, or label a random sample for certify_scores",
+        "it needs all labels at once; leave it out, or label a random sample for certify_scores",
     ),
 )
 def start(
@@ -347,13 +347,13 @@ def start(
     assumption
         `Monotone(positive=...)` makes the pool a risk score, with floors for both labels.
     budget
-        How many labels `pick` will ask for, in about five rounds. A budget gets the most from so
-        many labels. Without one, labels that go on arriving count for more.
+        How many labels `pick` will ask for, in about five rounds. The floors are tuned for this
+        number. Leave it out if labels will keep arriving.
     target, delta, by, predictions, per_class, reverse, meaning, model_id, random_state
         As for `certify_scores`. None of them can change later.
     unit, ids
         Each row's unit, such as a customer. One row of each unit is drawn from the pool now,
-        and no other ever counts. It is known by its id, which by default is its position.
+        and only that row counts. `ids` identifies it; the default id is the row's position.
     classes, kind
         For outputs, as for `certify_outputs`. For a risk score, `classes` are the two labels; by
         default those that `target` names, or 0 and 1.
@@ -411,8 +411,7 @@ def start_campaign(intake: Intake, settings: Settings, budget: int | None) -> Le
         raise InputError("labels are chosen for a target, so give one with target= (--target)")
     if settings.sampled or settings.unimodal or settings.additive:
         raise InputError(
-            "labels over time take no --sampled, --shape or --combine; leave those out, or "
-            "use `surefloor fit`"
+            "`start` takes no --sampled, --shape or --combine; leave those out, or use `fit`"
         )
     ready = prepare(intake, settings)
     sample = ready.sample
@@ -431,7 +430,7 @@ def load(path: PathLike) -> Certificate:
     Raises
     ------
     InputError
-        If the file is missing, damaged, no certificate, or from a newer release.
+        If the file is missing, damaged, not a certificate, or from a newer release.
 
     Examples
     --------

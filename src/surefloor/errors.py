@@ -65,7 +65,7 @@ def refusing(
         @wraps(function)
         def checked(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
             for name in sorted(reasons.keys() & options.keys()):
-                raise InputError(f"{name}= is not taken here: {reasons[name]}")
+                raise InputError(f"{name}= is not supported here: {reasons[name]}")
             return function(*arguments, **options)
 
         return checked

@@ -46,7 +46,7 @@ def test_batching_changes_no_check(cert, rng, monkeypatch, most_scores):
     assert any(check.kind == "tie" for check in batched.checks) == (most_scores > 1000)
 
 
-@pytest.mark.filterwarnings("ignore:these scores are distributed")
+@pytest.mark.filterwarnings("ignore:the score distribution has shifted")
 def test_the_review_queue_alone_does_not_pass(cert, rng):
     score = rng.random(5000) * 0.29
     result = sf.audit(cert, score, drawn(rng, score, 0))

@@ -141,11 +141,11 @@ def test_too_many_cells_are_streamed_and_checked_in_combination(rng, monkeypatch
     monkeypatch.setattr(evidence, "MAX_CELLS", 150)
     site = np.arange(2000) % 20
     given = {"new": np.full(2000, 0.5), "correct": site > 0, "slices": {"site": site}}
-    with pytest.warns(sf.SurefloorWarning, match="only the combinations"):
+    with pytest.warns(sf.SurefloorWarning, match="checks only those"):
         audit = sf.audit(certificate(), **given)
     assert audit.segments.is_empty()
     assert {check.name for check in audit.failures} == {"0"}
-    with pytest.warns(sf.SurefloorWarning, match="only the combinations"):
+    with pytest.warns(sf.SurefloorWarning, match="checks only those"):
         assert sf.monitor(certificate(), **given).alarm
 
 

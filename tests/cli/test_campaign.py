@@ -89,7 +89,7 @@ def test_a_spreadsheet_comes_back_sorted_partly_empty_and_then_changed(run):
 
     printed = send_back(10)
     assert "50 new labels, 10 left empty" in printed.out
-    assert "voids the promise" in printed.err
+    assert "breaks the guarantee" in printed.err
     printed = send_back(
         0, first_label="dog" if RIGHT[min(rows, key=lambda row: row[1])[4]] else "cat"
     )

@@ -61,7 +61,7 @@ def test_sampled(run):
     settings = {"predictions": _pred, "per_class": True, "sampled": {0: 0.9}}
     cert = sf.certify_scores(_score, _right, target=0.6, **settings)
     assert np.array_equal(floors(run), cert.floor(_score, predictions=_pred))
-    assert "kept by true label" in run("audit m.sfc a.csv --sampled 0=0.9", 4).out
+    assert "sampled by true label" in run("audit m.sfc a.csv --sampled 0=0.9", 4).out
 
 
 def test_several_scores_and_groups_go_by_name_in_any_order(run):

@@ -130,7 +130,7 @@ def test_every_harmless_change_at_once_is_undone(run, sheet, rng):
     for spoil in HARMLESS.values():
         sheet = spoil(sheet, rng)
     sheet.write_csv("back.csv")
-    assert "120 ids changed on the way" in run("update m.sfc back.csv").err
+    assert "120 ids changed since `pick`" in run("update m.sfc back.csv").err
     assert saved() == saved("clean.sfc")
 
 
@@ -223,7 +223,7 @@ def test_a_long_drop_down_is_kept_on_a_hidden_sheet(run):
 def test_a_sheet_survives_libreoffice(run, sheet, tmp_path):
     office = ["soffice", f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}", "--headless"]
     subprocess.run([*office, "--convert-to", "xlsx", "sheet.csv"], check=True, capture_output=True)
-    assert "ids changed on the way" in run("update m.sfc sheet.xlsx").err
+    assert "ids changed since `pick`" in run("update m.sfc sheet.xlsx").err
     assert saved() == saved("clean.sfc")
 
 
@@ -237,7 +237,7 @@ def test_a_retrained_model_reuses_labels_only_in_whole_rounds(run, sheet):
     picked = read("next.csv")
     assert picked["label"].is_not_null().equals(picked["id"].is_in(sheet["id"].to_list()))
     assert 0 < picked["label"].count() < 60
-    assert "must come back whole" in run("update new.sfc next.csv", 2).err
+    assert "give the whole sheet" in run("update new.sfc next.csv", 2).err
     assert (picked["label"] == fill("fresh.csv")["label"]).all()  # which skips the empty ones
     fill("next.csv")
     read("next.csv")[:30].write_csv("top.csv")
@@ -254,7 +254,7 @@ def test_labels_in_the_pool_count_only_in_whole_rounds(run, form):
     getattr(flagged, f"write_{form}")(f"pool.{form}")
     run(f"start pool.{form} {FLAGS} --label label -o m.sfc")
     said = run(f"pick m.sfc pool.{form} -o sheet.csv").err
-    assert "must come back whole" in run("update m.sfc sheet.csv", 2).err
+    assert "give the whole sheet" in run("update m.sfc sheet.csv", 2).err
     assert f"{read('sheet.csv')['label'].null_count()} rows to label" in said
     assert "back whole" in said
     fill("sheet.csv")

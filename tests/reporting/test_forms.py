@@ -39,7 +39,7 @@ def test_rows_in_units_are_counted_once():
 
 
 @pytest.mark.usefixtures("unrendered")
-@pytest.mark.filterwarnings("ignore:these scores are distributed")
+@pytest.mark.filterwarnings("ignore:the score distribution has shifted")
 def test_sampled_rows_are_weighted_in_every_share(ax):
     made = case("sampled")
     weights = np.where(made.y == "legit", 10, 1)

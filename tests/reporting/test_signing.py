@@ -101,7 +101,7 @@ def test_a_refuted_campaign_says_so_first():
     assert "Proven accuracy" not in report.html
 
 
-@pytest.mark.filterwarnings("ignore:these scores are distributed")
+@pytest.mark.filterwarnings("ignore:the score distribution has shifted")
 def test_it_is_withdrawn_when_the_promise_fails_but_not_for_a_slice():
     made = case("scores")
     every_third = np.arange(len(made.y)) % 3 == 0

@@ -138,8 +138,8 @@ def test_the_predicted_class_is_a_column():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"shape": "unimodal"}, "needs a rising score"),
-        ({"combine": "additive", "by": OLD["site"]}, "each group's own rows"),
+        ({"shape": "unimodal"}, "needs accuracy to rise"),
+        ({"combine": "additive", "by": OLD["site"]}, "fitted separately"),
         ({"target": None}, "give a target"),
         ({"by": np.arange(3000) % 201}, "at most 200 groups"),
         ({"context": OLD["age", "ok"]}, "made from the true label"),

@@ -22,7 +22,7 @@ LABEL = np.array(["x", "y", "z"])[np.where(HIT, PREDICTED, (PREDICTED + 1) % 3)]
     ],
 )
 def test_a_copy_of_the_outcome_is_refused(copy):
-    with pytest.raises(InputError, match="'it' tells which rows are right"):
+    with pytest.raises(InputError, match="'it' reveals which predictions are right"):
         screen(as_context({"it": copy}, 600), HIT, PREDICTED)
 
 

@@ -74,7 +74,7 @@ PACKINGS = {
 def test_certifying_rows_are_found_in_any_parameter(packing):
     pack, wrapper = PACKINGS[packing], wrap(Recording())
     for count in (30, 599):
-        with pytest.warns(sf.SurefloorWarning, match="^watch holds rows that also certify"):
+        with pytest.warns(sf.SurefloorWarning, match="^watch holds calibration rows"):
             wrapper.fit(X, Y, watch=pack(X[:count], Y[:count]))
     wrapper.fit(X, Y, watch=pack(X[:200] + 0.1, Y[:200]))
 

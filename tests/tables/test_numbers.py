@@ -53,7 +53,7 @@ def test_an_ambiguous_column_names_flags_that_work(tmp_path, cell, sep):
 def test_other_columns_can_show_a_decimal_mark_but_never_thousands(tmp_path):
     assert numbers(saved(tmp_path, "y;x\n0,5;1,234\n")) == [1.234]
     assert numbers(saved(tmp_path, "y;x\n0.5;1.234\n")) == [1.234]
-    with pytest.raises(InputError, match="fraction or thousands"):
+    with pytest.raises(InputError, match="or a thousands separator"):
         numbers(saved(tmp_path, "y;x\n0,5;1.234\n"))
 
 

@@ -123,7 +123,7 @@ def test_a_bad_option_names_its_flag(options):
         (b"1,cat,dog,\n", r"line 302 of .* 4 cells"),
         (b"1,cat\n2,cat,dog,0.5\n", r"line 302 of .* 2 cells"),
         (b'1,"cat,0.5\n', r"line 302 of .*, column 2: the quote in '\"cat' is never closed"),
-        (b'1,"cat,0.5\n2,"dog",0.5\n', r"line 302 of .* does not close .*--quote none"),
+        (b'1,"cat,0.5\n2,"dog",0.5\n', r"line 302 of .* is not closed .*--quote none"),
         (b"1,caf\xc3\xa9,1\n2,caf\xe9,1\n", r"line 303 of .*--encoding"),
         (b"1,caf\xe9,1\n2,caf\x81,1\n", r"line 303 of .*--encoding"),
     ],

@@ -112,7 +112,7 @@ class ClassColumns:
         for name, header in odd.items():
             if name not in numeric or (numbered and not whole_numbers([header])):
                 raise InputError(
-                    f"{flag} takes in the column {name!r}, but no label is {header!r}; list the "
+                    f"{flag} includes the column {name!r}, but no label is {header!r}; list the "
                     f"class columns themselves, as in {flag} {rest[:200]}"
                 )
         return [

@@ -36,7 +36,7 @@ def match_context(finder: Finder, names: Sequence[str], text: str | None) -> tup
         )
     given = {field.name for field in find_context(finder, text)} if text else None
     if given and (left := [n for n, field in found.items() if field and field.name not in given]):
-        raise InputError(f"a weak segment needs {listing(left)}; leave --context out, to use it")
+        raise InputError(f"a weak segment also needs {listing(left)}; leave --context out")
     return tuple(replace(f, name=name, shape="plain") for name, f in found.items() if f)
 
 

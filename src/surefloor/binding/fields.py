@@ -125,7 +125,7 @@ class ScoredField:
         classes = "its classes"
         if self.labels is not None:
             classes += f" ({self.labels.described(batch, row)} in column {self.labels.name!r})"
-        fault = f"does not give each of {classes} one finite score; mend or remove that row"
+        fault = f"does not give each of {classes} one finite score; fix or remove that row"
         return self.scores.bad_cell(batch, row, fault)
 
 

@@ -125,7 +125,7 @@ class Finder:
             self.table.expect_width(field.width)
             if self.is_too_sparse(field):
                 raise InputError(
-                    f"{start} sparse vectors of {field.width:,} places, and the limit is "
+                    f"{start} sparse vectors of {field.width:,} entries, and the limit is "
                     f"{limits.MAX_SPARSE:,}. For classes, name the vector's parts: {flag} "
                     f"{field.name}.values --classes {field.name}.indices"
                 )
@@ -134,7 +134,7 @@ class Finder:
         if field.shape != "list" and (keys := shapes.keys(self.sample(field))):
             remedy = f"name one of them, as {flag} {field.name}.FIELD"
             if _longest_list(self.sample(field)):
-                remedy = f"name one of an item, as {flag} {field.name}.0.FIELD"
+                remedy = f"name a field of one item, as {flag} {field.name}.0.FIELD"
                 if flag in ("--proba", "--logits"):
                     remedy = f"name two: {flag} {field.name}.FIELD --classes {field.name}.FIELD"
             raise InputError(f"{start} the fields {listing(keys)}; {remedy}")
@@ -214,8 +214,8 @@ def _contents(sample: pl.Series) -> str:
         return f"its fields are {listing(keys, 12)}" if keys else ""
     fields = f". The items have the fields {listing(keys, 12)}" if keys else ""
     return (
-        f"it holds lists of up to {counted(longest, 'item')}, so go on with a position counted "
-        f"from 0, or with * for every item{fields}"
+        f"it holds lists of up to {counted(longest, 'item')}, so add a position (counting from 0), "
+        f"or * for every item{fields}"
     )
 
 

@@ -62,14 +62,14 @@ class Fitting:
             if not lists.complete:
                 source.notes.append(
                     f"{ranked.scores.name!r} does not list every class in every row, so its top "
-                    "entry is taken for the prediction and its score"
+                    "entry is used as the prediction and its score"
                 )
                 if "prediction" in found:
                     raise InputError("the top entry is the prediction, so leave --prediction out")
                 main, found, columns = "score", as_top_entry(found, ranked), None
         layout = layout_of(source, Input("new", main, "numbers", known=known), found, ranked)
         if reverse and layout.takes_top:
-            raise InputError("--reverse does not go with lists of scores, whose highest is taken")
+            raise InputError("the highest score in each list is used, so leave --reverse out")
         (label,) = layout.columns.get("label", ("",))
         if main == "risk" and _VERDICT_NAME.fullmatch(label):
             warn(
@@ -201,7 +201,9 @@ def _outputs(
         empty = Features(np.empty((0, field.width)), None if field.shape == "list" else names)
         return layout, Outputs.of(empty, classes, kind)
     if classes is not None and (order := columns.by_number(classes)) != names:
-        source.notes.append(f"--classes goes with the columns by number: {listing(names := order)}")
+        source.notes.append(
+            f"--classes follows the numeric column order: {listing(names := order)}"
+        )
     if classes is None:
         labels: Collection[Label] = frozenset().union(*seen.cells.values())
         spelled = columns.classes(labels)

@@ -44,7 +44,7 @@ def joined_field(source: TableSource, name: str, flag: str, naming: Naming) -> F
     if len(labels.ids) < len(known):
         source.notes.append(
             f"{source.labels.name} has several labels for some ids, so one label of each id was "
-            "drawn at random. A floor is then for agreeing with a random labeller of the item"
+            "drawn at random. Right then means that a random labeller of the item agrees"
         )
     return Field(field.name, key.column, joined=labels, recode=field.recode)
 

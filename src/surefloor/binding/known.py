@@ -30,7 +30,7 @@ def known_labels(picking: Picking, codes: Codes, sources: list[TableSource]) -> 
                 found[row][meaning(labels[at])] = labels[at]
     if doubtful := sum(len(labels) > 1 for labels in found.values()):
         picking.source.notes.append(
-            f"left {counted(doubtful, 'row')} empty, since --known gives each different labels"
+            f"left {counted(doubtful, 'row')} empty, since their labels in --known conflict"
         )
     agreed = {row: label for row, own in found.items() if len(own) == 1 for label in own.values()}
     return [agreed.get(row) for row in range(len(codes))]
@@ -67,8 +67,8 @@ def _transferable(picking: Picking, source: TableSource, ours: Codes, theirs: Co
         return np.ones(len(ours), dtype=bool)
     if picking.id is None:
         raise InputError(
-            f"{source.table.name} has other scores than this pool, and without ids nothing shows "
-            "that its rows are the same; `start` again with --id, naming a column of both"
+            f"{source.table.name} has different scores from this pool, so its rows cannot be "
+            "matched without ids; `start` again with --id, naming a column that both tables have"
         )
     if not compared.all():
         raise InputError(

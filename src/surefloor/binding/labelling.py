@@ -40,7 +40,7 @@ def pool_columns(pool: Fitting, naming: Naming, ids: str | None, own_meaning: bo
     possible = "label" if predicted and not own_meaning else "correct"
     role = next((role for role in OUTCOMES if role in naming.roles), possible)
     if role == "label" != possible:
-        raise InputError("--label needs --prediction, and no --meaning; or use --correct")
+        raise InputError("with --meaning, or without --prediction, use --correct, not --label")
     if role in naming.roles:
         name = table.lookup(naming.roles[role]) or naming.roles[role]
     else:
@@ -217,7 +217,7 @@ def read_ids(batch: Batch, field: Field) -> Hashes:
         return id_hashes(cells.to_numpy(), field.name)
     if cells.dtype == pl.String and len(rounded := cells.str.contains(_ROUNDED).arg_true()):
         raise field.bad_cell(
-            batch, rounded[0], "is an id that a spreadsheet has rounded, so it names no row; "
+            batch, rounded[0], "is an id that a spreadsheet has rounded, so it matches no row; "
             "restore the column, and next time pick to an xlsx file",
         )  # fmt: skip
     return row_ids(batch, field.name, cells)

@@ -37,7 +37,7 @@ def read_evidence(
     if used and not ids:  # a monitor skips them
         source.notes.append(
             f"the campaign has already used the labels of {counted(int(used), 'row')}, so they "
-            "cannot show that its floors are too high; check it on fresh rows"
+            "cannot test its floors; check it on fresh rows"
         )
     return source.batches(layout.used).map(layout.evidence)
 
@@ -195,8 +195,8 @@ def _outcome(
         return {}
     if role == "label" and "prediction" not in found and not fit.predicts:
         raise InputError(
-            "to tell which rows are right, name the model's labels with --prediction, or a column "
-            "of verdicts with --correct"
+            "to tell which rows are right, name the model's labels with --prediction, or a "
+            "true/false column with --correct"
         )
     fields = find_role(source, naming, role, [name])
     if not given and role not in remembered:

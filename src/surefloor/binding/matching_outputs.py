@@ -32,8 +32,8 @@ def match_outputs(
         others = siblings(finder, columns.names, main.known, main.role)
         if new := [column for column in others if column not in taken]:
             raise InputError(
-                f"the column {listing(new)} looks like a class that the fit lacked, so this is a "
-                f"different model; fit again for it. If not, list the classes' columns with {flag}"
+                f"the column {listing(new)} looks like a class that the fit lacked. If this is a "
+                f"different model, fit again. If not, list the class columns with {flag}"
             )
     if columns.headers:
         return _by_class(columns, main, naming)

@@ -73,7 +73,7 @@ def refuse_row(batch: Batch, fields: Sequence[Field], values: Floats, row: int) 
             fault = "is not a list of finite numbers, one for each class or feature"
         else:
             fault = f"has {counted(width, 'number')} but the first has {field.width:,}"
-    raise field.bad_cell(batch, 0, f"{fault}; mend or remove that row")
+    raise field.bad_cell(batch, 0, f"{fault}; fix or remove that row")
 
 
 def _refuse_words(batch: Batch, field: Field, row: int) -> None:

@@ -132,8 +132,8 @@ def refuse_picked(fit: Fit, source: TableSource, layout: Layout, one_round: bool
             )
     if one_round and len(turns) > 1:
         raise InputError(
-            f"the column {column!r} shows rows from several rounds of `pick`. Earlier labels chose "
-            "the later rows, which voids the promise of one fit. Give them to `surefloor update` "
-            "of their campaign, or `start` a new one and `pick --known` this table"
+            f"the column {column!r} shows rows from several rounds of `pick`. Later rows were "
+            "chosen using earlier labels, so the guarantee of `fit` would not hold. Use `surefloor "
+            "update` on their campaign, or `start` a new one and use `pick --known`"
         )
     return ids

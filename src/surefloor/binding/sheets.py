@@ -149,8 +149,8 @@ def _checked_ids(fit: LearningFit, source: TableSource, parts: list[_Part], give
         )
     if changed.any():
         source.notes.append(
-            f"{counted(int(changed.sum()), 'id')} changed on the way; the rows are known by their "
-            f"{pick_codes.COLUMN!r}"
+            f"{counted(int(changed.sum()), 'id')} changed since `pick`; the rows are matched by "
+            f"their {pick_codes.COLUMN!r}"
         )
     return own
 
@@ -165,7 +165,7 @@ def _require_whole(fit: LearningFit, parts: list[_Part]) -> None:
         sheet = (codes["turn"] == turn) & (codes["together"] == rows) & (filled | counted_before)
         if (lacking := rows - len(np.unique(codes["id"][sheet]))) > 0:
             raise InputError(
-                f"a sheet on which `pick` filled in labels must come back whole, but {lacking:,} "
-                f"of its {rows:,} rows are missing or have no label. Its known labels alone are "
-                "not a fair sample. Label the rest, and give all its parts to one `update`"
+                f"{lacking:,} of this sheet's {rows:,} rows are missing or have no label. The "
+                "labels that `pick` filled in are not a fair sample without them. Label the rest, "
+                "and give the whole sheet to one `update`"
             )

@@ -40,7 +40,7 @@ MEANINGS = {
     Reason.UNSEEN_GROUP: "no labelled row belongs to its group",
     Reason.OUTLIER: "the row is an outlier, far from the training rows",
     Reason.OUT_OF_RANGE: "the score is far outside those of the fit, perhaps in other units",
-    Reason.UNCOVERED_PREDICTION: "the fit holds no evidence about this prediction",
+    Reason.UNCOVERED_PREDICTION: "the labelled rows give no evidence about this prediction",
     Reason.WEAK_SEGMENT: "the row is in a segment whose labelled rows fell short of the target",
 }
 

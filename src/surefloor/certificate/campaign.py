@@ -35,6 +35,6 @@ def protect_labels(path: PathLike, *kept: Hashes) -> None:
         return
     if lost := np.count_nonzero(~np.isin(ids[counts], np.concatenate([ids[:0], *kept]))):
         raise InputError(
-            f"{os.fspath(path)} is a campaign with {counted(int(lost), 'label')} that writing over "
-            "it would lose; update that file, choose another output, or remove it first"
+            f"{os.fspath(path)} is a campaign with {counted(int(lost), 'label')} that overwriting "
+            "would lose; update that file, choose another output, or remove it first"
         )

@@ -76,7 +76,7 @@ class Fit(ABC):
 
     def class_floors(self, query: Query) -> Assessment:
         """An assessment with no predictions, whose `floor` has a column for each class."""
-        raise InputError("only the certificates of certify have class_floors; use floor")
+        raise InputError("class_floors needs a certificate from certify(); use floor")
 
     def ceiling(self, query: Query) -> tuple[Floats, Reasons]:
         reasons = self.assess(query).reasons
@@ -155,8 +155,8 @@ class Fit(ABC):
                 raise InputError(f"the fit had {name}=, so new rows need {name}= too")
             if value is not None and not declared and name != "predictions":
                 raise InputError(
-                    f"the fit had no {name}=, so its promise does not depend on them; "
-                    f"leave {name}= out, or fit again with it"
+                    f"the fit had no {name}=, so its floors do not use it; leave {name}= out, or "
+                    "fit again with it"
                 )
         return Query(new, predictions, by, features, context)
 

@@ -62,7 +62,7 @@ class Settings:
         if meaning and rates:
             # A row that is right in another sense may have any true label.
             raise InputError(
-                "sampled= (--sampled) needs the usual meaning of right; drop one of them"
+                "sampled= (--sampled) and meaning= (--meaning) do not work together; drop one"
             )
         unimodal, additive = shape == "unimodal", combine == "additive"
         targets = Targets.of(target)
@@ -119,7 +119,7 @@ def traits_of(assumption: object, grouped: bool = False) -> Traits:
     traits = assumption._traits  # noqa: SLF001
     if grouped and not traits.takes_groups:
         raise InputError(
-            f"{type(assumption).__name__} takes no by= (--by); its floors are already given all "
+            f"{type(assumption).__name__} takes no by= (--by); its floors already depend on all "
             "the features"
         )
     return traits
@@ -135,7 +135,7 @@ def fit_under(assumption: Assumption, rows: Batches[LabelledRows], settings: Set
         return assumption._fit(rows, settings)  # noqa: SLF001
     if rows.first(_has_context):
         raise InputError(
-            f"{name} takes no context= (--context); its floors are already given all the features. "
+            f"{name} takes no context= (--context); its floors already depend on all the features. "
             "To find weak segments, certify a model's score"
         )
     kept, every = keep_one_per_unit(rows, settings.seed)

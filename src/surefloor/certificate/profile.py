@@ -85,9 +85,9 @@ class Profile:
         if (shift := self.shift(counts)) <= _PLAIN_SHIFT + noise:
             return None
         return (
-            f"these scores are distributed differently from those of the fit (by {shift:.0%} of "
-            "the rows); the floors hold only if a score still means the same, so check the model "
-            "and its units, and audit with fresh labels"
+            "the score distribution has shifted since the fit (Kolmogorov-Smirnov distance "
+            f"{shift:.0%}). The floors hold only if a score still means the same, so check the "
+            "model and its units, and audit with fresh labels"
         )
 
     def contents(self) -> dict[str, Any]:

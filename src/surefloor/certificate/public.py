@@ -73,7 +73,7 @@ class Certificate(Displayed):
 
     @property
     def classes(self) -> NDArray[Any] | None:
-        """The labels that it knows: a matrix's in column order, others sorted. None if none."""
+        """The known labels, in column order for a matrix and otherwise sorted; or None."""
         return label_array(self._fit.classes) if self._fit.classes else None
 
     @property
@@ -81,8 +81,8 @@ class Certificate(Displayed):
         """The weak segments that `context=` found, whose rows get floor 0. Empty if none.
 
         `segment` is each one in words. `rows` counts its labelled rows that scored high enough to
-        be accepted, and `right` is the share of them that were right. That is no estimate for new
-        rows: the search chose the segment because it was low.
+        be accepted, and `right` is the share of them that were right. That share is biased low,
+        because the search looked for low accuracy.
         """
         import polars as pl
 
@@ -114,7 +114,7 @@ class Certificate(Displayed):
         """An upper bound on the probability that `floor` bounds.
 
         From `certify`, the same guarantee covers it. From a model's score it is a separate
-        promise, with a delta of its own.
+        guarantee, with its own delta.
 
         Returns
         -------
@@ -137,7 +137,7 @@ class Certificate(Displayed):
         Parameters
         ----------
         target
-            Overrides the fit's.
+            Overrides the certificate's target.
         check_range
             False trusts scores far outside those of the fit, which otherwise go to review.
 
@@ -183,7 +183,7 @@ class Certificate(Displayed):
         Returns
         -------
         Explanation
-            Words when printed, with `floor`, `prediction` and the fields that its kind adds.
+            Prints as text. Has `floor`, `prediction` and fields that depend on the method.
 
         Raises
         ------
@@ -201,7 +201,7 @@ class Certificate(Displayed):
         return self._fit.explain(assessment)
 
     def save(self, path: PathLike) -> None:
-        """Write a file that `surefloor.load` and the command line read, whole or not at all.
+        """Atomically write a file that `surefloor.load` and the command line can read.
 
         Raises
         ------

@@ -86,12 +86,12 @@ class Sampling:
         if predicted and unknown:
             notes.append(
                 f"sampled names {listing(unknown)}, which is never predicted; if that is a "
-                f"misspelling of one of {listing(predicted)}, the ceilings are false, so mend it"
+                f"misspelling of one of {listing(predicted)}, fix it, or the ceilings are wrong"
             )
         if self and self.per_unit:
             notes.append(
-                "with both units and sampled labels, the floors allow for any number of rows in a "
-                "unit, and are far lower; if you can, keep one row of each unit before sampling"
+                "with both unit= and sampled=, the floors are far lower, because they must hold "
+                "for units of any size; if you can, keep one row of each unit before sampling"
             )
         return tuple(notes)
 

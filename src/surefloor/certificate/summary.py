@@ -50,8 +50,8 @@ def notices(fit: "Fit") -> list[str]:
         privacy = [f"Privacy: {facts['privacy']}"]
     elif facts.get("holds_training_rows"):
         privacy = [
-            "Privacy: this certificate holds rows of the fit, and a map of its floors can show "
-            "where they lie; share either only as you would share them"
+            "Privacy: this certificate contains labelled rows, and a map of its floors can reveal "
+            "them; protect both as you protect that data"
         ]
     return [f"{sentence(t).rstrip('.')}." for t in (*fit.caveats, *privacy, *fit.header.notes)]
 
@@ -81,6 +81,6 @@ def _cutoff_blocks(cutoffs: Cutoffs, shares: bool, verbose: bool) -> list[Block]
         rows.append(list(cells.values()))
     words = [f"Shares are observed on {cutoffs.whose}, not promised."] * shares
     if cutoffs.each[0].label is None:
-        words.append("Predicted classes count together; nothing is proven for one alone.")
+        words.append("Predicted classes are pooled; nothing is proven for a single class.")
     table = TextTable(list(cells), rows, len(cells) - 1 - shares, None if verbose else 10)
     return [table, " ".join(words)]

@@ -49,7 +49,7 @@ def as_evidence(
     by, slices, correct = given.get("by"), given.get("slices"), given.get("correct")
     if wrapped := not isinstance(certified, Certificate):
         if predictions is not None or features is not None:
-            raise InputError("a CertifiedClassifier works out predictions= and features= from X")
+            raise InputError("a CertifiedClassifier computes predictions= and features= from X")
         model = certified.__surefloor_query__(new)
         new, predictions, features = model["new"], model["predictions"], model.get("features")
     if not fit.input("by") and slices is None:

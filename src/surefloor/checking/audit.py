@@ -58,7 +58,7 @@ def audit(
     correct
         Whether each prediction was right, in place of `y`.
     alpha
-        The false-alarm rate: the most chance that the audit fails although the floors hold.
+        The false-alarm rate: the maximum chance that the audit fails although the floors hold.
     target
         Overrides the certificate's.
     slices
@@ -70,7 +70,7 @@ def audit(
     Returns
     -------
     Audit
-        Words when printed, with `verdict`, `passed`, `failures`, `checks` and `segments`.
+        Prints as text. Has `verdict`, `passed`, `failures`, `checks` and `segments`.
 
     Raises
     ------
@@ -125,7 +125,7 @@ def judge(policy: Policy, outcomes: Outcomes, alpha: float) -> Audit:
     same_rows = outcomes.labelled and totals.rows > 0 and outcomes.digest == fit.header.digest
     if same_rows:
         warnings.append(
-            "these are the rows of the fit, so they cannot test it; audit with fresh rows"
+            "these rows were used for the fit, so they cannot test it; audit with fresh rows"
         )
 
     verdict: Verdict = "too few rows" if outcomes.labelled else "no labels"
@@ -185,16 +185,16 @@ def rows_as_taken(policy: Policy, outcomes: Outcomes) -> str:
     where = " in each group" * policy.fit.header.per_unit_and_group
     words = [f"One row of each unit was counted{where}."] if outcomes.per_unit else []
     if policy.sampled and not outcomes.labelled:
-        words.append("Without labels, nothing here allows for the rates at which rows were kept.")
+        words.append("Without labels, these figures are not corrected for the sampling rates.")
     elif policy.sampled:
         words.append(
-            f"The rows were kept by true label ({policy.sampled}). Shares, overall accuracy and "
-            "lower bounds are corrected for that. Counts and checks are of the rows as kept."
+            f"The rows were sampled by true label ({policy.sampled}). Shares, overall accuracy and "
+            "lower bounds are corrected for that. Counts and checks use the rows as sampled."
         )
     elif policy.fit.header.sampled and outcomes.labelled:
         words.append(
-            "Unlike the fit's, these rows count as not sampled by label; if they were, give the "
-            "rates with sampled= (--sampled)."
+            "The fit's rows were sampled by label. If these rows were too, give their rates with "
+            "sampled= (--sampled)."
         )
     return " ".join(words)
 

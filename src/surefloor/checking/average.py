@@ -56,7 +56,7 @@ class AverageGuarantee:
 def average_guarantee(
     score: Numbers, correct: Column, *, target: float = 0.95, delta: float = 0.05
 ) -> AverageGuarantee:
-    """The lowest of 100 thresholds above which rows are provably right at `target` on average.
+    """The lowest of 100 thresholds above which average accuracy provably reaches `target`.
 
     After Geifman and El-Yaniv's selection with guaranteed risk. It accepts more than floors do,
     by letting sure rows make up for doubtful ones. Proof: docs/proofs/average.md.

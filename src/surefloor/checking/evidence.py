@@ -82,9 +82,9 @@ class Judged:
             return rows
         if rows.first(_Cells.of).count and rows.fold(_Cells.of).count > MAX_CELLS:
             warn(
-                f"slices= (--by) has over {MAX_CELLS:,} cells, so an audit checks only the "
-                "combinations of all its columns; to check each alone and in pairs, name fewer or "
-                "give a random sample of the rows"
+                f"slices= (--by) has over {MAX_CELLS:,} combinations of values, so the audit "
+                "checks only those; to also check each column alone and in pairs, name fewer "
+                "columns or give a random sample of the rows"
             )
             rows = rows.map(partial(replace, searched=False))
             if not rows.first(has_units):

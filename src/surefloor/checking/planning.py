@@ -67,10 +67,11 @@ class Plan(Displayed):
         in_all = f", {self.rows_needed:,} in all" * (self.groups > 1)
         needs = (
             f"To prove a target of {percent(self.target)} with {percent(1 - self.delta)} "
-            f"confidence, surefloor needs {counted(self.rows_a_group, 'labelled row')}{each}"
-            f"{in_all}, if every one is right. No method can do with under "
-            f"{counted(self.fewest_rows, 'row')}{' a group' * (self.groups > 1)}. Errors take "
-            "more, and only scores at or above those rows' are accepted."
+            "confidence, surefloor needs "
+            f"{counted(self.rows_a_group, 'labelled row')}{each}{in_all}, if every one is right. "
+            "No method can use fewer than "
+            f"{counted(self.fewest_rows, 'row')}{' a group' * (self.groups > 1)}. With errors, "
+            "more are needed. Only scores at least as high as theirs are accepted."
         )
         if self.accepted_share is None:
             return [needs]
@@ -84,9 +85,7 @@ class Plan(Displayed):
         return [needs, "Estimates, not guarantees, for more rows like these:", table]
 
 
-_OF_A_FIT = (
-    "a plan imagines more rows from their scores alone; leave it out, and give it to the fit"
-)
+_OF_A_FIT = "plan uses only the scores; leave it out here, and give it to the fit"
 _OF_A_CERTIFICATE = "a plan makes no certificate; leave it out, and give it to the fit"
 
 
@@ -115,7 +114,7 @@ def plan(
     budget: int | None = None,
     random_state: Seed = 0,
 ) -> Plan:
-    """The fewest labels that could reach a target and, given rows, what more would probably buy.
+    """How many labels a target needs. Given rows, also estimate the gain from more labels.
 
     Parameters
     ----------
@@ -128,12 +127,12 @@ def plan(
     classes, kind
         Plan for `certify_outputs` instead: `score` is then the matrix, and `correct` the labels.
     budget
-        Also estimate what `start` would accept with so many chosen labels.
+        Also estimate what `start` would accept with this many chosen labels.
 
     Returns
     -------
     Plan
-        Words when printed, with `fewest_rows`, `rows_needed`, `accepted_share` and `estimates`.
+        Prints as text. Has `fewest_rows`, `rows_needed`, `accepted_share` and `estimates`.
 
     Raises
     ------
@@ -200,9 +199,7 @@ def plan_for(intake: Intake, settings: Settings, budget: int | None = None) -> P
             "or for a risk score; leave it out"
         )
     if budget is not None and (settings.sampled or settings.unimodal):
-        raise InputError(
-            "chosen labels take neither sampled= nor shape=; leave them or budget= out"
-        )
+        raise InputError("budget= does not work with sampled= or shape=; leave one out")
     _require_separate_groups(settings)
     ready = prepare(intake, settings)
     warn(*ready.notes)
@@ -220,9 +217,7 @@ def plan_for(intake: Intake, settings: Settings, budget: int | None = None) -> P
 
 def _require_separate_groups(settings: Settings) -> None:
     if settings.additive:
-        raise InputError(
-            "a plan gives each group labels of its own; leave combine= (--combine) out"
-        )
+        raise InputError("plan treats each group separately; leave combine= (--combine) out")
 
 
 def _plan_with(counts: Tally, claim: Claim, settings: Settings) -> Plan:

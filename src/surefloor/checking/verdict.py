@@ -142,10 +142,10 @@ class Audit(Displayed):
         if self.hidden_share is None:
             return ""
         if self.hidden_share >= 1:
-            return "What could be hidden: a subgroup of any size may still miss the target."
+            return "Limit of this audit: a subgroup of any size may still miss the target."
         share = math.ceil(1000 * self.hidden_share) / 10
         return (
-            f"What could be hidden: a subgroup with under {share:g}% of these accepted rows may "
+            f"Limit of this audit: a subgroup with under {share:g}% of these accepted rows may "
             f"miss the target. With {percent(1 - self.alpha)} confidence, every larger one meets "
             "it, named or not."
         )
@@ -174,7 +174,7 @@ class Audit(Displayed):
             points = math.ceil(1000 * self.least_shortfall) / 10
             power = f"It would have detected accuracy {points:g} points below the floors."
         if self.verdict == "too few rows" and self.same_rows:
-            return "No fresh rows: these are the fit's own, which cannot test it. Label others."
+            return "No fresh rows: the fit used these, so they cannot test it. Label others."
         if self.verdict == "too few rows":
             return (
                 f"Too few rows to tell: the audit tested {tested} among {rows}. {power} To pass, "
@@ -228,7 +228,7 @@ class Audit(Displayed):
                 self.rows, self.accepted_share, self.accepted_accuracy, self.reasons, ()
             )
         if self.shift is not None:
-            observed.append(f"Shift in scores since the fit: {self.shift:.1%} of the rows.")
+            observed.append(f"Shift in scores since the fit (KS distance): {self.shift:.1%}.")
         differences = [
             [d.segment, d.prediction or "any class", f"{d.share:.1%}", f"{d.others:.1%}"]
             for d in self.differences
@@ -256,7 +256,7 @@ class Audit(Displayed):
         heads = ["Segment", "Verdict", "Share accepted", "Accepted", "Right", "At least"]
         return [
             f"Segments with accepted rows: {', '.join(counts)}. Their lower bounds all hold "
-            f"together with {percent(1 - self.alpha)} confidence. `segments` (--json) has all.",
+            f"together with {percent(1 - self.alpha)} confidence. `segments` (--json) lists all.",
             TextTable(heads, rows, 2, most),
         ]
 

@@ -38,7 +38,7 @@ app = App(
     name="surefloor",
     version=__version__,
     help="A proven lower bound on the probability that each prediction is right.",
-    help_format="plaintext",
+    help_format="markdown",
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
@@ -82,7 +82,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except OSError as error:
-        notify(f"{error}; check the path, its permissions and the room on the disk", kind="error")
+        notify(f"{error}; check the path, its permissions and the free disk space", kind="error")
         return BAD_INPUT
     except MemoryError:
         notify(

@@ -36,11 +36,11 @@ class Knowledge:
     scale
         What --lipschitz limits: the probability (the default) or its log-odds.
     grid
-        The same constant, for the paper's Algorithm 1 on features in [0, 1].
+        The Lipschitz constant for the paper's Algorithm 1 on features in [0, 1].
     cell_side
         The side of --grid's cells.
     margin
-        Labels have no noise, and different ones are at least this far apart.
+        Labels have no noise, and rows with different labels are at least this far apart.
     unlabeled
         A table of more points for --margin to spread labels through.
     realizable

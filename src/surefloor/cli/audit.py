@@ -32,8 +32,8 @@ def audit(
     """Test a certificate's floors against fresh labelled rows.
 
     Exits with status 3 if they fail, and 4 if there are too few rows to tell. Without labels, it
-    reports the share accepted and the shift in scores. --by names a further column to check; give
-    it again for more. Each is checked alone and in pairs.
+    reports the share accepted and the shift in scores. --by names an extra column to check, and can
+    be repeated. Columns are checked alone and in pairs.
 
     Parameters
     ----------
@@ -42,7 +42,7 @@ def audit(
     tables
         Files, a folder of Parquet parts, or - for standard input.
     alpha
-        The false-alarm rate: the most chance that the audit fails although the floors hold.
+        The false-alarm rate: the maximum chance that the audit fails although the floors hold.
     verbose
         Also print more rows of each table, the errors by true class, and the guarantee.
     """

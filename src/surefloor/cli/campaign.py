@@ -53,13 +53,13 @@ def next_step(certificate: str, progress: Progress, *pool: str) -> list[str]:
     if progress.labels_wanted:
         return [f"Next, {counted(progress.labels_wanted, 'more label')} for this round: {pick}"]
     if progress.budget is None:
-        return [f"Next, label any rows and update, or have some chosen: {pick} --rows 200"]
+        return [f"Next, label any rows and `update`, or let `pick` choose: {pick} --rows 200"]
     if progress.budget_used < progress.budget:
-        ending = "The pool has no row left whose label could accept more."
+        ending = "Labelling more of this pool would not get more rows accepted."
     else:
         ending = "The budget is spent."
     score = command("score", certificate, "NEW", "-o", "decided.csv")
-    return [f"{ending} Further labels still count, though for less.", f"Next: {score}"]
+    return [f"{ending} More labels still count, but help less.", f"Next: {score}"]
 
 
 def idle_groups(progress: Progress) -> list[str]:

@@ -36,7 +36,7 @@ def compare(
     tables
         Files, a folder of Parquet parts, or - for standard input.
     model
-        NAME=SCORE,CORRECT: a name and two columns. Give it again for each further model.
+        NAME=SCORE,CORRECT: a name and two columns. Repeat it for each model.
     out
         The folder for the certificates, NAME.sfc.
     cascade
@@ -46,11 +46,11 @@ def compare(
     target
         The floor needed to accept a row.
     delta
-        The chance that any floor of any model is too high.
+        The maximum chance that any floor of any model is too high.
     by
-        A group. Each gets floors of its own. Give it again for each further column.
+        A column of groups. Each group gets its own floors. Can be repeated.
     unit
-        What rows have in common when they are not independent, such as a patient.
+        A column that links dependent rows, such as a patient id.
     cost
         What one row costs with each model, and with a person: small=0.1,large=2,review=50.
     chart

@@ -103,8 +103,8 @@ def _findings() -> list[str]:
         f"{(accepted & ~right).sum()} wrong; the {(~accepted).sum()} sent to review hold "
         f"{(~accepted & ~right).sum()} errors.",
         f"Every {_UNSEEN} is predicted wrongly, and no promise covers a class that the labelled "
-        f"rows lack. By score alone, {by_score.mean():.0%} of them would be accepted. The gate "
-        f"marks {outliers.mean():.0%} as outliers, and {gated.mean():.0%} are accepted.",
+        f"rows lack. By score alone, {by_score.mean():.0%} of them would be accepted. The outlier "
+        f"gate marks {outliers.mean():.0%} as outliers, and {gated.mean():.0%} are accepted.",
         f"Of {len(scans)} new scans, {len(weak)} are in a weak segment, and {(~weak).sum()} of "
         f"those are wrong. {len(kept)} others were accepted, with {(~kept).sum()} wrong.",
     ]
@@ -117,8 +117,8 @@ def _campaign() -> list[str]:
     score, right = pool["score"].to_numpy(), (pool["label"] == pool["prediction"]).to_numpy()
     certificate = start(score, budget=_BUDGET)
     lines = [
-        f"Had those {len(pool)} held-out digits no labels, `surefloor start`, `pick` and `update` "
-        f"would choose which to label. With a budget of {_BUDGET}:"
+        f"If those {len(pool)} held-out digits had no labels, `surefloor start`, `pick` and "
+        f"`update` would choose which to label. With a budget of {_BUDGET}:"
     ]
     while len(rows := certificate.pick(score)):
         certificate = certificate.update(score[rows], right[rows], ids=rows)

@@ -43,7 +43,7 @@ def export(
     dialect
         duckdb (the default), sqlite, postgres, spark, bigquery or snowflake.
     table
-        The table that the SQL reads, with dots after any database and schema. By default,
+        The table that the SQL reads, as table, schema.table or database.schema.table. By default,
         predictions.
     column
         Your name for one of the certificate's columns, as score=confidence. It may be repeated.

@@ -64,7 +64,7 @@ def fit(
     min_accepted
         Exit with status 3, and write nothing, if a smaller share of these rows is accepted.
     model_id
-        Any text that names the model, for the other commands to check.
+        A name or version for the model. Later commands check it against their --model-id.
     jobs
         How many threads --lipschitz may use. By default, every core.
     """

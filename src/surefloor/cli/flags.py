@@ -29,10 +29,10 @@ Output = Annotated[
 ]
 AsJson = Annotated[bool, Parameter(name="--json", help="Print the result as JSON.")]
 ModelId = Annotated[
-    str | None, Parameter(help="The model behind these rows; it must be the certificate's.")
+    str | None, Parameter(help="The model that scored these rows; must match the fit's.")
 ]
 Sampled = Annotated[
-    str | None, Parameter(help="The rate at which these rows were kept, by true label: legit=0.1.")
+    str | None, Parameter(help="The sampling rate of each true label in these rows: legit=0.1.")
 ]
 TargetOverride = Annotated[
     str | None, Parameter(help="Overrides the certificate's target: 0.99, or a=0.99,b=0.9.")
@@ -51,27 +51,26 @@ class Columns:
     correct
         Whether the prediction was right, in place of --label. It goes with --score.
     score
-        The model's confidence in its prediction. Give it again for each further score.
+        The model's confidence in its prediction. Repeat it for more scores.
     prediction
         The label that the model returned.
     proba
-        Probabilities: a prefix, a pattern such as *_prob, columns as a,b,c, or one column of lists,
-        maps or sigmoid outputs.
+        The columns of class probabilities: a prefix, a pattern such as *_prob, or a,b,c. Or one
+        column of lists, maps or sigmoid outputs.
     logits
-        Logits, named in the same ways.
+        The columns of logits, named as for --proba.
     classes
-        The class of each place in that list, as a,b,c; or a column that lists each row's classes.
+        The class order of --proba or --logits, as a,b,c; or a column that lists each row's classes.
     risk
         A binary risk score, which rises with the chance of the positive label.
     features
         Numeric columns, as A,B or patterns such as emb_*, or one list column.
     by
-        A group. Each gets floors of its own. Give it again for each further column.
+        A column of groups. Each group gets its own floors. Can be repeated.
     context
         Columns in which `fit` looks for weak segments, as A,B or patterns such as '*'.
     unit
-        What rows have in common when they are not independent, such as a patient. One row of each
-        is kept.
+        A column that links dependent rows, such as a patient id. One row of each unit is kept.
     """
 
     label: str | None = None
@@ -110,7 +109,7 @@ class Joining:
     labels
         A second table, which holds the --label or --correct column.
     id
-        The column that names each row in both tables.
+        The id column that joins the two tables.
     """
 
     labels: str | None = None
@@ -131,7 +130,7 @@ class Labelling:
     drop_unlabeled
         Skip rows with no label. Safe only if a missing label says nothing about the true one.
     drop_unscored
-        Skip rows with no score or no prediction. Such rows get floor 0, so the promise holds.
+        Skip rows with no score or no prediction. Such rows get floor 0, so the guarantee holds.
     spellings
         Whether spellings such as 1 and 1.0 within one column are one class.
     """
@@ -169,19 +168,19 @@ class Promise:
     Parameters
     ----------
     target
-        The floor needed to accept a row: 0.99, one a class as legit=0.999,fraud=0.9, or none.
+        The floor needed to accept a row: 0.99, or per class as legit=0.999,fraud=0.9, or none.
     delta
-        The chance, over the labelled rows and the seed, that any floor is too high.
+        The maximum chance, over the labelled rows and the seed, that any floor is too high.
     per_class
         Give each predicted class floors of its own.
     positive
-        The label that a high --risk or --logistic points to, or that a --realizable shape holds.
+        The positive class, for --risk, --logistic and --realizable.
     reverse
-        A lower --score means surer, as with an uncertainty.
+        A lower --score means more confident, as with an uncertainty.
     meaning
         What --correct means, such as "the label is in the top 3". The guarantee names it.
     sampled
-        The rate at which rows were kept, by true label, as legit=0.1. Others were all kept.
+        The sampling rate of each true label, as legit=0.1. Other labels have rate 1.
     shape
         unimodal assumes only that accuracy has one peak along the score.
     combine
@@ -241,11 +240,11 @@ def main_role(columns: Columns, promise: Promise, labelled: bool = True) -> str:
             raise InputError(f"{flag} goes with --{' or --'.join(roles)}, not --{main}; remove it")
     if columns.context is not None and not labelled:
         raise InputError(
-            "--context needs the labels of the best-scored rows, which `pick` would seldom choose; "
-            "label a random sample and use `fit`, or give the suspect column as --by"
+            "--context needs labels for the highest scores, which `pick` rarely chooses; label a "
+            "random sample and use `fit`, or give the suspect column as --by"
         )
     if promise.meaning is not None and columns.label is not None:
-        raise InputError("--meaning says what the --correct column means; give that, not --label")
+        raise InputError("--meaning describes the --correct column; use that, not --label")
     if promise.per_class and main == "score" and columns.prediction is None:
         raise InputError("--per-class needs --prediction, the column of the model's labels")
     return main

@@ -48,12 +48,12 @@ def monitor(
     labelling: flags.Labelling = flags.Labelling(),
     reading: flags.Reading = flags.Reading(),
 ) -> int:
-    """Add a batch of checked rows to the evidence against a certificate's floors.
+    """Test a certificate's floors batch by batch, and raise an alarm if they fail.
 
     Exits with status 3 from the first alarm on: accepted rows were wrong more often than their
     floors allow. Otherwise it exits with status 4 if the batch is empty or was given before.
-    Without labels, it reports the share accepted and the shift in scores. --by names a further
-    column to watch; give it again for more. Each is watched alone and in pairs.
+    Without labels, it reports the share accepted and the shift in scores. --by names an extra
+    column to watch, and can be repeated. Columns are watched alone and in pairs.
 
     Parameters
     ----------
@@ -64,11 +64,11 @@ def monitor(
     state
         The monitor's file. The first run makes it, and each later one adds to it.
     id_column
-        A column that names each row, so that none is counted twice.
+        A column of unique row ids, so that none is counted twice.
     labels
         A second table, which holds the --label or --correct column; --id joins the two.
     date
-        The day that this batch is about, as 2026-03-01. Today by default.
+        The date of this batch, as 2026-03-01. Today by default.
     alpha
         The chance of a false alarm over the monitor's whole life. The first run fixes it, at 0.05
         unless given.

@@ -38,7 +38,7 @@ def pick(
 ) -> None:
     """Write the rows of a pool that are most worth labelling, with an empty column to fill in.
 
-    The certificate does not change, so picking again gives the same rows until they come back.
+    The certificate does not change, so `pick` gives the same rows until `update` gets their labels.
 
     Example: surefloor pick model.sfc pool.csv -o to-label.xlsx
 
@@ -51,12 +51,12 @@ def pick(
     out
         The table to write, in the format of its extension, or - for standard output.
     rows
-        How many rows. With a budget it may be left out, and can only shorten a round.
+        How many rows to pick. With a budget it is optional, and only sets a maximum.
     known
         Earlier sheets, or other tables with ids and labels. Their labels are filled in, so that
-        only the rest are asked. The model must not have been trained on those rows.
+        only the other rows need labelling. The model must not have been trained on those rows.
     blind
-        Leave out the model's prediction and score, so that they do not sway the labeller.
+        Leave out the model's prediction and score, so that they do not bias the labeller.
     """
     fitted = open_campaign(certificate, model_id)
     count = None if rows is None else as_count(rows, "--rows")

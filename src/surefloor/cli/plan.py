@@ -22,7 +22,7 @@ def plan(
     labelling: flags.Labelling = flags.Labelling(),
     reading: flags.Reading = flags.Reading(),
 ) -> None:
-    """Say how many labels a target takes and, given a table, what more would probably buy.
+    """Say how many labels a target needs. Given a table, estimate the gain from more labels.
 
     Parameters
     ----------
@@ -31,7 +31,7 @@ def plan(
     groups
         How many groups will share delta, when there is no table.
     budget
-        Also estimate what this many labels would buy if `start` and `pick` chose the rows.
+        Also estimate the share accepted if `start` and `pick` chose this many rows to label.
     """
     settings = promise.settings()
     if budget is not None and not tables:
@@ -44,7 +44,7 @@ def plan(
     elif groups is not None:
         raise InputError("--groups is for planning without a table; name the group with --by")
     elif columns.context is not None:
-        raise InputError("plan cannot foresee weak segments; leave --context out, or try `fit`")
+        raise InputError("plan does not look for weak segments; leave --context out, or try `fit`")
     elif columns.features is not None:
         raise InputError("plan works from a model's scores alone; leave --features out")
     else:

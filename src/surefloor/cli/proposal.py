@@ -54,7 +54,7 @@ def propose_fit(
             flags = found | kept
             for group in (promise, *groups, reading):
                 flags |= _changed(group)
-            notify("going by the table, this would probably work; check it before you run it")
+            notify("this command is guessed from the table; check it before you run it")
             # Not wrapped, so that it can be copied.
             command = shlex.join(["surefloor", "fit", *tables, *_words(flags | dict(others))])
             print(printable(command), file=sys.stderr)

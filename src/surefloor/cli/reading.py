@@ -28,14 +28,14 @@ class Reading:
     thousands
         The thousands separator, or none.
     header
-        Whether the columns have names. Without, they are 1, 2, ...
+        Whether there is a header row. Without one, the columns are named 1, 2, ...
     skip_rows
-        How many lines stand above the header.
+        How many lines to skip above the header.
     sheet
         The xlsx sheet, by name or counted from 1.
     recode
-        Replace values as a column is read: confidence:low=1,medium=2,high=3. Give it again for
-        each further column. A certificate remembers it.
+        Replace values as a column is read: confidence:low=1,medium=2,high=3. Repeat it for more
+        columns. A certificate remembers it.
     """
 
     format: str | None = None

@@ -45,7 +45,7 @@ def report(
     monitor
         The --state file of this certificate's monitor, whose evidence the page then shows.
     alpha
-        The chance, over all the audit's checks together, of failing floors that hold.
+        The false-alarm rate: the maximum chance that the audit fails although the floors hold.
     """
     protect_inputs(out, [certificate, *tables, *joining.paths, *filter(None, [monitor])])
     require_writable(out)

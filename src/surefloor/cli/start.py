@@ -28,7 +28,7 @@ def start(
     reading: flags.Reading = flags.Reading(),
     cluster: flags.Cluster = flags.Cluster(),
 ) -> None:
-    """Begin a certificate from a pool of unlabelled rows, for `pick` and `update` to build on.
+    """Start a labelling campaign on a pool of unlabelled rows. Then run `pick` and `update`.
 
     --label or --correct names the column that labellers will fill in. With --risk, --classes names
     the two labels, as legit,fraud.
@@ -42,15 +42,15 @@ def start(
     out
         The certificate to write.
     budget
-        How many labels `pick` will ask for. Leave it out if labels will go on arriving.
+        How many labels `pick` will ask for. Leave it out if labels will keep arriving.
     model_id
-        Any text that names the model, for the other commands to check.
+        A name or version for the model. Later commands check it against their --model-id.
     """
     settings, main = promise.settings(), flags.main_role(columns, promise, labelled=False)
     if columns.features is not None or len(columns.score or ()) > 1:
         raise InputError(
-            "`start` takes one --score, --proba, --logits or --risk, since a ranking is learned "
-            "from labels; for several scores or --features, use `surefloor fit`"
+            "`start` takes one --score, --proba, --logits or --risk, since combining scores needs "
+            "labels; for several scores or --features, use `surefloor fit`"
         )
     require_writable(out)
     protect_inputs(out, tables)

@@ -38,10 +38,10 @@ def update(
     labelling: flags.Labelling = flags.Labelling(),
     reading: flags.Reading = flags.Reading(),
 ) -> None:
-    """Add labelled rows to a certificate that `start` began. No floor falls.
+    """Add labelled rows to a certificate that `start` began. Floors never go down.
 
-    Rows may come in any order, with labels left empty, and among rows that were counted before.
-    Which rows are labelled may depend on scores and earlier labels, never on a row's own label.
+    Rows may come in any order. Rows with no label, or already counted, are skipped. You may choose
+    rows to label by their scores and by earlier labels, but never by a row's own label.
 
     Example: surefloor update model.sfc to-label.xlsx
 
@@ -50,17 +50,17 @@ def update(
     certificate
         The file that `start` or the last `update` wrote.
     tables
-        Files, a folder of Parquet parts, or - for standard input. Several are counted one after
-        another; rows from `pick` in the order in which they were picked.
+        Files, a folder of Parquet parts, or - for standard input. Tables are counted in the order
+        given, and rows from `pick` in the order picked.
     out
-        The certificate to write. By default the given one is replaced, whole or not at all.
+        The certificate to write. By default the given one is replaced atomically.
     dry_run
         Check the tables and show what would change, but save nothing.
     new_class
-        A true label that the model never predicts, but that looks like a mistyped class. Give it
-        again for each further one.
+        A true label that the model never predicts, but that looks like a mistyped class. Can be
+        repeated.
     undo
-        First take back the update that refuted the campaign, because its table was a mistake.
+        First undo the update that refuted the campaign. Only if its table was a mistake.
     """
     saved = certificate if out is None else out
     protect_inputs(saved, tables)

@@ -88,8 +88,8 @@ def _target(models: Sequence[ModelRows]) -> float:
     for model in models:
         if model.rows.scores is not None:
             raise InputError(
-                f"model {model.name!r}: a stage takes one score a row, because a ranking that is "
-                "learned from the labels fixes no grid of thresholds; pick one column"
+                f"model {model.name!r}: a stage of a cascade cannot combine several scores; pick "
+                "one column"
             )
     return target
 

@@ -31,7 +31,7 @@ def compare(
     target, by, unit, random_state
         As for `certify_scores`.
     delta
-        The chance that any floor of any model is too high.
+        The maximum chance that any floor of any model is too high.
     cost
         What one row costs with each model, and with a person: `{"small": 0.1, "review": 50}`.
 

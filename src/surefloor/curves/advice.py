@@ -74,7 +74,7 @@ def shortfall(
     tested = min(float(tilt(target, keeping[group].max_odds_factor)), 1 - 1e-12)
     advice = _remedy(bins[group], tested, share)
     if keeping[group].max_odds_factor != 1:
-        advice = f"as sampled, rows must be {tested:.2%} right; {advice}"
+        advice = f"at these sampling rates, rows must be {tested:.2%} right; {advice}"
     if len(bins) > 1:
         advice += f". That is for the best of {len(bins):,} groups; fewer groups would help too"
     return (
@@ -98,6 +98,6 @@ def _remedy(bins: Bins, target: float, delta: float) -> str:
     if factor is None:
         return f"{seen}, so more labels are unlikely to help; lower the target or improve the model"
     return (
-        f"{seen}, too few to prove it; at that rate, roughly {factor} times as many labelled rows "
-        "would (an estimate), or lower the target"
+        f"{seen}, but that is too few rows for a proof; label roughly {factor} times as many (an "
+        "estimate), or lower the target"
     )

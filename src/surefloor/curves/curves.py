@@ -96,9 +96,9 @@ class Curves:
             f"this row, and {hits:,} of them ({hits / rows:.2%}) agree. "
         )
         if sampled:
-            text += "The floor allows for chance, and for the rates at which labels were kept."
+            text += "The floor allows for sampling error, and for each label's sampling rate."
         else:
-            text += f"Sampling costs {hits / rows - floor:.4f}; nothing is lost to distance."
+            text += f"The floor is {hits / rows - floor:.4f} lower, to allow for sampling error."
         return ScoreExplanation(floor, label, text, rows, hits, (low, high), hits / rows - floor)
 
     def contents(self) -> dict[str, Any]:

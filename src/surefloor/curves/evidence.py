@@ -72,7 +72,7 @@ def certified(counts: Tally, claim: Claim, settings: Settings) -> tuple[Curves, 
 def _cause(sample: Sample, claim: Claim, settings: Settings) -> str | None:
     """A remedy for a refutation that comes from the rows, and not from the score."""
     if copies := diagnosis.tie_notes(sample.counts, settings.unit_keyword):
-        return f"The likely cause is copies: {copies[0]}"
+        return f"The likely cause is duplicate rows: {copies[0]}"
     if sample.counts.groups.classes or not sample.batches.first(_is_predicted):
         return None
     try:

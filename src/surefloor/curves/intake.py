@@ -124,7 +124,7 @@ def as_risk_pool(scores: Intake, settings: Settings, positive: Any, classes: Any
     labels = distinct(complete_labels(classes, "classes").values)
     if len(labels) != 2 or (positive is not None and Index(labels).find(positive) < 0):
         raise InputError(
-            "a pool has no labels, so name the risk score's two with classes= (--classes), such as "
+            "a pool has no labels, so name the two classes with classes= (--classes), such as "
             "legit and fraud. The positive label must be one of them"
         )
     sides = Sides.of(labels, positive, "Monotone")

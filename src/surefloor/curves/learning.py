@@ -137,7 +137,7 @@ class LearningFit(CurveFit):
 def require_learning(fit: Fit, name: str) -> LearningFit:
     if not isinstance(fit, LearningFit):
         raise InputError(
-            f"{name} was made by one fit, and adding labels to it would void its promise; "
-            "`surefloor start` makes a certificate that takes labels over time"
+            f"{name} came from a one-time fit, and adding labels would break its guarantee; to add "
+            "labels over time, use `surefloor start`"
         )
     return fit

@@ -51,7 +51,7 @@ def _is_verdict(y: Labels, predictions: Any, updating: bool) -> bool:
     verdict = bool(others) or (y_flags and not predicted_flags)
     if verdict != updating:
         raise InputError(
-            "y could hold the true labels, or say which predictions were right; pass the second "
-            "as correct=, such as correct=(y == predictions)"
+            "it is unclear whether y holds true labels or says which predictions were right; use "
+            "correct= instead, such as correct=(y == predictions)"
         )
     return verdict

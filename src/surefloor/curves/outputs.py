@@ -56,8 +56,8 @@ class Outputs:
         if width == 1:
             if len(labels) != 2 or len(distinct(labels)) != 2:
                 raise InputError(
-                    f"the outputs have one column, so classes ({listing(labels)}) must name two: "
-                    "first the one that a low value points to; or give a column for every class"
+                    f"the outputs have one column, so classes ({listing(labels)}) must name two, "
+                    "the negative class first; or give a column for every class"
                 )
             return cls(kind, labels, matrix.names, sigmoid=True)
         if len(labels) != width or len(distinct(labels)) != width:

@@ -59,16 +59,16 @@ class RightPrediction(Claim):
         own_score = axis == self.axis and self.reader.outputs is None and not settings.wrapped
         if own_score and diagnosis.is_positive_probability(bins):
             return (
-                "Rows are surest near both 0 and 1, so this looks like the probability of one "
+                "Accuracy is highest near both 0 and 1, so this looks like the probability of one "
                 "class: give it as a risk score, with certify(risk, y, Monotone()) (--risk)"
             )
         if settings.unimodal:
-            return "Give what sets those rows apart as by= (--by), or use another score"
+            return "If a column identifies those rows, give it as by= (--by), or use another score"
         if not diagnosis.falls(bins, 0.01):
-            return f"If the model is less often right at its surest, assume {diagnosis.UNIMODAL}"
+            return f"If accuracy falls at the highest scores, assume {diagnosis.UNIMODAL}"
         if own_score and not self.reader.reverse:
             return (
-                "If a lower score means surer, as with an uncertainty, reverse it with "
+                "If a lower score means more confident, as with an uncertainty, reverse it with "
                 "reverse=True (--reverse)"
             )
         return (
@@ -80,7 +80,7 @@ class RightPrediction(Claim):
         notes = settings.sampled.notes(groups.classes if self.reader.outputs is None else ())
         if settings.sampled and not groups.classes:
             notes += (
-                "with all predicted classes together, the floors allow for the worst mix of the "
+                "with all predicted classes together, the floors must assume the worst mix of "
                 "sampled labels; per_class=True (--per-class) or a risk score (--risk) does better",
             )
         return notes

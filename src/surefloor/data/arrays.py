@@ -213,7 +213,7 @@ def require_finite(values: Floats, name: str, names: Sequence[str] | None = None
         column = f", column {names[first[1]] if names else int(first[1])!r}"
     raise InputError(
         f"{name} is {values[first]} in row {first[0]}{column} (counting from 0); a fit needs "
-        "finite numbers, so mend or remove that row"
+        "finite numbers, so fix or remove that row"
     )
 
 

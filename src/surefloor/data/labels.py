@@ -274,8 +274,8 @@ def label_array(labels: Sequence[Label]) -> NDArray[Any]:
 def require_few(count: int, limit: int, what: str) -> None:
     if count > limit:
         raise InputError(
-            f"there are over {limit:,} {what}, which is the limit; check that the right column "
-            "was named, or pool the rare ones"
+            f"there are over {limit:,} {what}, which is the limit; check that the right column was "
+            "named, or merge the rare ones"
         )
 
 

@@ -47,5 +47,5 @@ def overlap_notes(training: Hashes, labelled: Hashes) -> tuple[str, ...]:
         return ()
     return (
         f"{shared:,} of the {counted(len(labelled), 'labelled row')} are also training rows; the "
-        "guarantee is void if the model was trained on them, so certify on held-out rows",
+        "guarantee does not hold if the model was trained on them, so certify on held-out rows",
     )

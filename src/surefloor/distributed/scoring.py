@@ -38,7 +38,7 @@ def class_floors(
 ) -> da.Array:
     """`certificate.class_floors` as a lazy (n, classes) array."""
     if not isinstance((fit := fit_of(certificate)).certificate(), LabelCertificate):
-        raise InputError("only the certificates of certify have class_floors; use floor")
+        raise InputError("class_floors needs a certificate from certify(); use floor")
     query, width = Query(new, by=by, context=context), len(fit.classes)
     return _array(lambda _, rows: fit.class_floors(rows).floor, Policy.of(fit), query, float, width)
 

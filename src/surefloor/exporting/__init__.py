@@ -32,12 +32,12 @@ def export(
     dialect
         "duckdb" (the default), "sqlite", "postgres", "spark", "bigquery" or "snowflake".
     table
-        The table to read, with dots after any database and schema. The default is "predictions".
+        The table to read, such as "database.schema.table". The default is "predictions".
     target
         Overrides the certificate's target.
     columns
-        Your name for any column that you call otherwise, as in {"score": "confidence"}. A fit in
-        Python calls them `score`, `by` and `prediction`.
+        Your own names for the certificate's columns, as in {"score": "confidence"}. A fit in Python
+        calls them `score`, `by` and `prediction`.
     prefix
         Goes before the names of the columns that the SQL adds.
 

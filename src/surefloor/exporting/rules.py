@@ -236,5 +236,5 @@ class _Names:
         if unknown := [name for name in self._renamed if name not in self._used]:
             raise InputError(
                 f"columns= (--column) renames {listing(unknown)}, but this certificate reads "
-                f"{listing(self._used)}; put one of those first, and your name for it second"
+                f"{listing(self._used)}; give the certificate's name first, then yours"
             )

@@ -110,13 +110,13 @@ def _require_searchable(rows: ScoredRows, settings: Settings) -> None:
         (not settings.targets, "looks for segments that fall short of the target; give a target"),
         (
             settings.unimodal,
-            "needs a rising score, since it works down from the top; leave out shape= (--shape), "
-            "or give the suspect column as by= (--by)",
+            "needs accuracy to rise with the score; leave out shape= (--shape), or give the "
+            "suspect column as by= (--by)",
         ),
         (
             settings.additive,
-            "needs each group's own rows; leave out combine= (--combine), or give the suspect "
-            "column as by= (--by)",
+            "needs each group to be fitted separately; leave out combine= (--combine), or give the "
+            "suspect column as by= (--by)",
         ),
     ):
         if refused:
@@ -126,8 +126,8 @@ def _require_searchable(rows: ScoredRows, settings: Settings) -> None:
 def _require_compatible(intake: Intake, settings: Settings) -> None:
     if settings.additive and (settings.unimodal or settings.sampled):
         raise InputError(
-            'combine="additive" (--combine additive) takes a rising score, and rows that were not '
-            "sampled by label; leave it out, or else shape= and sampled="
+            'combine="additive" (--combine additive) does not work with shape= (--shape) or '
+            "sampled= (--sampled); leave one out"
         )
     if not intake.claim.all_labels:
         return

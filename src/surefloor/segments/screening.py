@@ -18,8 +18,8 @@ def screen(context: Context, hit: Bools, predictions: Ints | None) -> tuple[str,
     for column in context:
         if column.name not in ids and _reveals(column, hit, classes):
             raise InputError(
-                f"the context column {column.name!r} tells which rows are right, so it seems to be "
-                "made from the true label; new rows will not have it, so leave it out"
+                f"the context column {column.name!r} reveals which predictions are right, so it "
+                "seems to be made from the true label; new rows will not have it, so leave it out"
             )
     if not ids:
         return ()

@@ -45,7 +45,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """Trains a classifier on some rows, and certifies its predictions on the others.
 
     Put pipelines and searches **inside** this wrapper, never around it. Outside, they see the
-    certifying labels, which voids the guarantee. Proof: docs/proofs/signals.md.
+    calibration labels, which breaks the guarantee. Proof: docs/proofs/signals.md.
 
     Parameters
     ----------
@@ -87,8 +87,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     __metadata_request__fit: ClassVar = {"sample_weight": False}
 
     @refusing(
-        reverse="the wrapper reads its model's own confidence; give another to certify_scores",
-        meaning="the wrapper compares predictions with y; give verdicts to certify_scores",
+        reverse="the wrapper uses its model's confidence; for other scores use certify_scores",
+        meaning="the wrapper compares predictions with y; use certify_scores instead",
     )
     def __init__(
         self,
@@ -121,7 +121,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.model_id = model_id
         self.random_state = random_state
 
-    @refusing(unit="scikit-learn calls each row's unit its group; pass it as groups=")
+    @refusing(unit="scikit-learn calls units groups; pass them as groups=")
     def fit(
         self,
         X: Rows,
@@ -137,13 +137,14 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
         `by` gives each row's group. `reference=(X_train, y_train)` gives a `FrozenEstimator`'s
         training rows, for the distance signals. `groups` gives each row's unit, such as a
-        patient: no unit both trains and certifies, and only one row of each certifies. A search
-        inside that splits by group gets them too. `context` is a table in which to look for weak
-        segments, as for `certify_scores`. It may be X itself, and new rows then need it too.
+        patient: training and calibration share no unit, and calibration uses one row of each. An
+        inner search also gets `groups`, if it splits by group. `context` is a table in which to
+        look for weak segments, as for `certify_scores`. It may be X itself, and new rows then need
+        it too.
 
         `fit_params`, such as `sample_weight` or `eval_set`, go to the model's own `fit`; those
-        with a value for each row are cut to its training rows. They never weigh the certificate:
-        for rows that were kept by their label, set `sampled`.
+        with a value for each row are cut to its training rows. They never weight the calibration
+        rows: if rows were sampled by label, set `sampled`.
 
         Returns
         -------
@@ -154,7 +155,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         InputError
             For a bad setting, or too few rows to split.
         AssumptionRefuted
-            If the certifying rows contradict the assumption.
+            If the calibration rows contradict the assumption.
         """
         # If this fit fails, an earlier certificate must not vouch for the new model.
         self.__dict__.pop("certificate_", None)

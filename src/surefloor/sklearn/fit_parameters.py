@@ -27,7 +27,7 @@ NOT_WEIGHED = (
     "rows were sampled by their label, give the wrapper their rates as sampled="
 )
 _VOID = (
-    "the guarantee is void if they steer the training, as in early stopping, so use validation "
+    "the guarantee does not hold if they affect training, as in early stopping, so use validation "
     "rows that are not in X"
 )
 
@@ -74,9 +74,9 @@ def notes(parameters: Mapping[str, Any], model: Any, held: Rows | None) -> tuple
         elif held is not None:
             shared = {_shares(table, held, model) for table in _tables(value, dimensions(held))}
             if True in shared:
-                found.append(f"{name} holds rows that also certify; {_VOID}")
+                found.append(f"{name} holds calibration rows; {_VOID}")
             elif None in shared:
-                found.append(f"cannot check whether {name} holds rows that also certify; {_VOID}")
+                found.append(f"cannot check whether {name} holds calibration rows; {_VOID}")
     return tuple(dict.fromkeys(found))
 
 

@@ -22,8 +22,8 @@ def _draft_beside(path: Path) -> Path:
 
 def _cannot_write(path: PathLike, error: OSError) -> InputError:
     return InputError(
-        f"cannot write {os.fspath(path)}: {error.strerror or error}; check that its folder "
-        "exists, is writable and has room. Any earlier output is unchanged"
+        f"cannot write {os.fspath(path)}: {error.strerror or error}; check that its folder exists, "
+        "is writable and has free space. Any earlier output is unchanged"
     )
 
 

@@ -88,8 +88,8 @@ def check_reading(
         if guessed and (unproven := _without_grouping(source, names, mark)):
             first = grouped[grouped // len(cells) == columns.index(unproven[0])][0]
             raise InputError(
-                f"{_cell(source, cells, columns, first)} may be a fraction or "
-                f"thousands, and other rows have the decimal mark {mark!r}; pass --thousands "
+                f"{_cell(source, cells, columns, first)} could have a decimal mark or a thousands "
+                f"separator, and other rows have the decimal mark {mark!r}; pass --thousands "
                 f"'{other}' for thousands, or write the whole column one way"
             )
         for name in names:
@@ -174,6 +174,6 @@ def _ambiguous(source: Source, cells: RawCells, column: str) -> InputError:
     row = int(_marked_numbers(source, cells.typed_text([column])).argmax())
     mark = "," if "," in cells.column(column)[row] else "."
     return InputError(
-        f"{_cell(source, cells, [column], row)} may be a fraction or thousands, and no other row "
-        f"tells which; pass --decimal '{mark}' for a fraction, or --thousands '{mark}'"
+        f"{_cell(source, cells, [column], row)} could have a decimal mark or a thousands "
+        f"separator; pass --decimal '{mark}' or --thousands '{mark}'"
     )

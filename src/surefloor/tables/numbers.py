@@ -124,7 +124,7 @@ def _expand(source: Source, cells: RawCells, column: str) -> Floats:
 def _not_a_number(source: Source, cells: RawCells, row: int, column: str) -> InputError:
     place = f"{source.where(cells.places[row])}, column {column!r}"
     value = cells.column(column)[row]
-    remedy = "mend or remove that row"
+    remedy = "fix or remove that row"
     if isinstance(value, pl.Series):
         width = _list_width(source, column)
         if len(value) == width:

@@ -9,7 +9,7 @@ import surefloor as sf
 
 FLOOR = 0.9
 # The fit's scores are all alike, so every batch looks shifted.
-IGNORE_SHIFT = "ignore:these scores are distributed differently"
+IGNORE_SHIFT = "ignore:the score distribution has shifted"
 GROUPS = ("east", "north", "south", "west")
 
 

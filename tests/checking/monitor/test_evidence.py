@@ -103,7 +103,7 @@ def test_giving_loans_as_they_close_raises_too_many_and_the_alarm_says_why():
     assert "all the rows of a period" in str(sf.monitor(certificate(), [0.5] * 9, correct=[0] * 9))
 
 
-@pytest.mark.filterwarnings("ignore:some units also came")
+@pytest.mark.filterwarnings("ignore:some units were also")
 def test_returning_units_that_fall_to_a_half_raise_the_alarm_late_in_life(rng, tmp_path):
     watch, unit = None, np.arange(100)
     for accuracy in [0.95] * 30:

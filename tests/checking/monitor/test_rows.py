@@ -80,7 +80,7 @@ def test_a_tied_batch_given_again_and_again_never_raises_the_evidence():
     rows = {"new": [0.5] * 100, "correct": np.arange(100) >= 17}
     watch = first = sf.monitor(certificate(), **rows)
     for _ in range(10):
-        with warns("may be chance"):
+        with warns("but never more"):
             watch = sf.monitor(certificate(), **rows, since=watch)
     assert watch.rows == 100
     assert watch.evidence <= first.evidence
@@ -187,7 +187,7 @@ def test_a_unit_counts_once_in_a_file_that_holds_all_earlier_rows(rng, ids):
 def test_units_that_return_or_are_not_named_get_a_warning(rng):
     rows = week(rng, 0.9, 500)
     watch = sf.monitor(certificate(), **rows, unit=np.arange(500))
-    with warns("also came in an earlier batch"):
+    with warns("were also in an earlier batch"):
         watch = sf.monitor(certificate(), **week(rng, 0.9), unit=np.arange(100), since=watch)
     assert "all the rows of a unit in one batch" in watch.conditions
     per_unit = sf.certify_scores(rows["new"], rows["correct"], unit=np.arange(500) // 5, target=0.5)

@@ -67,7 +67,7 @@ def test_has_power_and_is_saved(cert, tmp_path):
     # The truth reaches the target below 0.585 and above 0.928.
     assert loaded.accept([0.5, 0.6, 0.92, 0.98]).tolist() == [True, False, False, True]
     assert "10% of 'legit'" in str(loaded.guarantee)
-    assert "rates at which labels were kept" in str(loaded.explain(0.1))
+    assert "sampling rate" in str(loaded.explain(0.1))
 
 
 def test_rows_as_they_come_are_no_shift(cert, rng):

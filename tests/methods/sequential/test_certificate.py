@@ -91,7 +91,7 @@ def test_a_round_may_come_back_in_parts_in_any_order_among_earlier_rows(fresh):
 def test_empty_rows_are_replaced_and_may_be_filled_later(fresh):
     rows = fresh.pick(SCORE)
     labels = [None] * 30 + RIGHT[rows[30:]].tolist()
-    with pytest.warns(sf.SurefloorWarning, match="no label in 30 rows.*voids the promise"):
+    with pytest.warns(sf.SurefloorWarning, match="no label in 30 rows.*breaks the guarantee"):
         part = fresh.update(SCORE[rows], labels, ids=rows)
     others = part.pick(SCORE)
     assert len(others) == 30
@@ -264,7 +264,7 @@ def test_one_row_of_each_unit_counts_whatever_comes_back(score):
     assert len(set(rows % 500)) == len(rows) == 45
     cert = pickle.loads(pickle.dumps(cert.update(score[rows], RIGHT[rows], **given(rows))))
     for rows in (every[::2], every):
-        with pytest.warns(sf.SurefloorWarning, match="only one row of each unit"):
+        with pytest.warns(sf.SurefloorWarning, match="only that row counts"):
             cert = cert.update(score[rows], RIGHT[rows], **given(rows))
     assert cert.guarantee.rows == 500
     assert "units are independent" in str(cert.guarantee)

@@ -53,8 +53,8 @@ class Basis:
             row, column = np.argwhere(np.abs(standard[:, 1:]) > _FARTHEST)[0]
             raise InputError(
                 f"feature column {column} (counting from 0) holds {features[row, column]:g}, over "
-                f"{_FARTHEST:g} times as far from its median as is typical; correct the value, "
-                "or take the column's logarithm"
+                f"{_FARTHEST:g} times the typical distance from the column's median; correct the "
+                "value, or take the column's logarithm"
             )
         return cls(centre.copy(), scale.copy(), Span.of(standard))
 

@@ -28,9 +28,9 @@ from surefloor.support.text import printable
 # With this many distinct scores, a batch is known in any order, and is not the fit's by chance.
 _DISTINCTIVE = 10
 _RETURNS = (
-    "some units also came in an earlier batch. From now on, returning units are watched as a set "
-    "of their own. The floors are for a random row of a unit, so if its first rows are harder or "
-    "easier than its later ones, give all the rows of a unit in one batch"
+    "some units were also in an earlier batch. From now on, returning units are monitored "
+    "separately. The floors are for a random row of a unit, so if a unit's first rows are harder "
+    "or easier than its later ones, give all the rows of a unit in one batch"
 )
 
 
@@ -141,8 +141,8 @@ def entry_for(
     if repeats:
         counts = tuple(map(_doubted, counts))
         warnings.append(
-            f"this batch looks like {repeats}, so its rows were not counted. Since that may be "
-            "chance, it can lower the evidence but not raise it; ids= (--id) tells batches apart"
+            f"this batch looks like {repeats}, so its rows were not counted. It can make an alarm "
+            "less likely, but never more. Pass ids= (--id) to tell batches apart"
         )
     skipped = len(fresh) if repeats else int((~fresh).sum())
     return entry(fingerprint, identified, skipped, right, wrong, units, counts), warnings
@@ -224,8 +224,8 @@ def _first_of_each_id(rows: Checked, ids: Hashes) -> Bools:
         # Keeping the first would let the order of the rows, and so their labels, choose.
         raise InputError(
             f"row {int(differs.argmax())} (counting from 0) has the id of an earlier row but "
-            "differs from it; ids= (--id) must name one row each. For several rows of one "
-            "patient or customer, use unit= (--unit)"
+            "differs from it; ids= (--id) must be unique. For several rows of one patient or "
+            "customer, use unit= (--unit)"
         )
     return original == np.arange(len(ids))
 

@@ -43,8 +43,8 @@ def monitor(
     """Add a batch to the evidence that accepted rows are wrong more often than their floors allow.
 
     While the floors hold, the chance of ever raising an alarm is at most `alpha`, however many
-    batches follow. A row's label must not decide whether it is checked (as after a complaint) or
-    when (as when bad loans close early), and must be final. See docs/monitor.md.
+    batches follow. Each label must be final. It must not affect whether its row is checked (as
+    after a complaint), or when (as when bad loans close early). See docs/monitor.md.
     Proof: docs/proofs/monitor.md.
 
     Parameters
@@ -54,10 +54,10 @@ def monitor(
     since
         The result for the earlier batches, or its file. None starts a new monitor.
     ids
-        A name for each row, never used for another, so that no row is counted twice. Without
-        them, only a whole batch given again is recognised.
+        A unique id for each row, so that no row is counted twice. Without them, only a whole batch
+        given again is recognised.
     date
-        The day that this batch is about, as a date or as "2026-03-01". Today by default.
+        The date of this batch, as a date or as "2026-03-01". Today by default.
     alpha
         The chance of a false alarm over the monitor's whole life. It is fixed by the first batch,
         at 0.05 unless given.
@@ -65,7 +65,7 @@ def monitor(
     Returns
     -------
     Watch
-        Words when printed, with `alarm`, `alarms` and `save(path)`.
+        Prints as text. Has `alarm`, `alarms` and `save(path)`.
 
     Raises
     ------

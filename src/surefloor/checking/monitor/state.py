@@ -119,8 +119,8 @@ class State(Struct, frozen=True, forbid_unknown_fields=True):
         ):
             if own != given:
                 raise InputError(
-                    f"this monitor began with {name}={own!r}, not {given!r}, and keeps it for "
-                    f"life; pass that {name}= (--{name}), or start a new monitor in a new file"
+                    f"this monitor began with {name}={own!r}, not {given!r}, and that cannot "
+                    f"change; pass that {name}= (--{name}), or start a new monitor in a new file"
                 )
 
     def write(self, path: PathLike) -> None:

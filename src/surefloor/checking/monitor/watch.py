@@ -116,14 +116,14 @@ class Watch(Displayed):
         """What must be true of the batches, for an alarm or the lack of one to be trusted."""
         entries = self._history.state.batches
         text = (
-            "This assumes that every outcome is final, and that it did not decide when its row was "
-            "given. If outcomes take time, give all the rows of a period together, once all are "
+            "This assumes that every outcome is final, and did not affect when its row reached the "
+            "monitor. If outcomes take time, give all the rows of a period together, once all are "
             "known."
         )
         if any(entry.units for entry in entries):
             text += (
                 " It also assumes that a unit's first rows are neither harder nor easier than its "
-                "later ones, and that its outcomes do not decide whether it returns. If that may "
+                "later ones, and that its outcomes do not affect whether it returns. If that may "
                 "be untrue, give all the rows of a unit in one batch."
             )
         if any(entry.fingerprint and not entry.identified for entry in entries):
@@ -168,7 +168,7 @@ class Watch(Displayed):
         if verbose and self.rows and not self.alarm:
             blocks.append(
                 f"The strongest evidence, against {where(*list(tracks)[tracks.latest.argmax()])}, "
-                f"is {floor_text(100 * self.evidence, 1)}% of what raises the alarm."
+                f"is {floor_text(100 * self.evidence, 1)}% of the alarm threshold."
             )
         blocks.append(self._latest_batches(10 if verbose else 3))
         if self.batches and (skipped := self._history.state.batches[-1].skipped):

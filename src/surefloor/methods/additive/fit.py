@@ -51,16 +51,16 @@ class Additive(Part):
         floor, group, curves = so_far.floor, int(row.group[0]), fit.curves
         rows, own = int(curves.rows.sum()), int(curves.rows[group])
         text = (
-            f"Floor {floor_text(floor)}: no additive model that the "
-            f"{counted(rows, 'labelled row')} leave plausible gives less at this score. They all "
-            f"count, and {own:,} of them are of {curves.groups.name(group)}."
+            f"Floor {floor_text(floor)}: the lowest value at this score among the additive models "
+            f"consistent with all {counted(rows, 'labelled row')}, of which {own:,} are in "
+            f"{curves.groups.name(group)}."
         )
         return AdditiveExplanation(floor, so_far.prediction, text, rows, own)
 
     def view(self, reader: ScoreExtractor, view: StepView) -> StepView:
         about = (
             "The groups share their evidence in one model, so a combination with few labelled "
-            "rows, or none, leans on the assumption. A value that the fit never saw gets floor 0."
+            "rows, or none, relies on the assumption. A value that the fit never saw gets floor 0."
         )
         sides = tuple(replace(side, windows=None) for side in view.sides)
         return replace(view, sides=sides, about_groups=about, about_target="")

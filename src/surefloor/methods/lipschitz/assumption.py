@@ -144,9 +144,9 @@ class Lipschitz(Assumption):
             f"the labelled rows refute {stated} on the {self.scale} scale, with "
             f"{percent(1 - delta)} confidence: the probability of "
             f"{schema.classes[crossing.label]!r} is at least {crossing.floor:.3f} in one cell and "
-            f"at most {crossing.ceiling:.3f} in another, which takes {needed}. That is only a "
-            "lower bound, and the truth may be far larger: choose from what you know of the "
-            "problem, or use certify_scores (--score), which needs no constant"
+            f"at most {crossing.ceiling:.3f} in another, which needs {needed}. The true constant "
+            "may be far larger: choose it from what you know of the problem, or use certify_scores "
+            "(--score), which needs no constant"
         )
 
 

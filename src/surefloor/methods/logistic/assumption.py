@@ -27,9 +27,9 @@ _SLOW = 1000  # rows scored a second
 class Logistic(Assumption):
     """There are two labels, and their log-odds are linear in the features.
 
-    A floor is the least probability under any weights that the labels leave plausible. It works in
-    many dimensions and with columns in any units, but the assumption is strong, and most raw tables
-    refute it. From few rows, the saved certificate holds them. Proof: docs/proofs/logistic.md.
+    A floor is the lowest probability over a confidence region for the weights. It works in many
+    dimensions and any units, but the assumption is strong, and most raw tables refute it. With few
+    rows, the saved certificate contains them. Proof: docs/proofs/logistic.md.
 
     Parameters
     ----------
@@ -69,8 +69,8 @@ class Logistic(Assumption):
             raise InputError(
                 f"too few rows for Logistic: {counted(census.rows, 'labelled row')} for "
                 f"{counted(census.width, 'column')}. It needs more than {census.width + 1:,}, and "
-                "about a hundred for each column to be of use; label more rows, use fewer "
-                "columns, or certify a model's scores instead"
+                "about 100 per column for useful floors; label more rows, use fewer columns, or "
+                "certify a model's scores instead"
             )
         linear = f"the log-odds of {sides.classes[sides.positive]!r} are linear in the features"
         positive = labelled.labels.among(sides.classes) == sides.positive
@@ -118,8 +118,8 @@ def _untested(fit: LogisticFit, positive: Bools) -> list[str]:
     return [
         f"too few rows to test that the log-odds are linear: {counted(int(count), 'row')} of "
         f"{fit.classes[rarer]!r}, where about {needed:,} are needed. If they are not linear, "
-        "floors can be far too high, so each label's floors are capped at what counting its rows "
-        "shows. Label more rows, or audit with fresh labels before you rely on these floors"
+        "floors can be far too high, so each label's floors are capped by a bound from simple "
+        "counts. Label more rows, or audit with fresh labels before you rely on them"
     ]
 
 
@@ -144,10 +144,10 @@ def _shortfall(fit: LogisticFit, features: Features) -> list[str]:
     if (floors >= targets).any():
         return []
     return [
-        f"few rows or none will reach the target: the floors of the labelled rows go up to about "
+        "few rows or none will reach the target: the floors of the labelled rows go up to about "
         f"{floor_text(floors.max(), 2)}, from {counted(len(order), 'row')} for "
-        f"{counted(fit.region.basis.rank, 'weight')}; label more rows, use fewer or more telling "
-        "columns, or lower the target"
+        f"{counted(fit.region.basis.rank, 'weight')}; label more rows, use fewer or more "
+        "informative columns, or lower the target"
     ]
 
 

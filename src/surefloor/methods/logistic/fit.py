@@ -76,13 +76,13 @@ class LogisticFit(FeatureFit):
         estimate = float(expit(sign * log_odds))
         ceiling = 1 - float(np.delete(self.floors_at(point)[0], label).sum())
         text = (
-            f"Floor {floor_text(floor)} for {name!r}: no weights that the "
-            f"{counted(self.header.guarantee.rows, 'labelled row')} leave plausible give less. The "
+            f"Floor {floor_text(floor)} for {name!r}: the lowest value among the weights "
+            f"consistent with the {counted(self.header.guarantee.rows, 'labelled row')}. The "
             f"likeliest weights give {estimate:.4f}, which is an estimate; sampling costs "
             f"{estimate - floor:.4f}."
         )
         if self.caps is not None:
-            text += " The rows are few, so floors are also capped at what counting them shows."
+            text += " The rows are few, so floors are also capped by a bound from simple counts."
         return LogisticExplanation(floor, name, text, estimate, ceiling)
 
     def map_view(self) -> MapView:

@@ -55,8 +55,8 @@ def _require_agreement(labels: Ints, pairs: Ints) -> None:
         first, second = sorted(pairs[:, differ.argmax()])
         raise AssumptionRefuted(
             f"rows {first} and {second} (counting from 0) have different labels, yet steps shorter "
-            "than the margin join them, directly or through unlabeled. Check their labels, or "
-            "lower the margin; for noisy labels use Lipschitz (--lipschitz)",
+            "than the margin join them, directly or through unlabelled points. Check their labels, "
+            "or lower the margin; for noisy labels use Lipschitz (--lipschitz)",
             rows=(first, second),
         )
 

@@ -57,8 +57,8 @@ def learn_signals(
         held = replace(held, score=_in_bands(held.score, signals.applied(tuning).score))
     elif reader.width > 1:
         notes += (
-            f"there are too few labelled rows or errors to weigh {reader.width} scores, so the "
-            f"floors rest on {reader.score_names[0]} alone; label more rows to use the others",
+            f"there are too few labelled rows or errors to combine {reader.width} scores, so the "
+            f"floors use {reader.score_names[0]} alone; label more rows to use the others",
         )
     return signals, held, notes
 

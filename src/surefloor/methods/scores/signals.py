@@ -33,13 +33,13 @@ from surefloor.methods.scores.reference import Reference
 FEWEST_ROWS = 50  # below this, no rows are set aside, and there is no gate
 _FARTHEST = 1e6  # in standard deviations
 _OUTDATED = (
-    "this certificate's distance signals are from an earlier release, whose ranking could give a "
-    "much-repeated row too high a floor. Its floors are unchanged; it should be fitted again"
+    "this certificate's distance signals are from an earlier release, whose ranking could give too "
+    "high a floor to a row with many duplicates. Its floors are unchanged; fit it again"
 )
 _FEW_VALUES = (
     "this certificate is from an earlier release, and its ranking combines a signal that has few "
-    "values ({}), so its floors may be too high. They are unchanged; fit it again, with any "
-    "rating or check among its scores given as by= (--by)"
+    "values ({}), so its floors may be too high. They are unchanged; fit it again, and give any "
+    "rating or pass/fail score as by= (--by)"
 )
 
 
@@ -177,8 +177,8 @@ class Signals(Part):
             "outlier_gate": f"none (it needs {FEWEST_ROWS} labelled rows)"
             if self.farthest is None
             else f"over {self.farthest:.4g} standard deviations from every training row kept",
-            "privacy": f"this certificate holds {counted(len(points), 'training row')}; "
-            "share it only as you would share them",
+            "privacy": f"this certificate holds {counted(len(points), 'training row')}; protect it "
+            "as you protect that data",
         }
 
     def contents(self) -> dict[str, Any]:

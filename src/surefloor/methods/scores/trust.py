@@ -47,7 +47,7 @@ def trust_score(
     Raises
     ------
     InputError
-        If the reference has gaps, or other columns than X.
+        If the reference has missing values, or other columns than X.
 
     Examples
     --------

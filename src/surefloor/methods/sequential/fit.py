@@ -95,20 +95,20 @@ class SequentialFit(LearningFit):
         if by_position and (shortlist.moved or shrunk):
             raise InputError(
                 "with no ids, rows are known by their position, but rows of this pool have been "
-                "moved or removed, so some would be counted twice. Restore the pool of the start. "
-                "If `update` had ids= (--id), give the pool's ids here too"
+                "moved or removed, so some would be counted twice. Restore the pool that `start` "
+                "was given. If `update` had ids= (--id), give the pool's ids here too"
             )
         if 2 * shortlist.moved > shortlist.labelled:
             warn(
-                f"{counted(shortlist.moved, 'id')} in this pool came back earlier with another "
-                "score or group. If the ids or the model have changed, rows may be counted twice, "
-                "which voids the promise; give the pool of the start, or start again"
+                f"{counted(shortlist.moved, 'id')} in this pool had a different score or group in "
+                "an earlier update. If the ids or the model have changed, rows may be counted "
+                "twice, which breaks the guarantee; use the original pool, or start again"
             )
         if len(positions) < request.total:
             warn(
                 f"found only {len(positions):,} of the {counted(request.total, 'row')} wanted; the "
-                "pool has no more new rows at the scores needed. Give one with more rows, and "
-                "check that they have a score, and any group and prediction of the start"
+                "pool has no more new rows at the scores needed. Give a larger pool, and check "
+                "that its rows have scores, and groups and predictions that `start` saw"
                 + ". With units, give `start` the same ids= (--id) as here"
                 * bool(self.drawn)
             )
@@ -254,8 +254,8 @@ class SequentialFit(LearningFit):
         if self.refuted is None:
             raise InputError(
                 "--undo takes back only an update that refuted the campaign, since dropping any "
-                "other would void the promise. To correct labels, start again and reuse them with "
-                "`pick --known`"
+                "other would break the guarantee. To correct labels, start again and reuse them "
+                "with `pick --known`"
             )
         before = self.refuted.before
         removed = counted(self.header.guarantee.rows - before.header.guarantee.rows, "label")

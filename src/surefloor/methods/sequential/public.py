@@ -140,7 +140,7 @@ def _require_same_ids(labelled: Ledger, score: Floats, ids: Hashes, given: bool)
         return
     if not given or np.isin(labelled.ids, id_hashes(np.arange(len(ids)), "ids")).all():
         raise InputError(
-            "the labelled rows are in this pool, but `update` knew them by other ids, so they "
-            "would be picked again for ever. Give `pick` and `update` the same ids=; without "
-            "any, `pick` uses positions"
+            "the labelled rows are in this pool, but `update` got different ids for them, so they "
+            "would be picked again and again. Give `pick` and `update` the same ids=; without any, "
+            "`pick` uses positions"
         )

@@ -53,12 +53,12 @@ def describe(
     troubles = (
         (
             receipt.empty,
-            "no label in {}. Others will be picked instead. Leaving rows empty because they are "
-            "hard voids the promise: label those, if need be as wrong",
+            "no label in {}. Others will be picked instead. Skipping rows because they are hard "
+            "breaks the guarantee: label them, and if unsure, mark them as wrong",
         ),
         (
             receipt.changed,
-            "a changed label in {}. The first label stands; two different labels in one update "
+            "a changed label in {}. The first label is kept; two different labels in one update "
             "count as wrong. To correct labels, start again and reuse them with `pick --known`",
         ),
         (
@@ -73,8 +73,8 @@ def describe(
         ),
         (
             receipt.outside & not_drawn,
-            "ignored {}: only one row of each unit counts, which was drawn from the pool at the "
-            "start. Label the rows that `pick` chooses",
+            "ignored {}: `start` drew one row of each unit, and only that row counts. Label the "
+            "rows that `pick` chooses",
         ),
     )
     kinds = (receipt.new, receipt.repeated, *(rows for rows, _ in troubles))

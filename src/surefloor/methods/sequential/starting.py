@@ -66,6 +66,6 @@ def _doubts(campaign: Campaign) -> list[str]:
         return []
     return [
         f"a target of {percent(target)} takes at least {needed:,} labels in a group even if all "
-        f"are right, but the budget is {campaign.budget:,} and the pool has {largest:,} rows in a "
-        "group at most; raise those, lower the target or use fewer groups"
+        f"are right, but the budget is {campaign.budget:,} and the pool has {largest:,} rows in "
+        "its largest group; use a larger budget or pool, lower the target or use fewer groups"
     ]

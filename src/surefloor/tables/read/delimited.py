@@ -210,7 +210,7 @@ class DelimitedSource(Source):
             raise InputError(
                 f"{self.where(places[row])} has {shown(unnamed[first])} in column "
                 f"{self._unnamed[index] + 1}, which has no name and is empty above; name that "
-                "column in the header, or mend the row"
+                "column in the header, or fix the row"
             )
         return cells
 
@@ -229,7 +229,7 @@ class DelimitedSource(Source):
         else:
             lacking = [name for name, at in self._layout.positions.items() if at >= len(cells)]
             detail = f"it ends before column {lacking[0] if lacking else width!r}"
-            remedy = "mend or remove that row"
+            remedy = "fix or remove that row"
         return InputError(
             f"{self.where(line)} has {counted(len(cells), 'cell')} but the table has "
             f"{counted(width, 'column')}: {detail}, in {shown(text.decode().rstrip())}; {remedy}, "
@@ -239,7 +239,7 @@ class DelimitedSource(Source):
     def _misquoted(self, line: int, text: bytes, reason: str) -> InputError:
         if "field limit" in reason:
             return limits.row_too_long(self.where(line))
-        fault = "is never closed" if "end of data" in reason else "does not close at a cell's end"
+        fault = "is never closed" if "end of data" in reason else "is not closed properly"
         cells = next(replace(self._dialect, quote="").reader([text.decode()]), [])
         quote = self._dialect.quote
         opened = (i for i, cell in enumerate(cells) if cell[:1] == quote != cell[1:][-1:])

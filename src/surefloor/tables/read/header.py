@@ -179,7 +179,7 @@ def _fitted(
             if split or any(len(cells) != width for cells in data):
                 return header
             source.column_hint = f"every row ends before {listing(lacking)}"
-            source.note(f"{source.column_hint}, which the header names last, so that is left out")
+            source.note(f"{source.column_hint}, so that part of the header is ignored")
         return header[:width]
     if any(len(cells) == len(header) for cells in data):
         return header
