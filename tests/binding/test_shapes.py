@@ -125,7 +125,10 @@ def test_wide_sparse_vectors_come_in_short_batches_or_are_refused(run, monkeypat
 
 def test_numbered_columns_are_paired_with_the_classes_by_number(run):
     save("a.csv", y=Y, p_10=PROBA[:, 2], p_8=PROBA[:, 0], p_9=PROBA[:, 1])
-    assert "by number" in run(FIT.format("a.csv --label y --proba p_ --classes ant,bee,fly")).err
+    assert (
+        "numeric column order"
+        in run(FIT.format("a.csv --label y --proba p_ --classes ant,bee,fly")).err
+    )
     assert np.array_equal(scored(run, "a.csv"), clean_floors())
 
 

@@ -87,17 +87,17 @@ def test_too_few_rows_to_tell_can_still_fail(cert):
 
 def test_the_rows_of_the_fit_are_recognised_in_any_order(cert):
     score, correct, by = (column[::-1] for column in draw(np.random.default_rng(1), 20_000))
-    with pytest.warns(sf.SurefloorWarning, match="rows of the fit"):
+    with pytest.warns(sf.SurefloorWarning, match="used for the fit"):
         sf.audit(cert, score, correct, by=by)
     X, y = sf.distributions.ramp().sample(10_000, 0)
-    with pytest.warns(sf.SurefloorWarning, match="rows of the fit"):
+    with pytest.warns(sf.SurefloorWarning, match="used for the fit"):
         sf.audit(sf.certify(X, y, sf.Grid(3, 0.1)), X[::-1], y[::-1].astype(str))
 
 
 def test_without_labels_it_reports_the_shift(cert, rng):
     score, _, by = draw(rng, 3000)
     same = sf.audit(cert, score, by=by)
-    with pytest.warns(sf.SurefloorWarning, match="distributed differently"):
+    with pytest.warns(sf.SurefloorWarning, match="distribution has shifted"):
         moved = sf.audit(cert, score / 2, by=by)
     assert (same.verdict, same.checks, same.accepted_accuracy) == ("no labels", (), None)
     assert same.shift < 0.04

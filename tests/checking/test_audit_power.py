@@ -67,6 +67,6 @@ def test_the_shortfall_is_where_the_audit_starts_to_fail():
 
 def test_the_rows_of_the_fit_do_not_pass():
     cert = sf.certify_scores([0.9] * 400, [True] * 400)
-    with pytest.warns(sf.SurefloorWarning, match="rows of the fit"):
+    with pytest.warns(sf.SurefloorWarning, match="used for the fit"):
         result = sf.audit(cert, [0.9] * 400, [True] * 400)
     assert (result.passed, result.same_rows) == (False, True)

@@ -11,7 +11,7 @@ def test_audit_exit_statuses(run, tables):
     _, new = tables
     run(f"{FIT} --by site")
     assert run("audit m.sfc new.csv").out.startswith("Passed")
-    assert "rows of the fit" in run("audit m.sfc fit.csv", 4).err
+    assert "used for the fit" in run("audit m.sfc fit.csv", 4).err
     new.drop("label").write_csv("unlabelled.csv")
     assert json.loads(run("audit m.sfc unlabelled.csv --json").out)["verdict"] == "no labels"
     new.head(10).write_csv("few.csv")

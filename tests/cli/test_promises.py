@@ -101,7 +101,7 @@ def test_verdicts_as_the_label_of_a_risk_score_get_a_warning(run):
         ("--score ok --correct ok", "also given as --score"),
         ("--score s --correct ok --label label", "either --label or --correct"),
         ("--score s --score s --correct ok", "twice"),
-        ("--score s --prediction c --label label --meaning x", "--meaning says"),
+        ("--score s --prediction c --label label --meaning x", "--meaning describes"),
         ("--score s --prediction c --label label --sampled 7=0.5", "7"),
         ("--score s --correct ok --prediction c --sampled 7=0.5", "7"),
     ],

@@ -242,7 +242,7 @@ def test_a_retrained_model_reuses_labels_only_in_whole_rounds(run, sheet):
     fill("next.csv")
     read("next.csv")[:30].write_csv("top.csv")
     read("next.csv")[30:].write_csv("rest.csv")
-    assert "30 of its 60 rows" in run("update new.sfc top.csv", 2).err
+    assert "30 of this sheet's 60 rows" in run("update new.sfc top.csv", 2).err
     run("update new.sfc top.csv rest.csv -o reused.sfc")
     run("update new.sfc fresh.csv")
     assert saved("reused.sfc") == saved("new.sfc")

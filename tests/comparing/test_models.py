@@ -147,7 +147,7 @@ def test_names_stay_text_in_a_notebook_and_in_the_chart():
         ({"a": SCORE}, {}, "model 'a': give a pair"),
         ({"a": ([np.nan], [1])}, {}, "model 'a': score"),
         (MODELS | {"a": ([1], [1])}, {}, "the same rows"),
-        ({"a": (np.column_stack([SCORE, SCORE]), RIGHT)}, {}, "one score a row"),
+        ({"a": (np.column_stack([SCORE, SCORE]), RIGHT)}, {}, "combine several scores"),
         (MODELS, {"target": None}, "give a target"),
         (MODELS, {"target": {"a": 0.9}}, "one target"),
         (MODELS, {"cost": {"small": 1}}, "'large' and 'review'"),

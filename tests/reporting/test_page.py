@@ -132,7 +132,7 @@ def test_a_failed_audit_is_said_first_and_marks_its_group():
 def test_the_rows_of_the_fit_earn_no_pass(rng):
     rows = scored(rng, 2000)
     certificate = sf.certify_scores(*rows, target=0.9)
-    with pytest.warns(sf.SurefloorWarning, match="rows of the fit"):
+    with pytest.warns(sf.SurefloorWarning, match="used for the fit"):
         assert "shows nothing" in sf.report(certificate, *rows).html
 
 

@@ -82,7 +82,7 @@ def test_certifying_rows_are_found_in_any_parameter(packing):
 def test_a_closed_container_is_never_cut_and_never_passes_unchecked():
     with pytest.raises(sf.InputError, match="X is a Pool"):
         wrap(Recording()).fit(Pool(X, Y), Y)
-    with pytest.warns(sf.SurefloorWarning, match="^eval_set holds rows"):
+    with pytest.warns(sf.SurefloorWarning, match="^eval_set holds calibration rows"):
         wrap(Recording()).fit(X, Y, eval_set=Pool(X, Y))
     with pytest.warns(sf.SurefloorWarning, match="^cannot check whether eval_set"):
         wrap(Coarse()).fit(X, Y, eval_set=Pool(X[:99], Y[:99]))
@@ -94,7 +94,7 @@ def test_a_closed_container_is_never_cut_and_never_passes_unchecked():
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_lightgbms_own_keywords():
     model = lightgbm.LGBMClassifier(n_estimators=3, verbose=-1, n_jobs=1)
-    with pytest.warns(sf.SurefloorWarning, match="^eval_X holds rows"):
+    with pytest.warns(sf.SurefloorWarning, match="^eval_X holds calibration rows"):
         wrap(model).fit(X, Y, eval_X=(X[:99],), eval_y=(Y[:99],))
 
 

@@ -48,7 +48,7 @@ def test_each_column_keeps_its_own_decimal_mark(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("cell", "fault"), [("0,5", "does not go"), ("1,234", "may be"), ("x", "is")]
+    ("cell", "fault"), [("0,5", "does not go"), ("1,234", "could have"), ("x", "is")]
 )
 def test_a_bad_cell_among_many_columns_is_named(tmp_path, cell, fault):
     text = f"a;b;c\n0.5;0.5;0.5\n0.5;0.5;0.5\n0.5;{cell};0.5\n"

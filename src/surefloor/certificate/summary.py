@@ -50,7 +50,7 @@ def notices(fit: "Fit") -> list[str]:
         privacy = [f"Privacy: {facts['privacy']}"]
     elif facts.get("holds_training_rows"):
         privacy = [
-            "Privacy: this certificate contains labelled rows, and a map of its floors can reveal "
+            "Privacy: this certificate holds labelled rows, and a map of its floors can reveal "
             "them; protect both as you protect that data"
         ]
     return [f"{sentence(t).rstrip('.')}." for t in (*fit.caveats, *privacy, *fit.header.notes)]

@@ -193,8 +193,8 @@ def rows_as_taken(policy: Policy, outcomes: Outcomes) -> str:
         )
     elif policy.fit.header.sampled and outcomes.labelled:
         words.append(
-            "The fit's rows were sampled by label. If these rows were too, give their rates with "
-            "sampled= (--sampled)."
+            "Unlike in the fit, these rows are treated as not sampled by label. If they were, give "
+            "the rates with sampled= (--sampled)."
         )
     return " ".join(words)
 

@@ -102,8 +102,8 @@ def top_notes(
             return (
                 f"the {counted(int(rows[at]), 'best-scored row')}{f' of {name}' if name else ''} "
                 f"are {hits[at] / rows[at]:.1%} right, but their floors promise "
-                f"{promised[at] / rows[at]:.1%}: accuracy seems to fall at the highest scores, so "
-                f"those floors may be too high; fit with {remedy}",
+                f"{promised[at] / rows[at]:.1%}: accuracy seems to fall at the top, so those "
+                f"floors may be too high; fit with {remedy}",
             )
     return ()
 

@@ -181,7 +181,7 @@ def test_other_bad_arguments_are_named():
 @pytest.mark.parametrize(("scale", "stretch"), [("probability", 1), ("log-odds", 4)])
 @pytest.mark.parametrize("constant", [0, 1])
 def test_too_small_a_constant_is_refuted(cert, scale, stretch, constant):
-    with pytest.raises(sf.AssumptionRefuted, match="only a lower bound") as caught:
+    with pytest.raises(sf.AssumptionRefuted, match="may be far larger") as caught:
         sf.certify(X, Y, sf.Lipschitz(constant, scale))
     smallest = caught.value.smallest_constant
     assert smallest == pytest.approx(stretch * cert.smallest_constant)

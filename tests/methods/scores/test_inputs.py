@@ -122,7 +122,7 @@ def test_only_the_order_of_scores_matters(rows, cert):
 
 def test_a_change_of_units_goes_to_review(rows, cert):
     percent = 100 * rows[0][rows[0] > 0.03]
-    with pytest.warns(sf.SurefloorWarning, match="distributed differently"):
+    with pytest.warns(sf.SurefloorWarning, match="distribution has shifted"):
         assert not cert.accept(percent).any()
     assert cert.floor([90])[0] == cert.floor([1])[0]
     assert cert.accept([90], check_range=False)[0]

@@ -112,7 +112,7 @@ def test_a_refutation_by_a_few_large_blocks_names_the_copies_and_the_advice_work
     unit = np.repeat(np.arange(1500), np.where(np.arange(1500) < 20, 60, 1))
     risk = rng.random(1500)
     label = rng.random(1500) < 0.2 + 0.6 * risk
-    with pytest.raises(sf.AssumptionRefuted, match=r"copies.*unit="):
+    with pytest.raises(sf.AssumptionRefuted, match=r"duplicate rows.*unit="):
         sf.certify(risk[unit], label[unit], sf.Monotone(), target=0.6)
     assert sf.certify(risk[unit], label[unit], sf.Monotone(), target=0.6, unit=unit).accept([0.95])
 

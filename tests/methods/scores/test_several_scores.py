@@ -53,7 +53,7 @@ def test_the_order_of_the_rows_changes_nothing(rows):
 
 def test_few_rows_all_go_to_the_first_score(rows):
     frame, correct = rows[0][:400], rows[1][:400]
-    with pytest.warns(sf.SurefloorWarning, match="rest on own alone"):
+    with pytest.warns(sf.SurefloorWarning, match="use own alone"):
         cert = sf.certify_scores(frame, correct, target=0.8)
     alone = sf.certify_scores(frame["own"], correct, target=0.8)
     assert np.array_equal(cert.floor(frame), alone.floor(frame["own"]))
@@ -77,9 +77,9 @@ def test_normal_scores_match_the_ranks_and_never_leave_their_range(seed, digits)
 
 @pytest.mark.parametrize("name", ["signals", "signals-ranking"])
 def test_a_released_ranking_asks_to_be_fitted_again(name, tmp_path):
-    with pytest.warns(sf.SurefloorWarning, match="fitted again"):
+    with pytest.warns(sf.SurefloorWarning, match="fit it again"):
         sf.load(RELEASED / f"formats/v1/{name}.sfc").save(tmp_path / "again.sfc")
-    with pytest.warns(sf.SurefloorWarning, match="fitted again"):
+    with pytest.warns(sf.SurefloorWarning, match="fit it again"):
         sf.load(tmp_path / "again.sfc")
-    with pytest.warns(sf.SurefloorWarning, match="fitted again"):
+    with pytest.warns(sf.SurefloorWarning, match="fit it again"):
         pickle.loads((RELEASED / f"pickles/v1/{name}.pickle").read_bytes())

@@ -80,7 +80,7 @@ def test_a_slight_fall_at_the_top_gets_a_note(rng):
 @pytest.mark.parametrize(
     ("places", "chances", "remedy"),
     [
-        ([0, 0.7, 1], [0.5, 0.99, 0.8], 'surest, assume shape="unimodal"'),
+        ([0, 0.7, 1], [0.5, 0.99, 0.8], 'highest scores, assume shape="unimodal"'),
         ([0, 1], [0.99, 0.5], "reverse=True"),
         ([0, 0.5, 1], [1, 0.5, 0.95], "probability of one class.*--risk"),
     ],

@@ -109,5 +109,5 @@ def test_the_audit_counts_units(visits, rng):
     assert (result.passed, result.rows) == (True, 2000)
     with pytest.warns(sf.SurefloorWarning, match="name their units"):
         sf.audit(cert, score, fresh)
-    with pytest.warns(sf.SurefloorWarning, match="rows of the fit"):
+    with pytest.warns(sf.SurefloorWarning, match="used for the fit"):
         assert sf.audit(cert, score, correct, unit=patient).same_rows

@@ -146,7 +146,7 @@ def test_a_refuted_campaign_has_its_labels_and_accepts_nothing():
 
 def test_a_shift_is_measured_from_the_pool(done):
     done.accept(SCORE)
-    with pytest.warns(sf.SurefloorWarning, match="distributed differently"):
+    with pytest.warns(sf.SurefloorWarning, match="distribution has shifted"):
         done.accept(SCORE[(SCORE > 0.5) & (SCORE < 0.8)])
 
 
