@@ -262,6 +262,20 @@ def test_labels_in_the_pool_count_only_in_whole_rounds(run, form):
     assert sf.load("m.sfc").guarantee.rows == 60
 
 
+def test_na_is_no_label_and_picking_again_keeps_corrections(run):
+    some = pl.when(pl.int_range(ROWS) % 3 == 0).then(pl.Series(LABEL)).otherwise(pl.lit("NA"))
+    POOL.with_columns(label=some).write_csv("pool.csv")
+    run(f"start pool.csv {FLAGS} --label label -o m.sfc")
+    for _ in range(2):
+        assert "kept as" not in run("pick m.sfc pool.csv -o sheet.csv").err
+    sheet = read("sheet.csv")
+    assert 20 < sheet["label"].null_count() < 60
+    sheet.with_columns(pl.col("label").fill_null("NA")).write_csv("na.csv")
+    assert "'NA' (leave the cell empty)" in run("update m.sfc na.csv", 2).err
+    sheet.with_columns(pl.col("label") + "s").write_csv("sheet.csv")
+    assert "kept as" in run("pick m.sfc pool.csv -o sheet.csv").err
+
+
 def test_an_audit_says_that_the_campaign_has_used_a_sheet(run, sheet):
     assert "already used the labels of 60 rows" in run("audit clean.sfc sheet.csv", 4).err
     assert "already used" not in run("audit m.sfc sheet.csv", 4).err

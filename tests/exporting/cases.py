@@ -421,6 +421,11 @@ TYPED = {
         pl.Series("day", [datetime(2024, 3, 1, 0, 0, 0, 999_999), datetime(2024, 3, 1, 0, 0, 1)]),
         ["weak segment", ""],
     ),
+    "dates that were cut short": (
+        "weak_segments",
+        pl.Series("day", ["2024-03-2", "2024-03-02 10:3", "2024-03-02t", "2024-03-02 10:00:00123"]),
+        ["bad value"] * 4,
+    ),
     "a time in another zone": (
         "weak_segments",
         pl.Series("day", ["2024-02-28T23:00:00-05:00"]),
@@ -439,8 +444,8 @@ TYPED = {
     ),
     "text scores": (
         "scores",
-        pl.Series("score", ["0.99", "9.9e-1", "NA", "", "NaN", "1e999"]),
-        ["", "", *["bad value"] * 4],
+        pl.Series("score", ["0.99", "9.9e-1", "NA", "", "NaN", "1e999", "0.9_9"]),
+        ["", "", *["bad value"] * 5],
     ),
 }
 

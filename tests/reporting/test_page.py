@@ -9,7 +9,7 @@ import pytest
 import surefloor as sf
 from surefloor.certificate import Policy, Query, fit_of
 from surefloor.certificate.cutoffs import span_text
-from surefloor.certificate.guarantee import CONDITIONS, floor_text
+from surefloor.certificate.guarantee import floor_text
 from surefloor.checking.evidence import Evidence
 from surefloor.data.batches import in_memory
 from surefloor.data.labels import Labels
@@ -35,7 +35,8 @@ def test_every_kind_shows_its_promise_and_the_librarys_numbers(name):
     result = made.report()
     certificate, page = made.certificate, Page(result.html)
     assert result.audit == sf.audit(certificate, made.new, made.y, **made.given, **made.about)
-    for words in (str(certificate.guarantee), *CONDITIONS, result.audit.summary):
+    conditions = certificate._fit.header.conditions
+    for words in (str(certificate.guarantee), *conditions, result.audit.summary):
         assert page.text.count(words) == 1
     assert all(note[1:] in page.text for note in certificate.notes)
     if certificate.target is not None and not made.about:

@@ -162,3 +162,11 @@ def test_groups_that_share_their_evidence_get_no_estimate():
     assert "share their evidence" in page.text
     assert "Labels lacking" not in page.text
     assert "floors of its own" not in page.text
+
+
+def test_a_condition_has_an_exception_only_where_the_guarantee_allows_for_it():
+    score = np.linspace(0, 1, 400)
+    plain = sf.certify_scores(score, score > 0.1, target=0.5)
+    units = sf.certify_scores(score, score > 0.1, target=0.5, unit=np.arange(400))
+    pages = [Page(sf.report(one).html).first for one in (plain, units)]
+    assert ["named as one unit" in page for page in pages] == [False, True]

@@ -15,12 +15,13 @@ from surefloor.binding.matching import match
 from surefloor.binding.pick_codes import Codes
 from surefloor.binding.source import TableSource
 from surefloor.curves.learning import Candidates, LearningFit, Placed
-from surefloor.data.arrays import Bools, Ints
+from surefloor.data.arrays import Ints
 from surefloor.data.batches import Batches, Stream
 from surefloor.data.hashing import Hashes
 from surefloor.data.identities import id_hashes
 from surefloor.data.labels import spelling
 from surefloor.errors import InputError
+from surefloor.segments.context import GAPS, text_key
 from surefloor.tables import Batch, unescape_formulas
 from surefloor.tables.cells import ByColumn
 from surefloor.tables.read.delimited import DelimitedSource
@@ -132,12 +133,14 @@ class Picking:
             )
         return self.layout.without("by", "unit").used
 
-    def filled(self, batches: list[Batch], known: list[str | None]) -> Bools:
-        """Which picked rows have a label already: a known one, or one in the pool's own column."""
-        filled = np.array([label is not None for label in known], dtype=bool)
+    def labels(self, batches: list[Batch], known: list[str | None]) -> list[str | None]:
+        """Each picked row's label so far: a known one, or else that in the pool's own column."""
         if (own := self.source.table.lookup(self.outcome)) is None:
-            return filled
-        return filled | ~np.concatenate([filled[:0], *(batch.is_blank(own) for batch in batches)])
+            return known
+        gaps = set(GAPS) - set(map(text_key, self.fit.label_choices))
+        cells = (cell for batch in batches for cell in batch.column(own).cast(pl.String))
+        kept = (None if cell is None or text_key(cell) in gaps else cell for cell in cells)
+        return [one or other for one, other in zip(known, kept, strict=True)]
 
     def sheet(
         self, batches: list[Batch], positions: Ints, codes: Codes, known: list[str | None],
@@ -145,20 +148,17 @@ class Picking:
     ) -> Iterator[tuple[Batch, pl.DataFrame]]:  # fmt: skip
         """The picked rows, and the columns to add to them."""
         table, labels = self.source.table, pl.Series(self.outcome, known, pl.String)
-        if self.filled(batches, known).any():
+        if any(known):
             codes = codes.copy()
             codes["together"] = len(codes)
         choices = map(spelling, self.fit.label_choices) if self.role == "label" else "10"
         # An xlsx sheet offers the values of an Enum as a drop-down.
         offered = pl.Enum(list(dict.fromkeys([*choices, *filter(None, known)])))
-        own, done = table.lookup(self.outcome), 0
+        done = 0
         for batch in batches:
             rows, done = slice(done, done + len(batch)), done + len(batch)
             added = [pl.Series(POSITION, positions[rows])] if self.id is None else []
-            if own is None:
-                added.append(labels[rows].cast(offered) if drop_down else labels[rows])
-            elif any(known):
-                added.append(labels[rows].fill_null(batch.column(own).cast(pl.String)))
+            added.append(labels[rows].cast(offered) if drop_down else labels[rows])
             texts = map(pick_codes.encode, codes[rows])
             added.append(pl.Series(pick_codes.COLUMN, list(texts), pl.String))
             replaced = filter(None, (table.lookup(column.name) for column in added))

@@ -4,19 +4,9 @@ from dataclasses import dataclass
 
 from surefloor.errors import counted
 
-CONDITIONS = (
-    "The labelled rows were not used to train, tune or choose the model, beyond any comparison "
-    "that the guarantee names.",
-    "The labelled rows are independent: no item appears many times, and none was kept or dropped "
-    "because of its label, beyond any units and rates that the guarantee names.",
-    "No other model, rule or column chose which rows were labelled, or which are sent here, "
-    "unless the guarantee names it.",
-    "The target and the settings were chosen before seeing the result. Nobody fitted several "
-    "times and kept the best result.",
-    "A score, or a set of features, means the same on new data as it did on the labelled data.",
-)
+ONLY_USE = "the labelled rows were used for only one"  # comparison, or cascade
 # What the guarantee of a cascade's stage says, and what that of a later stage adds.
-CASCADE = "the labelled rows were used for only one cascade"
+CASCADE = f"{ONLY_USE} cascade"
 PASSED_ON = " (it holds only for rows that the earlier stages passed on)"
 UNCHOSEN = "no other model, rule or column chose the labelled rows"
 

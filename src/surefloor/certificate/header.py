@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from surefloor.certificate.guarantee import UNCHOSEN, Guarantee
+from surefloor.certificate.guarantee import ONLY_USE, PASSED_ON, UNCHOSEN, Guarantee
 from surefloor.certificate.sampling import Sampling
 from surefloor.certificate.storage import Contents
 from surefloor.certificate.targets import Targets
@@ -32,6 +32,24 @@ class Header:
     def per_unit_and_group(self) -> bool:
         """Whether the promise is for a random row of a unit within its group."""
         return self.per_unit and _IN_GROUP in self.guarantee.given
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        """What every guarantee needs, with the exceptions that this one allows for."""
+        compared = ", except in this comparison" * (ONLY_USE in self.guarantee.assumption)
+        repeated = ", unless it is named as one unit" * self.per_unit
+        sampled = ", except at the stated sampling rates" * bool(self.sampled)
+        chained = ", except the earlier stages" * (PASSED_ON in self.guarantee.given)
+        return (
+            f"The labelled rows were not used to train, tune or choose the model{compared}.",
+            f"The labelled rows are independent. No item appears many times{repeated}. No row was "
+            f"kept or dropped because of its label{sampled}.",
+            f"No other model, rule or column chose which rows were labelled, or which are sent "
+            f"here{chained}.",
+            "The target and the settings were chosen before seeing the result. Nobody fitted "
+            "several times and kept the best result.",
+            "The model's inputs and scores mean the same on new data as on the labelled data.",
+        )
 
     def under(self, settings: "Settings", by_group: bool = False) -> "Header":
         """With what the user said about the rows, in the fields and in the guarantee.

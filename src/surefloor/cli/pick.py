@@ -17,7 +17,7 @@ from surefloor.cli.campaign import Columns, IdColumn, command, next_step, open_c
 from surefloor.cli.console import notify
 from surefloor.cli.sources import open_source
 from surefloor.data.arrays import as_count
-from surefloor.data.hashing import Hashes
+from surefloor.data.labels import meaning
 from surefloor.errors import InputError, counted
 from surefloor.support.files import protect_inputs, replacing
 from surefloor.tables import open_table, write_table
@@ -68,18 +68,19 @@ def pick(
         positions = fitted.pick(picking.candidates(), count, by_position=picking.id is None)
         batches, codes = picking.chosen(positions)
         earlier = [stack.enter_context(open_source([table], reading)) for table in known]
-        labels = known_labels(picking, codes, earlier)
-        filled = codes["id"][picking.filled(batches, labels)]
-        _keep_uncounted(out, picking, np.append(fitted.labelled_ids, filled))
+        labels = picking.labels(batches, known_labels(picking, codes, earlier))
+        pairs = zip(codes["id"].tolist(), labels, strict=True)
+        filled = {(row, meaning(label)) for row, label in pairs if label}
+        _keep_uncounted(out, picking, filled)
         drop_down = out.lower().endswith(".xlsx")
         with write_table(out, source.table, escape_formulas=True, every_row=False) as writer:
             for batch, added in picking.sheet(batches, positions, codes, labels, drop_down):
                 writer.write(batch.without(hidden), added)
         if source.table.lookup(picking.outcome) is not None:
             source.notes.append(f"the pool has the column {picking.outcome!r}; its cells are kept")
-    reused = f", and {len(filled):,} more whose labels are known" if known or len(filled) else ""
+    reused = f", and {len(filled):,} more whose labels are known" if known or filled else ""
     notify(f"{counted(len(positions) - len(filled), 'row')} to label{reused}", kind="picked")
-    if len(filled):
+    if filled:
         notify(
             "send this sheet back whole, with every row labelled. The known labels are valid only "
             "if this model was not trained or tuned on those rows"
@@ -93,16 +94,21 @@ def pick(
         notify(*next_step(certificate, fitted.progress))
 
 
-def _keep_uncounted(out: str, picking: Picking, safe: Hashes) -> None:
+def _keep_uncounted(out: str, picking: Picking, rewritten: set[tuple[int, str]]) -> None:
     """Copy an earlier sheet aside, if writing over it would lose labels."""
     if not (path := Path(out)).is_file():
         return
     try:
         with open_table([out]) as table:
-            found = [codes["id"] for codes, _ in labelled_rows(picking, TableSource(table))]
+            found = {
+                (row, meaning(label))
+                for codes, labels in labelled_rows(picking, TableSource(table))
+                for row, label in zip(codes["id"].tolist(), labels, strict=True)
+            }
     except InputError:  # it is no sheet of this campaign's kind
         return
-    if lost := np.count_nonzero(~np.isin(np.concatenate(found), safe)):
+    dropped = np.array([row for row, _ in found - rewritten], np.uint64)
+    if lost := np.count_nonzero(~np.isin(dropped, picking.fit.labelled_ids)):
         names = (path.with_name(f"kept-{number}-{path.name}") for number in itertools.count(1))
         with replacing(copy := next(name for name in names if not name.exists())) as draft:
             shutil.copyfile(path, draft)

@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 from surefloor.certificate import Policy
-from surefloor.certificate.guarantee import CONDITIONS
 from surefloor.certificate.summary import notices, overview
 from surefloor.cli.console import certificate_json, say, say_blocks, say_json
 from surefloor.cli.flags import AsJson
@@ -36,7 +35,7 @@ def show(certificate: str, /, *, verbose: bool = False, as_json: AsJson = False)
         return
     if columns := fitted.header.columns:
         say("Columns: " + "; ".join(f"--{role} {listing(names, 4)}" for role, names in columns))
-    say("", "It also relies on these conditions:", *(f"  {condition}" for condition in CONDITIONS))
+    say("", "It also relies on these conditions:", *(f"  {c}" for c in fitted.header.conditions))
 
 
 def _thresholds(view: StepView) -> list[dict[str, Any]]:

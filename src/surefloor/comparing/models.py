@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from surefloor.certificate import Fit, Policy, Query, Reason, Settings
+from surefloor.certificate.guarantee import ONLY_USE
 from surefloor.curves.claim import Claim
 from surefloor.curves.fit import CurveFit
 from surefloor.curves.intake import Intake
@@ -62,7 +63,7 @@ class Outcome:
 def each_alone(models: Sequence[ModelRows]) -> list[Outcome]:
     """All hold at once, so any may be chosen afterwards."""
     assumed = (
-        f"the labelled rows were used for only one comparison of {counted(len(models), 'model')}, "
+        f"{ONLY_USE} comparison of {counted(len(models), 'model')}, "
         "which the confidence level covers as a whole"
     )
     outcomes = []

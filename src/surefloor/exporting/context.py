@@ -73,8 +73,10 @@ def _cell(joins: Joins, alias: str, name: str, recode: Mapping[str, str]) -> _Ce
         value = sql.to_double.format(text)
     else:  # SQLite turns a text that is compared with a number into one, if all of it is one
         is_number, value = f"CAST({text} AS NUMERIC) = {text}", f"CAST({text} AS REAL)"
-        zone = sql.among(f"LTRIM(SUBSTR({text}, 20), '.0123456789')", _UTC)
-        is_date = f"DATETIME({moment}, '+0 days') = {moment} AND {zone}"
+        rest, whole = f"SUBSTR({text}, 20)", f"(LENGTH({text}) IN (10, 16) OR LENGTH({text}) > 18)"
+        past_fraction = f"LTRIM(SUBSTR({text}, 21), '0123456789')"
+        zone = sql.among(f"IIF({rest} GLOB '.[0-9]*', {past_fraction}, {rest})", _UTC)
+        is_date = f"{whole} AND DATETIME({moment}, '+0 days') = {moment} AND {zone}"
     column = sql.column(name)
     is_date += f" AND {text} >= '0001' AND NOT ({sql.hides_zone.format(column)})"
     if not recode:  # --recode reads floats through their text

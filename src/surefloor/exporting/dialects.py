@@ -179,7 +179,10 @@ _ALL = (
     ),
     Dialect(
         "duckdb",
-        to_double="TRY_CAST({0} AS DOUBLE)",
+        to_double=(  # it would read the text 1_0 as 10
+            "CASE WHEN TYPEOF({0}) = 'VARCHAR' THEN TRY_CAST(REPLACE(CAST({0} AS TEXT), '_', '?') "
+            "AS DOUBLE) ELSE TRY_CAST({0} AS DOUBLE) END"
+        ),
         to_text="CAST({0} AS TEXT)",
         # Its TRIM of many characters is ten times slower.
         trim=f"REGEXP_REPLACE({{0}}, '^{_SPACE_RUN}|{_SPACE_RUN}$', '', 'g')",

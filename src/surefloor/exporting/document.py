@@ -7,7 +7,6 @@ from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
-from surefloor.certificate.guarantee import CONDITIONS
 from surefloor.curves.outputs import Outputs
 from surefloor.data.labels import spelling
 from surefloor.exporting.rules import MAX_LOGIT, Group, Key, Rules
@@ -29,7 +28,7 @@ def document(rules: Rules) -> str:
         "certificate": fit.identity,
         "model_id": fit.header.model_id,
         "guarantee": asdict(fit.header.guarantee) | {"text": str(fit.header.guarantee)},
-        "conditions": CONDITIONS,
+        "conditions": fit.header.conditions,
         "notes": fit.caveats + fit.header.notes,
         "target": rules.policy.targets.plain,
         "score": None if outputs or rules.ranges else rules.numbers[0],

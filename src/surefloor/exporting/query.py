@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from importlib.metadata import version
 
 from surefloor.certificate import Reason
-from surefloor.certificate.guarantee import CONDITIONS
 from surefloor.errors import listing, warn
 from surefloor.exporting.context import read_context
 from surefloor.exporting.dialects import Cell, Dialect
@@ -45,7 +44,7 @@ def _comment(rules: Rules) -> str:
         *[_OWN_LABEL] * rules.adds_prediction,
         str(fit.header.guarantee),
         *(f"Weak segment: {segment}" for segment in rules.segments),
-        " ".join(CONDITIONS),
+        " ".join(fit.header.conditions),
         *(f"Note: {note}" for note in fit.caveats + fit.header.notes),
     ]
     wrap = textwrap.TextWrapper(97, break_long_words=False, break_on_hyphens=False).wrap

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from surefloor.certificate import summary
-from surefloor.certificate.guarantee import CASCADE, CONDITIONS, PASSED_ON, UNCHOSEN, confidence
+from surefloor.certificate.guarantee import CASCADE, PASSED_ON, UNCHOSEN, confidence
 from surefloor.checking.sets import SLICE
 from surefloor.checking.verdict import Audit
 from surefloor.curves.view import StepView
@@ -157,6 +157,7 @@ def _weak(segment: str, rows: int, right: float) -> str:
 
 def conditions(found: Findings) -> list[str]:
     """The certificate's own, then those of every certificate, which cover `UNCHOSEN`."""
-    own = found.policy.fit.header.guarantee.assumption.replace("; and that this is so", ",")
-    parts = own.split("; and that ")
-    return [*(f"{sentence(shortened(t, _LONGEST))}." for t in parts if t != UNCHOSEN), *CONDITIONS]
+    header = found.policy.fit.header
+    parts = header.guarantee.assumption.replace("; and that this is so", ",").split("; and that ")
+    own = [f"{sentence(shortened(part, _LONGEST))}." for part in parts if part != UNCHOSEN]
+    return [*own, *header.conditions]

@@ -65,7 +65,8 @@ class ScoreAxis:
         labels: list[str] = []
         for score in np.unique(self.score(np.array(_TICKS))):
             place, label = self._tick(float(score), sign)
-            if not places or place - places[-1] > (len(label) + len(labels[-1]) + 2) / 90:
+            room = not places or place - places[-1] > (len(label) + len(labels[-1]) + 2) / 90
+            if room and label.replace("-", "−") not in labels:
                 places.append(place)
                 labels.append(label.replace("-", "−"))
         ax.set_xticks(places, labels)

@@ -51,7 +51,8 @@ def read_cell(label: Label) -> tuple[Kind, float]:
         return Kind.NUMBER, number
     if re.match(_DATE, text):
         with suppress(ValueError):
-            moment = datetime.fromisoformat(text.upper().replace(" UTC", "Z"))
+            iso = re.sub(r" (?=Z|\+)", "", text.upper().replace("UTC", "Z"))
+            moment = datetime.fromisoformat(iso)
             return Kind.DATE, moment.replace(tzinfo=moment.tzinfo or UTC, microsecond=0).timestamp()
     return Kind.TEXT, 0.0
 

@@ -280,6 +280,11 @@ def test_a_campaign_with_units_needs_the_ids_of_its_start():
         cert.update(score, every < 300, ids=every + 1, unit=unit)
     with pytest.raises(sf.InputError, match=r"another unit.*same ids="):
         cert.pick(score, n=9, ids=every + 1, unit=unit)
+    with pytest.raises(sf.InputError, match="id of its own"):
+        sf.start(score, unit=unit, ids=unit)
+    rows = cert.pick(score, n=9, unit=unit)
+    rescored = cert.update(score[rows] + 1e-6, [True] * 9, ids=rows, unit=unit[rows])
+    assert rescored.guarantee.rows == 9
     named = {"ids": [f"T{row}" for row in every], "unit": unit}
     with pytest.warns(sf.SurefloorWarning, match="give `start` the same ids="):
         assert not len(cert.pick(score, n=9, **named))

@@ -25,7 +25,7 @@ from surefloor.data.batches import Batches
 from surefloor.data.hashing import Hashes
 from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Index, Label, Labels, as_labels, distinct
-from surefloor.data.rows import joined, take
+from surefloor.data.rows import gather, joined, take
 from surefloor.errors import AssumptionRefuted, InputError, counted, listing, warn
 from surefloor.methods.sequential.campaign import Campaign
 from surefloor.methods.sequential.copies import copy_notes
@@ -78,14 +78,12 @@ class SequentialFit(LearningFit):
         placed = Placed(ids, score, group, np.full(len(ids), -1), rows.predictions)
         if self.drawn is None or unit is None:
             return placed
-        return self.drawn.found(placed, id_hashes(unit, "unit", len(ids)), from_table)
+        return self.drawn.found(placed, id_hashes(unit, "unit", len(ids)))
 
     def with_ids(self, pool: Batches[Candidates]) -> Self:
-        def named(batch: Candidates) -> Drawn:
-            assert self.drawn
-            return self.drawn.named(self.place(batch.query, batch.ids, batch.unit))
-
-        return replace(self, drawn=pool.fold(named))
+        assert self.drawn
+        rows = gather(pool.map(lambda batch: self.place(batch.query, batch.ids, batch.unit)))
+        return replace(self, drawn=self.drawn.named(rows))
 
     def pick(self, pool: Batches[Candidates], count: int | None, by_position: bool = False) -> Ints:
         self._require_standing()

@@ -11,6 +11,7 @@ from surefloor.curves.rows import ScoredRows
 from surefloor.data.batches import Batches
 from surefloor.data.labels import Index, Label, Labels, distinct, spelling
 from surefloor.errors import InputError, abridged, listing
+from surefloor.segments.context import GAPS, text_key
 
 # So many labels with nothing in common with the predictions are misspelled, not just wrong.
 _ENOUGH_TO_COMPARE = 20
@@ -54,6 +55,7 @@ def check_spelling(
         for label in strange
         if (meant := _likely(_plain(label), words)) is not None or not _plain(label)
     }
+    faults |= {one: f"{one!r} (leave the cell empty)" for one in strange if text_key(one) in GAPS}
     if faults:
         rows = np.flatnonzero(unknown & (truth.among(Index(list(faults))) >= 0))
         lines = (

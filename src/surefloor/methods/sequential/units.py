@@ -28,11 +28,13 @@ class Drawn:
         keys = _keys(rows.units, groups.find(len(rows.score), rows.by, rows.predictions))
         return cls(np.sort(keys), rows.score[np.argsort(keys)], ~np.zeros_like(keys))
 
-    def found(self, rows: Placed, units: Hashes, rounded: bool) -> Placed:
-        """With each row's place among these. `rounded` allows for a table's lost digits."""
+    def found(self, rows: Placed, units: Hashes) -> Placed:
+        """With each row's place among these."""
         keys = _keys(units, rows.group)
         place = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
-        same = np.isclose(rows.score, self.score[place], rtol=1e-7 * rounded, atol=0)
+        # A row's own score loses digits in a table, and differs a little if it is computed again.
+        slack = 1e-4 * (rows.ids == self.ids[place])
+        same = abs(rows.score - self.score[place]) <= slack * abs(self.score[place])
         same &= self.keys[place] == keys
         score = np.where(same, self.score[place], rows.score)
         return replace(rows, score=score, unit=np.where(same, place, -1))
@@ -52,10 +54,12 @@ class Drawn:
         """With ids from the pool. Of a unit's rows with one score, the lowest id counts."""
         ids, found = self.ids.copy(), pool.unit >= 0
         np.minimum.at(ids, pool.unit[found], pool.ids[found])
+        if np.isin(pool.ids, ids).sum() > len(ids):
+            raise InputError(
+                "some rows of the pool have the same id, so the drawn row of a unit could not be "
+                "told from the others; give every row an id of its own in ids= (--id)"
+            )
         return replace(self, ids=ids)
-
-    def merge(self, other: "Drawn") -> "Drawn":
-        return replace(self, ids=np.minimum(self.ids, other.ids))
 
     def contents(self) -> dict[str, Any]:
         return {"keys": self.keys.view("i8"), "score": self.score, "ids": self.ids.view("i8")}
