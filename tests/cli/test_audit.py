@@ -3,7 +3,9 @@
 import json
 
 import polars as pl
+import pytest
 
+import surefloor as sf
 from tests.cli.conftest import FIT
 
 
@@ -29,3 +31,15 @@ def test_audit_exit_statuses(run, tables):
     assert "day is 0" in brief
     assert result["guarantee"]["text"] in whole
     assert result["guarantee"]["text"] not in brief
+
+
+def test_true_labels_with_no_predictions_are_warned_of(run, rng):
+    score, label = rng.random(2000), rng.integers(2, size=2000)
+    pl.DataFrame({"s": score, "y": label, "p": label}).write_csv("rows.csv")
+    run("fit rows.csv --score s --label y --prediction p --target 0.9 -o m.sfc")
+    cert, fresh = sf.load("m.sfc"), rng.permutation(score)[1:]
+    with pytest.warns(sf.SurefloorWarning, match="pass predictions= too"):
+        sf.audit(cert, fresh, label[1:])
+    audit = sf.audit(cert, fresh, label[1:], predictions=label[1:])
+    assert audit.passed
+    assert "89.9%" not in audit.brief()

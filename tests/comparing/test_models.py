@@ -184,12 +184,18 @@ def test_the_command_writes_ordinary_certificates_that_say_how_they_came(run, ta
     passed = table.filter(pl.read_csv("first.csv")["reason"] == "low floor")
     passed.write_csv("passed.csv")
     assert len(passed) / len(table) == expected[1]["reached"]
+    assert "only for rows" in run("score out/large.sfc passed.csv -o by-hand.csv").err
+    assert "wrote only the rows" in run("score out/large.sfc first.csv -o second.csv").err
+    assert pl.read_csv("second.csv").equals(pl.read_csv("by-hand.csv"))
+    pl.read_csv("first.csv").filter(decision="accept").write_csv("done.csv")
+    assert "0 rows" in run("score out/large.sfc done.csv -o none.xlsx").err
     run("audit out/large.sfc passed.csv", 4)  # the rows of the fit
     run("report out/large.sfc -o page.html")
     for text in (run("export out/large.sfc --to sql").out, Path("page.html").read_text()):
         assert "holds only for rows that the earlier" in " ".join(text.replace("--", "").split())
     stale = run(f"{start} --model small=doubt,small_ok --model large=large,large_ok")
     assert "small.sfc is from an earlier run" in stale.err
+    assert "needs a fit of this model alone" in stale.err
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,7 @@ def test_a_campaign_shows_its_labels_and_never_takes_the_pool_for_labelled_rows(
         cert = cert.update(pool[rows], pool[rows] > 0.3, ids=rows)
     text = (page := Page(sf.report(cert).html)).text
     assert f"{cert.guarantee.rows} labels so far" in text
-    assert page.row("any class")[-1] == f"{cert.accept(pool).mean():.1%}"
+    assert page.row("all together")[-1] == f"{cert.accept(pool).mean():.1%}"
     assert "Shares are of the unlabelled pool" in text
     assert "Labels spent" in text
     assert "Observed, fit’s rows" not in text

@@ -83,7 +83,7 @@ def test_the_group_table_shows_names_as_typed_and_the_librarys_numbers():
     assert "script" not in page.tags
     for name in ODD_NAMES:
         _, rows, share, right, highest = page.row(name)
-        scores = next(row[2] for row in page.rows if row[:2] == ["any class", name])
+        scores = next(row[2] for row in page.rows if row[:2] == ["all together", name])
         assert rows == f"{(by == name).sum():,}"
         assert share == f"{accepted[by == name].mean():.1%}"
         assert right == share_text(made.y[accepted & (by == name)].mean(), 1, 2)
@@ -102,7 +102,7 @@ def test_without_rows_the_share_is_that_of_the_fit(rng):
     score, right = scored(rng, 3000)
     certificate = sf.certify_scores(score, right, target=0.9)
     page = Page(sf.report(certificate).html)
-    assert page.row("any class")[-1] == f"{certificate.accept(score).mean():.1%}"
+    assert page.row("all together")[-1] == f"{certificate.accept(score).mean():.1%}"
     assert "Shares are of the fit’s rows" in page.first
     exact = sf.average_guarantee(score, right, target=0.9).accept(score).mean()
     shown = float(page.row("Average guarantee (approximate)")[0].removesuffix("%")) / 100

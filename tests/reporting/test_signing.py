@@ -81,7 +81,7 @@ def test_the_first_page_names_the_weak_segments_of_the_fit_and_of_the_audit():
     first = Page(report.html).first
     assert first.count("66.7% right in 750 high-scoring rows where source is 'fax'") == 1
     assert "75.0% right in 600 high-scoring rows where source is 'app'" in first
-    assert "0% are accepted as any class where site is 'x'; elsewhere 75.0%" in first
+    assert "Any decision for 0% of rows where site is 'x', but 75.0% of the rest" in first
     assert report.audit.hidden in first
 
 

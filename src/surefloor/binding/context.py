@@ -12,6 +12,19 @@ from surefloor.errors import InputError, listing
 from surefloor.segments.context import Column, Kind
 from surefloor.tables import Batch
 
+_LOCAL_DATE = r"^\s*(\d\d?[-/. ]\w{1,9}[-/. ]\d{4}|\d{4}[/.]\d\d?[/.]\d\d?|\d\d?/\d\d?/\d\d)\b"
+
+
+def date_notes(finder: Finder, fields: Sequence[Field]) -> list[str]:
+    """01/02/2024 may be either of two days, so such cells stay text."""
+    samples = {field.name: finder.sample(field) for field in fields}
+    return [
+        f"{name!r} looks like dates, but is read as text, so no range of dates is checked; write "
+        "them as YYYY-MM-DD"
+        for name, cells in samples.items()
+        if cells.dtype == pl.String and 2 * cells.str.contains(_LOCAL_DATE).sum() > len(cells)
+    ]
+
 
 def find_context(finder: Finder, text: str, taken: Collection[str] = ()) -> tuple[Field, ...]:
     """The fields of --context. A pattern passes over the columns that other flags have `taken`."""

@@ -59,6 +59,9 @@ class Finder:
     def find(self, name: str, flag: str) -> Field:
         if (found := self.lookup(name)) is not None:
             return found
+        if flag in ("--by", "--score") and all(map(self.lookup, names := name.split(","))):
+            repeated = " ".join(f"{flag} {one}" for one in names)
+            raise InputError(f"{flag} takes one column; for several, repeat it: {repeated}")
         for column, dotted in _starts(self.table, name):
             path, rest = _walk(cells := self._first_cells(column), dotted)
             for step in path:

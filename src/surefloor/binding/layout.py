@@ -249,6 +249,7 @@ class Layout:
             raise self._by_role["correct"][0].bad_cell(
                 batch, int(right.argmin()), "must be true or false, 1 or 0, yes or no, or pass or "
                 f"fail; translate other words with --recode {self.columns['correct'][0]}:good=1,"
-                "bad=0. If these are the true labels themselves, use --label",
+                "bad=0. If these are the true labels themselves, use --label; if they are scores, "
+                "the two columns are swapped",
             )  # fmt: skip
         return right == 1

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from surefloor.binding.context import date_notes
 from surefloor.binding.fields import Field, ScoredField
 from surefloor.binding.joining import joined_field
 from surefloor.binding.layout import OUTCOMES, Layout, Naming
@@ -54,6 +55,8 @@ def layout_of(
     recodes = {name: field.recode for name, field in shaped.items() if field.recode}
     if recodes:
         columns[RECODE] = tuple(recode_text(name, pairs) for name, pairs in recodes.items())
+    searched = [*found.get("context", ()), *found.get("slices", ())]
+    source.notes.extend(date_notes(source.finder, searched))
     if unused := source.recoded - recodes.keys() - {source.id_name}:
         source.notes.append(f"--recode has no effect on {listing(sorted(unused))}: it is not read")
     return Layout(main, columns, shaped, ranked, **settings)

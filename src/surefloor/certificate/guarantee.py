@@ -27,6 +27,11 @@ def floor_text(floor: float, digits: int = 4) -> str:
     return f"{whole}.{fraction[:digits]}"
 
 
+def mean_floor_text(mean: float) -> str:
+    """In percent. A sum's rounding error must not turn floors of 90% into 89.9%."""
+    return f"{floor_text(100 * mean + 1e-9, 1)}%"
+
+
 @dataclass(frozen=True)
 class Guarantee:
     """The promise of one certificate. `str` gives it in words.

@@ -13,7 +13,7 @@ from surefloor.support.text import sentence, share_text
 if TYPE_CHECKING:
     from surefloor.certificate.fit import Fit
 
-ANY_CLASS = "any class"
+ANY_CLASS = "all together"
 
 
 def verdict(policy: Policy) -> str:
@@ -31,7 +31,7 @@ def verdict(policy: Policy) -> str:
     if header.per_unit:
         claim += ", counting each unit equally"
     if PASSED_ON in header.guarantee.given:
-        claim = f"only for rows that earlier models passed on: {claim}"
+        claim = f"only for rows that earlier models could not decide: {claim}"
     return f"{sentence(claim)}, if the conditions hold."
 
 

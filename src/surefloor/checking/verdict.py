@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
-from surefloor.certificate.guarantee import Guarantee, floor_text, percent
+from surefloor.certificate.guarantee import Guarantee, floor_text, mean_floor_text, percent
 from surefloor.checking.differences import Difference
 from surefloor.checking.outcomes import ClassErrors
 from surefloor.checking.segments import SegmentVerdicts
@@ -70,7 +70,7 @@ class Check:
         return (
             f"{self.where}: {self.right:,} of {self.rows:,} right ({self.right / self.rows:.1%}, "
             f"at most {self.upper:.1%}), against a mean floor of "
-            f"{floor_text(100 * self.mean_floor, 1)}%"
+            f"{mean_floor_text(self.mean_floor)}"
         )
 
 
@@ -145,9 +145,9 @@ class Audit(Displayed):
             return "Limit of this audit: a subgroup of any size may still miss the target."
         share = math.ceil(1000 * self.hidden_share) / 10
         return (
-            f"Limit of this audit: a subgroup with under {share:g}% of these accepted rows may "
-            f"miss the target. With {percent(1 - self.alpha)} confidence, every larger one meets "
-            "it, named or not."
+            f"Limit of this audit: it shows, with {percent(1 - self.alpha)} confidence, that any "
+            f"subgroup that makes up {share:g}% or more of these accepted rows meets the target. "
+            "A smaller one may miss it."
         )
 
     @property
@@ -217,11 +217,12 @@ class Audit(Displayed):
         checks = [
             [
                 c.where, f"{c.rows:,}", f"{c.right / c.rows:.1%}", f"{c.upper:.1%}",
-                f"{floor_text(100 * c.mean_floor, 1)}%",
+                mean_floor_text(c.mean_floor),
             ]
             for c in shown if verbose or c.failed or c.floors in ("accepted", "any floor")
         ]  # fmt: skip
-        heads = ["Failed" if self.failures else "Check", "Rows", "Right", "At most", "Mean floor"]
+        title = "Failed" if self.failures else "Check"
+        heads = [title, "Rows tested", "Right", "Upper bound", "Mean floor"]
         observed = []
         if self.accepted_share is not None:
             observed = describe_outcomes(
@@ -230,7 +231,7 @@ class Audit(Displayed):
         if self.shift is not None:
             observed.append(f"Shift in scores since the fit (KS distance): {self.shift:.1%}.")
         differences = [
-            [d.segment, d.prediction or "any class", f"{d.share:.1%}", f"{d.others:.1%}"]
+            [d.segment, d.prediction or "all together", f"{d.share:.1%}", f"{d.others:.1%}"]
             for d in self.differences
         ]
         return [

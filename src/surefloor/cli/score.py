@@ -14,6 +14,7 @@ from surefloor.binding.matching import match
 from surefloor.binding.source import TableSource
 from surefloor.certificate import Policy
 from surefloor.certificate.decisions import Totals
+from surefloor.certificate.guarantee import PASSED_ON
 from surefloor.cli import flags
 from surefloor.cli.console import notify
 from surefloor.cli.sources import open_certificate, open_source
@@ -73,12 +74,13 @@ def score(
         predicts = layout.takes_top or (fitted.predicts and "prediction" not in layout.columns)
         added = [prefix + name for name in (_ADDED if predicts else _ADDED[1:])]
         clashes = [name for name in added if name in source.table.columns]
-        if clashes and not replace_columns:
+        earlier = _earlier_reason(policy, source, prefix)
+        if clashes and not (replace_columns or earlier):
             raise InputError(
                 f"{source.table.name} already has the column {listing(clashes)}; pass --prefix "
                 "TEXT to keep both, or --replace-columns"
             )
-        scorer = _Scorer(policy, layout, prefix, tuple(clashes), predicts)
+        scorer = _Scorer(policy, layout, prefix, tuple(clashes), predicts, earlier)
         if source.on_cluster:
             totals = _on_cluster(scorer, source, out)
         else:
@@ -90,6 +92,24 @@ def score(
     notify(str(fitted.header.guarantee), kind="guarantee")
 
 
+def _earlier_reason(policy: Policy, source: TableSource, prefix: str) -> str | None:
+    """For a later stage of a cascade, the column of reasons that the stage before it added."""
+    if PASSED_ON not in policy.fit.header.guarantee.given:
+        return None
+    for own in (prefix, ""):
+        if all(own + name in source.table.columns for name in _ADDED[1:]):
+            source.notes.append(
+                "wrote only the rows that the earlier stage passed on, with the reason 'low "
+                "floor'. For the other rows, its decisions stand"
+            )
+            return own + "reason"
+    source.notes.append(
+        "this stage holds only for rows that the earlier stages passed on. Unless the table has "
+        "only those, give it the table that `score` wrote for the stage before"
+    )
+    return None
+
+
 @dataclass(frozen=True)
 class _Scorer:
     policy: Policy
@@ -97,8 +117,12 @@ class _Scorer:
     prefix: str
     replaced: tuple[str, ...]
     adds_prediction: bool
+    earlier_reason: str | None
 
     def __call__(self, batch: Batch) -> tuple[Batch, pl.DataFrame, Totals]:
+        if self.earlier_reason:
+            reasons = batch.column(self.earlier_reason).cast(pl.String)
+            batch = batch.keep(reasons.eq_missing("low floor").to_numpy())
         decided = self.policy.decide(self.layout.query(batch))
         added = decided.table(predictions=self.adds_prediction)
         added = added.rename({name: self.prefix + name for name in added.columns})
@@ -107,7 +131,8 @@ class _Scorer:
 
 def _here(scorer: _Scorer, source: TableSource, out: str, escape_formulas: bool) -> Totals:
     scored = made_ahead(map(scorer, source.table.batches()))
-    with write_table(out, source.table, escape_formulas=escape_formulas) as writer, closing(scored):
+    options = {"escape_formulas": escape_formulas, "every_row": not scorer.earlier_reason}
+    with write_table(out, source.table, **options) as writer, closing(scored):
 
         def counts() -> Iterator[Totals]:
             for batch, added, totals in scored:

@@ -1,6 +1,7 @@
 """The result of a comparison or a cascade: its certificates, shares and costs."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -76,7 +77,7 @@ def judge(models: Sequence[ModelRows], chained: bool, costs: Costs) -> Compariso
     stages = in_turn(models) if chained else []
     alone = each_alone(models)
     outcomes = stages or alone
-    refuted = {one.name: one.refuted for one in outcomes if one.refuted}
+    refuted = {one.name: _advice(one.refuted) for one in outcomes if one.refuted}
     if len(refuted) == len(models):
         name, why = next(iter(refuted.items()))
         raise AssumptionRefuted(f"every model is refuted. For {name!r}, {why}")
@@ -112,12 +113,18 @@ def judge(models: Sequence[ModelRows], chained: bool, costs: Costs) -> Compariso
     if best:
         summary.append(f"The best single model is {best.name!r}: it {_achieves([best], costs)}.")
     warn(*(f"model {name!r} has no certificate: {why}" for name, why in refuted.items()))
-    warn(*(f"model {o.name!r}: {note}" for o in used if o.fit for note in o.fit.header.notes))
+    warn(*(f"model {o.name!r}: {_advice(n)}" for o in used if o.fit for n in o.fit.header.notes))
     return Comparison(
         {one.name: one.fit.certificate() for one in outcomes if one.fit}, pl.DataFrame(columns),
         best.name if best else None, accepted, cost, refuted, _idle(models, stages, costs),
         tuple(summary),
     )  # fmt: skip
+
+
+def _advice(text: str) -> str:
+    """A fit's own words may name an option that a comparison does not take."""
+    alone = re.search(r"\(--(shape|per-class|reverse|risk|context)\b", text)
+    return text + ". That option needs a fit of this model alone (`surefloor fit`)" * bool(alone)
 
 
 def _idle(models: Sequence[ModelRows], stages: Sequence[Outcome], costs: Costs) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ import numpy as np
 from surefloor.certificate import Fit
 from surefloor.curves.outputs import from_one_hot
 from surefloor.data.labels import Labels, as_labels
-from surefloor.errors import InputError
+from surefloor.errors import InputError, warn
 
 # So many predictions of classes that y never holds are no accident of a small batch.
 _ENOUGH_OTHERS = 8
@@ -25,6 +25,11 @@ def read_outcome(
         )
     outcome = as_labels(from_one_hot(y, fit.classes), "y")
     if not fit.predicts and (predictions is None or _is_verdict(outcome, predictions, updating)):
+        if predictions is None and "label" in dict(fit.header.columns):
+            warn(
+                "with no predictions=, y is read as whether each prediction was right. If it holds "
+                "true labels, pass predictions= too; if not, pass it as correct="
+            )
         return None, outcome
     require_usual_meaning(fit)
     return outcome, None

@@ -69,7 +69,8 @@ class RightPrediction(Claim):
         if own_score and not self.reader.reverse:
             return (
                 "If a lower score means more confident, as with an uncertainty, reverse it with "
-                "reverse=True (--reverse)"
+                "reverse=True (--reverse). If correct (--correct) holds the true labels, compare "
+                "them with the predictions instead (--label, --prediction)"
             )
         return (
             "Check the score's direction, and that scores and labels belong to the same rows; if "

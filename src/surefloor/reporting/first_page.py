@@ -11,7 +11,7 @@ from surefloor.errors import counted
 from surefloor.reporting.findings import Findings
 from surefloor.reporting.idle_groups import idle_groups
 from surefloor.reporting.tables import set_name
-from surefloor.reporting.wording import class_name, quoted_list
+from surefloor.reporting.wording import quoted, quoted_list
 from surefloor.support.text import sentence, share_text, shortened
 
 _MOST_ITEMS, _LONGEST = 3, 340
@@ -123,7 +123,7 @@ def to_a_person(found: Findings) -> str:
 
 def weak_spots(found: Findings) -> list[Listing]:
     fit, audit = found.policy.fit, found.audit
-    lead = "The fit did not search for kinds of case where the model is wrong more often."
+    lead = "The cut-offs were set with no search for kinds of case that are wrong more often."
     if fit.segments:
         lead = "These go to a person, whatever their score. The search can miss others."
     elif "weak_segments" in fit.facts():
@@ -136,18 +136,19 @@ def weak_spots(found: Findings) -> list[Listing]:
         lead = "The audit found these below their floors. They are still decided automatically:"
         spots.append(Listing(lead, tuple(_weak(*one) for one in short.rows())))
     elif len(audit.main_segments):
-        spots.append(Listing("The audit found no weak segment in the columns that it checked."))
+        spots.append(Listing("The later audit searched the columns it was given, and found none."))
     spots += [Listing(audit.hidden)] * bool(audit.hidden)
     # A weak segment is listed above, and classes say more apart than together.
     known = {one["segment"] for one in fit.segments}
     apart = {one.segment for one in audit.differences if one.prediction}
     differences = tuple(
-        f"{share_text(one.share, 1)} are accepted as {class_name(one.prediction)} where "
-        f"{one.segment}; elsewhere {share_text(one.others, 1)}"
+        f"{quoted(one.prediction, 28) if one.prediction else 'Any decision'} for "
+        f"{share_text(one.share, 1)} of rows where {one.segment}, but {share_text(one.others, 1)} "
+        "of the rest"
         for one in audit.differences
         if one.segment not in known and (one.prediction or one.segment not in apart)
     )
-    lead = "Some rows are decided automatically much less often:"
+    lead = "Some automatic decisions are much rarer for some rows:"
     return spots + [Listing(lead, differences)] * bool(differences)
 
 

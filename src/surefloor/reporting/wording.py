@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from surefloor.certificate.guarantee import floor_text
-from surefloor.certificate.summary import ANY_CLASS
 from surefloor.curves.groups import Groups
 from surefloor.data.labels import Label
 from surefloor.support.text import LONGEST_NAME, sentence, shortened
@@ -17,10 +16,6 @@ def floor_percent(floor: float) -> str:
 
 def quoted(label: Label, most: int = LONGEST_NAME) -> str:
     return f"“{shortened(label, most)}”"
-
-
-def class_name(label: Label | None) -> str:
-    return ANY_CLASS if label is None else quoted(label, 28)
 
 
 def quoted_list(names: Sequence[str], most: int = 5) -> str:

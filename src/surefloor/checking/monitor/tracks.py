@@ -10,7 +10,7 @@ from itertools import chain, compress
 import numpy as np
 
 from surefloor.bounds.changepoint import FACTORS, likeliest_start, log_wealth, staked
-from surefloor.certificate.guarantee import floor_text
+from surefloor.certificate.guarantee import mean_floor_text
 from surefloor.checking.monitor.state import OPTIONAL_KINDS, RETURNING, Count, Kind, State
 from surefloor.checking.sets import ALL, SLICE
 from surefloor.data.arrays import Bools, Floats, Ints
@@ -54,7 +54,7 @@ class Alarm:
         return (
             f"{where(self.kind, self.name)}: {self.right:,} of {self.rows:,} right "
             f"({self.right / self.rows:.1%}), against a mean floor of "
-            f"{floor_text(100 * self.mean_floor, 1)}%"
+            f"{mean_floor_text(self.mean_floor)}"
         )
 
 

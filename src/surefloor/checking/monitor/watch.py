@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefloor.certificate.guarantee import floor_text, percent
+from surefloor.certificate.guarantee import floor_text, mean_floor_text, percent
 from surefloor.checking.monitor.state import RETURNING, Count, Entry, State
 from surefloor.checking.monitor.tracks import Alarm, Tracks, where
 from surefloor.checking.sets import ALL, SLICE
@@ -160,7 +160,7 @@ class Watch(Displayed):
         rows = [
             [
                 where(a.kind, a.name), when(a.began), f"batch {a.raised}", f"{a.rows:,}",
-                f"{a.right / a.rows:.1%}", f"{floor_text(100 * a.mean_floor, 1)}%",
+                f"{a.right / a.rows:.1%}", mean_floor_text(a.mean_floor),
             ]
             for a in self.alarms
         ]  # fmt: skip

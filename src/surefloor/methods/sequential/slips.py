@@ -70,8 +70,9 @@ def check_spelling(
     if unknown.sum() == labelled.sum() >= _ENOUGH_TO_COMPARE and len(strange) + len(known) != 2:
         raise InputError(
             f"the labels ({listing(strange)}) and the model's classes ({listing(known)}) have "
-            "nothing in common; spell them the same way. If every prediction really is wrong, name "
-            "the labels with new_classes= (--new-class)"
+            "nothing in common; spell them the same way, or translate them with --recode "
+            "COLUMN:FROM=TO. If every prediction really is wrong, name the "
+            "labels with new_classes= (--new-class)"
         )
     return (f"the model never predicts the label {listing(strange)}; those rows count as wrong",)
 
