@@ -30,5 +30,5 @@ def test_it_prints_each_groups_threshold(run, rng):
     verdict, _, _, big, small = run("show m.sfc").out.splitlines()[:5]
     assert verdict == "Automatic decisions are at least 80% accurate, if the conditions hold."
     assert edge - 1e-4 < float(big.split()[3]) < edge
-    assert small.split() == ["any", "class", "small", "none", "–", "0%"]
+    assert small.split() == ["all", "together", "small", "none", "–", "0%"]
     assert f'<td style="text-align:left">{big.split()[3]} or less' in cert._repr_html_()

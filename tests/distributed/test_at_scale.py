@@ -20,12 +20,15 @@ from surefloor.certificate.storage import VERSION
 from surefloor.data import rows
 from surefloor.distributed import cluster
 from surefloor.distributed.cluster import local_cluster
+from surefloor.distributed.partitions import require_settled
 from tests.distributed.cases import CHUNKS, FLAGS, ROWS, fits, wave_table, write_parts
 
 pytestmark = [
     pytest.mark.xdist_group("cluster"),
     pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarning"),
 ]
+# Rows are cut and merged alike under every scheduler, so only some fits go to real workers.
+ON_WORKERS = FLAGS[0], FLAGS[3]
 
 
 @pytest.fixture(scope="module")
@@ -47,9 +50,7 @@ def on_cluster(client):
 
 @pytest.mark.parametrize("flags", FLAGS)
 def test_every_way_of_fitting_gives_the_same_floors(run, client, table, flags, monkeypatch):
-    # Rows are cut and merged alike under every scheduler, so one fit tries them all.
-    real = flags == FLAGS[0]
-    monkeypatch.setitem(dask.config.config, "scheduler", client if real else "sync")
+    monkeypatch.setitem(dask.config.config, "scheduler", client if flags == FLAGS[0] else "sync")
     whole, query = fits(sf, lambda name: table[name].to_numpy())[flags]()
     expected = whole.floor(**query)
     assert expected.mean() > 0.3
@@ -73,31 +74,9 @@ def test_every_way_of_fitting_gives_the_same_floors(run, client, table, flags, m
         )
 
     write_parts(by_label)
-    for where in ("", f"--scheduler {client.scheduler.address}"):
+    for where in ("", f"--scheduler {client.scheduler.address}")[: 1 + (flags in ON_WORKERS)]:
         run(f"fit parts --label label {flags} --target 0.8 -o m.sfc {where}")
         assert sf.load("m.sfc").floor(**query) == pytest.approx(expected, abs=1e-9)
-
-
-def test_killing_a_worker_during_a_fit_changes_nothing(table, tmp_path):
-    mark, flags = tmp_path / "killed", FLAGS[0]
-
-    def dying(block, block_id=None):
-        if block_id[0] == 4 and not mark.exists():
-            mark.touch()
-            os.kill(os.getpid(), signal.SIGKILL)
-        return block
-
-    def column(name):
-        values = da.from_array(
-            table[name].to_numpy(), {0: 5000, -1: -1} if isinstance(name, list) else 5000
-        )
-        return values.map_blocks(dying, meta=values._meta) if name == "label" else values
-
-    whole, query = fits(sf, lambda name: table[name].to_numpy())[flags]()
-    with local_cluster(2) as cluster, Client(cluster):
-        survivor = fits(sf.distributed, column)[flags]()[0]
-    assert mark.exists()
-    assert survivor.floor(**query) == pytest.approx(whole.floor(**query), abs=1e-9)
 
 
 def in_pairs(values):
@@ -224,3 +203,37 @@ def test_labels_kept_apart_stay_apart_across_partitions():
     y, proba = np.repeat(["1", "1.0"], 500), np.tile([1.0, 0.0], (1000, 1))
     lazy = da.from_array(proba, (500, 2)), da.from_array(y, 500)
     assert sf.distributed.certify_outputs(*lazy, classes=["1", "2"]).floor(proba).max() < 0.5
+
+
+def test_a_rechunk_between_workers_is_not_a_shuffle(rng, on_cluster):
+    score = rng.random(4000)
+    correct = rng.random(4000) < score
+    by_column = da.from_array(np.tile(score, (4, 1)).T, (4000, 1))
+    moved = by_column.rechunk((1000, 4), method="p2p")[:, 0]
+    assert any("barrier" in str(key) for key in moved.__dask_graph__())
+    cert = sf.distributed.certify_scores(moved, da.from_array(correct, 1000))
+    shuffled = dd.from_pandas(pd.DataFrame({"x": score}), 4).shuffle("x", shuffle_method="p2p")
+    with pytest.raises(sf.InputError, match="from a shuffle"):
+        require_settled(shuffled["x"].to_dask_array(), "score")
+    np.testing.assert_array_equal(cert.floor(score), sf.certify_scores(score, correct).floor(score))
+
+
+def test_killing_a_worker_during_a_fit_changes_nothing(on_cluster, table, tmp_path):
+    mark, flags = tmp_path / "killed", FLAGS[0]
+
+    def dying(block, block_id=None):
+        if block_id[0] == 4 and not mark.exists():
+            mark.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return block
+
+    def column(name):
+        values = da.from_array(
+            table[name].to_numpy(), {0: 5000, -1: -1} if isinstance(name, list) else 5000
+        )
+        return values.map_blocks(dying, meta=values._meta) if name == "label" else values
+
+    whole, query = fits(sf, lambda name: table[name].to_numpy())[flags]()
+    survivor = fits(sf.distributed, column)[flags]()[0]
+    assert mark.exists()
+    assert survivor.floor(**query) == pytest.approx(whole.floor(**query), abs=1e-9)
