@@ -44,7 +44,7 @@ def client():
 
 @pytest.fixture
 def on_cluster(client):
-    with dask.config.set(scheduler=client):
+    with cluster.connected(client.scheduler.address, None):
         yield client
 
 
@@ -237,3 +237,4 @@ def test_killing_a_worker_during_a_fit_changes_nothing(on_cluster, table, tmp_pa
     survivor = fits(sf.distributed, column)[flags]()[0]
     assert mark.exists()
     assert survivor.floor(**query) == pytest.approx(whole.floor(**query), abs=1e-9)
+    on_cluster.wait_for_workers(2, timeout=60)  # Dask replaces the dead one

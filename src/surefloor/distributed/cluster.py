@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
 from time import monotonic
 from typing import Any
 
@@ -28,13 +27,14 @@ def connected(scheduler: str | None, workers: int | None) -> Iterator[None]:
     with ExitStack() as cleanup:
         address = scheduler or cleanup.enter_context(local_cluster(as_count(workers, "--workers")))
         try:
-            client = cleanup.enter_context(Client(address, timeout=10))
+            cleanup.enter_context(Client(address, timeout=10))
         except (OSError, ValueError) as error:
             raise InputError(
                 f"cannot reach a Dask scheduler at {scheduler!r} ({error}); check the address, "
                 "or use --workers N"
             ) from None
-        cleanup.enter_context(dask.config.set(scheduler=partial(_compute, client)))
+        # Dask pickles its settings to replace a dead worker, so they must not hold the client.
+        cleanup.enter_context(dask.config.set(scheduler=_compute))
         try:
             yield
         except (CancelledError, CommClosedError):
@@ -47,8 +47,9 @@ def connected(scheduler: str | None, workers: int | None) -> Iterator[None]:
             ) from None
 
 
-def _compute(client: Client, graph: Any, keys: Any, **options: Any) -> Any:
+def _compute(graph: Any, keys: Any, **options: Any) -> Any:
     """`client.get`, which would wait for ever, in silence, on a cluster with no workers."""
+    client = Client.current()
     futures = client.get(graph, keys, sync=False, **options)
     last_seen, warned = monotonic(), False
     while True:
