@@ -52,7 +52,7 @@ def test_it_sets_the_segment_aside_and_says_so(cert):
     assert right < 0.4
     assert f"in no weak segment ({text})" in str(cert.guarantee)
     decided = pickle.loads(pickle.dumps(cert)).decide(NEW["score"], context=NEW["source"])
-    assert ((decided["reason"] == "weak segment") == FAX).all()
+    assert np.array_equal(decided["reason"] == "weak segment", FAX)
     assert decided["floor"].to_numpy()[FAX].max() == 0
     assert (decided["decision"] == "accept").mean() > 0.3
     assert text in str(cert.explain(0.99, context={"source": " FAX"}))
@@ -191,7 +191,7 @@ def test_the_command_line(cert, tmp_path, monkeypatch, capsys):
     assert sf.load("m.sfc").segments.equals(cert.segments)
     assert "Observed right source is 'fax'" in run("show m.sfc")
     run("score m.sfc new.parquet -o out.csv")
-    assert (pl.read_csv("out.csv")["floor"] == cert.floor(NEW["score"], context=NEW)).all()
+    assert np.array_equal(pl.read_csv("out.csv")["floor"], cert.floor(NEW["score"], context=NEW))
     assert "weak segment" in run("audit m.sfc new.parquet --verbose")
     NEW.drop("source").write_csv("bare.csv")
     assert "lacks the column 'source'" in run("score m.sfc bare.csv -o out.csv", 2)
