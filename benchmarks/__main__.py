@@ -44,7 +44,7 @@ outputs with the columns `label`, `prediction` and `score`, and the others with 
 
 | Sets | Predictions by | Data and labels by | From |
 |---|---|---|---|
-| imagenet_resnet101, imagenet_resnext101, imagenet_senet154 | M. Hollemans | Deng, Russakovsky et al. | hollance/reliability-diagrams |
+| imagenet_mobilenetv3, imagenet_resnet101, imagenet_resnext101, imagenet_senet154, imagenet_efficientnet_b3 | M. Hollemans | Deng, Russakovsky et al. | hollance/reliability-diagrams |
 | cifar10_resnet110, cifar100_densenet40 | markus93/NN_calibration | Krizhevsky, Nair, Hinton | the same |
 | cifar10_cleanlab, mnist_cleanlab, imdb_cleanlab, 20news_cleanlab | Northcutt, Athalye, Mueller | Krizhevsky et al.; LeCun, Cortes, Burges; Maas et al.; Lang | cleanlab/label-errors |
 | nfl_elo | FiveThirtyEight | FiveThirtyEight | fivethirtyeight/nfl-elo-game |
