@@ -28,6 +28,8 @@ from surefloor.cli.console import (
 )
 from surefloor.cli.proposal import propose_fit
 from surefloor.cli.sources import open_source
+from surefloor.data.batches import in_memory
+from surefloor.data.rows import gather
 from surefloor.errors import InputError
 from surefloor.pipeline.fitting import fit_curves
 from surefloor.support.display import TextTable
@@ -85,11 +87,12 @@ def fit(
             refuse_picked(fitted, source, layout, one_round=True)
             fitted = fitted.with_header(columns=tuple(layout.columns.items()), model_id=model_id)
             rows = source.batches(layout.used)
+            evidence = rows.map(layout.evidence)
             speed = fitted.facts().get("rough_rows_scored_a_second")
             if speed and fitting.rows > 2 * speed and min_accepted is None:
                 notify("scoring is slow, so the summary counts only a sample of the labelled rows")
-                rows = rows.map(partial(_sampled, max(speed, 50) / fitting.rows))
-            evidence = rows.map(layout.evidence)
+                rows = rows.map(partial(_sampled, max(speed / 2, 50) / fitting.rows))
+                evidence = in_memory(gather(rows.map(layout.evidence)))  # one batch solves faster
             policy = Policy(fitted, fitted.header.targets, sampled=settings.sampled)
             outcomes = Outcomes.over(policy, evidence, checks=False)
     except ColumnError as error:

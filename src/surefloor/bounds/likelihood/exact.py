@@ -107,7 +107,7 @@ class Exact:
         upper = np.zeros((count, len(left)))
         for block in self._blocks():
             against = -weights @ block.T
-            odds = np.exp(np.minimum(against, 700))
+            odds = np.exp(np.clip(against, -200, 700))  # subnormal numbers are slow
             total = 1 + odds
             value += np.maximum(np.log(total), against).sum(axis=1)
             wrong = np.divide(odds, total, out=odds)
