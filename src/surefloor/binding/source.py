@@ -1,13 +1,15 @@
 """A table, read here or on a cluster."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 from surefloor.binding.finder import Finder
 from surefloor.data.batches import Batches, Stream
-from surefloor.tables import Batch, Table
+from surefloor.tables import Batch, Part, Table
 from surefloor.tables.recoding import Recodes
+
+_TASK_BYTES, _FEW_TASKS = 2**20, 16
 
 
 @dataclass(frozen=True)
@@ -43,4 +45,25 @@ class TableSource:
             return Stream(partial(self.table.batches, columns))
         from surefloor.distributed.partitions import of_streams
 
-        return of_streams([Stream(partial(part.batches, columns)) for part in self.table.parts()])
+        tasks = _tasks(self.table.parts())
+        return of_streams([Stream(partial(_read, parts, columns)) for parts in tasks])
+
+
+def _tasks(parts: Sequence[Part]) -> list[list[Part]]:
+    """The parts in order. Many small files share a task, which would cost more than one of them."""
+    sizes = [part.source.size for part in parts]
+    enough = min(_TASK_BYTES, sum(sizes) / _FEW_TASKS)
+    tasks: list[list[Part]] = []
+    held = enough
+    for part, size in zip(parts, sizes, strict=True):
+        if held >= enough:
+            tasks.append([])
+            held = 0
+        tasks[-1].append(part)
+        held += size
+    return tasks
+
+
+def _read(parts: Sequence[Part], columns: Sequence[str] | None) -> Iterator[Batch]:
+    for part in parts:
+        yield from part.batches(columns)

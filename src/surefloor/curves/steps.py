@@ -19,6 +19,7 @@ from surefloor.data.rows import joined, take
 # The target test decides what is accepted, and the band loses little to a small share.
 TARGET_SHARE = 0.9
 _BLOCK = 2**14  # scores; so many stay in the cache
+_ROWS_A_GROUP = 30  # with fewer, a search for each group costs more than one for all
 
 
 @dataclass(frozen=True)
@@ -82,12 +83,24 @@ class Steps:
 
     def find(self, score: Floats, group: Ints) -> Ints:
         """Each row's step, or -1 below the first and in group -1."""
+        if len(self.group) and 1 < len(score) < _ROWS_A_GROUP * self.group[-1]:
+            return self._find_together(score, group)
         step = np.empty(len(score), dtype=np.int64)
         for code, rows in split(group):
             own = self.of_group(code)
             below = _edges_reached(self.edge[own], score[rows])
             step[rows] = np.where(below, below + (own.start - 1), -1) if own.start else below - 1
         return step
+
+    def _find_together(self, score: Floats, group: Ints) -> Ints:
+        """The same by one bisection for all groups, which is faster when each has few rows."""
+        first, end = self.group.searchsorted((group, group + 1))
+        step = first - 1
+        for level in reversed(range(int((end - first).max()).bit_length())):
+            ahead = step + 2**level
+            reached = (ahead < end) & (self.edge.take(ahead, mode="clip") <= score)
+            step = np.where(reached, ahead, step)
+        return np.where(step < first, -1, step)
 
     def at(self, score: Floats, group: Ints) -> Floats:
         return self._floor_or_zero[self.find(score, group)]

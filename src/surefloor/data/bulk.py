@@ -8,7 +8,7 @@ from typing import Any
 from surefloor.data.batches import Batch, Batches, Summary, merge
 from surefloor.data.rows import cells_in, joined
 
-ENOUGH_CELLS = 2**17
+ENOUGH_CELLS = 2**19
 
 
 def fold_in_bulk(batches: Batches[Batch], summarise: Callable[[Batch], Summary]) -> Summary:

@@ -190,6 +190,8 @@ Column = ArrayLike | Sequence[Label | None] | Labels
 
 
 def _plain(cell: object) -> Label | None:
+    if type(cell) is int:
+        return cell
     if is_missing(cell):
         return None
     if isinstance(cell, np.floating):
@@ -240,7 +242,7 @@ def _code(data: Any, name: str, rows: int | None) -> Labels:
             codes = cells.astype(np.int64, copy=False) - low
             present = np.bincount(codes) > 0
             found = (np.flatnonzero(present) + low).astype(cells.dtype)
-            return Labels.coded(list(found), np.cumsum(present) - 1)[codes]
+            return Labels.coded(found.tolist(), np.cumsum(present) - 1)[codes]
     if cells.dtype.kind in "iubfM":
         found, codes = np.unique(cells, return_inverse=True)
         return Labels.coded(list(found), codes)

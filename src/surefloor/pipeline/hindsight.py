@@ -13,6 +13,7 @@ from surefloor.curves.rows import ScoredRows
 from surefloor.curves.view import Side, StepView
 from surefloor.data.arrays import Bools, Floats
 from surefloor.data.batches import Batches
+from surefloor.data.bulk import fold_in_bulk
 from surefloor.data.labels import Label
 from surefloor.errors import abridged
 from surefloor.segments.context import with_prediction
@@ -26,7 +27,7 @@ def class_notes(fit: CurveFit, rows: Batches[ScoredRows]) -> tuple[str, ...]:
     target = fit.header.targets.common
     if not target or fit.by_prediction or fit.header.sampled or not rows.first(_is_predicted):
         return ()
-    counts = rows.fold(partial(_ByClass.of, fit.step_view(fit.header.targets)))
+    counts = fold_in_bulk(rows, partial(_ByClass.of, fit.step_view(fit.header.targets)))
     labels = sorted(counts.wrong, key=lambda label: (-counts.wrong[label], repr(label)))
     accepted, wrong = (
         np.array([own[label] for label in labels]) for own in (counts.accepted, counts.wrong)

@@ -74,6 +74,11 @@ class Source(ABC):
                 "again on a finished copy that every process can read"
             )
 
+    @property
+    def size(self) -> int:
+        """In bytes, when it was opened."""
+        return self._version[0] if self._version else 0
+
     def _version_on_disk(self) -> tuple[int, int] | None:
         with suppress(OSError):
             return (status := self.path.stat()).st_size, status.st_mtime_ns
