@@ -21,8 +21,8 @@ import surefloor as sf
 from benchmarks.common import section, table, timed
 from benchmarks.scale import FIT, command_seconds, model_outputs
 from benchmarks.spark import spark
-from tests.exporting.cases import NAMES, TYPED, case, disagreements, thousand_classes, typed
-from tests.exporting.engines import fetched, on_sqlite, quoted
+from tests.export.cases import NAMES, TYPED, case, disagreements, thousand_classes, typed
+from tests.export.engines import fetched, on_sqlite, quoted
 
 ROWS = 20_000_000
 TYPES = {pl.Float64: "float8", pl.Float32: "float4", pl.String: "text", pl.Boolean: "boolean"}

@@ -9,9 +9,9 @@ from benchmarks.common import DATA, NO_DATA, in_a_new_process, peak_bytes, read,
 from surefloor.certificate import Settings
 from surefloor.certificate.fitting import fit_under
 from surefloor.data.batches import Stream
+from surefloor.data.kernels import thread_count
 from surefloor.data.rows import LabelledRows
 from surefloor.research.distributions import gaussians, ramp, sheet, wave
-from surefloor.support.kernels import thread_count
 
 SEEDS, FRESH = 5, 20_000
 CELLS_AN_AXIS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 24, 32)

@@ -9,7 +9,7 @@ from scipy.stats import binomtest
 
 import surefloor as sf
 from benchmarks.common import in_parallel, section, table, timed
-from tests.checking.monitor import cases
+from tests.checks.monitor import cases
 
 ALPHA, PIECES = 0.05, 4
 FALL_RUNS, LONGEST = 200, 100

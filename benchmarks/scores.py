@@ -19,7 +19,7 @@ from benchmarks.common import (
     section,
     table,
 )
-from surefloor.curves import bins
+from surefloor.scores.evidence import bins
 
 BAND_SETS = ("imagenet_resnet101", "cifar10_resnet110", "mnist_cleanlab", "20news_cleanlab")
 TARGETS = (0.9, 0.95, 0.99)

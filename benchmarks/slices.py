@@ -9,7 +9,7 @@ import pandas as pd
 
 import surefloor as sf
 from benchmarks.common import HIGHLIGHTS, in_a_new_process, peak_bytes, section, table, timed
-from tests.checking.monitor.cases import certificate
+from tests.checks.monitor.cases import certificate
 
 ROWS, RUNS, OUR_RUNS, ERRORS = 20_000, 2, 60, 0.1
 PLANTED = {"c0": "v3", "c1": "v7"}  # of 10 and 20 values, so 0.5% of the rows

@@ -12,17 +12,17 @@ from benchmarks.common import HIGHLIGHTS, in_parallel, section, table
 RUNS, PIECES, DELTA = 1000, 4, 0.05
 AUDITS = 500
 FAMILIES = {
-    "methods.scores.cases": "scores",
-    "methods.scores.signal_cases": "signals",
-    "methods.scores.untidy_cases": "untidy rows",
-    "methods.scores.combined_cases": "combined options",
-    "methods.sequential.cases": "updates",
-    "comparing.cases": "several models",
-    "methods.additive.cases": "additive groups",
-    "methods.logistic.cases": "`Logistic`",
-    "methods.lipschitz.cases": "`Lipschitz`",
-    "methods.uniform_grid.cases": "`Grid`",
-    "methods.noise_free_cases": "noise-free",
+    "scores.cases": "scores",
+    "scores.ranking.signal_cases": "signals",
+    "scores.untidy_cases": "untidy rows",
+    "scores.combined_cases": "combined options",
+    "scores.campaign.cases": "updates",
+    "scores.models.cases": "several models",
+    "scores.additive.cases": "additive groups",
+    "features.logistic.cases": "`Logistic`",
+    "features.lipschitz.cases": "`Lipschitz`",
+    "features.grid.cases": "`Grid`",
+    "features.noise_free_cases": "noise-free",
 }
 
 
@@ -51,7 +51,7 @@ def _false_alarms(history, batches, seed):
 
 
 def _with_segments(weak, seed):
-    rng, cases = np.random.default_rng(seed), _cases("segments.cases")
+    rng, cases = np.random.default_rng(seed), _cases("scores.segments.cases")
     return sum(cases.overestimates(rng, DELTA, weak) for _ in range(cases.RUNS // PIECES))
 
 
@@ -84,20 +84,20 @@ def run():
     ]
     rng, wrongly_accepts = (
         np.random.default_rng(0),
-        _cases("checking.average_cases").wrongly_accepts,
+        _cases("checks.average_cases").wrongly_accepts,
     )
     with warnings.catch_warnings(action="ignore"):
         failures = sum(wrongly_accepts(rng) for _ in range(RUNS))
     rows.append(_row("average guarantee", "flat, just under the target", 2000, failures, 0))
-    for name, weak in (segments := _cases("segments.cases")).CASES.items():
+    for name, weak in (segments := _cases("scores.segments.cases")).CASES.items():
         failures = sum(in_parallel(_with_segments, [(weak, seed) for seed in range(PIECES)]))
         case = f"{name} ({segments.RUNS} fits)"
         rows.append(_row("weak segments", case, segments.ROWS, failures, "–", segments.RUNS))
-    for name, case in _cases("checking.audit_cases").CASES.items():
+    for name, case in _cases("checks.audit_cases").CASES.items():
         claims = sum(in_parallel(_false_claims, [(case, seed) for seed in range(PIECES)]))
         name = f"{name} ({AUDITS} audits)"
         rows.append(_row("audit (false claims)", name, "1,500 rows or units", claims, "–", AUDITS))
-    monitors = _cases("checking.monitor.cases")
+    monitors = _cases("checks.monitor.cases")
     histories = [("exactly at the floor", monitors.at_the_floor, 20)]
     for name, history, batches in histories + [(*h, 6) for h in monitors.SHORT_HISTORIES.items()]:
         alarms = in_parallel(_false_alarms, [(history, batches, seed) for seed in range(PIECES)])

@@ -16,7 +16,7 @@ from sklearn.frozen import FrozenEstimator
 
 import surefloor as sf
 import surefloor.distributed
-from tests.exporting.engines import on_sqlite
+from tests.export.engines import on_sqlite
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarning"),

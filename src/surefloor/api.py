@@ -19,7 +19,20 @@ from surefloor.certificate import (
 )
 from surefloor.certificate.fitting import Combine, Seed, Shape, fit_under, traits_of
 from surefloor.certificate.sampling import Rates
-from surefloor.curves.intake import (
+from surefloor.data.arrays import Numbers
+from surefloor.data.batches import Batches, in_memory
+from surefloor.data.files import PathLike
+from surefloor.data.identities import id_hashes
+from surefloor.data.labels import Column
+from surefloor.data.repeats import repeat_notes
+from surefloor.data.rows import LabelledRows, reference_rows
+from surefloor.data.units import one_per_unit
+from surefloor.errors import InputError, refusing, warn
+from surefloor.scores.campaign import SequentialCertificate, begin
+from surefloor.scores.campaign import estimate_chosen as estimate_chosen
+from surefloor.scores.campaign.learning import Candidates, LearningFit
+from surefloor.scores.fitting import fit_curves, prepare
+from surefloor.scores.intake.arguments import (
     Given,
     Intake,
     column_roles,
@@ -28,21 +41,8 @@ from surefloor.curves.intake import (
     read_risk_pool,
     read_scores,
 )
-from surefloor.curves.learning import Candidates, LearningFit
-from surefloor.data.arrays import Numbers
-from surefloor.data.batches import Batches, in_memory
-from surefloor.data.identities import id_hashes
-from surefloor.data.labels import Column
-from surefloor.data.repeats import repeat_notes
-from surefloor.data.rows import LabelledRows, reference_rows
-from surefloor.data.units import one_per_unit
-from surefloor.errors import InputError, refusing, warn
-from surefloor.methods import KINDS
-from surefloor.methods.sequential import SequentialCertificate, begin
-from surefloor.methods.sequential import estimate_chosen as estimate_chosen
-from surefloor.pipeline.fitting import fit_curves, prepare
-from surefloor.pipeline.risk import Monotone
-from surefloor.support.files import PathLike
+from surefloor.scores.monotone import Monotone
+from surefloor.stored.kinds import KINDS
 
 
 def certify_scores(

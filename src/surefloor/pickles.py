@@ -16,26 +16,66 @@ _MOVED = {
     "decisions": "certificate.targets",
     "guarantee": "certificate.guarantee",
     "labels": "data.labels",
-    "methods.grid": "methods.uniform_grid.fit",
+    "methods.grid": "features.grid.fit",
     "methods.monotone.profile": "certificate.profile",
-    "methods.monotone.risk": "pipeline.risk",
-    "methods.monotone.scores": "methods.scores.fit",
-    "signals.certificate": "methods.scores.signals",
-    "methods.lipschitz.certificate": "methods.lipschitz.fit",
-    "methods.margin.certificate": "methods.margin.fit",
-    "methods.version_space.certificate": "methods.version_space.fit",
-    "methods.monotone.curves": "curves.curves",
-    "methods.monotone.groups": "curves.groups",
-    "methods.monotone.outputs": "curves.outputs",
-    "methods.monotone.reader": "curves.reader",
-    "methods.monotone.steps": "curves.steps",
-    "signals.distances": "methods.scores.distances",
-    "signals.ranking": "methods.scores.ranking",
-    "signals.reference": "methods.scores.reference",
-    "methods.monotone": "methods",
-    "signals": "methods.scores",
-    "methods.risk": "pipeline.risk",
-    "methods.risk.fit": "pipeline.risk",
+    "methods.monotone.risk": "scores.monotone",
+    "methods.monotone.scores": "scores.saving",
+    "signals.certificate": "scores.ranking.signals",
+    "methods.lipschitz.certificate": "features.lipschitz.fit",
+    "methods.margin.certificate": "features.margin.fit",
+    "methods.version_space.certificate": "features.version_space.fit",
+    "methods.monotone.curves": "scores.evidence.curves",
+    "methods.monotone.groups": "scores.groups.groups",
+    "methods.monotone.outputs": "scores.intake.outputs",
+    "methods.monotone.reader": "scores.intake.extractor",
+    "methods.monotone.steps": "scores.evidence.steps",
+    "signals.distances": "scores.ranking.distances",
+    "signals.ranking": "scores.ranking.model",
+    "signals.reference": "scores.ranking.reference",
+    "methods.monotone": "features",
+    "signals": "scores.ranking",
+    "methods.risk": "scores.monotone",
+    "methods.risk.fit": "scores.monotone",
+    "methods": "features",
+    "methods.additive": "scores.evidence",
+    "methods.additive.fit": "scores.evidence.additive",
+    "methods.lipschitz": "features.lipschitz",
+    "methods.lipschitz.assumption": "features.lipschitz.assumption",
+    "methods.lipschitz.cones": "features.lipschitz.cones",
+    "methods.lipschitz.fit": "features.lipschitz.fit",
+    "methods.lipschitz.metric": "features.lipschitz.metric",
+    "methods.lipschitz.scales": "features.lipschitz.scales",
+    "methods.logistic": "features.logistic",
+    "methods.logistic.assumption": "features.logistic.assumption",
+    "methods.logistic.fit": "features.logistic.fit",
+    "methods.margin": "features.margin",
+    "methods.margin.assumption": "features.margin.assumption",
+    "methods.margin.fit": "features.margin.fit",
+    "methods.margin.neighbours": "features.margin.neighbours",
+    "methods.margin.ruler": "features.margin.ruler",
+    "methods.margin.spreading": "features.margin.spreading",
+    "methods.scores": "scores.ranking",
+    "methods.scores.fit": "scores.saving",
+    "methods.sequential": "scores.campaign",
+    "methods.sequential.fit": "scores.campaign.fitted",
+    "methods.uniform_grid": "features.grid",
+    "methods.uniform_grid.fit": "features.grid.fit",
+    "methods.version_space": "features.version_space",
+    "methods.version_space.boxes": "features.version_space.boxes",
+    "methods.version_space.fit": "features.version_space.fit",
+    "methods.version_space.halfspaces": "features.version_space.halfspaces",
+    "methods.version_space.halfspaces.exact": "features.version_space.halfspaces.exact",
+    "methods.version_space.halfspaces.frames": "features.version_space.halfspaces.frames",
+    "methods.version_space.halfspaces.proofs": "features.version_space.halfspaces.proofs",
+    "methods.version_space.halfspaces.space": "features.version_space.halfspaces.space",
+    "methods.version_space.oracle": "features.version_space.oracle",
+    "methods.version_space.realizable": "features.version_space.realizable",
+    "methods.version_space.rules": "features.version_space.rules",
+    "methods.version_space.singletons": "features.version_space.singletons",
+    "methods.version_space.space": "features.version_space.space",
+    "methods.version_space.thresholds": "features.version_space.thresholds",
+    "pipeline": "scores",
+    "pipeline.risk": "scores.monotone",
 }
 _RENAMED = {"_Cells": "_Occupied", "Ranking": "LogRanking", "Reader": "ScoreExtractor"}
 
@@ -77,14 +117,14 @@ def _from_fields(fit_class: Any, old: dict[str, Any]) -> Any:
 
 def _on_a_score(old: dict[str, Any]) -> Any:
     """Release 0.1 had a class for each of these, where there are now a claim and parts."""
-    from surefloor.curves.right import RightPrediction
-    from surefloor.curves.risk import TwoLabels
+    from surefloor.scores.groups.right import RightPrediction
+    from surefloor.scores.groups.risk import TwoLabels
 
     claim = RightPrediction(old["reader"]) if "reader" in old else _from_fields(TwoLabels, old)
     parts: tuple[Any, ...] = ()
     if signals := old.get("signals"):
         parts = (_from_fields(type(signals), vars(signals) | {"farthest": vars(signals)["gate"]}),)
-    fit_class = import_module("surefloor.methods.scores.fit").ScoreFit
+    fit_class = import_module("surefloor.scores.saving").ScoreFit
     return fit_class(old["header"], claim, old["curves"], parts=parts)
 
 

@@ -12,7 +12,7 @@ import pytest
 
 import surefloor as sf
 from surefloor.certificate import storage
-from surefloor.methods import KINDS
+from surefloor.stored.kinds import KINDS
 from tests.released import kinds
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarning")

@@ -1,11 +1,12 @@
 import subprocess
 import sys
+from importlib import import_module
 
 import polars as pl
 import pytest
 
 from surefloor.cli import main
-from tests.reporting.cases import Page, case
+from tests.report.cases import Page, case
 
 
 @pytest.fixture(autouse=True)
@@ -27,7 +28,7 @@ def test_the_command_writes_the_page_that_python_does(tmp_path, capsys):
 
 
 def test_the_verdict_is_said_and_never_changes_the_status(capsys, monkeypatch):
-    monkeypatch.setattr("surefloor.reporting.figures.as_svg", lambda *_: "")  # for speed
+    monkeypatch.setattr(import_module("surefloor.report.figures"), "as_svg", lambda *_: "")
     assert main(["report", "risk.sfc", "-o", "page.html"]) == 0
     assert "were not tested" in capsys.readouterr().out
     assert main(["report", "risk.sfc", "wrong.csv", "-o", "page.html"]) == 0
@@ -64,7 +65,7 @@ assert "matplotlib" not in sys.modules
 
 def test_the_page_names_the_columns_and_the_data_and_shows_the_monitor(run, tmp_path, monkeypatch):
     for module in ("figures", "over_time"):
-        monkeypatch.setattr(f"surefloor.reporting.{module}.as_svg", lambda *_: "")  # for speed
+        monkeypatch.setattr(import_module(f"surefloor.report.{module}"), "as_svg", lambda *_: "")
     run("fit first.csv --risk risk --label label --positive $x^$ --target 0.8 -o m.sfc")
     run("monitor m.sfc wrong.csv --state watch.json", 3)
     assert "Alarm since" in run("report m.sfc ./second.csv --monitor watch.json -o page.html").out

@@ -10,7 +10,7 @@ import numpy as np
 
 from surefloor.data.batches import Stream, in_memory
 from surefloor.data.rows import LabelledRows, joined
-from surefloor.methods.scores import reference
+from surefloor.scores.ranking import reference
 from tests.cli.conftest import FIT
 
 
@@ -31,7 +31,7 @@ def test_a_reference_is_sampled_as_it_streams(monkeypatch):
 
 
 def test_running_out_of_memory_is_a_message(run, tables, monkeypatch):
-    monkeypatch.setattr("surefloor.curves.bins._count", lambda *_: np.empty(2**58))
+    monkeypatch.setattr("surefloor.scores.evidence.bins._count", lambda *_: np.empty(2**58))
     assert "not enough memory" in run(FIT, 2).err
     assert not Path("m.sfc").exists()
 

@@ -7,7 +7,7 @@ from scipy.special import logit
 from scipy.stats import binomtest
 
 import surefloor as sf
-from surefloor.methods.uniform_grid.fit import label_width, mass_width
+from surefloor.features.grid.fit import label_width, mass_width
 from surefloor.research import theorem_2
 from surefloor.research.distributions import Distribution, gaussians, ramp, sheet, wave
 

@@ -14,7 +14,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from surefloor.binding.shapes import follow
+from surefloor.columns.shapes import follow
 from surefloor.errors import InputError
 from surefloor.tables import limits, open_table, reconcile, write_table
 from surefloor.tables.read import delimited, jsonl
@@ -187,7 +187,7 @@ def test_json_lines_of_one_shape_are_parsed_once_and_not_by_python(tmp_path):
     ):
         table.expect_passes()
         first = [b.inside("o", ("p", 0), follow).to_list() for b in table.batches(["o"])]
-        with patch.object(pl, "read_ndjson", None), patch("surefloor.binding.shapes.json_at", None):
+        with patch.object(pl, "read_ndjson", None), patch("surefloor.columns.shapes.json_at", None):
             again = [b.inside("o", ("p", 0), follow).to_list() for b in table.batches(["o"])]
     assert first == again
     assert first[-1][-1] == "2999.5"

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from surefloor.certificate.storage import unpack
+from surefloor.data.files import PathLike
 from surefloor.data.hashing import Hashes
 from surefloor.errors import InputError, counted
-from surefloor.support.files import PathLike
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,10 @@ from surefloor.certificate.inputs import Query
 from surefloor.certificate.summary import notices, overview
 from surefloor.certificate.targets import TargetLike
 from surefloor.data.arrays import Bools, Floats, Numbers, one_row
+from surefloor.data.display import Block, Displayed, TextTable
+from surefloor.data.files import PathLike, replacing
 from surefloor.data.labels import Column, Label, label_array
 from surefloor.errors import InputError, warn
-from surefloor.support.display import Block, Displayed, TextTable
-from surefloor.support.files import PathLike, replacing
 
 if TYPE_CHECKING:
     import polars as pl

@@ -6,9 +6,9 @@ from surefloor.certificate.cutoffs import Cutoffs, span_text
 from surefloor.certificate.decisions import Policy
 from surefloor.certificate.guarantee import PASSED_ON, percent
 from surefloor.certificate.views import HistoryView
+from surefloor.data.display import Block, TextTable
+from surefloor.data.text import sentence, share_text
 from surefloor.errors import counted
-from surefloor.support.display import Block, TextTable
-from surefloor.support.text import sentence, share_text
 
 if TYPE_CHECKING:
     from surefloor.certificate.fit import Fit

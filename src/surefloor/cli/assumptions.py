@@ -8,11 +8,11 @@ from typing import Annotated, Literal
 from cyclopts import Group, Parameter
 
 import surefloor as sf
-from surefloor.binding.layout import Layout, Naming
-from surefloor.binding.roles import find_role, layout_of
 from surefloor.certificate import Assumption, Input
 from surefloor.cli.flags import Columns, Reading, parse_named_numbers, parse_number
 from surefloor.cli.sources import open_source
+from surefloor.columns.layout import Layout, Naming
+from surefloor.columns.roles import find_role, layout_of
 from surefloor.data.arrays import Features
 from surefloor.data.batches import Batches
 from surefloor.data.labels import as_labels

@@ -2,14 +2,14 @@
 
 from dataclasses import asdict, replace
 
-from surefloor.binding.matching import read_evidence
 from surefloor.certificate import Policy
-from surefloor.checking.audit import judge
-from surefloor.checking.outcomes import Outcomes
-from surefloor.checking.segments import SegmentVerdicts
+from surefloor.checks.audit import judge
+from surefloor.checks.outcomes import Outcomes
+from surefloor.checks.segments import SegmentVerdicts
 from surefloor.cli import flags
 from surefloor.cli.console import FAILED, TOO_FEW_ROWS, guarantee_json, say, say_json
 from surefloor.cli.sources import open_certificate, open_source
+from surefloor.columns.matching import read_evidence
 from surefloor.data.arrays import as_probability
 
 

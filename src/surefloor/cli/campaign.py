@@ -10,8 +10,8 @@ from cyclopts import Parameter
 from surefloor.certificate.fitting import Combine, Shape
 from surefloor.cli import flags
 from surefloor.cli.sources import open_certificate
-from surefloor.curves.learning import LearningFit, Progress, require_learning
 from surefloor.errors import SurefloorWarning, abridged, counted
+from surefloor.scores.campaign.learning import LearningFit, Progress, require_learning
 
 IdColumn = Annotated[
     str | None, Parameter(name="--id", help="The column that holds each row's permanent id.")

@@ -5,16 +5,16 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from surefloor.binding.fitting import Fitting
 from surefloor.certificate import Settings, fit_of
 from surefloor.cli import flags
 from surefloor.cli.console import certificate_json, notify, say, say_json
 from surefloor.cli.sources import open_source
-from surefloor.comparing.models import ModelRows, naming
-from surefloor.comparing.result import Comparison, judge
+from surefloor.columns.fitting import Fitting
+from surefloor.data.files import protect_inputs, replacing, require_writable
 from surefloor.data.rows import gather
 from surefloor.errors import InputError
-from surefloor.support.files import protect_inputs, replacing, require_writable
+from surefloor.scores.models.models import ModelRows, naming
+from surefloor.scores.models.result import Comparison, judge
 
 _MODEL = re.compile(r"(\w[\w.+ -]{0,99})=([^,]+),([^,]+)")
 
@@ -119,7 +119,7 @@ def _save(result: Comparison, paths: dict[str, Path], chart: str | None) -> None
         if chart is not None:
             from matplotlib.figure import Figure
 
-            from surefloor.comparing.chart import size
+            from surefloor.report.charts.comparison import size
 
             figure = Figure(size(result.table), layout="constrained")
             result.plot(figure.subplots())

@@ -9,8 +9,8 @@ from typing import Any, TextIO
 
 from surefloor.certificate import Fit
 from surefloor.certificate.guarantee import Guarantee
-from surefloor.support.display import Block, as_text
-from surefloor.support.text import printable
+from surefloor.data.display import Block, as_text
+from surefloor.data.text import printable
 
 BAD_INPUT, FAILED, TOO_FEW_ROWS = 2, 3, 4
 JSON_VERSION = 1

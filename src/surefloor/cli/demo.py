@@ -10,7 +10,7 @@ import polars as pl
 
 from surefloor.cli.console import say
 from surefloor.data.arrays import Floats
-from surefloor.support.files import replacing
+from surefloor.data.files import replacing
 
 _UNSEEN = 4
 _BUDGET = 200

@@ -5,14 +5,14 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from surefloor import exporting
 from surefloor.certificate.campaign import protect_labels
 from surefloor.cli import flags
 from surefloor.cli.console import notify
 from surefloor.cli.sources import open_certificate
+from surefloor.data.files import protect_inputs, replacing
+from surefloor.data.text import printable
 from surefloor.errors import InputError
-from surefloor.support.files import protect_inputs, replacing
-from surefloor.support.text import printable
+from surefloor.export import export as exported
 
 
 def export(
@@ -55,7 +55,7 @@ def export(
         protect_labels(out)
     if unpaired := [pair for pair in column or () if "=" not in pair]:
         raise InputError(f"--column {unpaired[0]!r} must be two names, as in score=confidence")
-    text = exporting.export(
+    text = exported(
         open_certificate(certificate, model_id).certificate(),
         to,
         dialect=dialect,

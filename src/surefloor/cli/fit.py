@@ -6,15 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from surefloor.binding.finder import ColumnError
-from surefloor.binding.fitting import SCORE_ROLES, Fitting
-from surefloor.binding.pick_codes import refuse_picked
 from surefloor.certificate import Fit, Policy, Settings
 from surefloor.certificate.fitting import fit_under, traits_of
 from surefloor.certificate.summary import overview
-from surefloor.checking.audit import rows_as_taken
-from surefloor.checking.outcomes import Outcomes
-from surefloor.checking.verdict import describe_outcomes
+from surefloor.checks.audit import rows_as_taken
+from surefloor.checks.outcomes import Outcomes
+from surefloor.checks.verdict import describe_outcomes
 from surefloor.cli import flags
 from surefloor.cli.assumptions import Knowledge, side_table
 from surefloor.cli.console import (
@@ -28,13 +25,16 @@ from surefloor.cli.console import (
 )
 from surefloor.cli.proposal import propose_fit
 from surefloor.cli.sources import open_source
+from surefloor.columns.finder import ColumnError
+from surefloor.columns.fitting import SCORE_ROLES, Fitting
+from surefloor.columns.pick_codes import refuse_picked
 from surefloor.data.batches import in_memory
+from surefloor.data.display import TextTable
+from surefloor.data.files import protect_inputs, require_writable
 from surefloor.data.rows import gather
+from surefloor.data.text import share_text
 from surefloor.errors import InputError
-from surefloor.pipeline.fitting import fit_curves
-from surefloor.support.display import TextTable
-from surefloor.support.files import protect_inputs, require_writable
-from surefloor.support.text import share_text
+from surefloor.scores.fitting import fit_curves
 from surefloor.tables import Batch
 
 

@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
-from surefloor.binding.finder import ColumnError
-from surefloor.binding.fitting import SCORE_ROLES
-from surefloor.binding.layout import Naming
 from surefloor.certificate import Settings, TargetLike
 from surefloor.certificate.fitting import Combine, Shape
 from surefloor.cli.reading import Reading as Reading
+from surefloor.columns.finder import ColumnError
+from surefloor.columns.fitting import SCORE_ROLES
+from surefloor.columns.layout import Naming
 from surefloor.data.labels import typed
 from surefloor.errors import InputError, SurefloorError
 

@@ -7,18 +7,18 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from surefloor.binding.matching import read_evidence
 from surefloor.certificate import Policy
-from surefloor.checking.monitor.batch import Arrival
-from surefloor.checking.monitor.run import advanced, as_date, resumed
-from surefloor.checking.monitor.watch import History
+from surefloor.checks.monitor.batch import Arrival
+from surefloor.checks.monitor.run import advanced, as_date, resumed
+from surefloor.checks.monitor.watch import History
 from surefloor.cli import flags
 from surefloor.cli.console import FAILED, TOO_FEW_ROWS, notify, say, say_json
 from surefloor.cli.sources import open_certificate, open_source
+from surefloor.columns.matching import read_evidence
 from surefloor.data.arrays import as_probability
+from surefloor.data.files import protect_inputs
+from surefloor.data.locking import locked
 from surefloor.errors import abridged
-from surefloor.support.files import protect_inputs
-from surefloor.support.locking import locked
 
 _FIELDS = (
     "alarm", "summary", "alpha", "batches", "rows", "evidence", "shift", "warnings", "skipped",

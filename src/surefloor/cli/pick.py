@@ -9,17 +9,17 @@ from typing import Annotated
 import numpy as np
 from cyclopts import Parameter
 
-from surefloor.binding.known import known_labels, labelled_rows
-from surefloor.binding.labelling import Picking
-from surefloor.binding.source import TableSource
 from surefloor.cli import flags
 from surefloor.cli.campaign import Columns, IdColumn, command, next_step, open_campaign
 from surefloor.cli.console import notify
 from surefloor.cli.sources import open_source
+from surefloor.columns.known import known_labels, labelled_rows
+from surefloor.columns.labelling import Picking
+from surefloor.columns.source import TableSource
 from surefloor.data.arrays import as_count
+from surefloor.data.files import protect_inputs, replacing
 from surefloor.data.labels import meaning
 from surefloor.errors import InputError, counted
-from surefloor.support.files import protect_inputs, replacing
 from surefloor.tables import open_table, write_table
 
 

@@ -2,11 +2,11 @@
 
 from dataclasses import asdict
 
-from surefloor.binding.fitting import Fitting
-from surefloor.checking.planning import plan_for, plan_without_rows
+from surefloor.checks.planning import plan_for, plan_without_rows
 from surefloor.cli import flags
 from surefloor.cli.console import say, say_json
 from surefloor.cli.sources import open_source
+from surefloor.columns.fitting import Fitting
 from surefloor.data.arrays import as_count
 from surefloor.errors import InputError
 

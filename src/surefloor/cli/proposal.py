@@ -9,13 +9,13 @@ from dataclasses import fields, replace
 from itertools import islice
 from typing import Any
 
-from surefloor.binding.fitting import Fitting
-from surefloor.binding.proposal import UNKNOWN_ORDER, candidates
-from surefloor.binding.source import TableSource
 from surefloor.cli.console import notify
 from surefloor.cli.flags import Columns, Joining, Labelling, Promise, Reading, main_role
+from surefloor.columns.fitting import Fitting
+from surefloor.columns.proposal import UNKNOWN_ORDER, candidates
+from surefloor.columns.source import TableSource
+from surefloor.data.text import printable
 from surefloor.errors import InputError
-from surefloor.support.text import printable
 from surefloor.tables import open_table
 from surefloor.tables.recoding import parse_recodes
 

@@ -1,16 +1,16 @@
 """`surefloor report`."""
 
-from surefloor.binding.matching import read_evidence
 from surefloor.certificate import Policy
 from surefloor.certificate.campaign import protect_labels
-from surefloor.checking.monitor.watch import History, Watch
+from surefloor.checks.monitor.watch import History, Watch
 from surefloor.cli import flags
 from surefloor.cli.console import say
 from surefloor.cli.monitor import table_names
 from surefloor.cli.sources import open_certificate, open_source
+from surefloor.columns.matching import read_evidence
 from surefloor.data.arrays import as_probability
+from surefloor.data.files import protect_inputs, require_writable
 from surefloor.errors import InputError
-from surefloor.support.files import protect_inputs, require_writable
 
 
 def report(
@@ -58,7 +58,7 @@ def report(
     fitted = open_certificate(certificate, model_id)
     policy = Policy.of(fitted, flags.parse_target(target), sampled=flags.parse_rates(sampled))
 
-    from surefloor.reporting.result import report_batches  # loads matplotlib
+    from surefloor.report.result import report_batches
 
     if tables:
         with open_source(tables, reading, cluster, joining) as source:

@@ -9,18 +9,18 @@ from pathlib import Path
 
 import polars as pl
 
-from surefloor.binding.layout import Layout
-from surefloor.binding.matching import match
-from surefloor.binding.source import TableSource
 from surefloor.certificate import Policy
 from surefloor.certificate.decisions import Totals
 from surefloor.certificate.guarantee import PASSED_ON
 from surefloor.cli import flags
 from surefloor.cli.console import notify
 from surefloor.cli.sources import open_certificate, open_source
+from surefloor.columns.layout import Layout
+from surefloor.columns.matching import match
+from surefloor.columns.source import TableSource
 from surefloor.data.batches import in_memory, made_ahead, merge
+from surefloor.data.files import new_folder, protect_inputs, replacing, require_writable
 from surefloor.errors import InputError, counted, listing
-from surefloor.support.files import new_folder, protect_inputs, replacing, require_writable
 from surefloor.tables import Batch, Part, with_added, write_table
 
 _ADDED = ("prediction", "floor", "decision", "reason")

@@ -8,8 +8,8 @@ from surefloor.certificate.summary import notices, overview
 from surefloor.cli.console import certificate_json, say, say_blocks, say_json
 from surefloor.cli.flags import AsJson
 from surefloor.cli.sources import open_certificate
-from surefloor.curves.view import StepView
 from surefloor.errors import listing
+from surefloor.scores.view import StepView
 
 
 def show(certificate: str, /, *, verbose: bool = False, as_json: AsJson = False) -> None:

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from surefloor.api import load
-from surefloor.binding.source import TableSource
 from surefloor.certificate import Fit, fit_of
 from surefloor.cli.console import notify
 from surefloor.cli.flags import Cluster, Joining, Reading
+from surefloor.columns.source import TableSource
 from surefloor.errors import InputError
 from surefloor.tables import open_table
 from surefloor.tables.recoding import parse_recodes

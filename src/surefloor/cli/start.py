@@ -1,18 +1,18 @@
 """`surefloor start`."""
 
 from surefloor.api import start_campaign
-from surefloor.binding.fitting import Fitting
-from surefloor.binding.labelling import Picking, of_inputs, pool_columns
-from surefloor.binding.layout import Naming
-from surefloor.binding.pick_codes import refuse_picked
 from surefloor.cli import flags
 from surefloor.cli.campaign import Columns, IdColumn, Promise, next_step
 from surefloor.cli.console import certificate_json, notify, say, say_json
 from surefloor.cli.sources import open_source
-from surefloor.curves.intake import as_risk_pool
+from surefloor.columns.fitting import Fitting
+from surefloor.columns.labelling import Picking, of_inputs, pool_columns
+from surefloor.columns.layout import Naming
+from surefloor.columns.pick_codes import refuse_picked
+from surefloor.data.files import protect_inputs, require_writable
+from surefloor.data.locking import locked
 from surefloor.errors import InputError, counted
-from surefloor.support.files import protect_inputs, require_writable
-from surefloor.support.locking import locked
+from surefloor.scores.intake.arguments import as_risk_pool
 
 
 def start(

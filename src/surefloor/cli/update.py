@@ -3,7 +3,6 @@
 from contextlib import ExitStack, nullcontext
 from dataclasses import asdict
 
-from surefloor.binding.sheets import read_returned
 from surefloor.certificate.campaign import protect_labels
 from surefloor.certificate.guarantee import floor_text
 from surefloor.cli import flags
@@ -17,10 +16,11 @@ from surefloor.cli.campaign import (
 )
 from surefloor.cli.console import certificate_json, notify, say, say_json
 from surefloor.cli.sources import open_source
-from surefloor.curves.learning import Change, LearningFit
+from surefloor.columns.sheets import read_returned
+from surefloor.data.files import protect_inputs, replacing
+from surefloor.data.locking import locked
 from surefloor.errors import AssumptionRefuted, counted
-from surefloor.support.files import protect_inputs, replacing
-from surefloor.support.locking import locked
+from surefloor.scores.campaign.learning import Change, LearningFit
 
 
 def update(

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any, Literal, Union
 from surefloor.certificate import Assumption, Certificate, Settings, TargetLike
 from surefloor.certificate.fitting import Combine, Seed, Shape, fit_under, traits_of
 from surefloor.certificate.sampling import Rates
-from surefloor.curves.intake import Given, column_roles, read_outputs, read_scores
 from surefloor.data.batches import Batches
 from surefloor.data.labels import Column
 from surefloor.data.rows import LabelledRows
 from surefloor.distributed.partitions import partitioned
 from surefloor.errors import InputError, refusing
-from surefloor.pipeline.fitting import fit_curves
+from surefloor.scores.fitting import fit_curves
+from surefloor.scores.intake.arguments import Given, column_roles, read_outputs, read_scores
 
 if TYPE_CHECKING:
     from dask import array, dataframe

@@ -13,9 +13,9 @@ from surefloor.bounds.binomial import lower
 from surefloor.certificate.fitting import Seed, as_seed
 from surefloor.data.arrays import Bools, Floats, Ints, as_count, as_floats, as_probability
 from surefloor.data.labels import as_labels
+from surefloor.data.progress import progress
 from surefloor.errors import AssumptionRefuted, InputError, SurefloorWarning, counted, listing
 from surefloor.research.distributions import Distribution, Points, as_points
-from surefloor.support.progress import progress
 
 _TAIL = 0.025  # on each side of an interval
 

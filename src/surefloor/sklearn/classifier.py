@@ -14,8 +14,6 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from surefloor.certificate import Assumption, Fit, Settings, TargetLike, fit_of
 from surefloor.certificate.fitting import Combine, Seed, Shape, traits_of
 from surefloor.certificate.sampling import Rates
-from surefloor.curves.outputs import from_one_hot
-from surefloor.curves.reader import check_labels
 from surefloor.data.arrays import (
     Bools,
     Floats,
@@ -27,7 +25,9 @@ from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Column, complete_labels
 from surefloor.data.splitting import overlap_notes
 from surefloor.errors import InputError, refusing, warn
-from surefloor.segments.context import as_context
+from surefloor.scores.intake.extractor import check_labels
+from surefloor.scores.intake.outputs import from_one_hot
+from surefloor.scores.segments.context import as_context
 from surefloor.sklearn import containers, fit_parameters, training
 from surefloor.sklearn.containers import Rows, count_rows, take
 from surefloor.sklearn.model import Held, TrainedModel, on_features

@@ -8,13 +8,13 @@ import numpy as np
 
 from surefloor.certificate import Assumption, Fit, Settings
 from surefloor.certificate.fitting import fit_under, traits_of
-from surefloor.curves.intake import Given, read_scores
 from surefloor.data.arrays import Bools, Features, as_features
 from surefloor.data.batches import in_memory
 from surefloor.data.hashing import Hashes
 from surefloor.data.labels import Column, Labels, Sides, as_labels
 from surefloor.data.rows import LabelledRows, reference_rows
-from surefloor.pipeline.fitting import fit_curves
+from surefloor.scores.fitting import fit_curves
+from surefloor.scores.intake.arguments import Given, read_scores
 from surefloor.sklearn.containers import Rows, count_rows, take
 from surefloor.sklearn.scoring import class_scores, confidence, model_classes, predicted
 

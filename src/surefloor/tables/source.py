@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from surefloor.data.arrays import Ints
+from surefloor.data.text import printable
 from surefloor.errors import InputError
-from surefloor.support.text import printable
 from surefloor.tables import limits
 from surefloor.tables.cells import RawCells
 from surefloor.tables.options import ReadOptions

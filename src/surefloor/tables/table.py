@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from surefloor.data.batches import made_ahead
+from surefloor.data.progress import progress
 from surefloor.errors import InputError, listing
-from surefloor.support.progress import progress
 from surefloor.tables import limits
 from surefloor.tables.batch import Batch
 from surefloor.tables.cells import ByColumn, RawCells

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from surefloor.api import certify
 from surefloor.data.arrays import Bools
-from surefloor.methods.margin import Margin
+from surefloor.features.margin import Margin
 from surefloor.research.distributions import Points
 from surefloor.research.paper.drawing import BLUE, GREY, dots, legend, panels
 from surefloor.research.paper.result import Effort, Result, column

@@ -10,8 +10,8 @@ from surefloor.api import certify
 from surefloor.certificate import LabelCertificate
 from surefloor.data.arrays import Floats, Ints
 from surefloor.errors import SurefloorWarning
-from surefloor.methods.lipschitz import Lipschitz
-from surefloor.methods.uniform_grid.fit import Grid, GridCertificate, label_width, mass_width
+from surefloor.features.grid.fit import Grid, GridCertificate, label_width, mass_width
+from surefloor.features.lipschitz import Lipschitz
 from surefloor.research.distributions import ramp
 from surefloor.research.paper.drawing import BLUE, GREEN, GREY, ORANGE, legend, panels
 from surefloor.research.paper.result import DELTA, Effort, Result, column, fitting, overestimates

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader
 
+from surefloor.data.files import PathLike, replacing
+from surefloor.data.progress import progress
 from surefloor.errors import InputError
 from surefloor.research.paper import agnostic, example, lipschitz, realizable
 from surefloor.research.paper.result import Effort, Result
-from surefloor.support.files import PathLike, replacing
-from surefloor.support.progress import progress
 
 RESULTS = {
     "example-1": example.example_1,

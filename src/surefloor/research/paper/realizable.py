@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from surefloor.api import certify
 from surefloor.data.arrays import Floats
-from surefloor.methods.version_space import Realizable
+from surefloor.features.version_space import Realizable
 from surefloor.research.distributions import Distribution
 from surefloor.research.paper.drawing import BLUE, ORANGE, dots, legend, panels
 from surefloor.research.paper.result import Effort, Result, Table, column, fitting, overestimates

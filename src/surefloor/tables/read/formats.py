@@ -12,8 +12,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from urllib.parse import unquote
 
+from surefloor.data.text import printable
 from surefloor.errors import InputError, listing
-from surefloor.support.text import printable
 from surefloor.tables.options import ReadOptions
 from surefloor.tables.read.delimited import DelimitedSource
 from surefloor.tables.read.jsonl import JsonArraySource, JsonLinesSource

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import polars as pl
 
+from surefloor.data.files import replacing
+from surefloor.data.text import printable
 from surefloor.errors import InputError, listing
-from surefloor.support.files import replacing
-from surefloor.support.text import printable
 from surefloor.tables.batch import Batch
 from surefloor.tables.read.formats import EXTENSIONS, extension
 from surefloor.tables.source import explained

@@ -1,0 +1,165 @@
+"""New rows and their outcomes, as the audit and the report take them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from surefloor.bounds.odds import tilt_down
+from surefloor.certificate import Assessment, Fit, Policy, Query
+from surefloor.certificate.decisions import Decisions
+from surefloor.certificate.sampling import Sampling
+from surefloor.checks.slices import as_slices
+from surefloor.data.arrays import Bools, Floats
+from surefloor.data.batches import Batches, in_memory
+from surefloor.data.hashing import Hashes, hash_rows
+from surefloor.data.identities import id_hashes
+from surefloor.data.labels import Labels, as_labels
+from surefloor.data.rows import gather, take
+from surefloor.data.units import has_units, one_group_each, one_per_unit
+from surefloor.errors import warn
+from surefloor.scores.intake.extractor import as_correct
+from surefloor.scores.segments.candidates import ColumnConditions, candidates
+from surefloor.scores.segments.context import MAX_CELLS, Context
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One batch of new rows, and whatever is known of their outcomes."""
+
+    query: Query
+    truth: Any = None
+    correct: Any = None
+    slices: Any = None
+    unit: Any = None
+    ids: Any = None
+
+
+@dataclass(frozen=True)
+class Judged:
+    """One batch, decided once. None stands for what is not known."""
+
+    decided: Decisions
+    slices: Context
+    truth: Labels | None
+    right: Bools | None
+    given_predictions: bool
+    expected: Floats  # the least chance of being right that its floor implies, as it was sampled
+    weights: Floats | None  # how many rows it stands for, if they were sampled by label
+    units: Hashes | None
+    ids: Hashes | None
+    digest: int | None = None  # of all the rows, where only one of each unit is left
+    pooled: Bools | None = None  # where a unit keeps a row in each group: at most one of those
+    spread: int = 1  # the most groups that one unit has
+    searched: bool = True  # whether the slices are few enough to check alone and in pairs
+
+    @classmethod
+    def of(cls, policy: Policy, batch: Evidence) -> "Judged":
+        decided = policy.decide(batch.query)
+        count, predictions = len(decided.reasons), decided.assessment.predictions
+        slices = as_slices(batch.slices, count)
+        truth = None if batch.truth is None else as_labels(batch.truth, "y", count)
+        right = None if batch.correct is None else as_correct(batch.correct, count)
+        if truth is not None and predictions is not None:
+            right = truth.same_as(predictions)
+        units = None if batch.unit is None else id_hashes(batch.unit, "unit", count)
+        ids = None if batch.ids is None else id_hashes(batch.ids, "ids", count)
+        expected, weights = _as_sampled(policy, decided.assessment, truth, right, units is not None)
+        given = batch.query.predictions is not None
+        return cls(decided, slices, truth, right, given, expected, weights, units, ids)
+
+    @classmethod
+    def all(cls, policy: Policy, evidence: Batches[Evidence]) -> "Batches[Judged]":
+        """Every row, or those drawn for their units."""
+        return cls.whole(policy, evidence).map(partial(cls.per_unit, fit=policy.fit))
+
+    @classmethod
+    def whole(cls, policy: Policy, evidence: Batches[Evidence]) -> "Batches[Judged]":
+        """Every row; in one batch if there are units or slices, which need them all at once."""
+        rows = evidence.map(partial(cls.of, policy))
+        if not evidence.first(_needs_all):
+            return rows
+        if rows.first(_Cells.of).count and rows.fold(_Cells.of).count > MAX_CELLS:
+            warn(
+                f"slices= (--by) has over {MAX_CELLS:,} combinations of values, so the audit "
+                "checks only those; to also check each column alone and in pairs, name fewer "
+                "columns or give a random sample of the rows"
+            )
+            rows = rows.map(partial(replace, searched=False))
+            if not rows.first(has_units):
+                return rows
+        return in_memory(gather(rows))
+
+    def per_unit(self, fit: Fit, spread: int = 1) -> "Judged":
+        """The rows that the fit's promise is about. Proof: docs/proofs/audit.md."""
+        if self.units is None:
+            return self
+        groups, digest = self.decided.assessment.group, self.fingerprint(fit)
+        if groups is None or not fit.header.per_unit_and_group or not len(groups):
+            return replace(one_per_unit(self, 0), digest=digest)
+        rows = one_per_unit(self, 0, [as_labels(groups, "groups")])
+        spread = max(spread, int(np.unique(rows.units, return_counts=True)[1].max()))
+        pooled = one_group_each(
+            rows.units, spread, int(hash_rows(rows.expected).sum() ^ rows.units.sum())
+        )
+        return replace(rows, digest=digest, pooled=pooled if spread > 1 else None, spread=spread)
+
+    @cached_property
+    def conditions(self) -> list[list[ColumnConditions]]:
+        """For each of the slices, the conditions to check."""
+        return list(map(candidates, self.slices))
+
+    def independent(self) -> "Judged":
+        """The rows that sets which cross groups may count."""
+        return self if self.pooled is None else take(self, self.pooled)
+
+    def fingerprint(self, fit: Fit) -> int:
+        if self.digest is not None or self.right is None:
+            return self.digest or 0
+        return fit.fingerprint(self.decided.assessment, self.truth, self.right)
+
+
+@dataclass(frozen=True)
+class _Cells:
+    count: int
+
+    @classmethod
+    def of(cls, rows: Judged) -> "_Cells":
+        return cls(len(rows.expected) * len(rows.slices))
+
+    def merge(self, other: "_Cells") -> "_Cells":
+        return _Cells(self.count + other.count)
+
+
+def within_one_group(fit: Fit) -> bool:
+    """Whether each group or class that is checked lies within one of the fit's curves."""
+    return not (fit.input("by") and fit.by_prediction)
+
+
+def _needs_all(batch: Evidence) -> bool:
+    return batch.unit is not None or batch.slices is not None
+
+
+def _as_sampled(
+    policy: Policy, rows: Assessment, truth: Labels | None, right: Bools | None, per_unit: bool
+) -> tuple[Floats, Floats | None]:
+    if not (sampled := policy.sampled) or right is None:
+        return rows.floor, None
+    fit = policy.fit
+
+    def each_row(sampling: Sampling, known: Labels | None) -> Floats:
+        labels = (*(known.values if known else ()), None)
+        keeping = (sampling.keeping(label, fit.all_labels) for label in labels)
+        table = np.array([(kept.min_odds_factor, kept.hit[1], kept.miss[0]) for kept in keeping])
+        return table[np.full(len(right), -1) if known is None else known.codes].T
+
+    # Right in the user's own sense, a row may have any true label.
+    predicted = None if fit.header.meaning else rows.predictions
+    # A class's own rate applies only to a floor that is about that class.
+    about = predicted if fit.by_prediction or fit.all_labels else None
+    expected = tilt_down(rows.floor, each_row(replace(sampled, per_unit=per_unit), about)[0])
+    if truth is not None:
+        return expected, 1 / sampled.rates_of(truth.values)[truth.codes]
+    _, hit, miss = each_row(sampled, predicted)  # the rates that make the rows look worst
+    return expected, 1 / np.where(right, hit, miss)

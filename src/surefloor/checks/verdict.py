@@ -1,0 +1,286 @@
+"""What an audit found, as fields and in words."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+from surefloor.certificate.guarantee import Guarantee, floor_text, mean_floor_text, percent
+from surefloor.checks.differences import Difference
+from surefloor.checks.outcomes import ClassErrors
+from surefloor.checks.segments import SegmentVerdicts
+from surefloor.checks.sets import ALL, END, SLICE, TIE
+from surefloor.data.display import Block, Displayed, TextTable, as_text
+from surefloor.errors import counted
+
+if TYPE_CHECKING:
+    import polars as pl
+
+# An audit passes only if it would have noticed accepted rows this far below the floors.
+NOTICEABLE = 0.1
+STOP = "Stop relying on this certificate, and fit again on fresh rows."
+REFIT = (
+    "The certificate promised nothing about the columns that you named. To protect those rows, "
+    "try refitting with them as context= (--context) or as groups (--by)."
+)
+
+Verdict = Literal["passed", "failed", "too few rows", "no labels"]
+
+
+@dataclass(frozen=True)
+class Check:
+    """One set of rows, whose chance of being right should average at least `mean_floor`.
+
+    Attributes
+    ----------
+    kind, name
+        "all"; or "group", "prediction", "slice", "end" (of the scores) or "tie" (rows with one
+        score), and which one. The certificate promised nothing about a slice.
+    floors
+        Which of those rows: "any floor", "accepted", or a range such as "0.9 to 0.95".
+    upper
+        An exact upper bound on that average chance. The check fails if it is below `mean_floor`.
+    segment
+        For a segment that is short, its words in `Audit.segments`.
+    """
+
+    kind: str
+    name: str
+    floors: str
+    rows: int
+    right: int
+    mean_floor: float
+    upper: float
+    segment: str = ""
+
+    @property
+    def failed(self) -> bool:
+        return self.upper < self.mean_floor
+
+    @property
+    def where(self) -> str:
+        plain = {ALL: "all rows", END: f"the {self.name} of scores"}
+        rows = self.segment or plain.get(self.kind, f"{self.kind} {self.name!r}")
+        if self.kind == TIE:
+            rows = f"rows scored {float(self.name):.6g}"
+        floors = {"any floor": "", "accepted": ", accepted"}
+        return rows + floors.get(self.floors, f", floors from {self.floors}")
+
+    def __str__(self) -> str:
+        return (
+            f"{self.where}: {self.right:,} of {self.rows:,} right ({self.right / self.rows:.1%}, "
+            f"at most {self.upper:.1%}), against a mean floor of "
+            f"{mean_floor_text(self.mean_floor)}"
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class Audit(Displayed):
+    """What `audit` found. `str` gives it in words.
+
+    Attributes
+    ----------
+    verdict
+        "passed", "failed", "too few rows" or "no labels".
+    alpha
+        The most that the chance of failing can be, over all checks, while the floors hold.
+    accepted_share, accepted_accuracy, reasons, class_errors
+        As observed on these rows; none of them is a promise.
+    shift
+        For a certificate on one score: the largest gap between the share of these rows and of the
+        fit's below any score, from 0 to 1.
+    accepted_tested, least_shortfall
+        How many accepted rows were tested (with no target, rows with a floor), and how far below
+        their floors they had to be for the audit to fail; None if no result could have failed it.
+    same_rows
+        Whether these are the rows of the fit. They cannot pass: the verdict is "too few rows".
+    as_taken
+        How units and sampling rates were counted, in words.
+    hidden_share
+        With confidence 1 - alpha, every subgroup with this share of the accepted rows, or more,
+        meets the target. A smaller one may not. It is 1 if nothing is proven.
+    differences
+        Groups and segments that are accepted much less often than the other rows.
+    """
+
+    verdict: Verdict
+    guarantee: Guarantee
+    alpha: float
+    rows: int
+    accepted_share: float | None
+    accepted_accuracy: float | None
+    reasons: dict[str, int]
+    class_errors: tuple[ClassErrors, ...]
+    shift: float | None
+    checks: tuple[Check, ...]
+    warnings: tuple[str, ...]
+    accepted_tested: int = 0
+    least_shortfall: float | None = None
+    same_rows: bool = False
+    as_taken: str = ""
+    hidden_share: float | None = None
+    differences: tuple[Difference, ...] = ()
+    _segments: SegmentVerdicts = field(default_factory=SegmentVerdicts, compare=False)
+
+    @cached_property
+    def segments(self) -> "pl.DataFrame":
+        """A row for each segment of the `slices`: the short ones first, and single columns first.
+
+        `accepted` counts rows, `right` is their accuracy, and `at_least` is a lower bound on it.
+        The `verdict` is "short" (of the floors), "proven" (at the target) or "unknown".
+        """
+        return self._segments.table()
+
+    @cached_property
+    def main_segments(self) -> "pl.DataFrame":
+        """For people: the short `segments` without overlaps, then single columns, weakest first."""
+        return self._segments.table(main=True)
+
+    @property
+    def hidden(self) -> str:
+        """What could still be hidden, in words."""
+        if self.hidden_share is None:
+            return ""
+        if self.hidden_share >= 1:
+            return "Limit of this audit: a subgroup of any size may still miss the target."
+        share = math.ceil(1000 * self.hidden_share) / 10
+        return (
+            f"Limit of this audit: it shows, with {percent(1 - self.alpha)} confidence, that any "
+            f"subgroup that makes up {share:g}% or more of these accepted rows meets the target. "
+            "A smaller one may miss it."
+        )
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == "passed"
+
+    @property
+    def failures(self) -> tuple[Check, ...]:
+        """The checks that failed, the worst first."""
+        failed = (check for check in self.checks if check.failed)
+        return tuple(sorted(failed, key=lambda check: check.upper - check.mean_floor))
+
+    @property
+    def summary(self) -> str:
+        """The verdict, and what to do about it."""
+        rows, failed = counted(self.rows, "row"), counted(len(self.failures), "check")
+        if self.verdict == "no labels":
+            return f"The {rows} have no labels, so the floors were not tested."
+        tested = counted(
+            self.accepted_tested, "row" if self.accepted_share is None else "accepted row"
+        )
+        power = "It could not have detected any fall in accuracy."
+        if self.least_shortfall is not None:
+            points = math.ceil(1000 * self.least_shortfall) / 10
+            power = f"It would have detected accuracy {points:g} points below the floors."
+        if self.verdict == "too few rows" and self.same_rows:
+            return "No fresh rows: the fit used these, so they cannot test it. Label others."
+        if self.verdict == "too few rows":
+            return (
+                f"Too few rows to tell: the audit tested {tested} among {rows}. {power} To pass, "
+                f"it must detect a fall of {100 * NOTICEABLE:g} points. Label more accepted rows; "
+                "a few hundred are usually enough."
+            )
+        budget = f"(false-alarm rate at most {percent(self.alpha)})"
+        if self.passed:
+            return (
+                f"Passed: no check on {rows} contradicts the floors {budget}. The audit tested "
+                f"{tested}. {power} A pass does not prove the certificate's assumption."
+            )
+        kinds = {check.kind for check in self.failures}
+        remedy = " ".join([STOP] * (kinds != {SLICE}) + [REFIT] * (SLICE in kinds))
+        return f"Failed: {failed} on {rows} found accuracy below the floors {budget}. {remedy}"
+
+    def __repr__(self) -> str:
+        return f"<Audit: {self.verdict}, {counted(self.rows, 'row')}>"
+
+    def __str__(self) -> str:
+        """All that it found. A notebook, and `brief`, show less."""
+        lines = [] if self.accepted_share is None else describe_outcomes(
+            self.rows, self.accepted_share, self.accepted_accuracy, {}, self.class_errors
+        )[1:]  # fmt: skip
+        parts = [as_text(self._blocks(verbose=True)), "\n".join(lines), str(self.guarantee)]
+        return "\n\n".join(filter(None, parts))
+
+    def brief(self) -> str:
+        """The verdict and the main tables, as the command prints them."""
+        return as_text(self._blocks())
+
+    def _blocks(self, verbose: bool = False) -> list[Block]:
+        most = 40 if verbose else 8
+        shown = self.failures or tuple(check for check in self.checks if check.kind == ALL)
+        if not verbose and self.failures:  # each set once, where it is worst
+            named = any(check.segment for check in shown)
+            shown = tuple(c for c in shown if c.kind != SLICE or bool(c.segment) == named)
+            worst = {(check.kind, check.name): check for check in reversed(shown)}
+            shown = tuple(check for check in shown if worst[check.kind, check.name] is check)
+        checks = [
+            [
+                c.where, f"{c.rows:,}", f"{c.right / c.rows:.1%}", f"{c.upper:.1%}",
+                mean_floor_text(c.mean_floor),
+            ]
+            for c in shown if verbose or c.failed or c.floors in ("accepted", "any floor")
+        ]  # fmt: skip
+        title = "Failed" if self.failures else "Check"
+        heads = [title, "Rows tested", "Right", "Upper bound", "Mean floor"]
+        observed = []
+        if self.accepted_share is not None:
+            observed = describe_outcomes(
+                self.rows, self.accepted_share, self.accepted_accuracy, self.reasons, ()
+            )
+        if self.shift is not None:
+            observed.append(f"Shift in scores since the fit (KS distance): {self.shift:.1%}.")
+        differences = [
+            [d.segment, d.prediction or "all together", f"{d.share:.1%}", f"{d.others:.1%}"]
+            for d in self.differences
+        ]
+        return [
+            self.summary, TextTable(heads, checks, 1, most),
+            " ".join([*observed, self.as_taken]).strip(),
+            *self._segment_blocks(most), self.hidden,
+            "Large differences in the share accepted (observed, not promised):" * bool(differences),
+            TextTable(["Segment", "Accepted as", "Share", "In other rows"], differences, 2, most),
+        ]  # fmt: skip
+
+    def _segment_blocks(self, most: int) -> list[Block]:
+        if self._segments.counts is None:
+            return []
+        table = self.segments.filter(self.segments["accepted"] > 0)
+        counts = [f"{(table['verdict'] == v).sum():,} {v}" for v in ("short", "proven", "unknown")]
+        rows = [
+            [
+                name, verdict, f"{share:.1%}", f"{accepted:,}", f"{right:.1%}",
+                f"{floor_text(100 * bound, 1)}%",
+            ]
+            for name, share, accepted, right, bound, verdict in self.main_segments[:most].rows()
+        ]  # fmt: skip
+        heads = ["Segment", "Verdict", "Share accepted", "Accepted", "Right", "At least"]
+        return [
+            f"Segments with accepted rows: {', '.join(counts)}. Their lower bounds all hold "
+            f"together with {percent(1 - self.alpha)} confidence. `segments` (--json) lists all.",
+            TextTable(heads, rows, 2, most),
+        ]
+
+
+def describe_outcomes(
+    rows: int,
+    share: float,
+    accuracy: float | None,
+    reasons: dict[str, int],
+    classes: tuple[ClassErrors, ...],
+) -> list[str]:
+    """Lines on what was accepted, and which true classes paid for it."""
+    right = "" if accuracy is None else f", of which {accuracy:.2%} were right"
+    lines = [f"Accepted: {share:.1%} of {counted(rows, 'row')}{right}."]
+    if reasons:
+        lines.append(f"For review: {', '.join(f'{n:,} {why}' for why, n in reasons.items())}.")
+    if classes and share and classes[0].wrongly_accepted:
+        if worst := " (the worst few)" * (len(classes) > 5):
+            classes = tuple(c for c in classes[:5] if c.wrongly_accepted)
+        lines.append(f"Wrongly accepted, by true class{worst}; observed, not promised:")
+        lines += [
+            f"  {c.label!r}: {c.share:.1%} ({c.wrongly_accepted:,} of {c.rows:,})" for c in classes
+        ]
+    elif classes and share:
+        lines.append("Wrongly accepted: 0% of every true class; observed, not promised.")
+    return lines

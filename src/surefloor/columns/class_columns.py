@@ -1,0 +1,166 @@
+"""Which fields hold a model's probabilities or logits, and which class each stands for."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import islice, product
+from os.path import commonprefix
+
+import numpy as np
+
+from surefloor.columns.fields import Field, ScoredField
+from surefloor.columns.finder import Finder
+from surefloor.data.labels import Index, Label, spelling, whole_numbers
+from surefloor.errors import InputError, listing
+from surefloor.tables.names import fold
+
+_MOST_VETTED = 8
+
+
+@dataclass(frozen=True)
+class ClassColumns:
+    """What --proba or --logits names: a column for each class, or one field for all."""
+
+    fields: tuple[Field, ...]
+    headers: tuple[str, ...] = ()  # each column's class, as its header spells it
+    listed: bool = False  # the user named each column, so the headers are whole
+    scored: ScoredField | None = None  # the rows name their own classes
+
+    @classmethod
+    def find(
+        cls, finder: Finder, text: str, flag: str, labels: str | None, taken: Collection[str]
+    ) -> "ClassColumns":
+        """`labels` names a column of each row's classes. `taken` columns have other roles."""
+        table, whole = finder.table, finder.lookup(text)
+        if labels is not None or (whole and whole.shape != "plain"):
+            return cls.within(finder, finder.find(text, flag), flag, labels)
+        prefix = fold(text)
+        starting = [column for column in table.columns if fold(column).startswith(prefix)]
+        if whole and len(set(starting) - {whole.name, *taken}) < 2:
+            return cls((whole,))
+        if not starting and "," in text and "*" not in text:
+            named = finder.several(text.split(","), flag)
+            return cls(named, tuple(field.name for field in named), listed=True)
+        if not starting and "*" in text:
+            start, end = len(text.partition("*")[0]), len(text.rpartition("*")[2])
+            matches = table.select([text], flag)
+            found = [(name.strip()[start : -end or None], name) for name in matches]
+        else:
+            if not starting and "." in text.strip("."):
+                finder.find(text, flag)  # it says which fields there are
+            found = list(table.prefixed(text, flag).items())
+        free = [(header, finder.column(name)) for header, name in found if name not in taken]
+        if len(free) < 2:
+            raise InputError(
+                f"{flag} {text!r} matches only {listing(name for _, name in found)}, but needs a "
+                "column for each class; for one sigmoid output, give its whole name"
+            )
+        return cls(tuple(field for _, field in free), tuple(header for header, _ in free))
+
+    @classmethod
+    def within(cls, finder: Finder, field: Field, flag: str, labels: str | None) -> "ClassColumns":
+        finder.require_shape(field, flag, "list", "scored")
+        if labels is None:
+            return cls((field,), scored=ScoredField(field) if field.shape == "scored" else None)
+        names = finder.find(labels, "--classes (which takes a,b,c, or a column of lists)")
+        if not {field.shape, names.shape} <= {"list", "wrapped"}:
+            raise InputError(
+                f"--classes names the column {names.name!r}, so it and {flag} {field.name!r} must "
+                "both hold lists; otherwise list the classes, as a,b,c"
+            )
+        return cls((field,), scored=ScoredField(field, names))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(field.name for field in self.fields)
+
+    @property
+    def is_list(self) -> bool:
+        """Whether the classes are the places of one list."""
+        return self.scored is None and self.fields[0].shape == "list"
+
+    def classes(self, labels: Collection[Label]) -> list[str]:
+        """The headers, spelled as these labels are where they differ only in case.
+
+        Of whole headers, a shared start or end is dropped if more then match a label.
+        """
+        options = _trimmed(self.headers) if self.listed else [list(self.headers)]
+        index = Index(list(labels))
+        spelled = (_in_case_of(option, labels) for option in options)
+        return max(spelled, key=lambda option: sum(index.find(name) >= 0 for name in option))
+
+    def by_number(self, classes: Collection[Label]) -> tuple[str, ...]:
+        """The columns in the order of the numbers in their names, if those count these classes."""
+        index = Index(list(classes))
+        named = all(index.find(header) >= 0 for header in self.headers)
+        if self.listed or named or not all(header.isdecimal() for header in self.headers):
+            return self.names
+        return tuple(n for _, n in sorted(zip(map(int, self.headers), self.names, strict=True)))
+
+    def vet(
+        self, finder: Finder, flag: str, classes: Sequence[str], labels: Collection[Label]
+    ) -> list[str]:
+        """Refuse a matched column that cannot be a class. Returns notes on any that may not be."""
+        index = Index(list(labels))
+        odd = {n: c for n, c in zip(self.names, classes, strict=True) if index.find(c) < 0}
+        if self.listed or not odd or len(odd) == len(classes):
+            return []
+        rest = ",".join(name for name in self.names if name not in odd)
+        numbered = whole_numbers(c for c in classes if index.find(c) >= 0)
+        # With many classes, most may lack a label, and one look at each would be slow.
+        odd = dict(islice(odd.items(), _MOST_VETTED))
+        numeric = finder.first_numbers(list(odd))
+        for name, header in odd.items():
+            if name not in numeric or (numbered and not whole_numbers([header])):
+                raise InputError(
+                    f"{flag} includes the column {name!r}, but no label is {header!r}; list the "
+                    f"class columns themselves, as in {flag} {rest[:200]}"
+                )
+        return [
+            f"no label matches the column {listing(odd)}; if it is not a class, list the class "
+            f"columns themselves, as {flag} A,B,C"
+        ]
+
+
+def _trimmed(names: Sequence[str]) -> list[list[str]]:
+    """The names as they are, and then with more and more of their shared start and end cut off."""
+    start = len(commonprefix(list(names)))  # noqa: RUF071
+    end = len(commonprefix([name[::-1] for name in names]))  # noqa: RUF071
+    cuts = product(range(start + 1), range(end + 1))
+    return [[name[first : len(name) - last] for name in names] for first, last in cuts]
+
+
+def siblings(
+    finder: Finder, columns: Sequence[str], classes: Sequence[Label], kind: str
+) -> list[str]:
+    """Other numeric columns that look like further classes of the model behind `columns`."""
+    own, spelled = [fold(column) for column in columns], [fold(spelling(c)) for c in classes]
+    cuts = ((own[0][:at], own[0][at + len(spelled[0]) :]) for at in range(len(own[0])))
+    affixes = next(((a, b) for a, b in cuts if own == [a + c + b for c in spelled]), None)
+    if affixes is None or (kind == "logits" and not any(affixes)):
+        return []
+    start, end = affixes
+    others = {c: fold(c) for c in sorted(set(finder.table.columns) - {"", *columns})}
+    numbered = whole_numbers(spelled)
+    alike = [
+        column
+        for column, name in others.items()
+        if name.startswith(start) and name.endswith(end)
+        if not numbered or whole_numbers([name[len(start) : -len(end) or None]])
+    ]
+    numeric = finder.first_numbers([*columns, *alike]) if alike else {}
+    alike = [column for column in alike if column in numeric]
+    if kind == "logits" or not alike:
+        return alike
+    # Probabilities can be checked: a further class takes up some of what the others leave.
+    left = 1 - np.sum([numeric[column] for column in columns if column in numeric], axis=0)
+    return [c for c in alike if np.nansum(abs(left - numeric[c]) - abs(left)) < -0.01]
+
+
+def _in_case_of(names: Sequence[str], labels: Collection[Label]) -> list[str]:
+    by_case: dict[str, set[str]] = {}
+    for label in map(spelling, labels):
+        by_case.setdefault(label.casefold(), set()).add(label)
+    if len({name.casefold() for name in names}) < len(names):
+        return list(names)
+    alike = [by_case.get(name.casefold(), set()) for name in names]
+    return [min(own) if len(own) == 1 else name for name, own in zip(names, alike, strict=True)]

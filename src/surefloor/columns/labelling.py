@@ -1,0 +1,223 @@
+"""The tables of the round trip: a pool with no labels, and the rows to label."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import count
+
+import numpy as np
+import polars as pl
+
+from surefloor.columns import pick_codes
+from surefloor.columns.fields import Field, row_ids
+from surefloor.columns.fitting import Fitting
+from surefloor.columns.layout import OUTCOMES, Layout, Naming
+from surefloor.columns.matching import match
+from surefloor.columns.pick_codes import Codes
+from surefloor.columns.source import TableSource
+from surefloor.data.arrays import Ints
+from surefloor.data.batches import Batches, Stream
+from surefloor.data.hashing import Hashes
+from surefloor.data.identities import id_hashes
+from surefloor.data.labels import spelling
+from surefloor.errors import InputError
+from surefloor.scores.campaign.learning import Candidates, LearningFit, Placed
+from surefloor.scores.segments.context import GAPS, text_key
+from surefloor.tables import Batch, unescape_formulas
+from surefloor.tables.cells import ByColumn
+from surefloor.tables.read.delimited import DelimitedSource
+from surefloor.tables.reordering import reordered
+
+# Without an id column, `pick` adds this one: the row's position in the pool, counted from 0.
+POSITION = "pool_row"
+_ROUNDED = r"^\d([.,]\d+)?E\+\d\d$"
+
+Columns = dict[str, tuple[str, ...]]
+
+
+def pool_columns(pool: Fitting, naming: Naming, ids: str | None, own_meaning: bool) -> Columns:
+    """The columns for a campaign to remember, with those of the id and of the outcome."""
+    layout, table = pool.layout, pool.source.table
+    predicted = layout.main.role != "score" or "prediction" in layout.columns
+    possible = "label" if predicted and not own_meaning else "correct"
+    role = next((role for role in OUTCOMES if role in naming.roles), possible)
+    if role == "label" != possible:
+        raise InputError("with --meaning, or without --prediction, use --correct, not --label")
+    if role in naming.roles:
+        name = table.lookup(naming.roles[role]) or naming.roles[role]
+    else:
+        # A column that is already there may hold the model's own answer.
+        names = (role if number == 1 else f"{role}_{number}" for number in count(1))
+        name = next(name for name in names if table.lookup(name) is None)
+    id_name = POSITION if ids is None else pool.source.finder.find(ids, "--id").name
+    return replace(layout, columns=layout.columns | {role: (name,)}).columns | {"id": (id_name,)}
+
+
+@dataclass(frozen=True)
+class Picking:
+    fit: LearningFit
+    source: TableSource
+    layout: Layout
+    id: Field | None  # None where positions are the ids
+    role: str
+    outcome: str  # the name of the column to fill in
+
+    @classmethod
+    def of(
+        cls, fit: LearningFit, source: TableSource, naming: Naming, ids: str | None
+    ) -> "Picking":
+        layout, name = match(fit, source, of_inputs(naming), units=True), id_name(fit, ids)
+        fit.check_units("unit" in layout.columns)
+        field = source.finder.lookup(name) if name == POSITION else source.finder.find(name, "--id")
+        pick_codes.refuse_picked(fit, source, layout)
+        return cls(fit, source, layout, field, *outcome_column(fit, naming))
+
+    @property
+    def id_name(self) -> str:
+        return POSITION if self.id is None else self.id.name
+
+    @property
+    def labels_carry_over(self) -> bool:
+        """Whether a label that was collected for another model serves this one."""
+        return self.role == "label" and self.id_name != POSITION
+
+    @property
+    def instruction(self) -> str:
+        what = "the true label" if self.role == "label" else "1 where it is right and 0 where not"
+        return f"the column {self.outcome!r} with {what}"
+
+    def candidates(self) -> Batches[Candidates]:
+        def read() -> Iterator[Candidates]:
+            for first, batch in self._numbered(used_columns(self.layout, self.id)):
+                if self.id is None:
+                    ids = id_hashes(first + np.arange(len(batch)), POSITION)
+                else:
+                    ids = read_ids(batch, self.id)
+                rows = self.layout.evidence(batch)
+                yield Candidates(rows.query, ids, first, rows.unit)
+
+        return Stream(read)
+
+    def chosen(self, positions: Ints) -> tuple[list[Batch], Codes]:
+        """The rows at these positions, in their order, and their codes."""
+        rising, found, placed = np.sort(positions), [], []
+        for first, batch in self._numbered(None):
+            own = rising[slice(*np.searchsorted(rising, [first, first + len(batch)]))]
+            if len(own) or not first:
+                kept = np.zeros(len(batch), dtype=bool)
+                kept[own - first] = True
+                found.append(rows := batch.keep(kept))
+                ids = id_hashes(own, POSITION) if self.id is None else read_ids(rows, self.id)
+                if len(own):
+                    read = self.layout.evidence(rows)
+                    placed.append(self.codes(self.fit.place(read.query, ids, read.unit)))
+        order = np.searchsorted(rising, positions)
+        codes = np.concatenate([np.zeros(0, pick_codes.FIELDS), *placed])
+        return list(reordered(found, order)), codes[order]
+
+    def codes(self, rows: Placed) -> Codes:
+        codes, fit = np.zeros(len(rows.ids), pick_codes.FIELDS), self.fit
+        codes["campaign"], codes["turn"] = fit.short_identity, fit.progress.labels
+        codes["id_column"] = pick_codes.name_checksum(self.id_name)
+        codes["id"], codes["score"] = rows.ids, rows.score
+        codes["group"], codes["unit"] = rows.group, rows.unit
+        if rows.predictions is not None:
+            codes["prediction"] = pick_codes.label_checksums(rows.predictions, fit.known_labels)
+        return codes
+
+    def hidden_columns(self) -> list[str]:
+        """The columns that give the model's answer away."""
+        if self.role != "label":
+            raise InputError(
+                "--blind hides the model's answer, but the labeller must see it to fill in "
+                f"{self.outcome!r}; leave --blind out, or start with --prediction and --label"
+            )
+        return self.layout.without("by", "unit").used
+
+    def labels(self, batches: list[Batch], known: list[str | None]) -> list[str | None]:
+        """Each picked row's label so far: a known one, or else that in the pool's own column."""
+        if (own := self.source.table.lookup(self.outcome)) is None:
+            return known
+        gaps = set(GAPS) - set(map(text_key, self.fit.label_choices))
+        cells = (cell for batch in batches for cell in batch.column(own).cast(pl.String))
+        kept = (None if cell is None or text_key(cell) in gaps else cell for cell in cells)
+        return [one or other for one, other in zip(known, kept, strict=True)]
+
+    def sheet(
+        self, batches: list[Batch], positions: Ints, codes: Codes, known: list[str | None],
+        drop_down: bool,
+    ) -> Iterator[tuple[Batch, pl.DataFrame]]:  # fmt: skip
+        """The picked rows, and the columns to add to them."""
+        table, labels = self.source.table, pl.Series(self.outcome, known, pl.String)
+        if any(known):
+            codes = codes.copy()
+            codes["together"] = len(codes)
+        choices = map(spelling, self.fit.label_choices) if self.role == "label" else "10"
+        # An xlsx sheet offers the values of an Enum as a drop-down.
+        offered = pl.Enum(list(dict.fromkeys([*choices, *filter(None, known)])))
+        done = 0
+        for batch in batches:
+            rows, done = slice(done, done + len(batch)), done + len(batch)
+            added = [pl.Series(POSITION, positions[rows])] if self.id is None else []
+            added.append(labels[rows].cast(offered) if drop_down else labels[rows])
+            texts = map(pick_codes.encode, codes[rows])
+            added.append(pl.Series(pick_codes.COLUMN, list(texts), pl.String))
+            replaced = filter(None, (table.lookup(column.name) for column in added))
+            yield batch.without(replaced), pl.DataFrame(added)
+
+    def _numbered(self, columns: list[str] | None) -> Iterator[tuple[int, Batch]]:
+        first = 0
+        for batch in self.source.table.batches(columns):
+            yield first, batch
+            first += len(batch)
+
+
+def as_picked(batch: Batch) -> Batch:
+    """Undo the escape that `pick` gives to formulas in CSV and TSV."""
+    if not isinstance(batch.source, DelimitedSource):
+        return batch
+    cells = {name: unescape_formulas(batch.cells.column(name)) for name in batch.own_names.values()}
+    return replace(batch, cells=replace(batch.cells, columns=ByColumn(cells)))
+
+
+def of_inputs(naming: Naming) -> Naming:
+    return replace(naming, roles={r: t for r, t in naming.roles.items() if r not in OUTCOMES})
+
+
+def outcome_column(fit: LearningFit, naming: Naming) -> tuple[str, str]:
+    """The role and the name of the column that labellers fill in."""
+    if naming.roles.keys() >= set(OUTCOMES):
+        raise InputError("give either --label or --correct")
+    remembered = {role: names[0] for role, names in fit.header.columns if names}
+    for known in (naming.roles, remembered):
+        if roles := [role for role in OUTCOMES if role in known]:
+            return roles[0], known[roles[0]]
+    predicted = fit.predicts or "prediction" in naming.roles | remembered
+    role = "label" if predicted and not fit.header.meaning else "correct"
+    return role, role
+
+
+def id_name(fit: LearningFit, given: str | None) -> str:
+    (own, *_) = dict(fit.header.columns).get("id") or (None,)
+    if given is not None and own == POSITION != given and fit.progress.labels:
+        raise InputError(
+            f"this certificate knows rows by their position in the pool ({POSITION!r}), so under "
+            f"--id {given!r} it could count them again; leave --id out, or start again with it"
+        )
+    return given or own or POSITION
+
+
+def used_columns(layout: Layout, ids: Field | None) -> list[str]:
+    return layout.used if ids is None else list(dict.fromkeys([*layout.used, ids.column]))
+
+
+def read_ids(batch: Batch, field: Field) -> Hashes:
+    cells = field.cells(batch)
+    # Whole numbers, the usual ids, need no look at each distinct value.
+    if cells.dtype.is_integer() and not cells.null_count():
+        return id_hashes(cells.to_numpy(), field.name)
+    if cells.dtype == pl.String and len(rounded := cells.str.contains(_ROUNDED).arg_true()):
+        raise field.bad_cell(
+            batch, rounded[0], "is an id that a spreadsheet has rounded, so it matches no row; "
+            "restore the column, and next time pick to an xlsx file",
+        )  # fmt: skip
+    return row_ids(batch, field.name, cells)

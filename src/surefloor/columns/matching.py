@@ -1,0 +1,204 @@
+"""Finding a certificate's inputs in a new table. Flags override the names that it remembers."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from surefloor.certificate import Fit, Input
+from surefloor.checks.evidence import Evidence
+from surefloor.columns.class_columns import ClassColumns
+from surefloor.columns.context import match_context
+from surefloor.columns.fields import Field
+from surefloor.columns.finder import Finder
+from surefloor.columns.layout import OUTCOMES, Layout, Naming
+from surefloor.columns.matching_outputs import NO_CLASSES, list_places, match_outputs
+from surefloor.columns.pick_codes import refuse_picked
+from surefloor.columns.roles import Found, Remembered, as_top_entry, find_role, layout_of
+from surefloor.columns.source import TableSource
+from surefloor.columns.vocabulary import settle
+from surefloor.data.batches import Batches
+from surefloor.errors import InputError, counted, listing
+from surefloor.scores.campaign.learning import LearningFit
+from surefloor.scores.intake.outputs import KINDS
+from surefloor.tables.names import fold
+from surefloor.tables.recoding import RECODE, parse_recodes, recode_text
+
+
+def read_evidence(
+    fit: Fit, source: TableSource, naming: Naming, ids: bool = False
+) -> Batches[Evidence]:
+    """A table's rows for this certificate, with their labels if it has them."""
+    layout = match(fit, source, naming, labelled=True, ids=ids)
+    if layout.outcome or naming.drop_unscored:
+        layout = settle(source, layout, naming)[0]
+    picked = refuse_picked(fit, source, layout)
+    used = np.isin(picked, fit.labelled_ids).sum() if isinstance(fit, LearningFit) else 0
+    if used and not ids:  # a monitor skips them
+        source.notes.append(
+            f"the campaign has already used the labels of {counted(int(used), 'row')}, so they "
+            "cannot test its floors; check it on fresh rows"
+        )
+    return source.batches(layout.used).map(layout.evidence)
+
+
+def match(
+    fit: Fit, source: TableSource, naming: Naming, labelled: bool = False, ids: bool = False,
+    units: bool = False,
+) -> Layout:  # fmt: skip
+    """With `labelled`, also find the outcomes and units if they are there, and take a further --by
+    for slices. With `ids` or `units`, also find those if they are there."""
+    main, remembered, found = fit.inputs[0], dict(fit.header.columns), Found()
+    if labelled:
+        naming = _with_slices(fit, source.finder, naming, remembered.get("by", ()))
+    _recode_as_fitted(source, naming, remembered)
+    extra = ["slices"] * labelled + ["unit"] * (labelled or units) + ["id"] * ids
+    for role in extra:
+        if role in naming.roles:
+            found[role] = find_role(source, naming, role, naming.texts(role))
+        elif role in remembered and source.finder.lookup(remembered[role][0]):
+            found[role] = find_role(source, naming, role, remembered[role])
+    if "unit" in found:  # a second table may then hold several labels for an id
+        naming = replace(naming, roles={"unit": found["unit"][0].name} | naming.roles)
+    top = _top_entry(source.finder, main, naming)
+    allowed = {"classes", "unit", *OUTCOMES, *extra, *(one.role for one in fit.inputs)}
+    if top:
+        allowed.update(KINDS)
+    if unused := sorted(naming.roles.keys() - allowed):
+        raise InputError(
+            f"this certificate takes --{' and --'.join(i.role for i in fit.inputs if i.required)}, "
+            f"not --{unused[0]}; remove that flag, or fit again with it"
+        )
+    found |= top
+    for one in fit.inputs:
+        wanted = one.shape != "outputs" and one.role not in found
+        if wanted and (fields := _input(source, naming, one, remembered, found)):
+            found[one.role] = fields
+    if labelled:
+        found |= _outcome(fit, source, naming, remembered, found)
+    if main.shape != "outputs":
+        if not top and (naming.classes or "classes" in naming.roles):
+            raise InputError(NO_CLASSES)
+        return layout_of(source, main, found, None, by_position=True)
+    columns = match_outputs(source, naming, main, remembered, found)
+    found[main.role], places = columns.fields, list_places(source, main, naming, columns)
+    return layout_of(source, main, found, columns.scored, by_position=True, places=places)
+
+
+def _recode_as_fitted(source: TableSource, naming: Naming, remembered: Remembered) -> None:
+    """Apply the fit's --recode, also to a column that a flag puts in a recoded one's place."""
+    recodes = parse_recodes(remembered.get(RECODE, ()))
+    for role in sorted(naming.roles.keys() & remembered.keys()) if recodes else ():
+        fitted = remembered[role]
+        given = naming.roles[role].split(",") if role == "features" else naming.texts(role)
+        for old, new in zip(fitted, given, strict=False):
+            if old in recodes and fold(new) not in map(fold, fitted):
+                recodes[new] = recodes[old]
+                source.notes.append(f"as in the fit: --recode {recode_text(new, recodes[old])}")
+    for finder in {source.finder, source.label_finder}:
+        finder.recodes[:0] = recodes.items()
+
+
+def _with_slices(fit: Fit, finder: Finder, naming: Naming, own: Sequence[str]) -> Naming:
+    """--by names the certificate's groups only where the table lacks the remembered columns."""
+    if "by" not in naming.roles:
+        return naming
+    if fit.input("by") and not (own and all(map(finder.lookup, own))):
+        return naming
+    groups = {finder.find(name, "--by").name for name in own}
+    others = [text for text in naming.texts("by") if finder.find(text, "--by").name not in groups]
+    roles = {role: text for role, text in naming.roles.items() if role != "by"}
+    if not others:
+        return replace(naming, roles=roles)
+    repeats = naming.repeats | {"slices": tuple(others[1:])}
+    return replace(naming, roles=roles | {"slices": others[0]}, repeats=repeats)
+
+
+def _top_entry(finder: Finder, main: Input, naming: Naming) -> Found:
+    """A fit on the top few classes is one on a score, but takes --proba or --logits again."""
+    kind = next((kind for kind in KINDS if kind in naming.roles), None)
+    if kind is None or main.role != "score" or naming.roles.keys() & {"score", "prediction"}:
+        return {}
+    if (field := finder.lookup(naming.roles[kind])) is None:
+        return {}
+    ranked = ClassColumns.within(finder, field, f"--{kind}", naming.roles.get("classes")).scored
+    return {} if ranked is None else as_top_entry({}, ranked)
+
+
+def _input(
+    source: TableSource, naming: Naming, one: Input, remembered: Remembered, found: Found
+) -> tuple[Field, ...]:
+    role, finder = one.role, source.finder
+    if role == "context":  # the fit's other context columns are not needed
+        return match_context(finder, one.columns, naming.roles.get(role))
+    names = remembered.get(role, one.columns)
+    if role in naming.roles:
+        if role == "features":
+            return _in_fitted_order(finder, finder.features(naming.roles[role]), names, role)
+        fields = find_role(source, naming, role, naming.texts(role))
+        return _in_fitted_order(finder, fields, names, role) if len(fields) > 1 else fields
+    if one.required and not names:
+        raise InputError(f"the certificate does not know your columns; name them with --{role}")
+    if one.required and role == "features":
+        return finder.several(names, "--features", "list")
+    if not one.required:
+        # A column called prediction is taken for the output's, so its floors must be its own.
+        taken = {f.name for r, fields in found.items() if r != "slices" for f in fields}
+        options = map(finder.lookup, names + (one.columns if role == "prediction" else ()))
+        free = (f for f in options if f and (f.name not in taken or f.shape == "scored"))
+        names = tuple(field.name for field in free)[:1]
+    fields = find_role(source, naming, role, names)
+    if fields and role not in remembered and one.shape in ("number", "label"):
+        source.notes.append(f"taking the column {fields[0].name!r} as --{role}")
+    return fields
+
+
+def _in_fitted_order(
+    finder: Finder, fields: tuple[Field, ...], fitted: Sequence[str], role: str
+) -> tuple[Field, ...]:
+    """The fit's own names go by name. Others stand for them in the order given."""
+    by_name = {field.name: field for field in fields}
+    same = [finder.table.lookup(name) or name for name in fitted]
+    if by_name.keys() == (known := set(same)):
+        return tuple(by_name[name] for name in same)
+    pairs = zip(by_name, same, strict=False)
+    if moved := [name for name, own in pairs if name != own and name in known]:
+        what = "feature" if role == "features" else "column"
+        raise InputError(
+            f"--{role} puts {listing(moved)} in another {what}'s place; list the columns in the "
+            f"fit's order, which is {listing(fitted)}"
+        )
+    return fields
+
+
+def _outcome(
+    fit: Fit, source: TableSource, naming: Naming, remembered: Remembered, found: Found
+) -> Found:
+    """The true labels, or the column that says which rows are right, if the table has one."""
+    given, meaning = [role for role in OUTCOMES if role in naming.roles], fit.header.meaning
+    if len(given) > 1:
+        raise InputError("give either --label or --correct")
+    finder = source.label_finder
+    role = given[0] if given else "correct" if meaning or "correct" in remembered else "label"
+    name = naming.roles.get(role) or (remembered.get(role) or (role,))[0]
+    taken = {f.name for r, fields in found.items() if r != "slices" for f in fields}
+    there = given or source.labels or ((field := finder.lookup(name)) and field.name not in taken)
+    if (role == "label" and meaning) or (role == "correct" and not there):
+        request = (
+            f"this certificate's floors are for {meaning or 'what its --correct column said'!r}, "
+            "so to test them, name the column that says which rows are right with --correct"
+        )
+        if given or finder.lookup("label"):
+            raise InputError(request)
+        source.notes.append(request)
+    if not there:
+        return {}
+    if role == "label" and "prediction" not in found and not fit.predicts:
+        raise InputError(
+            "to tell which rows are right, name the model's labels with --prediction, or a "
+            "true/false column with --correct"
+        )
+    fields = find_role(source, naming, role, [name])
+    if not given and role not in remembered:
+        source.notes.append(f"taking the column {fields[0].name!r} as --{role}")
+    return {role: fields}

@@ -1,0 +1,102 @@
+"""A first pass over labelled rows, to settle their spellings for the whole table."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from surefloor.columns.layout import OUTCOMES, Layout, Naming
+from surefloor.columns.source import TableSource
+from surefloor.data.labels import MAX_CLASSES, Label, require_few, whole_numbers
+from surefloor.errors import counted
+from surefloor.tables import Batch, reconcile
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    cells: dict[str, frozenset[Label]]  # of the label and the prediction, by role
+    groups: tuple[frozenset[Label], ...]  # of each group column
+    rows: int  # that are kept
+    unlabeled: int
+    unscored: int
+    unpredicted: bool  # some row was skipped for lack of a prediction
+
+    @classmethod
+    def of(cls, layout: Layout, batch: Batch) -> "Vocabulary":
+        scored = layout.with_scores(batch)
+        kept = replace(layout, drop_unscored=False).labelled(scored)
+
+        def spellings(role: str, place: int = 0) -> frozenset[Label]:
+            return Batch.spellings(*layout.label_cells(kept, role, place))
+
+        predicts = layout.drop_unscored and "prediction" in layout.columns and not layout.takes_top
+        return cls(
+            {role: spellings(role) for role in ("label", "prediction") if role in layout.columns},
+            tuple(spellings("by", place) for place in range(len(layout.columns.get("by", ())))),
+            len(kept),
+            len(scored) - len(kept),
+            len(batch) - len(scored),
+            predicts and bool(layout.is_blank(batch, "prediction").any()),
+        )
+
+    def merge(self, other: "Vocabulary") -> "Vocabulary":
+        cells = {role: own | other.cells[role] for role, own in self.cells.items()}
+        groups = tuple(map(frozenset.union, self.groups, other.groups))
+        for role, values in (*cells.items(), *(("by", values) for values in groups)):
+            require_few(len(values), MAX_CLASSES, f"different values in the --{role} column")
+        return Vocabulary(
+            cells,
+            groups,
+            self.rows + other.rows,
+            self.unlabeled + other.unlabeled,
+            self.unscored + other.unscored,
+            self.unpredicted or other.unpredicted,
+        )
+
+
+def settle(
+    source: TableSource, layout: Layout, naming: Naming, classes: tuple[Label, ...] = ()
+) -> tuple[Layout, Vocabulary]:
+    """A layout that spells each class one way. `classes` are the model's, where known."""
+    layout, seen = survey(source, layout, naming)
+    return respelled(source, layout, naming, seen, classes), seen
+
+
+def survey(source: TableSource, layout: Layout, naming: Naming) -> tuple[Layout, Vocabulary]:
+    """A layout that skips the rows that the user lets it skip, and what the other rows hold."""
+    layout = replace(
+        layout, drop_unlabeled=naming.drop_unlabeled, drop_unscored=naming.drop_unscored
+    )
+    needed = {*OUTCOMES, "prediction", "by"}
+    if naming.drop_unscored:
+        needed.add(layout.main.role)
+    words = layout.without(*(role for role in layout.columns if role not in needed))
+    seen = source.batches(words.used or layout.used[:1]).fold(partial(Vocabulary.of, words))
+    if seen.unlabeled:
+        source.notes.append(f"skipped {counted(seen.unlabeled, 'row')} with no label")
+    if seen.unscored:
+        source.notes.append(
+            f"skipped {counted(seen.unscored, 'row')} with no score or no prediction; such rows "
+            "get floor 0"
+        )
+    return layout, seen
+
+
+def respelled(
+    source: TableSource,
+    layout: Layout,
+    naming: Naming,
+    seen: Vocabulary,
+    classes: tuple[Label, ...],
+) -> Layout:
+    cells = {layout.columns[role][0]: values for role, values in seen.cells.items()}
+    model = {"the model's classes": frozenset(classes)} if classes else {}
+    spellings = reconcile(model | cells, naming.spellings)
+    texts = [*cells.values(), map(str, spellings.merged.values())]
+    groups = zip(layout.columns.get("by", ()), seen.groups, strict=True)
+    layout = replace(
+        layout,
+        class_spellings=spellings,
+        integer_classes=all(map(whole_numbers, texts)) and not spellings.apart,
+        group_spellings=tuple(reconcile({name: own}, naming.spellings) for name, own in groups),
+    )
+    source.notes.extend(layout.spelling_notes)
+    return layout

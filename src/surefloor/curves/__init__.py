@@ -1,1 +1,0 @@
-"""Bins, bands, steps and groups: what the kinds on one score share."""

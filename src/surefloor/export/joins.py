@@ -1,0 +1,98 @@
+"""The joins of a query: each gives every row of the user's table one more value to use."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from surefloor.certificate import Reason
+from surefloor.export.dialects import SOURCE, Cell, Dialect
+from surefloor.export.rules import Key
+
+MISSING = -1  # the place of an empty label
+_INTERVALS_IN_A_SLOT = 4  # for one key, on average
+
+
+@dataclass(frozen=True)
+class Interval:
+    key: tuple[int, ...]
+    low: float
+    high: float  # not included
+    cells: dict[str, Cell]
+
+
+class Joins:
+    """The FROM clause, as it grows. No join drops or repeats a row."""
+
+    def __init__(self, sql: Dialect, table: str) -> None:
+        self.sql = sql
+        self._from = f"FROM {table} AS {SOURCE}"
+        self._extra: list[str] = []  # columns that subqueries have added to the source
+
+    def select(self, added: Sequence[str]) -> str:
+        """The user's columns, and then these."""
+        without = f" {self.sql.exclude} ({', '.join(self._extra)})" if self._extra else ""
+        return ",\n  ".join([f"SELECT\n  {SOURCE}.*{without}", *added]) + f"\n{self._from}"
+
+    def value(self, alias: str, expression: str, costly: bool = True) -> str:
+        """How later joins refer to an expression. The aliases of earlier joins may be gone."""
+        if self.sql.exclude:
+            self._extra.append(name := f"surefloor_{alias}")
+            inner = f"SELECT {SOURCE}.*, {expression} AS {name}\n{self._from}"
+            self._from = f"FROM ({inner}\n) AS {SOURCE}"
+            return f"{SOURCE}.{name}"
+        if self.sql.lateral and costly:
+            self._from += "\n" + self.sql.lateral.format(expression, alias)
+            return f"{alias}.x"
+        return f"({expression})"
+
+    def place(self, alias: str, key: Key, recode: Mapping[str, str]) -> str:
+        """The position of a row's label among the key's: MISSING if empty, NULL if unknown."""
+        places = [(MISSING, key.missing()), *enumerate(key.spellings())]
+        known = {text: place for place, texts in places for text in texts}
+        found = known | {old: known.get(new) for old, new in recode.items()}
+        rows = [(self.sql.text(text), place) for text, place in found.items() if place is not None]
+        table = self.sql.table(alias, ("spelled", "place"), rows)
+        spelled = self.sql.key(key.column, key.unambiguous)
+        self._from += f"\nLEFT JOIN {table}\n  ON {alias}.spelled = {spelled}"
+        return self.value(alias, f"{alias}.place", costly=False)
+
+    def interval(
+        self, alias: str, value: str, keys: Sequence[str], intervals: Sequence[Interval], when: str
+    ) -> None:
+        """Join the interval that has the row's keys and holds its value, where `when` is true."""
+        # Cuts sort the intervals into slots, so that an engine compares a row with only a few.
+        every = _INTERVALS_IN_A_SLOT * len({one.key for one in intervals})
+        cuts = sorted(set(sorted(one.low for one in intervals)[every::every]))
+        if len(value) > 1000:  # finding the slot would repeat it too often
+            cuts = []
+        rows = [
+            (slot, *one.key, one.low, one.high, *one.cells.values())
+            for one in intervals
+            for slot in range(bisect_right(cuts, one.low), bisect_left(cuts, one.high) + 1)
+        ]
+        equal = {"slot": f"CASE WHEN {when} THEN {self._slot(value, cuts)} END"}
+        equal |= {f"place_{number}": key for number, key in enumerate(keys, 1)}
+        table = self.sql.table(alias, [*equal, "low", "high", *intervals[0].cells], rows)
+        tests = [f"{alias}.{name} = {own}" for name, own in equal.items()]
+        tests += [f"{value} >= {alias}.low", f"{value} < {alias}.high"]
+        self._from += f"\nLEFT JOIN {table}\n  ON " + "\n  AND ".join(tests)
+
+    def gate(self, tests: Sequence[tuple[str, Reason]]) -> None:
+        """For a row that met a step, join the first reason whose test is true."""
+        reasons = dict.fromkeys(reason for _, reason in tests)
+        rows = [(one.value, f"'{one.text}'", int(one == Reason.OUT_OF_RANGE)) for one in reasons]
+        table = self.sql.table("gate", ("code", "reason", "keeps"), rows)  # 1 if the floor stays
+        cases = "".join(f"\n    WHEN {test} THEN {reason.value}" for test, reason in tests)
+        self._from += (
+            f"\nLEFT JOIN {table}\n  ON gate.code = CASE WHEN step.low IS NULL THEN 0{cases} END"
+        )
+
+    def _slot(self, value: str, cuts: Sequence[float], first: int = 0) -> str:
+        """How many cuts lie at or below the value."""
+        if not cuts:
+            return str(first)
+        middle = len(cuts) // 2
+        below = self._slot(value, cuts[:middle], first)
+        above = self._slot(value, cuts[middle + 1 :], first + middle + 1)
+        cut = self.sql.number(cuts[middle])
+        return f"CASE WHEN {value} < {cut} THEN {below}\n    ELSE {above} END"

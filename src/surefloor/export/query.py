@@ -1,0 +1,103 @@
+"""One SELECT that joins each row of a table to its step. Proof: docs/proofs/export.md."""
+
+import math
+import textwrap
+from collections.abc import Iterator
+from importlib.metadata import version
+
+from surefloor.certificate import Reason
+from surefloor.data.text import printable
+from surefloor.errors import listing, warn
+from surefloor.export.context import read_context
+from surefloor.export.dialects import Cell, Dialect
+from surefloor.export.joins import MISSING, Interval, Joins
+from surefloor.export.row import pick, read_row
+from surefloor.export.rules import Rules
+from surefloor.scores.segments.conditions import Segment
+
+_OWN_LABEL = "The floor is for the prediction that this query adds, not for any that the table has."
+
+
+def query(rules: Rules, dialect: str, table: str, prefix: str) -> str:
+    sql = Dialect.of(dialect)
+    joins = Joins(sql, ".".join(map(sql.identifier, str(table).rsplit(".", 2))))
+    added = [f"{value} AS {sql.identifier(prefix + name)}" for name, value in _added(rules, joins)]
+    # The empty line matters: in Spark a comment that ends in a backslash takes the next line too.
+    written = f"{_comment(rules)}\n\n{joins.select(added)}\n"
+    sql.require_plain(written)
+    if len(written) > sql.longest:
+        warn(
+            f"this query has {len(written):,} characters, but a view in {sql.name} may have only "
+            f"{sql.longest:,}; fit with fewer groups, or export JSON and load it into a table"
+        )
+    return written
+
+
+def _comment(rules: Rules) -> str:
+    fit = rules.policy.fit
+    context = (column.name for column in rules.context.values() if column.name)
+    read = dict.fromkeys([*rules.numbers, *(key.column for key in rules.keys), *context])
+    paragraphs = [
+        f"Written by surefloor {version('surefloor')} from the certificate {fit.identity}.",
+        *([f"Model: {fit.header.model_id}"] if fit.header.model_id else []),
+        f"Reads {listing(read)}. Accepts a row whose floor reaches {rules.policy.targets}.",
+        *[_OWN_LABEL] * rules.adds_prediction,
+        str(fit.header.guarantee),
+        *(f"Weak segment: {segment}" for segment in rules.segments),
+        " ".join(fit.header.conditions),
+        *(f"Note: {note}" for note in fit.caveats + fit.header.notes),
+    ]
+    wrap = textwrap.TextWrapper(97, break_long_words=False, break_on_hyphens=False).wrap
+    return "\n--\n".join("\n".join(f"-- {line}" for line in wrap(printable(p))) for p in paragraphs)
+
+
+def _added(rules: Rules, joins: Joins) -> Iterator[tuple[str, str]]:
+    """The new columns. A row meets one step at most, and none if it is bad or its group unknown."""
+    sql, classes = joins.sql, rules.policy.fit.classes
+    places = [
+        joins.place(f"key_{number}", key, rules.recodes.get(key.column, {}))
+        for number, key in enumerate(rules.keys, 1)
+    ]
+    by = places[: len(rules.by)]
+    row = read_row(rules, joins, places[-1] if rules.prediction else None)
+    inside, strange = read_context(rules, joins, row.place)
+    filled = [f"COALESCE({place}, 0) <> {MISSING}" for place in places]
+    good = " AND ".join([row.usable, *filled])
+    keys = [*by, row.place] if rules.classes and row.place else by
+    lists = dict.fromkeys(own.weak for group in rules.groups for own in group.stretches)
+    weak = {segments: number for number, segments in enumerate(lists)}
+    joins.interval("step", row.score, keys, list(_steps(rules, sql, weak)), good)
+
+    floor, reason = "step.bound", "step.reason"
+    gates = [
+        (f"step.weak IN ({', '.join(str(n) for own, n in weak.items() if one in own)}) AND {test}",
+         Reason.WEAK_SEGMENT)
+        for one, test in inside.items()
+    ]  # fmt: skip
+    gates += [(test, Reason.BAD_VALUE) for test in strange]
+    if gates := gates + [(row.beyond, Reason.OUT_OF_RANGE)] * bool(row.beyond):
+        joins.gate(gates)
+        floor, reason = "step.bound * COALESCE(gate.keeps, 1)", "COALESCE(gate.reason, step.reason)"
+
+    if rules.adds_prediction and row.place:
+        labels = [(n, sql.label(label, classes)) for n, label in enumerate(classes)]
+        yield "prediction", f"CASE WHEN {row.usable} THEN {pick(row.place, labels)} END"
+    elif rules.adds_prediction:
+        yield "prediction", "step.label"
+    yield "floor", f"COALESCE({floor}, {sql.number(0.0)})"
+    yield "decision", f"CASE WHEN {reason} = '' THEN 'accept' ELSE 'review' END"
+    unmet = f"CASE WHEN {good} THEN '{Reason.UNSEEN_GROUP.text}' ELSE '{Reason.BAD_VALUE.text}' END"
+    yield "reason", f"COALESCE({reason}, {unmet})"
+
+
+def _steps(rules: Rules, sql: Dialect, weak: dict[tuple[Segment, ...], int]) -> Iterator[Interval]:
+    labelled = rules.adds_prediction and rules.outputs is None
+    for group in rules.groups:
+        ends = [*(stretch.start for stretch in group.stretches[1:]), math.inf]
+        for own, end in zip(group.stretches, ends, strict=True):
+            cells: dict[str, Cell] = {"bound": own.floor, "reason": f"'{own.reason}'"}
+            if rules.context:
+                cells["weak"] = weak[own.weak]
+            if labelled:
+                cells["label"] = sql.label(own.label, rules.policy.fit.classes)
+            yield Interval(group.places, own.start, end, cells)

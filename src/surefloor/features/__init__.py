@@ -1,0 +1,1 @@
+"""Floors on features: one folder for each assumption. None imports another."""

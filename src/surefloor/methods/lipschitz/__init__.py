@@ -1,5 +1,0 @@
-"""Floors for labels whose probabilities change slowly. Proof: docs/proofs/lipschitz.md."""
-
-from surefloor.methods.lipschitz.assumption import Lipschitz
-
-__all__ = ["Lipschitz"]

@@ -1,5 +1,0 @@
-"""Floors given the whole input, if the log-odds are linear. Proof: docs/proofs/logistic.md."""
-
-from surefloor.methods.logistic.assumption import Logistic
-
-__all__ = ["Logistic"]

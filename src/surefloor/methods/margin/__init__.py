@@ -1,5 +1,0 @@
-"""Floors of 0 or 1, when different labels lie a margin apart. Proof: docs/proofs/margin.md."""
-
-from surefloor.methods.margin.assumption import Margin
-
-__all__ = ["Margin"]

@@ -1,1 +1,0 @@
-"""Floors for a model's own predictions, from its score and any distance signals."""

@@ -1,6 +1,0 @@
-"""Floors of 0 or 1, when a known class holds the truth. Proof: docs/proofs/version-space.md."""
-
-from surefloor.methods.version_space.oracle import HypothesisClass
-from surefloor.methods.version_space.realizable import Realizable
-
-__all__ = ["HypothesisClass", "Realizable"]

@@ -1,0 +1,99 @@
+"""Labels that the model never predicts: typing mistakes, or true classes."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+import numpy as np
+
+from surefloor.data.batches import Batches
+from surefloor.data.labels import Index, Label, Labels, distinct, spelling
+from surefloor.errors import InputError, abridged, listing
+from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.segments.context import GAPS, text_key
+
+# So many labels with nothing in common with the predictions are misspelled, not just wrong.
+_ENOUGH_TO_COMPARE = 20
+_SHOWN = 20
+_MOST_CLASSES = 5000  # more different predictions than this are free text
+
+
+@dataclass(frozen=True)
+class _Predicted:
+    labels: tuple[Label, ...]
+
+    @classmethod
+    def of(cls, rows: ScoredRows) -> "_Predicted":
+        return cls(() if rows.predictions is None else tuple(rows.predictions.counts()))
+
+    def merge(self, other: "_Predicted") -> "_Predicted":
+        return _Predicted(distinct(self.labels + other.labels)[: _MOST_CLASSES + 1])
+
+
+def pool_classes(pool: Batches[ScoredRows]) -> tuple[Label, ...]:
+    """The labels that the model predicts in the pool."""
+    labels = pool.first(_Predicted.of).labels and pool.fold(_Predicted.of).labels
+    return labels if len(labels) <= _MOST_CLASSES else ()
+
+
+def check_spelling(
+    truth: Labels, classes: Sequence[Label], confirmed: Sequence[Label], where: Callable[[int], str]
+) -> tuple[str, ...]:
+    """Refuse labels that look like slips, since they would count as errors for ever.
+
+    Returns a warning about other labels that are neither `classes` nor `confirmed`.
+    """
+    known, labelled = [*classes, *confirmed], truth.codes >= 0
+    unknown = labelled & (truth.among(Index(classes)) < 0) & (truth.among(Index(confirmed)) < 0)
+    if not unknown.any():
+        return ()
+    strange = truth[unknown].counts()
+    words = {_plain(label): label for label in known}
+    faults = {
+        label: f"{label!r} ({'not a word' if meant is None else f'probably {meant!r}'})"
+        for label in strange
+        if (meant := _likely(_plain(label), words)) is not None or not _plain(label)
+    }
+    faults |= {one: f"{one!r} (leave the cell empty)" for one in strange if text_key(one) in GAPS}
+    if faults:
+        rows = np.flatnonzero(unknown & (truth.among(Index(list(faults))) >= 0))
+        lines = (
+            f"{where(row)} has {faults[truth.values[truth.codes[row]]]}" for row in rows.tolist()
+        )
+        raise InputError(
+            f"some labels look mistyped, so nothing was counted: {abridged(lines, _SHOWN)}. "
+            "Correct them and update again. If one is a true class that the model never predicts, "
+            "name it with new_classes= (--new-class)"
+        )
+    # One label and one prediction that differ are just a model that is always wrong.
+    if unknown.sum() == labelled.sum() >= _ENOUGH_TO_COMPARE and len(strange) + len(known) != 2:
+        raise InputError(
+            f"the labels ({listing(strange)}) and the model's classes ({listing(known)}) have "
+            "nothing in common; spell them the same way, or translate them with --recode "
+            "COLUMN:FROM=TO. If every prediction really is wrong, name the "
+            "labels with new_classes= (--new-class)"
+        )
+    return (f"the model never predicts the label {listing(strange)}; those rows count as wrong",)
+
+
+def _plain(label: Label) -> str:
+    return re.sub(r"[\W_]", "", spelling(label).casefold())
+
+
+def _likely(word: str, classes: dict[str, Label]) -> Label | None:
+    """The class that a word differs from only in case and punctuation, or by a slip or two."""
+    if word in classes:
+        return classes[word]
+    # Classes such as 17 and 18, or A and B, are close to each other by nature.
+    letters = re.sub(r"\d", "", word)
+    rivals = [one for one in classes if len(one) > 2 and re.sub(r"\d", "", one) != letters]
+    own = _one_letter_less(word)
+    close = [one for one in rivals if not own.isdisjoint(_one_letter_less(one))]
+    best = get_close_matches(word, close or rivals, 1, 0 if close else 0.85)
+    return classes[best[0]] if best else None
+
+
+def _one_letter_less(word: str) -> set[str]:
+    """Two words share one of these if a letter was added, lost, changed or swapped."""
+    return {word[:at] + word[at + 1 :] for at in range(len(word) + 1)}

@@ -1,0 +1,89 @@
+"""The tests that need no budget: of the target, and of every other level.
+
+Their windows depend on the pool alone. Proof: docs/proofs/sequential.md.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from surefloor.bounds.anytime import anytime_lower, wealth
+from surefloor.bounds.budget import share_by_scale
+from surefloor.data.arrays import Bools, Floats, Ints
+from surefloor.data.rows import joined
+from surefloor.scores.campaign.pool import Counts, Pool, window_sums
+from surefloor.scores.evidence.band import windows
+from surefloor.scores.evidence.steps import Steps
+
+_WIDTHS = np.geomspace(0.02, 0.4, 6)  # as shares of the group's pool
+
+
+def standing_passes(pool: Pool, counts: Counts, target: Floats, alpha: float) -> Bools:
+    """The bins whose wealth, a mean over windows that end at the bin, has reached 1 / alpha."""
+    below = np.append(0, np.cumsum(pool.rows))
+    stop = np.arange(1, len(pool) + 1)
+    start = np.searchsorted(below, below[stop] - _WIDTHS[:, None] * pool.group_rows)
+    start = np.clip(start, pool.first, stop - 1)
+    return wealth(*counts.within(start, stop), target).mean(axis=0) * alpha >= 1
+
+
+def band_steps(pool: Pool, counts: Counts, up_alpha: float, down_alpha: float) -> list[Steps]:
+    """Candidate floors on a hit by score, and on a miss by negated score. Alphas are a group's."""
+    parts = []
+    for span in pool.spans:
+        below = np.append(0, np.cumsum(pool.rows[span]))
+        start, stop = windows(below)
+        share = share_by_scale(below[stop] - below[start], 1.0)
+        parts.append((start + span.start, stop + span.start, share))
+    start, stop, share = map(np.concatenate, zip(*parts, strict=True))
+    hits, misses = counts.within(start, stop)
+    up = _steps_up(pool, counts, start, stop, anytime_lower(hits, misses, share * up_alpha))
+    # A labelled row need not come from the pool, so all that is known of its score is that it lies
+    # above the edge below. A group's first bin has no such edge.
+    floor = anytime_lower(misses, hits, share * down_alpha) * (start > pool.first[start])
+    reached = window_sums(pool.rows, pool.first[start], start)
+    edge, far_end = -pool.edge[start - 1], -pool.edge[stop - 1]
+    return [up, Steps(pool.group[start], edge, floor, reached, far_end, hits + misses, misses)]
+
+
+def target_steps(pool: Pool, counts: Counts, target: Floats, proven: Bools) -> Steps:
+    """A step at each group's lowest proven bin, with the window that best shows why."""
+    starts, stops = [], []
+    for top in np.flatnonzero(
+        proven & ((np.arange(len(pool)) == pool.first) | ~np.roll(proven, 1))
+    ):
+        start = np.arange(pool.first[top], top + 1)
+        hits, misses = counts.within(start, np.full(len(start), top + 1))
+        rate = hits / np.maximum(hits + misses, 1)
+        # Later labels can leave no window above the target. The floor then waits for more.
+        if rate.max() >= target[top]:
+            starts.append(start[np.argmax((rate - target[top]) * np.sqrt(hits + misses + 1e-9))])
+            stops.append(top + 1)
+    start, stop = np.array([starts, stops], dtype=np.int64)
+    return _steps_up(pool, counts, start, stop, target[stop - 1])
+
+
+def _steps_up(pool: Pool, counts: Counts, start: Ints, stop: Ints, floor: Floats) -> Steps:
+    top, (hits, misses) = stop - 1, counts.within(start, stop)
+    reached = pool.reaching[top]
+    return Steps(
+        pool.group[top], pool.edge[top], floor, reached, pool.low[start], hits + misses, hits
+    )
+
+
+def regrouped(steps: Steps, pool: Pool) -> Steps:
+    """Steps moved from each group to its mirror, in a pool that has both."""
+    return highest(replace(steps, group=pool.group[-1] - steps.group))
+
+
+def highest(*candidates: Steps) -> Steps:
+    """The upper envelope of steps in any order. Of equal ones, the first given stays."""
+    steps = joined(list(candidates))
+    order = np.lexsort((-steps.floor, steps.edge, steps.group))
+    order = order[steps.floor[order] > 0]
+    # Whole-number heights, so that each group starts above the one before with no rounding.
+    heights = np.unique(steps.floor[order], return_inverse=True)[1] + steps.group[order] * len(
+        order
+    )
+    rising = order[np.diff(np.maximum.accumulate(heights), prepend=-1) > 0]
+    return Steps(**{name: column[rising] for name, column in steps.contents().items()})

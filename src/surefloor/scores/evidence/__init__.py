@@ -1,0 +1,1 @@
+"""Evidence: from counts of labelled rows to steps of floors."""

@@ -1,0 +1,211 @@
+"""Certify: from each group's bins to a step function of floors."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from surefloor.bounds.odds import tilt_down, tilt_up
+from surefloor.certificate.sampling import KeepRates
+from surefloor.certificate.storage import Contents
+from surefloor.data.arrays import Floats, Ints
+from surefloor.data.rows import joined, take
+from surefloor.scores.evidence.band import band
+from surefloor.scores.evidence.bins import Bins
+from surefloor.scores.evidence.target_test import lowest_passing_walk
+from surefloor.scores.groups.groups import split
+
+# The target test decides what is accepted, and the band loses little to a small share.
+TARGET_SHARE = 0.9
+_BLOCK = 2**14  # scores; so many stay in the cache
+_ROWS_A_GROUP = 30  # with fewer, a search for each group costs more than one for all
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The steps of all groups, by group and then by edge. Each holds up to the next."""
+
+    group: Ints
+    edge: Floats
+    floor: Floats
+    reached: Ints  # how many of the group's labelled rows lie in the edge's bin or above
+    # The evidence: so many rows and hits, with scores from `start` to the edge.
+    start: Floats
+    rows: Ints
+    hits: Ints
+
+    @classmethod
+    def certify(
+        cls, bins: list[Bins], delta: float, targets: list[float | None], keeping: list[KeepRates],
+        anchored: bool = False,
+    ) -> "Steps":  # fmt: skip
+        """Floors that all hold with probability 1 - delta. Each group has a target, or None.
+
+        If `anchored`, the target test starts near the lowest scores, and not at the top.
+        """
+        each = zip(bins, as_sampled_from(bins, keeping), targets, keeping, strict=True)
+        return joined(
+            [
+                _group_steps(
+                    group,
+                    own,
+                    shown.rows,
+                    delta / len(bins),
+                    target,
+                    kept.max_odds_factor,
+                    anchored,
+                )
+                for group, (own, shown, target, kept) in enumerate(each)
+            ]
+        )
+
+    @classmethod
+    def none(cls) -> "Steps":
+        ints, floats = np.zeros(0, np.int64), np.zeros(0)
+        return cls(ints, floats, floats, ints, floats, ints, ints)
+
+    def capped(self, falling: "Steps", rows: Ints) -> "Steps":
+        """The lesser of these floors and those of the negated score. It carries no evidence."""
+        group = np.append(self.group, falling.group)
+        with np.errstate(over="ignore"):
+            edge = np.append(self.edge, np.nextafter(-falling.edge, np.inf))
+        reached = np.append(self.reached, rows[falling.group] - falling.reached)
+        order = np.lexsort((edge, group))
+        order = order[np.isfinite(edge[order])]
+        group, edge, reached = group[order], edge[order], reached[order]
+        floor = np.minimum(self.at(edge, group), falling.at(-edge, group))
+        before = np.where(np.diff(group, prepend=-1), 0, np.roll(floor, 1))
+        return take(Steps(group, edge, floor, reached, edge, 0 * group, 0 * group), floor != before)
+
+    def of_group(self, group: int) -> slice:
+        return slice(*self.group.searchsorted((group, group + 1)).tolist())
+
+    def find(self, score: Floats, group: Ints) -> Ints:
+        """Each row's step, or -1 below the first and in group -1."""
+        if len(self.group) and 1 < len(score) < _ROWS_A_GROUP * self.group[-1]:
+            return self._find_together(score, group)
+        step = np.empty(len(score), dtype=np.int64)
+        for code, rows in split(group):
+            own = self.of_group(code)
+            below = _edges_reached(self.edge[own], score[rows])
+            step[rows] = np.where(below, below + (own.start - 1), -1) if own.start else below - 1
+        return step
+
+    def _find_together(self, score: Floats, group: Ints) -> Ints:
+        """The same by one bisection for all groups, which is faster when each has few rows."""
+        first, end = self.group.searchsorted((group, group + 1))
+        step = first - 1
+        for level in reversed(range(int((end - first).max()).bit_length())):
+            ahead = step + 2**level
+            reached = (ahead < end) & (self.edge.take(ahead, mode="clip") <= score)
+            step = np.where(reached, ahead, step)
+        return np.where(step < first, -1, step)
+
+    def at(self, score: Floats, group: Ints) -> Floats:
+        return self._floor_or_zero[self.find(score, group)]
+
+    @cached_property
+    def _floor_or_zero(self) -> Floats:
+        return np.append(self.floor, 0.0)
+
+    def first_reaching(self, group: int, target: float) -> int | None:
+        """The group's lowest step whose floor reaches the target."""
+        own = self.of_group(group)
+        reaching = np.flatnonzero(self.floor[own] >= target)
+        return int(own.start + reaching[0]) if len(reaching) else None
+
+    def highest(self, group: int) -> float:
+        return float(self.floor[self.of_group(group)].max(initial=0))
+
+    def reaching(self, group: int, levels: Floats) -> Ints:
+        """How many of the group's labelled rows have a floor of at least each level."""
+        own = self.of_group(group)
+        return np.dot(self.floor[own] >= levels[:, None], -np.diff(self.reached[own], append=0))
+
+    def contents(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    def read(cls, file: Contents, groups: int, counted: bool = True) -> "Steps":
+        """Unless `counted`, a floor need not come from its own step's rows and hits."""
+        group = file.ints("group", None, high=groups - 1)
+        count = len(group)
+        steps = cls(
+            group,
+            file.floats("edge", count),
+            file.floats("floor", count, low=0, high=1),
+            file.ints("reached", count),
+            file.floats("start", count),
+            file.ints("rows", count, low=int(counted)),
+            file.ints("hits", count),
+        )
+        rising = (steps.edge[1:] > steps.edge[:-1]) & (steps.floor[1:] > steps.floor[:-1])
+        file.require(np.where(np.diff(group) == 0, rising, np.diff(group) > 0).all(), "edge")
+        file.require((steps.hits <= steps.rows).all(), "hits")
+        file.require(not counted or (steps.floor <= steps.hits / steps.rows).all(), "floor")
+        return steps
+
+
+def _edges_reached(edges: Floats, score: Floats) -> Ints:
+    """How many edges lie at or below each finite score."""
+    if len(score) < _BLOCK:
+        return edges.searchsorted(score, "right")
+    # Bisecting a block of scores together has no branch to mispredict, and so beats searchsorted.
+    depth = len(edges).bit_length()
+    padded = np.append(edges, np.full(2**depth - len(edges), np.nan))
+    levels = [padded[2**level - 1 :: 2 ** (level + 1)].copy() for level in reversed(range(depth))]
+    reached = np.zeros(len(score), dtype=np.int64)
+    for start in range(0, len(score), _BLOCK):
+        block, place = score[start : start + _BLOCK], reached[start : start + _BLOCK]
+        for level in levels:
+            above = level.take(place, mode="clip") <= block
+            place += place
+            place += above
+    return reached
+
+
+def as_sampled_from(bins: list[Bins], keeping: list[KeepRates]) -> list[Bins]:
+    """As many rows in all, spread about as they were before sampling. Only ever for estimates."""
+    if all(kept == KeepRates() for kept in keeping):
+        return bins
+    masses = [
+        np.cumsum([own.hits / kept.hit[1], (own.rows - own.hits) / kept.miss[0]], axis=1)
+        for own, kept in zip(bins, keeping, strict=True)
+    ]
+    scale = sum(own.rows.sum() for own in bins) / sum(mass[:, -1].sum() for mass in masses)
+    counts = (np.diff(np.ceil(scale * mass).astype(np.int64), prepend=0) for mass in masses)
+    return [replace(b, rows=c.sum(axis=0), hits=c[0]) for b, c in zip(bins, counts, strict=True)]
+
+
+def _anchor(rows_below: Ints, target: float) -> int:
+    """The fewest bins that hold a tenth of the rows, and enough rows to expect 20 misses."""
+    return int(np.searchsorted(rows_below, max(rows_below[-1] / 10, 20 / (1 - target))))
+
+
+def _group_steps(
+    group: int, bins: Bins, shown: Ints, delta: float, target: float | None, odds: float,
+    anchored: bool = False,
+) -> Steps:  # fmt: skip
+    """Sampling made the odds of a hit at most `odds` times as high. `shown` fills `reached`."""
+    rows_below, hits_below = bins.running_totals()
+    test_delta = 0.0 if target is None else delta * TARGET_SHARE
+    starts, stops, bounds = band(rows_below, hits_below, delta - test_delta)
+    bounds, tested = tilt_down(bounds, 1 / odds), float(tilt_up(target or 1.0, odds))
+    if target and tested < 1:
+        first = slice(_anchor(rows_below, tested) + 1 if anchored else None)
+        if walk := lowest_passing_walk(rows_below[first], hits_below[first], tested, test_delta):
+            starts, stops = np.append(starts, walk[0]), np.append(stops, walk[1])
+            bounds = np.append(bounds, target)
+    order = np.lexsort((-bounds, stops))
+    records = order[np.diff(np.maximum.accumulate(bounds[order]), prepend=0) > 0]
+    starts, stops, bounds = starts[records], stops[records], bounds[records]
+    return Steps(
+        np.full(len(stops), group),
+        bins.high[stops - 1],
+        bounds,
+        np.cumsum(shown[::-1])[::-1][stops - 1],
+        bins.low[starts],
+        rows_below[stops] - rows_below[starts],
+        hits_below[stops] - hits_below[starts],
+    )

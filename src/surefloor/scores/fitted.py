@@ -1,0 +1,178 @@
+"""Floors on one score, once fitted: a claim, its curves, and any parts that stand before them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from surefloor.certificate import Assessment, Certificate, Explanation, Fit, Input, Query, Targets
+from surefloor.certificate.assessment import Reasons
+from surefloor.certificate.cutoffs import Cutoffs
+from surefloor.certificate.profile import Profile
+from surefloor.data.arrays import Bools, Floats, Ints
+from surefloor.data.labels import Label, Labels
+from surefloor.errors import warn
+from surefloor.scores.evidence.curves import REFIT_WARNING, Curves
+from surefloor.scores.groups.claim import Claim
+from surefloor.scores.intake.extractor import ScoreExtractor
+from surefloor.scores.parts import Axis, Part
+from surefloor.scores.view import REWEIGHTED, StepView
+
+
+def axis_of(claim: Claim, parts: Iterable[Part]) -> Axis:
+    axis = claim.axis
+    for part in parts:
+        axis = part.axis(claim.reader, axis)
+    return axis
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CurveFit(Fit):
+    """A new row is read, ranked, placed on its group's curve, and then gated."""
+
+    claim: Claim
+    curves: Curves
+    parts: tuple[Part, ...] = field(default=(), kw_only=True)
+
+    def assess(self, query: Query) -> Assessment:
+        claim, curves = self.claim, self.curves
+        values, ranked = claim.scores(query)
+        by = curves.groups.code(query.by, len(ranked.score))
+        for part in self.parts:
+            ranked = part.rank(claim.reader, query, ranked)
+        score, predictions, beyond, known = ranked
+        group, reasons = curves.groups.place(score, by, predictions, known)
+        floor, predictions, classes = claim.floors(
+            curves, query, query.targets or self.header.targets, ranked, by, group, reasons
+        )
+        if beyond is None:
+            beyond = curves.profile.out_of_range(score)
+        rows = Assessment(floor, reasons, predictions, classes, values, score, group, beyond, by)
+        for part in self.parts:
+            if (stopped := part.gate(query, rows)) is not None:
+                reasons = np.where(rows.reasons, rows.reasons, stopped)
+                rows = replace(rows, floor=np.where(reasons, 0.0, rows.floor), reasons=reasons)
+        return rows
+
+    def class_floors(self, query: Query) -> Assessment:
+        if not self.all_labels:
+            return super().class_floors(query)
+        each = [self.assess(replace(query, predictions=label)) for label in self.all_labels]
+        reasons = np.max([rows.reasons for rows in each], axis=0)
+        return Assessment(np.column_stack([rows.floor for rows in each]), reasons)
+
+    def ceiling(self, query: Query) -> tuple[Floats, Reasons]:
+        rows = self.assess(query)
+        ceiling = self.claim.ceiling(self.curves, rows)
+        for part in self.parts:
+            ceiling = part.ceiling(ceiling)
+        return ceiling, rows.reasons
+
+    def certificate(self) -> Certificate:
+        return self.claim.public_class(self)
+
+    @property
+    def reader(self) -> ScoreExtractor:
+        return self.claim.reader
+
+    @cached_property
+    def inputs(self) -> tuple[Input, ...]:
+        added = (one for part in self.parts for one in part.inputs(self.reader))
+        inputs = {one.keyword: one for one in (*self.claim.inputs(self.curves.groups), *added)}
+        return tuple(sorted(inputs.values(), key=lambda one: one.keyword == "predictions"))
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        return self.claim.classes(self.curves.groups)
+
+    @property
+    def predicts(self) -> bool:
+        return self.claim.predicts
+
+    @property
+    def by_prediction(self) -> bool:
+        return bool(self.curves.groups.classes)
+
+    @property
+    def all_labels(self) -> tuple[Label, ...]:
+        return self.claim.all_labels
+
+    @property
+    def profile(self) -> Profile | None:
+        # With units, or where a hit may have any label, nothing says which rows were thinned out.
+        hits_have_one_label = self.by_prediction or self.all_labels
+        unknown = self.header.sampled and (self.header.per_unit or not hits_have_one_label)
+        return None if unknown else self.curves.profile
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        return tuple(caveat for part in self.parts for caveat in part.caveats(self.reader))
+
+    @property
+    def sign(self) -> int:
+        """Turns a score of the curves into the user's."""
+        return axis_of(self.claim, self.parts).sign
+
+    def explain(self, row: Assessment) -> Explanation:
+        explanation = Explanation(float(row.floor[0]), row.prediction_at(0), "")
+        if self._counts_rows:
+            explanation = self.claim.explain(self.curves, row, self.sign, bool(self.header.sampled))
+        for part in reversed(self.parts):
+            explanation = part.explain(self, row, explanation)
+        return explanation
+
+    def cause(self, query: Query, row: Assessment) -> str:
+        return "".join(part.cause(query, row) for part in self.parts)
+
+    @property
+    def _counts_rows(self) -> bool:
+        return all(part.counts_rows for part in self.parts)
+
+    def fingerprint(self, rows: Assessment, truth: Labels | None, right: Bools | Ints) -> int:
+        assert rows.values is not None
+        return self.claim.fingerprint(rows.values.values, truth, right)
+
+    def check_override(self, targets: Targets) -> None:
+        asked, fitted = (
+            self.claim.targets(self.curves.groups, one) for one in (targets, self.header.targets)
+        )
+        if asked != fitted and self._counts_rows:
+            warn(REFIT_WARNING)
+
+    def step_view(self, targets: Targets) -> StepView:
+        about = REWEIGHTED if self.header.sampled else ""
+        view = replace(
+            self.claim.view(self.curves, targets), sign=self.sign, about_rows=about,
+            labels=self.curves.rows, observed=self.curves.profile,
+        )  # fmt: skip
+        for part in self.parts:
+            view = part.view(self.reader, view)
+        return view
+
+    def views(self, targets: Targets) -> tuple[object, ...]:
+        return (self.step_view(targets),)
+
+    def cutoffs(self, targets: Targets) -> Cutoffs:
+        view, main = self.step_view(targets), self.inputs[0]
+        score = view.score_name
+        if not view.about_score and main.shape == "outputs":
+            score = "the model’s probability"
+        elif not view.about_score and (names := dict(self.header.columns).get(main.role)):
+            score = f"“{names[0]}”"
+        elif not view.about_score and main.shape == "numbers":
+            score = "the first score"
+        return view.cutoffs(score)
+
+    def facts(self) -> dict[str, Any]:
+        facts = self.claim.facts(self.curves, self.header, self.sign)
+        for part in self.parts:
+            facts |= part.facts(self)
+        return facts
+
+    def contents(self) -> dict[str, Any]:
+        contents = self.claim.contents() | {"curves": self.curves.contents()}
+        for part in self.parts:
+            contents |= part.contents()
+        return contents

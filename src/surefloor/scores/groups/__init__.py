@@ -1,0 +1,1 @@
+"""Groups: which curve a row belongs to, and what that curve claims."""

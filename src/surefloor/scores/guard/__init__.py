@@ -1,0 +1,1 @@
+"""Guard: what the labelled rows say against a fit."""

@@ -1,0 +1,1 @@
+"""Intake: from arguments or columns to checked rows and their outcomes."""

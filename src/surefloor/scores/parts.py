@@ -1,0 +1,93 @@
+"""What a ranking, a gate or a kind of evidence adds to floors on a score."""
+
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+from surefloor.certificate import Assessment, Contents, Explanation, Guarantee, Input, Query
+from surefloor.certificate.assessment import Reasons
+from surefloor.data.arrays import Bools, Floats
+from surefloor.data.labels import Labels
+from surefloor.scores.intake.extractor import ScoreExtractor
+from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.view import StepView
+
+if TYPE_CHECKING:
+    from surefloor.scores.fitted import CurveFit
+
+
+class Ranked(NamedTuple):
+    """New rows, each as one number on the scale of the curves."""
+
+    score: Floats
+    predictions: Labels | None
+    out_of_range: Bools | None = None  # None: judged by the scores of the fit
+    reasons: Reasons | None = None  # why a score is not finite
+
+
+class Axis(NamedTuple):
+    """The number that the curves run along, as the user knows it."""
+
+    name: str
+    sign: int  # turns a stored score into the user's
+
+
+class Part:
+    """One optional stage of a `CurveFit`. Every method leaves things as they are by default."""
+
+    name: ClassVar[str]  # in files, and in `saving.PARTS`
+    # Whether each step rests on its own group's rows, with a test at the fit's target.
+    counts_rows: ClassVar[bool] = True
+
+    # What it does to rows.
+
+    def rank(self, reader: ScoreExtractor, query: Query, rows: Ranked) -> Ranked:
+        return rows
+
+    def gate(self, query: Query, rows: Assessment) -> Reasons | None:
+        """Each new row's reason to get floor 0, whatever its score."""
+        return None
+
+    def ceiling(self, ceiling: Floats) -> Floats:
+        return ceiling
+
+    def applied(self, rows: ScoredRows) -> ScoredRows:
+        """Labelled rows as the curves see them: ranked, and without those that the gate stops."""
+        return rows
+
+    # How it describes itself.
+
+    def inputs(self, reader: ScoreExtractor) -> tuple[Input, ...]:
+        """What new rows need. It replaces an earlier input with the same keyword."""
+        return ()
+
+    def axis(self, reader: ScoreExtractor, axis: Axis) -> Axis:
+        return axis
+
+    def promise(self, guarantee: Guarantee) -> Guarantee:
+        return guarantee
+
+    def explain(self, fit: "CurveFit", row: Assessment, so_far: Explanation) -> Explanation:
+        return so_far
+
+    def cause(self, query: Query, row: Assessment) -> str:
+        """See `Fit.cause`."""
+        return ""
+
+    def view(self, reader: ScoreExtractor, view: StepView) -> StepView:
+        return view
+
+    def facts(self, fit: "CurveFit") -> dict[str, Any]:
+        return {}
+
+    def caveats(self, reader: ScoreExtractor) -> tuple[str, ...]:
+        """What whoever loads it must be told."""
+        return ()
+
+    # How it is saved.
+
+    def contents(self) -> dict[str, Any]:
+        """Entries for the top level of the file."""
+        return {}
+
+    @classmethod
+    def read(cls, reader: ScoreExtractor, file: Contents) -> Self:
+        return cls()

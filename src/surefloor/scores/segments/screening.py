@@ -1,0 +1,57 @@
+"""Context that would mislead a search: copies of the outcome, and ids."""
+
+import numpy as np
+
+from surefloor.data.arrays import Bools, Floats, Ints
+from surefloor.errors import InputError, listing
+from surefloor.scores.segments.candidates import is_id, numbered
+from surefloor.scores.segments.context import Column, Context, Kind
+
+_ENOUGH = 10  # rows of each outcome, before a perfect match is more than chance
+_AGREEING = 0.99
+
+
+def screen(context: Context, hit: Bools, predictions: Ints | None) -> tuple[str, ...]:
+    """Refuse copies of the label, and return a note on the ids, which every search passes over."""
+    ids = [column.name for column in context if is_id(column)]
+    classes = np.zeros(len(hit), np.int64) if predictions is None else predictions
+    for column in context:
+        if column.name not in ids and _reveals(column, hit, classes):
+            raise InputError(
+                f"the context column {column.name!r} reveals which predictions are right, so it "
+                "seems to be made from the true label; new rows will not have it, so leave it out"
+            )
+    if not ids:
+        return ()
+    return (
+        f"ignored the context column {listing(ids)}: nearly every row has its own value, like an "
+        "id. If it is a quantity, round it",
+    )
+
+
+def _reveals(column: Column, hit: Bools, classes: Ints) -> bool:
+    """Whether the column gives the outcome away, in all rows or in those where it is filled."""
+    filled = column.kinds != Kind.MISSING
+    if _parts(column.numbers[filled], hit[filled]):
+        return True
+    codes = numbered(column)[0]
+    return _copies(codes, hit, classes) or _copies(codes[filled], hit[filled], classes[filled])
+
+
+def _parts(numbers: Floats, hit: Bools) -> bool:
+    """Whether one threshold parts the hits from the misses, as it would for a loss."""
+    hits, misses = numbers[hit], numbers[~hit]
+    enough = min(len(hits), len(misses)) >= _ENOUGH
+    return enough and bool(hits.min() > misses.max() or hits.max() < misses.min())
+
+
+def _copies(codes: Ints, hit: Bools, classes: Ints) -> bool:
+    """Whether the right rows of each predicted class hold one value, and no wrong row holds it."""
+    if min(hit.sum() - len(np.unique(classes[hit])), (~hit).sum()) < _ENOUGH:
+        return False
+    usual = np.full(classes.max() + 1, -1)
+    pairs, counts = np.unique((classes * (codes.max() + 1) + codes)[hit], return_counts=True)
+    owners, values = np.divmod(pairs[np.argsort(counts, kind="stable")], codes.max() + 1)
+    usual[owners] = values  # the commonest is written last
+    same = codes == usual[classes]
+    return bool(min(same[hit].mean(), (~same[~hit]).mean()) >= _AGREEING)

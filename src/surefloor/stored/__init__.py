@@ -1,0 +1,1 @@
+"""Opening what users stored, whichever release wrote it."""

@@ -1,0 +1,158 @@
+"""Named columns in an audit and a monitor, and units that have rows in several groups."""
+
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import beta
+
+import surefloor as sf
+from surefloor.certificate.header import Header
+from surefloor.checks import evidence, segments
+from surefloor.checks.monitor.watch import History
+from tests.checks import audit_cases
+from tests.checks.monitor import cases
+from tests.checks.monitor.cases import GROUPS, certificate, week
+from tests.validity import exceeds, holds, runs_needed
+
+pytestmark = pytest.mark.filterwarnings(cases.IGNORE_SHIFT)
+ALPHA = 0.4
+RUNS = runs_needed(ALPHA)
+
+
+def columns(rng, rows, others=0):
+    named = {"site": rng.choice(list("abcde"), rows), "age": rng.uniform(20, 80, rows)}
+    return named | {f"other{n}": rng.integers(0, 8, rows) for n in range(others)}
+
+
+@pytest.mark.parametrize("case", audit_cases.CASES.values())
+def test_false_claims_stay_within_alpha(rng, case):
+    assert holds(sum(case(rng, ALPHA) for _ in range(RUNS)), RUNS, ALPHA)
+
+
+@pytest.mark.parametrize("case", [audit_cases.short_by_chance, audit_cases.proven_by_chance])
+def test_the_full_alpha_for_each_segment_does_not(rng, monkeypatch, case):
+    of = segments.Segments.of
+    broken = lambda *given: replace(own := of(*given), shares=own.shares * 0 + 1)  # noqa: E731
+    monkeypatch.setattr(segments.Segments, "of", broken)
+    assert exceeds(sum(case(rng, ALPHA) for _ in range(12)), 12, ALPHA)
+
+
+def test_one_row_of_each_unit_whatever_its_group_does_not(rng, monkeypatch):
+    monkeypatch.setattr(Header, "per_unit_and_group", False)
+    assert exceeds(sum(audit_cases.units_in_several_groups(rng, 0.05) for _ in range(5)), 5, 0.05)
+
+
+def test_a_unit_counts_in_each_of_its_groups_but_once_overall(rng):
+    cert, rows = certificate(GROUPS, True), cases.spanning_units(rng, 2000)
+    counted = {c.name: c.rows for c in sf.audit(cert, **rows).checks if c.floors == "accepted"}
+    assert counted["east"] == 2000
+    assert counted["all"] == pytest.approx(2000 * (1 / 4 + 1) / 2, rel=0.06)
+    watch = sf.monitor(cert, **rows | {"correct": rows["correct"] & (rows["by"] != "west")})
+    assert {(a.name, a.rows) for a in watch.alarms} >= {("west", counted["west"])}
+    # A later batch with no wide unit still counts each row at the same rate.
+    later = week(rng, 1, 2000) | {"by": "east", "unit": np.arange(2000) + 5000}
+    assert sf.monitor(cert, **later, since=watch).rows - watch.rows == pytest.approx(500, rel=0.15)
+
+
+def test_agrees_with_counting_by_hand(rng):
+    named = {"site": rng.choice(["a", "b"], 900), "day": rng.choice(["x", "y"], 900)}
+    rows = week(rng, 0.99, 900) | {"new": rng.choice([0.4, 0.5], 900)}
+    audit, accepted = sf.audit(certificate(), **rows, slices=named), rows["new"] == 0.5
+    assert len(audit.segments) == 8
+    for name, share, count, accuracy, at_least, verdict in audit.segments.rows():
+        right = round(accuracy * count)
+        inside = np.all([named[w.split()[0]] == w[-2] for w in name.split(" and ")], axis=0)
+        assert (count, right) == (sum(inside & accepted), sum(inside & accepted & rows["correct"]))
+        assert share == pytest.approx(accepted[inside].mean())
+        level = 0.05 / (16 if " and " in name else 8)
+        assert at_least == pytest.approx(beta.ppf(level, right, count - right + 1))
+        assert verdict == ("proven" if at_least >= 0.9 else "unknown")
+    wrong = sum(accepted & ~rows["correct"])
+    most = beta.isf(0.05 / 4, wrong + 1, accepted.sum() - wrong)
+    assert audit.hidden_share == pytest.approx(most / 0.1)
+    assert pickle.loads(pickle.dumps(audit)).segments.equals(audit.segments)
+
+
+def test_more_columns_hide_neither_a_value_nor_a_pair(rng):
+    named = columns(rng, 6000, others=5)
+    weak = (named["site"] == "c") & (named["age"] >= 74)
+    audit = sf.audit(certificate(), **week(rng, np.where(weak, 0.4, 0.97), 6000), slices=named)
+    assert audit.failures[0].segment.startswith("site is 'c' and age is at least 7")
+    assert len(audit.failures) < 4
+    assert audit.main_segments.row(0)[::5] == (audit.failures[0].segment, "short")
+    rows = week(rng, np.where(named["site"] == "a", 0.82, 0.97), 6000)
+    assert sf.audit(certificate(), **rows, slices=named).segments["segment"][0] == "site is 'a'"
+
+
+def test_sampling_by_label_lowers_the_bounds(rng):
+    rows = week(rng, 0.97, 2000) | {"slices": rng.integers(0, 2, 2000)}
+    plain, kept = (sf.audit(certificate(), **rows, sampled=s) for s in (None, {"rare": 0.2}))
+    assert set(plain.segments["verdict"]) == {"proven"}
+    assert set(kept.segments["verdict"]) == {"unknown"}
+
+
+def test_points_out_a_class_that_only_one_group_gets(rng):
+    by = {"sex": rng.choice(["f", "m"], 8000), "age": rng.choice(["young", "old"], 8000)}
+    cert = sf.certify_scores(np.ones(8000), np.ones(8000, bool), by=by, target=0.9)
+    decided = np.where((by["sex"] == "f") & (rng.random(8000) < 0.1), "decline", "approve")
+    audit = sf.audit(cert, np.ones(8000), by=by, predictions=decided)
+    (found,) = audit.differences
+    assert (found.segment, found.prediction, found.share) == ("sex is 'm'", "decline", 0)
+    assert "decline" in audit.brief()
+    assert "<table>" in audit._repr_html_()
+
+
+def test_the_monitor_watches_columns_alone_and_in_pairs(rng):
+    watch = None
+    for _ in range(4):
+        named = columns(rng, 3000, others=3)
+        weak = (named["site"] == "c") & (named["age"] // 10 == 7)
+        accuracy = np.select([weak, named["other1"] == 3], [0.5, 0.82], 0.98)
+        watch = sf.monitor(certificate(), **week(rng, accuracy, 3000), slices=named, since=watch)
+    assert {alarm.name for alarm in watch.alarms} >= {"site=c, age=70 to 80", "other1=3"}
+    assert sum(np.exp(History.of(watch).tracks.log_alpha)) < 0.05
+
+
+@pytest.mark.parametrize("rows", [0, 1, 400])
+def test_takes_dates_gaps_and_ids_in_any_order(rng, rows):
+    days = np.datetime64("2026-01-01") + rng.integers(0, 90, rows)
+    gaps = np.where(rng.random(rows) < 0.2, np.nan, rng.normal(size=rows))
+    named = {"day": days, "gaps": gaps, "none": np.full(rows, None), "id": np.arange(rows)}
+    given = week(rng, np.where(days >= np.datetime64("2026-03-01"), 0.3, 1), rows)
+    order = rng.permutation(rows)
+    audit = sf.audit(certificate(), **given, slices=named)
+    again = sf.audit(certificate(), **cases.some(given, order), slices=cases.some(named, order))
+    assert audit.segments.equals(again.segments)
+    assert str(audit) == str(again)
+    if rows > 1:
+        assert audit.segments["segment"][0].startswith("day is on or after 2026-0")
+        watch = sf.monitor(certificate(), **given, slices=named)
+        assert "day=2026-03" in {alarm.name for alarm in watch.alarms}
+
+
+def test_too_many_columns_are_refused(rng):
+    with pytest.raises(sf.InputError, match="at most 50 columns"):
+        sf.audit(certificate(), **week(rng, 1), slices=np.zeros((100, 51)))
+
+
+def test_too_many_cells_are_streamed_and_checked_in_combination(rng, monkeypatch):
+    monkeypatch.setattr(evidence, "MAX_CELLS", 150)
+    site = np.arange(2000) % 20
+    given = {"new": np.full(2000, 0.5), "correct": site > 0, "slices": {"site": site}}
+    with pytest.warns(sf.SurefloorWarning, match="checks only those"):
+        audit = sf.audit(certificate(), **given)
+    assert audit.segments.is_empty()
+    assert {check.name for check in audit.failures} == {"0"}
+    with pytest.warns(sf.SurefloorWarning, match="checks only those"):
+        assert sf.monitor(certificate(), **given).alarm
+
+
+@pytest.mark.parametrize("check", [sf.audit, sf.monitor])
+def test_y_is_read_in_one_way(check):
+    cert = sf.certify_scores([0.9] * 100, [True] * 100, meaning="the answer helps")
+    with pytest.raises(sf.InputError, match="true labels cannot tell"):
+        check(cert, [0.9] * 4, list("abab"), predictions=list("abba"))
+    with pytest.raises(sf.InputError, match="correct="):
+        check(certificate(), [0.5] * 4, [True, False] * 2, predictions=[0, 1, 1, 0])

@@ -1,0 +1,31 @@
+"""Finding each row's step, by either search."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from surefloor.scores.evidence import steps
+from surefloor.scores.evidence.steps import Steps
+
+SCORES = st.sampled_from([-1e300, -0.0, 0.0, 5e-324, 0.5, 1.0]) | st.integers(-9, 9).map(float)
+
+
+@pytest.mark.parametrize("rows_a_group", [0, 10**6], ids=["group by group", "together"])
+@given(
+    edges=st.sets(st.tuples(st.integers(0, 3), SCORES), max_size=40),
+    rows=st.lists(st.tuples(st.integers(-1, 4), SCORES), min_size=2, max_size=30),
+)
+def test_a_row_gets_the_last_step_of_its_group_that_it_reaches(rows_a_group, edges, rows):
+    edges = sorted(edges)
+    group = np.array([own for own, _ in edges], dtype=np.int64)
+    edge = np.array([at for _, at in edges], dtype=np.float64)
+    expected = [
+        max((n for n, (own, at) in enumerate(edges) if own == code and at <= score), default=-1)
+        for code, score in rows
+    ]
+    codes, scores = map(np.array, zip(*rows, strict=True))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(steps, "_ROWS_A_GROUP", rows_a_group)
+        found = Steps(group, edge, edge, group, edge, group, group).find(scores, codes)
+    assert found.tolist() == expected
