@@ -115,11 +115,11 @@ def test_a_plan_with_a_budget(run):
     assert "777" in run(f"{plan} --budget 777").out
 
 
-def test_formulas_are_named_or_escaped(run):
+def test_formulas_are_escaped_by_default(run):
     run(f"{FIT} --score s --correct ok")
     pl.DataFrame({"s": [0.5], "note": ["=1+1"]}).write_csv("b.csv")
-    assert "--escape-formulas" in run("score m.sfc b.csv -o out.csv").err
-    assert ",'=1+1," in run("score m.sfc b.csv -o - --escape-formulas").out
+    assert ",'=1+1," in run("score m.sfc b.csv -o -").out
+    assert ",=1+1," in run("score m.sfc b.csv -o - --no-escape-formulas").out
 
 
 def test_dropped_rows_are_named_in_the_guarantee_wherever_it_is_shown(run):

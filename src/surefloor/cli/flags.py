@@ -110,10 +110,13 @@ class Joining:
         A second table, which holds the --label or --correct column.
     id
         The id column that joins the two tables.
+    by_position
+        Join the two tables row by row, in place of --id. They must be in the same order.
     """
 
     labels: str | None = None
     id: str | None = None
+    by_position: bool = False
 
     @property
     def paths(self) -> list[str]:

@@ -12,11 +12,11 @@ from cyclopts import Parameter
 from surefloor.cli import flags
 from surefloor.cli.campaign import Columns, IdColumn, command, next_step, open_campaign
 from surefloor.cli.console import notify
+from surefloor.cli.reading import FileReading, count_and_path
 from surefloor.cli.sources import open_source
 from surefloor.columns.known import known_labels, labelled_rows
 from surefloor.columns.labelling import Picking
 from surefloor.columns.source import TableSource
-from surefloor.data.arrays import as_count
 from surefloor.data.files import protect_inputs, replacing
 from surefloor.data.labels import meaning
 from surefloor.errors import InputError, counted
@@ -28,13 +28,13 @@ def pick(
     /,
     *tables: flags.Tables,
     out: flags.Output,
-    rows: int | None = None,
+    rows: tuple[str, ...] = (),
     known: Annotated[tuple[str, ...], Parameter(consume_multiple=True)] = (),
     blind: bool = False,
     ids: IdColumn = None,
     model_id: flags.ModelId = None,
     columns: Columns = Columns(),
-    reading: flags.Reading = flags.Reading(),
+    file_reading: FileReading = FileReading(),
 ) -> None:
     """Write the rows of a pool that are most worth labelling, with an empty column to fill in.
 
@@ -51,7 +51,8 @@ def pick(
     out
         The table to write, in the format of its extension, or - for standard output.
     rows
-        How many rows to pick. With a budget it is optional, and only sets a maximum.
+        How many rows to pick. With a budget it is optional, and only sets a maximum. Or a
+        list or map whose items are the pool's rows. Repeat the flag to give both.
     known
         Earlier sheets, or other tables with ids and labels. Their labels are filled in, so that
         only the other rows need labelling. The model must not have been trained on those rows.
@@ -59,7 +60,8 @@ def pick(
         Leave out the model's prediction and score, so that they do not bias the labeller.
     """
     fitted = open_campaign(certificate, model_id)
-    count = None if rows is None else as_count(rows, "--rows")
+    count, path = count_and_path(rows)
+    reading = file_reading.with_rows(path)
     if out != "-":
         protect_inputs(out, [certificate, *tables, *known])
     with open_source(tables, reading) as source, ExitStack() as stack:
@@ -67,7 +69,9 @@ def pick(
         hidden = picking.hidden_columns() if blind else []
         positions = fitted.pick(picking.candidates(), count, by_position=picking.id is None)
         batches, codes = picking.chosen(positions)
-        earlier = [stack.enter_context(open_source([table], reading)) for table in known]
+        earlier = [
+            stack.enter_context(open_source([table], reading, secondary=True)) for table in known
+        ]
         labels = picking.labels(batches, known_labels(picking, codes, earlier))
         pairs = zip(codes["id"].tolist(), labels, strict=True)
         filled = {(row, meaning(label)) for row, label in pairs if label}

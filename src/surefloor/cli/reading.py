@@ -1,16 +1,23 @@
 """The flags that say how to read a table."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Annotated
 
 from cyclopts import Group, Parameter
 
+from surefloor.data.arrays import as_count
+from surefloor.errors import InputError
 from surefloor.tables import ReadOptions
 
+_GROUP = Group("Reading tables", sort_key=3)
+_ROWS = "A list or map whose items are the rows. The row that held an item is its default --unit."
 
-@Parameter(name="*", group=Group("Reading tables", sort_key=3))
+
+@Parameter(name="*", group=_GROUP)
 @dataclass(frozen=True)
-class Reading:
+class FileReading:
     """How to read the tables.
 
     Parameters
@@ -49,5 +56,29 @@ class Reading:
     sheet: str | None = None
     recode: tuple[str, ...] | None = None
 
+    def with_rows(self, path: str | None) -> "Reading":
+        return Reading(**asdict(self) | {"rows": path})
+
+
+@Parameter(name="*", group=_GROUP)
+@dataclass(frozen=True)
+class Reading(FileReading):
+    # Apart from the rest, since `pick` also takes a count as --rows.
+    __doc__ = FileReading.__doc__
+    rows: Annotated[str | None, Parameter(help=_ROWS)] = None
+
     def options(self) -> ReadOptions:
         return ReadOptions(**{k: v for k, v in asdict(self).items() if k != "recode"})
+
+
+def count_and_path(texts: Sequence[str]) -> tuple[int | None, str | None]:
+    """What `pick` is given as --rows: a number is the count, and any other text is a path."""
+    counts = [text for text in texts if re.fullmatch(r"[+-]?[0-9][0-9_.,]*", text)]
+    paths = [text for text in texts if text not in counts]
+    if len(counts) > 1 or len(paths) > 1:
+        raise InputError("--rows takes one count and one path at most")
+    try:
+        count = as_count(int(counts[0]), "--rows") if counts else None
+    except ValueError:
+        raise InputError(f"--rows {counts[0]} must be a whole number, 1 or more") from None
+    return count, paths[0] if paths else None

@@ -6,8 +6,10 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial, reduce
 from pathlib import Path
+from typing import Annotated
 
 import polars as pl
+from cyclopts import Parameter
 
 from surefloor.certificate import Policy
 from surefloor.certificate.decisions import Totals
@@ -35,7 +37,7 @@ def score(
     model_id: flags.ModelId = None,
     prefix: str = "",
     replace_columns: bool = False,
-    escape_formulas: bool = False,
+    escape_formulas: Annotated[bool, Parameter(negative="--no-escape-formulas")] = True,
     allow_out_of_range: bool = False,
     columns: flags.Columns = flags.Columns(),
     reading: flags.Reading = flags.Reading(),
@@ -59,7 +61,8 @@ def score(
     replace_columns
         Replace any floor, decision and reason columns of the input.
     escape_formulas
-        In CSV and TSV, put an apostrophe before each cell that a spreadsheet would run.
+        In CSV and TSV, put an apostrophe before each cell that a spreadsheet would run. Turn
+        it off when a program reads the output.
     allow_out_of_range
         Trust scores far outside those of the fit, which otherwise go to review.
     """
@@ -139,9 +142,7 @@ def _here(scorer: _Scorer, source: TableSource, out: str, escape_formulas: bool)
                 writer.write(batch, added)
                 yield totals
 
-        totals = reduce(merge, counts())
-    notify(*writer.notes, kind="warning")
-    return totals
+        return reduce(merge, counts())
 
 
 def _on_cluster(scorer: _Scorer, source: TableSource, out: str) -> Totals:

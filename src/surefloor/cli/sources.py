@@ -23,18 +23,19 @@ def open_source(
 ) -> Iterator[TableSource]:
     """What was detected is printed last, even after an error, since reading adds to it.
 
-    A `secondary` table, such as --reference, may lack the columns that --recode names.
+    A `secondary` table, such as --reference, may lack the columns that --recode or --rows names.
     """
     if not paths:
         raise InputError("name a TABLE: a file, several, a folder of Parquet parts, or -")
     joining = joining or Joining()
-    if (joining.labels is None) != (joining.id is None):
-        raise InputError("--labels TABLE and --id COLUMN go together; give both or neither")
+    _check_joining(joining)
     with ExitStack() as cleanup:
-        options, recodes, labels = reading.options(), parse_recodes(reading.recode or ()), None
-        table = cleanup.enter_context(open_table(paths, options))
+        options = reading.options()
+        recodes = parse_recodes(reading.recode or ())
+        table = cleanup.enter_context(open_table(paths, options, secondary))
+        labels = None
         if joining.labels is not None:
-            labels = cleanup.enter_context(open_table(joining.paths, options))
+            labels = cleanup.enter_context(open_table(joining.paths, options, secondary=True))
             cleanup.callback(lambda: notify(*labels.notes))
         source = TableSource(table, bool(cluster), labels=labels, id_name=joining.id)
         cleanup.callback(lambda: notify(*table.notes, *source.notes))
@@ -42,6 +43,16 @@ def open_source(
         if cluster:
             cleanup.enter_context(_connected(cluster))
         yield source
+
+
+def _check_joining(joining: Joining) -> None:
+    if joining.id is not None and joining.by_position:
+        raise InputError("give either --id COLUMN or --by-position")
+    if (joining.labels is not None) != (joining.id is not None or joining.by_position):
+        raise InputError(
+            "--labels TABLE and --id COLUMN go together; give both or neither. If the two tables "
+            "have no id but the same order, give --by-position in place of --id"
+        )
 
 
 def _connected(cluster: Cluster) -> AbstractContextManager[None]:
@@ -55,11 +66,10 @@ def _connected(cluster: Cluster) -> AbstractContextManager[None]:
 def open_certificate(path: str, model_id: str | None = None) -> Fit:
     certificate = load(path)
     if model_id is not None and model_id != certificate.model_id:
-        own = (
-            "names no model" if certificate.model_id is None else f"is for {certificate.model_id!r}"
-        )
+        named = certificate.model_id
+        fitted = "names no model" if named is None else f"is for {named!r}"
         raise InputError(
-            f"--model-id is {model_id!r}, but {path} {own}; floors hold only for the model of the "
-            "fit, so fit again with this one"
+            f"--model-id is {model_id!r}, but {path} {fitted}; floors hold only for the model of "
+            "the fit, so fit again with this one"
         )
     return fit_of(certificate)

@@ -1,12 +1,15 @@
 """Which fields hold a model's probabilities or logits, and which class each stands for."""
 
+import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import islice, product
 from os.path import commonprefix
 
 import numpy as np
+import polars as pl
 
+from surefloor.columns import shapes
 from surefloor.columns.fields import Field, ScoredField
 from surefloor.columns.finder import Finder
 from surefloor.data.labels import Index, Label, spelling, whole_numbers
@@ -14,6 +17,7 @@ from surefloor.errors import InputError, listing
 from surefloor.tables.names import fold
 
 _MOST_VETTED = 8
+_ROUNDED_ONE = 1.05  # what probabilities may sum to, once each is rounded
 
 
 @dataclass(frozen=True)
@@ -119,6 +123,40 @@ class ClassColumns:
             f"no label matches the column {listing(odd)}; if it is not a class, list the class "
             f"columns themselves, as {flag} A,B,C"
         ]
+
+
+def require_alternatives(finder: Finder, ranked: ScoredField, fitted: Sequence[str]) -> None:
+    """Refuse to decide a row by its best item, where each item may be a prediction of its own.
+
+    A fit on such lists judged that very choice. A fit on single scores holds only for a list of
+    rival answers, whose chances sum to 1 at most. `fitted` has the names of the fit's scores.
+    """
+    field = ranked.scores
+    if any("*" in name.split(".") for name in fitted):
+        return
+    cells = finder.sample(field)
+    lists = shapes.entries(cells)[1] if ranked.labels is None else shapes.numbers(cells)
+    chances = lists
+    if (shapes.flat(lists) <= 0).all():  # logarithms
+        chances = lists.list.eval(pl.element().exp())
+    if (chances.list.sum() <= _ROUNDED_ONE).all():
+        return
+    # A certificate does not say whether a column held lists. If it did, they were the top few.
+    if field.name in fitted and (lists.list.first() == lists.list.max()).all():
+        return
+
+    if field.path or ranked.labels is None:
+        split = f"pass --rows {shlex.quote(field.list_name)}"
+    else:
+        split = "give each a row of its own"
+    top = ["--proba", field.name]
+    if ranked.labels is not None:
+        top += ["--classes", ranked.labels.name]
+    raise InputError(
+        f"{field.name!r} of {finder.table.name} holds several scores a row, which do not sum to 1 "
+        f"as those of rival answers would. If each item is a prediction, {split}. If the best one "
+        f"is the row's only prediction, give {shlex.join(top)} in place of --score and --prediction"
+    )
 
 
 def _trimmed(names: Sequence[str]) -> list[list[str]]:

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from surefloor.columns import shapes
+from surefloor.data.arrays import Ints
 from surefloor.data.class_scores import ClassScores
 from surefloor.data.hashing import Hashes
 from surefloor.data.identities import id_hashes
@@ -19,7 +21,7 @@ from surefloor.tables.source import shown
 
 SEVERAL_LABELS = (
     "one label a row is needed. If a row has several, judge each prediction yourself, and name "
-    "that column with --correct"
+    "that column with --correct. If each item is a prediction of its own, see --rows"
 )
 
 
@@ -36,6 +38,17 @@ class LabelsById:
         return self.cells.extend_constant(None, 1).gather(places)
 
 
+@dataclass(frozen=True, eq=False)
+class LabelsByPosition:
+    # For each file of the first table: the rows above it, and the places of its own.
+    files: Mapping[Path, tuple[int, Ints]]
+    cells: pl.Series
+
+    def at(self, batch: Batch) -> pl.Series:
+        above, places = self.files[batch.source.path]
+        return self.cells.gather(above + np.searchsorted(places, batch.cells.places))
+
+
 @dataclass(frozen=True)
 class Field:
     """Where a name's cells are, and the shape that the first rows showed."""
@@ -45,13 +58,24 @@ class Field:
     path: Steps = ()  # the steps that lead to it, inside the column's cells
     shape: shapes.Shape = "plain"
     width: int = 1  # of a list of numbers
-    joined: LabelsById | None = None  # then the column holds ids, and this their labels
+    joined: LabelsById | LabelsByPosition | None = None  # cells that come from a second table
     recode: Mapping[str, str] | None = None  # the new text for each old value
 
     @property
     def is_plain_column(self) -> bool:
         unchanged = self.name == self.column and not (self.path or self.recode or self.joined)
         return self.shape == "plain" and unchanged
+
+    @property
+    def list_name(self) -> str:
+        """The name of the list from whose items this field is gathered, or else its own."""
+        if ... in self.path:
+            steps = self.path[: self.path.index(...)]
+        elif self.shape == "list":
+            steps = self.path[:-1]
+        else:
+            steps = self.path
+        return ".".join([self.column, *map(str, steps)])
 
     def cells(self, batch: Batch) -> pl.Series:
         if self.joined is not None:

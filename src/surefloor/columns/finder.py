@@ -1,6 +1,7 @@
 """Finding a column, or a field inside one by a dotted name, and telling its shape."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from types import EllipsisType
@@ -71,7 +72,20 @@ class Finder:
                     f"column {_dotted(column, path)!r} of {self.table.name} has no field "
                     f"{rest.partition('.')[0]!r} for {flag}; {inside or 'it holds single values'}"
                 )
-        return self._shaped(Field(column := self.table.find(name, flag), column))  # it raises
+        try:
+            column = self.table.find(name, flag)  # it raises
+        except InputError as error:
+            raise InputError(f"{error}{self._rows_hint(name)}") from None
+        return self._shaped(Field(column, column))
+
+    def _rows_hint(self, name: str) -> str:
+        """Where the items of a list or map have a field of this name, how to read them as rows."""
+        columns = self.table.columns[: limits.WIDE]
+        self.sample_together(columns)
+        for column in columns:
+            if fold(name) in map(fold, shapes.item_keys(self._heads[column])):
+                return f". The items of {column!r} have it: pass --rows {shlex.quote(column)}"
+        return ""
 
     def features(self, text: str) -> tuple[Field, ...]:
         """The fields of --features: names or patterns with commas between, or one list."""
@@ -137,7 +151,10 @@ class Finder:
         if field.shape != "list" and (keys := shapes.keys(self.sample(field))):
             remedy = f"name one of them, as {flag} {field.name}.FIELD"
             if _longest_list(self.sample(field)):
-                remedy = f"name a field of one item, as {flag} {field.name}.0.FIELD"
+                remedy = (
+                    f"name a field of one item, as {flag} {field.name}.0.FIELD, or make each "
+                    f"item a row with --rows {field.name}"
+                )
                 if flag in ("--proba", "--logits"):
                     remedy = f"name two: {flag} {field.name}.FIELD --classes {field.name}.FIELD"
             raise InputError(f"{start} the fields {listing(keys)}; {remedy}")
@@ -145,7 +162,8 @@ class Finder:
             raise InputError(f"{start} lists, but for {flag} {SEVERAL_LABELS}")
         raise InputError(
             f"{start} lists, but {flag} takes one value a row; a list of probabilities or logits "
-            f"goes with --proba or --logits, and {field.name}.0 is the first item"
+            f"goes with --proba or --logits, and {field.name}.0 is the first item. If each item is "
+            f"a prediction of its own, see --rows"
         )
 
     def is_too_sparse(self, field: Field) -> bool:

@@ -47,6 +47,7 @@ class Fitting:
 
     @classmethod
     def of(cls, source: TableSource, main: str, naming: Naming, reverse: bool) -> "Fitting":
+        naming = replace(naming, roles=source.with_default_unit(naming.roles))
         try:
             found, columns = _find(source, main, naming)
             if "context" in naming.roles:

@@ -1,13 +1,16 @@
-"""True labels that stand in a second table, matched to the model's outputs by id."""
+"""True labels that stand in a second table, matched to the model's outputs by id or position."""
 
+from collections import defaultdict
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from surefloor.columns.fields import Field, LabelsById, row_ids
+from surefloor.columns.fields import Field, LabelsById, LabelsByPosition, row_ids
 from surefloor.columns.layout import Naming
 from surefloor.columns.source import TableSource
+from surefloor.data.arrays import Ints
 from surefloor.data.hashing import Hashes
 from surefloor.data.splitting import UNITS
 from surefloor.errors import InputError, counted
@@ -17,36 +20,80 @@ from surefloor.tables.cells import blank
 
 def joined_field(source: TableSource, name: str, flag: str, naming: Naming) -> Field:
     """The second table's field, as a field of the first. Its cells are held in memory."""
-    assert source.labels is not None and source.id_name is not None
     second = source.label_finder
     field = second.require_shape(second.find(name, flag), flag)
-    key, other_key = source.finder.find(source.id_name, "--id"), second.find(source.id_name, "--id")
-    ids, known = _ids(source.table, key), _ids(source.labels, other_key)
-    _require_unique(source.table, key, ids, "keep one row for each")
-    if "unit" not in naming.roles:
-        remedy = f"if several people labelled each item, pass --unit {key.name}"
-        _require_unique(source.labels, other_key, known, remedy)
-    if (lacking := int(np.isin(ids, known, invert=True).sum())) and not naming.drop_unlabeled:
+    if source.id_name is None:
+        in_order = _by_position(source.table, second.table, field)
+        any_column = source.table.columns[0]  # a batch is read for its rows' places alone
+        return Field(field.name, any_column, joined=in_order, recode=field.recode)
+    by_id = _by_id(source, source.id_name, field, naming)
+    return Field(field.name, by_id.key.column, joined=by_id, recode=field.recode)
+
+
+def _by_position(table: Table, labels: Table, field: Field) -> LabelsByPosition:
+    places: dict[Path, list[Ints]] = defaultdict(list)
+    for batch in table.batches(table.columns[:1]):
+        places[batch.source.path].append(batch.cells.places)
+    files = {}
+    rows = 0
+    for path, pieces in places.items():
+        files[path] = rows, np.concatenate(pieces)
+        rows += sum(map(len, pieces))
+
+    cells = _label_cells(labels, field)
+    if len(cells) != rows:
         raise InputError(
-            f"{source.labels.name} lacks {counted(lacking, 'id')} of {source.table.name}; check "
-            "--id, or pass --drop-unlabeled to skip those rows"
+            f"--by-position needs tables of one length, but {table.name} has "
+            f"{counted(rows, 'row')} and {labels.name} has {len(cells):,}; check that no row is "
+            "missing or taken for a header, or join them with --id"
         )
-    if (added := len(np.setdiff1d(known, ids))) and not naming.drop_unscored:
+    return LabelsByPosition(files, cells)
+
+
+def _by_id(source: TableSource, id_name: str, field: Field, naming: Naming) -> LabelsById:
+    table = source.table
+    second = source.label_finder.table
+    key = source.finder.find(id_name, "--id")
+    second_key = source.label_finder.find(id_name, "--id")
+    ids = _ids(table, key)
+    known = _ids(second, second_key)
+    _require_unique(table, key, ids, "keep one row for each")
+    # The unit that --rows implies says nothing of how many people labelled an item.
+    if naming.roles.get("unit") in (None, table.default_unit):
+        remedy = f"if several people labelled each item, pass --unit {key.name}"
+        _require_unique(second, second_key, known, remedy)
+
+    lacking = int(np.isin(ids, known, invert=True).sum())
+    if lacking and not naming.drop_unlabeled:
         raise InputError(
-            f"{source.table.name} lacks {counted(added, 'id')} of {source.labels.name}; check "
-            "--id, or pass --drop-unscored to skip those labels"
+            f"{second.name} lacks {counted(lacking, 'id')} of {table.name}; check --id, or pass "
+            "--drop-unlabeled to skip those rows"
+        )
+    added = len(np.setdiff1d(known, ids))
+    if added and not naming.drop_unscored:
+        raise InputError(
+            f"{table.name} lacks {counted(added, 'id')} of {second.name}; check --id, or pass "
+            "--drop-unscored to skip those labels"
         )
     if added:
-        source.notes.append(f"skipped {counted(added, 'label')} with no row in {source.table.name}")
-    batches, raw = source.labels.batches([field.column]), replace(field, recode=None)
-    parts = [raw.label_cells(batch).column(field.name).to_frame("cells") for batch in batches]
-    labels = _one_for_each_id(key, known, pl.concat(parts, how="vertical_relaxed").to_series())
+        source.notes.append(f"skipped {counted(added, 'label')} with no row in {table.name}")
+
+    labels = _one_for_each_id(key, known, _label_cells(second, field))
     if len(labels.ids) < len(known):
         source.notes.append(
-            f"{source.labels.name} has several labels for some ids, so one label of each id was "
-            "drawn at random. Right then means that a random labeller of the item agrees"
+            f"{second.name} has several labels for some ids, so one label of each id was drawn at "
+            "random. Right then means that a random labeller of the item agrees"
         )
-    return Field(field.name, key.column, joined=labels, recode=field.recode)
+    return labels
+
+
+def _label_cells(table: Table, field: Field) -> pl.Series:
+    raw = replace(field, recode=None)  # the joined field applies it
+    parts = [
+        raw.label_cells(batch).column(field.name).to_frame("cells")
+        for batch in table.batches([field.column])
+    ]
+    return pl.concat(parts, how="vertical_relaxed").to_series()
 
 
 def _one_for_each_id(key: Field, ids: Hashes, cells: pl.Series) -> LabelsById:

@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from surefloor.columns import pick_codes
-from surefloor.columns.labelling import Picking, as_picked, read_ids
+from surefloor.columns.labelling import Picking, read_ids
 from surefloor.columns.layout import Naming
 from surefloor.columns.matching import match
 from surefloor.columns.pick_codes import Codes, name_checksum, read_codes, same_scores
@@ -43,7 +43,7 @@ def labelled_rows(picking: Picking, source: TableSource) -> Iterator[tuple[Codes
     if column is None and not picking.labels_carry_over:
         with suppress(InputError):
             layout = match(picking.fit, TableSource(source.table), Naming({}))
-    for whole in map(as_picked, source.table.batches()):
+    for whole in source.table.batches():
         batch = whole.keep(~field.label_cells(whole).is_blank(field.name))
         labels = field.label_cells(batch).labels(field.name, strict=True)
         codes = np.zeros(len(batch), pick_codes.FIELDS)

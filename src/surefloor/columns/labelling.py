@@ -22,9 +22,7 @@ from surefloor.data.labels import spelling
 from surefloor.errors import InputError
 from surefloor.scores.campaign.learning import Candidates, LearningFit, Placed
 from surefloor.scores.segments.context import GAPS, text_key
-from surefloor.tables import Batch, unescape_formulas
-from surefloor.tables.cells import ByColumn
-from surefloor.tables.read.delimited import DelimitedSource
+from surefloor.tables import Batch
 from surefloor.tables.reordering import reordered
 
 # Without an id column, `pick` adds this one: the row's position in the pool, counted from 0.
@@ -169,14 +167,6 @@ class Picking:
         for batch in self.source.table.batches(columns):
             yield first, batch
             first += len(batch)
-
-
-def as_picked(batch: Batch) -> Batch:
-    """Undo the escape that `pick` gives to formulas in CSV and TSV."""
-    if not isinstance(batch.source, DelimitedSource):
-        return batch
-    cells = {name: unescape_formulas(batch.cells.column(name)) for name in batch.own_names.values()}
-    return replace(batch, cells=replace(batch.cells, columns=ByColumn(cells)))
 
 
 def of_inputs(naming: Naming) -> Naming:

@@ -7,7 +7,7 @@ import numpy as np
 
 from surefloor.certificate import Fit, Input
 from surefloor.checks.evidence import Evidence
-from surefloor.columns.class_columns import ClassColumns
+from surefloor.columns.class_columns import ClassColumns, require_alternatives
 from surefloor.columns.context import match_context
 from surefloor.columns.fields import Field
 from surefloor.columns.finder import Finder
@@ -58,6 +58,8 @@ def match(
             found[role] = find_role(source, naming, role, naming.texts(role))
         elif role in remembered and source.finder.lookup(remembered[role][0]):
             found[role] = find_role(source, naming, role, remembered[role])
+        elif role == "unit" and labelled and source.table.default_unit:
+            found[role] = find_role(source, naming, role, [source.table.default_unit])
     if "unit" in found:  # a second table may then hold several labels for an id
         naming = replace(naming, roles={"unit": found["unit"][0].name} | naming.roles)
     top = _top_entry(source.finder, main, naming)
@@ -79,7 +81,10 @@ def match(
     if main.shape != "outputs":
         if not top and (naming.classes or "classes" in naming.roles):
             raise InputError(NO_CLASSES)
-        return layout_of(source, main, found, None, by_position=True)
+        layout = layout_of(source, main, found, None, by_position=True)
+        if layout.ranked and not top:
+            require_alternatives(source.finder, layout.ranked, remembered.get("score", ()))
+        return layout
     columns = match_outputs(source, naming, main, remembered, found)
     found[main.role], places = columns.fields, list_places(source, main, naming, columns)
     return layout_of(source, main, found, columns.scored, by_position=True, places=places)

@@ -10,9 +10,9 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from surefloor.columns.literals import NUMBER, as_json, decoded, number_lists, unwrapped
 from surefloor.data.arrays import Floats
 from surefloor.tables.cells import Steps, json_at
+from surefloor.tables.literals import NUMBER, as_json, decoded, number_lists, unwrapped
 
 # "wrapped" is one value, as in [0.93] or tensor(2). "scored" is classes with their scores.
 Shape = Literal["plain", "wrapped", "list", "scored", "record"]
@@ -53,10 +53,24 @@ def keys(sample: pl.Series) -> list[str]:
         inner = sample.dtype.inner if isinstance(sample.dtype, pl.List) else sample.dtype
         return [one.name for one in inner.fields] if isinstance(inner, pl.Struct) else []
     text = _json(sample)
-    objects = text.zip_with(_holds(text, r"^\{"), text.str.json_path_match("$[0]"))
-    if not _most(found := _holds(objects, r"^\{")):
-        return []
-    return list(dict.fromkeys(key for cell in objects.filter(found) for key in json.loads(cell)))
+    names: dict[str, None] = {}
+    holders = 0
+    for cell in map(json.loads, text.filter(_holds(text, r"\{"))):
+        # Any item may have a field that the first one lacks.
+        listed = cell if isinstance(cell, list) else [cell]
+        objects = [item for item in listed if isinstance(item, dict)]
+        holders += bool(objects)
+        names |= dict.fromkeys(key for item in objects for key in item)
+    return list(names) if 2 * holders > len(sample) else []
+
+
+def item_keys(sample: pl.Series) -> list[str]:
+    """The field names of the objects in lists, or of those that are a map's values."""
+    sample = sample.drop_nulls()
+    names = keys(sample)
+    if not names or _most(elements(sample).is_not_null()):
+        return names
+    return keys(field(sample, names[0]).drop_nulls())
 
 
 def follow(cells: pl.Series, path: Steps) -> pl.Series:

@@ -8,7 +8,6 @@ import numpy as np
 from surefloor.columns import pick_codes
 from surefloor.columns.labelling import (
     Columns,
-    as_picked,
     id_name,
     of_inputs,
     outcome_column,
@@ -82,7 +81,7 @@ def _without_codes(
     field = source.finder.find(id_column, "--id")
     layout = _settled(fit, source, match(fit, source, naming, labelled=True), naming)
     fit.check_units("unit" in layout.columns)
-    for batch in map(as_picked, source.table.batches(used_columns(layout, field))):
+    for batch in source.table.batches(used_columns(layout, field)):
         filled, empty = layout.labelled(batch), batch.keep(layout.is_blank(batch, role))
         rows = layout.evidence(filled)
         placed = fit.place(rows.query, read_ids(filled, field), rows.unit, from_table=True)
@@ -95,7 +94,7 @@ def _without_codes(
 
 
 def _parts(source: TableSource, layout: Layout, role: str, column: str) -> Iterator[_Part]:
-    for batch in map(as_picked, source.table.batches()):
+    for batch in source.table.batches():
         empty = layout.is_blank(batch, role)
         for rows, labelled in ((~empty, True), (empty & ~batch.is_blank(column), False)):
             kept = batch.keep(rows)

@@ -18,7 +18,7 @@ class TableSource:
     on_cluster: bool = False
     notes: list[str] = field(default_factory=list)  # what was guessed, for the caller to print
     labels: Table | None = None  # a second table, which holds the true labels
-    id_name: str | None = None  # of the column that the two tables share
+    id_name: str | None = None  # of the column that the two tables share; None joins by position
     recoded: set[str] = field(default_factory=set)  # the columns that --recode names
 
     @cached_property
@@ -28,6 +28,16 @@ class TableSource:
     @cached_property
     def label_finder(self) -> Finder:
         return self.finder if self.labels is None else Finder(self.labels)
+
+    def with_default_unit(self, roles: dict[str, str]) -> dict[str, str]:
+        """The column flags, with the unit that --rows implies unless they name another."""
+        unit = self.table.default_unit
+        if unit is None or "unit" in roles:
+            return roles
+        note = f"the items of one row count as one unit, {unit!r} (--unit names another)"
+        if note not in self.notes:
+            self.notes.append(note)
+        return roles | {"unit": unit}
 
     def add_recodes(self, recodes: Recodes, required: bool) -> None:
         for name, pairs in recodes.items():

@@ -4,7 +4,6 @@ from surefloor.tables.batch import Batch
 from surefloor.tables.options import ReadOptions
 from surefloor.tables.spellings import Respelling, reconcile
 from surefloor.tables.table import Part, Table, open_table
-from surefloor.tables.write.formulas import unescape_formulas
 from surefloor.tables.write.writing import Writer, with_added, write_table
 
 __all__ = [
@@ -16,7 +15,6 @@ __all__ = [
     "Writer",
     "open_table",
     "reconcile",
-    "unescape_formulas",
     "with_added",
     "write_table",
 ]

@@ -8,6 +8,7 @@ MAX_SPARSE = 2_000  # places of a nearly empty vector, each of which costs time
 MAX_XLSX_BYTES = 2**30  # unpacked
 MAX_XLSX_CELLS = 20_000_000  # in the rectangle from A1 to a sheet's last cell
 MAX_NPZ_BYTES = 2**30  # unpacked
+MAX_DOCUMENT_BYTES = 2**28  # of a JSON file that is one object
 MAX_GZIP_RATIO = 500
 GZIP_ALLOWANCE = 2**28  # unpacked bytes that are read whatever the ratio
 

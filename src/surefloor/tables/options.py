@@ -32,6 +32,17 @@ class ReadOptions:
     header: bool | None = None
     skip_rows: int | None = None
     sheet: str | None = None  # a name, or a position counted from 1
+    rows: str | None = None  # the path to a list or map whose items are the rows
+
+    def for_unpacked(self) -> "ReadOptions":
+        """The options that still apply once --rows has unpacked a file into JSON Lines."""
+        return ReadOptions(
+            format="jsonl",
+            encoding="utf-8",
+            rows=self.rows,
+            decimal=self.decimal,
+            thousands=self.thousands,
+        )
 
     def __post_init__(self) -> None:
         for field in ("sep", "quote", "decimal", "thousands"):

@@ -18,8 +18,8 @@ def parse_recodes(texts: Iterable[str]) -> Recodes:
     for text in texts:
         column = text.partition("=")[0].rpartition(":")[0]
         for pair in text[len(column) + 1 :].split(","):
-            old, _, new = map(spelling, pair.rpartition("="))
-            if not (column and old):
+            old, equals, new = map(spelling, pair.rpartition("="))
+            if not (column and equals and (old or new)):
                 raise InputError(
                     f"--recode {text!r} must look like COLUMN:FROM=TO,FROM=TO, with no comma "
                     "inside a value"
@@ -34,10 +34,16 @@ def recode_text(column: str, pairs: Mapping[str, str]) -> str:
 
 
 def recoded(cells: pl.Series, pairs: Mapping[str, str]) -> pl.Series:
-    """The cells as text. Values match as labels do, and those that are not listed stay."""
+    """The cells as text. Values match as labels do, and those that are not listed stay.
+
+    The empty text stands for the empty cell, on either side of a pair.
+    """
     if not pairs or cells.dtype.is_nested():
         return cells
     text = (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
-    index, new = Index(list(pairs)), list(pairs.values())
+    if "" in pairs:
+        text = text.fill_null("")
+    index = Index(list(pairs))
+    new = list(pairs.values())
     places = {cell: index.find(cell) for cell in text.unique().drop_nulls()}
     return text.replace({cell: new[at] or None for cell, at in places.items() if at >= 0})

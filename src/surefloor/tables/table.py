@@ -13,10 +13,11 @@ from surefloor.errors import InputError, listing
 from surefloor.tables import limits
 from surefloor.tables.batch import Batch
 from surefloor.tables.cells import ByColumn, RawCells
-from surefloor.tables.names import Names
+from surefloor.tables.names import Names, fold
 from surefloor.tables.numbers import is_list
 from surefloor.tables.options import ReadOptions
-from surefloor.tables.read.formats import open_sources
+from surefloor.tables.read.formats import open_sources, unpacked
+from surefloor.tables.read.items import ItemsSource, can_unpack
 from surefloor.tables.source import Source
 from surefloor.tables.spool import Spool
 
@@ -58,6 +59,26 @@ class Table(Names):
         super().__init__(list(first.schema), first.name, first.column_hint)
         self._files = [Part(source, self._match_columns(source)) for source in sources]
         self._readings = ExitStack()
+        self._items = [source for source in sources if isinstance(source, ItemsSource)]
+
+    @property
+    def default_unit(self) -> str | None:
+        """With --rows, the column that links the items of a row, unless one row held them all."""
+        if sum(source.holders for source in self._items) < 2:
+            return None
+        return self._items[0].holder_column
+
+    def lookup(self, name: str) -> str | None:
+        """With --rows fields, the item's field conf may also be called fields.conf."""
+        found = super().lookup(name)
+        if found is not None or not self._items:
+            return found
+        start = fold(f"{self._items[0].options.rows}.").replace(".*.", ".")
+        whole = name.replace(".*.", ".")
+        if not fold(whole).startswith(start):
+            return None
+        found = super().lookup(whole.split(".", start.count("."))[-1])
+        return found if found in self._items[0].item_fields else None
 
     @property
     def notes(self) -> list[str]:
@@ -149,8 +170,16 @@ class Table(Names):
 
 
 @contextmanager
-def open_table(paths: Sequence[str], options: ReadOptions | None = None) -> Iterator[Table]:
-    """Open files, folders of Parquet parts, or "-" for standard input."""
+def open_table(
+    paths: Sequence[str], options: ReadOptions | None = None, secondary: bool = False
+) -> Iterator[Table]:
+    """Open files, folders of Parquet parts, or "-" for standard input.
+
+    A `secondary` table, such as one of labels, is read as it stands if it lacks the --rows path.
+    """
+    options = options or ReadOptions()
     with ExitStack() as cleanup:
-        table = Table(open_sources(paths, options or ReadOptions(), cleanup))
-        yield cleanup.enter_context(closing(table))
+        sources = open_sources(paths, options, cleanup)
+        if options.rows is not None and (not secondary or can_unpack(sources[0], options.rows)):
+            sources = unpacked(sources, options.rows, cleanup)
+        yield cleanup.enter_context(closing(Table(sources)))

@@ -15,10 +15,11 @@ from surefloor.data.arrays import Ints
 from surefloor.errors import InputError, counted
 from surefloor.tables import limits
 from surefloor.tables.cells import ByColumn, ByRow, RawCells, blank
+from surefloor.tables.formulas import unescaped
 from surefloor.tables.marks import survey
 from surefloor.tables.options import ReadOptions
 from surefloor.tables.read.dialect import TextFormat, guess_dialect
-from surefloor.tables.read.header import guess_layout
+from surefloor.tables.read.header import HeaderRows, guess_layout
 from surefloor.tables.read.shape import Shape, regular_shape
 from surefloor.tables.read.text import text_blocks
 from surefloor.tables.read.totals import TOTAL, totals_row
@@ -53,7 +54,8 @@ class DelimitedSource(Source):
         row_names = dialect.sep != "," or (
             bool(rows) and lines[rows[-1].first - skipped - 1].startswith('"')
         )
-        self._layout = layout = guess_layout(self, rows, row_names, dialect.sep == " ")
+        layout = guess_layout(self, rows, row_names, by_spaces=dialect.sep == " ")
+        self._layout = layout = _with_unescaped_names(layout)
         self.schema = dict.fromkeys(layout.positions, pl.String())
         self._unnamed = np.delete(np.arange(layout.width), list(layout.positions.values()))
         data = [r for r in rows if r.first > layout.skipped and len(r.cells) == layout.width]
@@ -169,8 +171,8 @@ class DelimitedSource(Source):
             null_values="" if shape.quoted else None,
         ).get_columns()
         if dialect.spaced:
-            return [cells.str.strip_chars_start(" ").replace("", None) for cells in columns]
-        return columns
+            columns = [cells.str.strip_chars_start(" ").replace("", None) for cells in columns]
+        return list(map(unescaped, columns)) if b"'" in text else columns
 
     def _parse_with_csv(
         self, block: bytes, line: int, last: bool, width: int | None
@@ -201,7 +203,7 @@ class DelimitedSource(Source):
 
     def _by_row(self, rows: list[list[str]]) -> ByRow:
         cells = pl.Series([cell or None for row in rows for cell in row], dtype=pl.String)
-        return ByRow(cells, self._layout.width, self._layout.positions)
+        return ByRow(unescaped(cells), self._layout.width, self._layout.positions)
 
     def _require_named(self, cells: ByRow, places: Ints) -> ByRow:
         unnamed = cells.at(self._unnamed)
@@ -250,3 +252,12 @@ class DelimitedSource(Source):
             f"{self.where(line)}{place}: the quote in {shown(value)} {fault}; close it and double "
             "any quote inside a cell, or pass --quote none to read quotes as text"
         )
+
+
+def _with_unescaped_names(layout: HeaderRows) -> HeaderRows:
+    names = unescaped(pl.Series(list(layout.positions), dtype=pl.String))
+    if names.is_duplicated().any():  # then the apostrophes are not ours
+        return layout
+    return replace(
+        layout, positions=dict(zip(names.to_list(), layout.positions.values(), strict=True))
+    )

@@ -16,7 +16,8 @@ from surefloor.data.text import printable
 from surefloor.errors import InputError, listing
 from surefloor.tables.options import ReadOptions
 from surefloor.tables.read.delimited import DelimitedSource
-from surefloor.tables.read.jsonl import JsonArraySource, JsonLinesSource
+from surefloor.tables.read.items import ItemsSource
+from surefloor.tables.read.jsonl import JsonArraySource, open_json
 from surefloor.tables.read.npz import ArraysSource
 from surefloor.tables.read.parquet import ParquetSource
 from surefloor.tables.read.text import GZIP_START
@@ -75,6 +76,22 @@ def open_sources(paths: Sequence[str], options: ReadOptions, cleanup: ExitStack)
     return sources
 
 
+def unpacked(sources: Sequence[Source], path: str, cleanup: ExitStack) -> list[Source]:
+    """The same files, with a row for each item at the path that --rows gives."""
+    folder = _scratch_folder(cleanup)
+    found: list[Source] = []
+    rows_above = 0
+    for number, source in enumerate(sources):
+        items = ItemsSource(source, path, folder / str(number), rows_above)
+        rows_above += items.holders
+        found.append(items)
+    return found
+
+
+def _scratch_folder(cleanup: ExitStack) -> Path:
+    return Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="surefloor-")))
+
+
 def _sources_at(given: str, options: ReadOptions, cleanup: ExitStack) -> Iterator[Source]:
     path, name = Path(given).absolute(), printable(given)
     if given == "-":
@@ -90,7 +107,7 @@ def _sources_at(given: str, options: ReadOptions, cleanup: ExitStack) -> Iterato
 def _spool(pipe: Path | None, cleanup: ExitStack) -> Path:
     """Copy what can be read only once to a file that lasts until `cleanup`."""
     stream = sys.stdin.buffer if pipe is None else cleanup.enter_context(pipe.open("rb"))
-    path = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="surefloor-"))) / "input"
+    path = _scratch_folder(cleanup) / "input"
     with path.open("wb") as copy:
         shutil.copyfileobj(stream, copy)
     return path
@@ -149,7 +166,9 @@ def _open_file(path: Path, name: str, options: ReadOptions) -> Source:
     if kind == "parquet":
         return ParquetSource(path, name, options, {})
     if kind == "jsonl":
-        return JsonLinesSource(path, name, options)
+        return open_json(path, name, options)
+    if kind == "json" and options.rows and _detect(path, name, named) == "jsonl":
+        return open_json(path, name, options)
     if kind == "json":
         return JsonArraySource(path, name, options)
     if kind == "npz":

@@ -6,6 +6,7 @@ change, and names the line of a fault.
 
 import json
 import re
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
@@ -36,6 +37,7 @@ _LINE_END = re.compile(r"[\r\n]\s*")
 _HALF_EMOJI = r"\\u[dD](?i:[89ab]..(?:[^\\]|\\[^u]|\\u[^d]|\\ud[^c-f]))"
 _HUGE = r"[:,\[]\s*-?(?:[0-9]{20}|9[0-9]{18})"
 _RECORDS = 'in pandas, save it with to_json(orient="records")'
+_DEEPEST_LIST = 4  # that an error suggests as --rows
 _MOST_PATTERNS = 24
 _MOST_KEYS = 1000  # beyond this, polars' cost for each column outweighs its speed
 
@@ -149,10 +151,9 @@ class JsonLinesSource(Source):
         super().__init__(path, name, options)
         self.risky = _HALF_EMOJI  # what sends a block to Python
         starts = list(islice(self._lines(limits.BLOCK_BYTES), 2))
-        if [len(texts) for texts, _, _ in starts] == [1] and not (
-            options.format or self.unit != "line"
-        ):
-            _refuse_frame(name, self.parse(starts[0][1][0], starts[0][0][0]))
+        has_one_row = [len(texts) for texts, _, _ in starts] == [1]
+        if has_one_row and self.unit == "line" and not (options.format or options.rows):
+            _refuse_frame(name, next(self.objects())[1])
         if not (kinds := self._kinds()):
             raise InputError(f"{name} is empty; it needs one JSON object a line")
         for key, found in kinds.items():
@@ -174,6 +175,12 @@ class JsonLinesSource(Source):
         for texts, places, done in self._lines(size):
             for at in range(0, len(texts), step):
                 yield self._cells(texts[at : at + step], places[at : at + step], columns, done)
+
+    def objects(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Each row's place, and the row as Python parses it."""
+        for texts, places, _ in self._lines(limits.BLOCK_BYTES):
+            for place, text in zip(places.tolist(), texts, strict=True):
+                yield place, self.parse(place, text)
 
     def _kinds(self) -> dict[str, set[str]]:
         """A whole pass, since any line may bring a new key or type. Few lines need parsing."""
@@ -261,6 +268,67 @@ class JsonArraySource(JsonLinesSource):
                 f"the limit of {limits.MAX_ROW_BYTES // 2**20} MB: {shown(text.strip(', '))}; the "
                 'file must be one array of {"name": value} objects, or have one object a line'
             )
+
+
+class JsonDocumentSource(JsonLinesSource):
+    """A file that is one object, too long or too spread out to be a line. It is held in memory."""
+
+    unit = "object"
+
+    def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
+        Source.__init__(self, path, name, options)
+        self.cells = self._load()
+        self.schema = dict.fromkeys(self.cells, pl.String())
+
+    def objects(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        yield 1, self.cells
+
+    def _load(self) -> dict[str, Any]:
+        skipped = self.options.skip_rows or 0
+        text = bytearray()
+        for block, _ in text_blocks(self, limits.BLOCK_BYTES, skipped, whole_lines=False):
+            text += block
+            if len(text) > limits.MAX_DOCUMENT_BYTES:
+                raise limits.row_too_long(self.where(1))
+        return self.parse(skipped + 1, text.decode())
+
+
+def open_json(path: Path, name: str, options: ReadOptions) -> JsonLinesSource:
+    """JSON Lines, or else one object that --rows can unpack."""
+    try:
+        return JsonLinesSource(path, name, options)
+    except InputError as as_lines:
+        try:
+            document = JsonDocumentSource(path, name, options)
+        except InputError:
+            raise as_lines from None
+        if options.rows is None:
+            _refuse_frame(name, document.cells)
+            raise _not_rows(name, document.cells, as_lines) from None
+        return document
+
+
+def _not_rows(name: str, cells: dict[str, Any], otherwise: InputError) -> InputError:
+    """The error for a file that is one object."""
+    path = _longest_list(cells)[1]
+    if not path:
+        return otherwise
+    return InputError(
+        f"{name} is one JSON object, not an object for each row; if the rows are the items of "
+        f"{path!r}, pass --rows {shlex.quote(path)}"
+    )
+
+
+def _longest_list(cells: dict[str, Any], depth: int = 0) -> tuple[int, str]:
+    """The length and the path of the longest list of objects."""
+    found = [(0, "")]
+    for key, value in cells.items():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            found.append((len(value), key))
+        elif isinstance(value, dict) and depth < _DEEPEST_LIST:
+            length, path = _longest_list(value, depth + 1)
+            found.append((length, f"{key}.{path}" if path else ""))
+    return max(found)
 
 
 def _refuse_frame(name: str, cells: dict[str, Any]) -> None:

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -10,72 +9,55 @@ import polars as pl
 from surefloor.data.arrays import Ints
 from surefloor.tables import limits
 from surefloor.tables.batch import Batch
-from surefloor.tables.source import shown
-from surefloor.tables.write.formulas import escaped, formulas, may_hold_formulas
-from surefloor.tables.write.sinks import as_text
+from surefloor.tables.formulas import escaped
+from surefloor.tables.literals import as_text
 
 
 class DelimitedSink:
-    def __init__(
-        self, write: Callable[[bytes], object], sep: str, escape_formulas: bool, notes: list[str]
-    ) -> None:
-        """`notes` is given a warning about the first formula that is written as it is."""
-        self._write, self._sep, self._escape, self._notes = write, sep, escape_formulas, notes
+    def __init__(self, write: Callable[[bytes], object], sep: str, escape_formulas: bool) -> None:
+        self._write = write
+        self._sep = sep
+        self._escape = escape_formulas
         self._started = False
 
     def __call__(self, batch: Batch, added: pl.DataFrame) -> None:
-        names = [*batch.own_names, *added.columns]
         if not self._started:
-            header = self._as_written(pl.Series(names, dtype=pl.String))
-            self._note_formulas(header, lambda at: "the header")
-            self._write(self._joined(header, np.arange(len(names))[None]))
+            header = self._as_written(
+                pl.Series([*batch.own_names, *added.columns], dtype=pl.String)
+            )
+            self._write(self._joined(header, np.arange(len(header))[None]))
             self._started = True
         if not len(batch):
             return
-
-        # Whole columns of one type go together, since a wide table has too many to take in turn.
-        own = batch.own_names.values()
-        if wide := len(own) > limits.WIDE:
-            groups = list(batch.source.by_type(own).values())
+        extra = [_without_empty_text(cells) for cells in added]
+        if len(batch.own_names) > limits.WIDE:
+            self._write(self._wide_lines(batch, extra))
         else:
-            groups = [(np.array([index]), [name]) for index, name in enumerate(own)]
-        stacks = [(at, batch.cells.columns.stack(columns)) for at, columns in groups]
-        stacks += [(np.array([i]), _without_empty_text(c)) for i, c in enumerate(added, len(own))]
-        texts = [self._as_written(as_text(cells)) for _, cells in stacks]
-        if wide:
-            starts = len(batch) * np.argsort(np.concatenate([at for at, _ in stacks]))
-            cells = pl.concat(map(_spelled, texts), rechunk=True)
-            lines = self._joined(cells, np.add.outer(np.arange(len(batch)), starts))
-        else:
-            frame = pl.DataFrame({str(index): cells for index, cells in enumerate(texts)})
-            # Through a buffer: some versions of polars miss a full disk when they write to a file.
-            frame.write_csv(buffer := io.BytesIO(), separator=self._sep, include_header=False)
-            lines = buffer.getvalue()
-        self._write(lines)
+            self._write(self._lines([*batch.columns().values(), *extra]))
 
-        def where(columns: Ints, at: int) -> str:
-            index, row = divmod(at, len(batch))
-            return f"{batch.where(row)}, column {names[columns[index]]!r}"
+    def _lines(self, columns: list[pl.Series]) -> bytes:
+        frame = pl.DataFrame({str(at): self._as_written(cells) for at, cells in enumerate(columns)})
+        # Through a buffer: some versions of polars miss a full disk when they write to a file.
+        buffer = io.BytesIO()
+        frame.write_csv(buffer, separator=self._sep, include_header=False)
+        return buffer.getvalue()
 
-        if may_hold_formulas(lines):
-            for (columns, _), cells in zip(stacks, texts, strict=True):
-                self._note_formulas(cells, partial(where, columns))
+    def _wide_lines(self, batch: Batch, extra: list[pl.Series]) -> bytes:
+        """Whole columns of one type go together, since there are too many to take in turn."""
+        groups = batch.source.by_type(batch.own_names.values()).values()
+        stacks = [batch.cells.columns.stack(names) for _, names in groups]
+        cells = pl.concat([_spelled(self._as_written(s)) for s in (*stacks, *extra)], rechunk=True)
+
+        extra_positions = len(batch.own_names) + np.arange(len(extra))
+        positions = np.concatenate([*(at for at, _ in groups), extra_positions])
+        starts = len(batch) * np.argsort(positions)
+        return self._joined(cells, np.add.outer(np.arange(len(batch)), starts))
 
     def _as_written(self, cells: pl.Series) -> pl.Series:
+        cells = as_text(cells)
         if isinstance(cells.dtype, pl.Categorical | pl.Enum):
             cells = cells.cast(pl.String)
         return escaped(cells) if self._escape and cells.dtype == pl.String else cells
-
-    def _note_formulas(self, cells: pl.Series, where: Callable[[int], str]) -> None:
-        if self._escape or self._notes or cells.dtype != pl.String:
-            return
-        if len(found := formulas(cells)):
-            at = int(found[0])
-            self._notes.append(
-                f"the output has cells that a spreadsheet would run as formulas, such as "
-                f"{shown(cells[at])} ({where(at)}); before opening it in one, pass "
-                "--escape-formulas or write xlsx"
-            )
 
     def _joined(self, cells: pl.Series, layout: Ints) -> bytes:
         """The lines that hold these cells at the positions in `layout`, quoted as polars does."""

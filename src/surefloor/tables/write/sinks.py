@@ -2,11 +2,12 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import polars as pl
 
 from surefloor.tables.batch import Batch
+from surefloor.tables.literals import json_objects
 
 # Appends a batch's columns and then the added ones.
 Sink = Callable[[Batch, pl.DataFrame], object]
@@ -15,39 +16,20 @@ _JSON = json.JSONDecoder(strict=False)
 _VALUE_START = re.compile(r"[^\s:,]")
 
 
-def as_text(cells: pl.Series) -> pl.Series:
-    """Spell the types that a flat file has no form for: lists as JSON, and bytes in hex."""
-    if cells.dtype == pl.Binary:
-        return cells.bin.encode("hex")
-    if cells.dtype == pl.Duration:
-        return cells.dt.to_string("iso")
-    if cells.dtype.is_nested():
-        texts = [None if cell is None else _dump(cell) for cell in cells.to_list()]
-        return pl.Series(cells.name, texts, dtype=pl.String)
-    return cells
-
-
-def _dump(value: object) -> str:
-    def plain(other: object) -> str:
-        return other.hex() if isinstance(other, bytes) else str(other)
-
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=plain)
-
-
 def json_lines_sink(write: Callable[[bytes], object]) -> Sink:
     return lambda batch, added: write(_json_lines(batch, added))
 
 
 def _json_lines(batch: Batch, added: pl.DataFrame) -> bytes:
     if batch.cells.records is None:
-        return _objects([*batch.frame, *added]).encode()
+        return json_objects(batch.columns() | added.to_dict()).encode()
     # JSON input keeps its own text, so nested values and long numbers come out as they went in.
     starts = batch.cells.records.str.strip_suffix("}").str.strip_chars_end()
     if len(batch.own_names) < len(batch.source.schema):
         kept = set(batch.own_names.values())
         members = (",".join(text for key, text in _members(s[1:]) if key in kept) for s in starts)
         starts = "{" + pl.Series(members, dtype=pl.String)
-    ends = _objects(added.get_columns()) if added.width else "{}\n" * len(batch)
+    ends = json_objects(added.to_dict()) if added.width else "{}\n" * len(batch)
     rests = pl.Series([ends]).str.split("\n")[0][:-1].str.strip_prefix("{")
     commas = pl.Series(["", ","]).gather(((starts != "{") & (rests != "}")).cast(pl.UInt8))
     lines = pl.DataFrame({"starts": starts, "commas": commas, "rests": rests})
@@ -64,8 +46,3 @@ def _members(text: str) -> Iterator[tuple[str, str]]:
         value_start = next(_VALUE_START.finditer(text, end))
         _, end = _JSON.raw_decode(text, value_start.start())
         yield key, text[key_start.start() : end]
-
-
-def _objects(columns: Sequence[pl.Series]) -> str:
-    cells = {c.name: as_text(c) if "Binary" in str(c.dtype) else c for c in columns}
-    return pl.DataFrame(cells).write_ndjson()

@@ -42,7 +42,6 @@ def _require_addable(batch: Batch, added: pl.DataFrame) -> None:
 class Writer:
     sink: Sink
     name: str
-    notes: list[str]  # warnings about what was written
     started: bool = False
 
     def write(self, batch: Batch, added: pl.DataFrame) -> None:
@@ -55,14 +54,14 @@ class Writer:
 
 @contextmanager
 def write_table(
-    path: str, source: Table, *, escape_formulas: bool = False, every_row: bool = True
+    path: str, source: Table, *, escape_formulas: bool = True, every_row: bool = True
 ) -> Iterator[Writer]:
     """Write in the format that the extension names; "-" is CSV on standard output.
 
     `escape_formulas` puts an apostrophe before each cell of CSV or TSV that a spreadsheet would
     run. `every_row` promises that all of `source` is coming, so that too many are refused at once.
     """
-    path, notes = os.fspath(path), list[str]()
+    path = os.fspath(path)
     name = "standard output" if path == "-" else printable(path)
     kind = "csv" if path == "-" else _output_format(path)
     with ExitStack() as cleanup:
@@ -72,8 +71,9 @@ def write_table(
             sink = json_lines_sink(_open_text(path, cleanup))
         else:
             sep = "\t" if kind == "tsv" else ","
-            sink = DelimitedSink(_open_text(path, cleanup), sep, escape_formulas, notes)
-        yield (writer := Writer(sink, name, notes))
+            sink = DelimitedSink(_open_text(path, cleanup), sep, escape_formulas)
+        writer = Writer(sink, name)
+        yield writer
         if not writer.started:
             writer.write(source.parts()[0].no_rows(), pl.DataFrame())
         with _reporting(name):

@@ -14,7 +14,8 @@ import xlsxwriter
 
 from surefloor.errors import InputError
 from surefloor.tables.batch import Batch
-from surefloor.tables.write.sinks import Sink, as_text
+from surefloor.tables.literals import as_text
+from surefloor.tables.write.sinks import Sink
 
 MAX_ROWS = 2**20  # these three limits are Excel's
 MAX_COLUMNS = 2**14

@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -57,6 +58,34 @@ def decoded(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
     if (half := len(cells) // 2) == 0:
         return pl.Series(cells.name, [None] * len(cells), dtype)
     return pl.concat([decoded(cells[:half], dtype), decoded(cells[half:], dtype)])
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    """Spell the types that a flat file has no form for: lists as JSON, and bytes in hex."""
+    if cells.dtype == pl.Binary:
+        return cells.bin.encode("hex")
+    if cells.dtype == pl.Duration:
+        return cells.dt.to_string("iso")
+    if cells.dtype.is_nested():
+        texts = [None if cell is None else _dump(cell) for cell in cells.to_list()]
+        return pl.Series(cells.name, texts, dtype=pl.String)
+    return cells
+
+
+def _dump(value: object) -> str:
+    def plain(other: object) -> str:
+        return other.hex() if isinstance(other, bytes) else str(other)
+
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=plain)
+
+
+def json_objects(columns: Mapping[str, pl.Series]) -> str:
+    """The rows as JSON Lines."""
+    spelled = {
+        name: as_text(cells) if "Binary" in str(cells.dtype) else cells
+        for name, cells in columns.items()
+    }
+    return pl.DataFrame(spelled).write_ndjson()
 
 
 def _from_python(cell: str) -> str | None:
