@@ -7,7 +7,7 @@ import numpy as np
 import surefloor as sf
 from benchmarks.common import DATA, NO_DATA, in_a_new_process, peak_bytes, read, timed
 from surefloor.certificate import Settings
-from surefloor.certificate.fitting import fit_under
+from surefloor.certificate.assumption import fit_under
 from surefloor.data.batches import Stream
 from surefloor.data.kernels import thread_count
 from surefloor.data.rows import LabelledRows

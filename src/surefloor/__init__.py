@@ -5,7 +5,7 @@ from types import ModuleType
 
 import lazy_loader
 
-from surefloor import pickles as _pickles
+from surefloor.stored import old_pickles as _old_pickles
 
 __version__ = "0.3.0"
 

@@ -3,8 +3,7 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import IO, Any, Literal, cast
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -15,10 +14,12 @@ from surefloor.certificate import (
     LabelCertificate,
     Settings,
     TargetLike,
-    storage,
+    as_certificate,
 )
-from surefloor.certificate.fitting import Combine, Seed, Shape, fit_under, traits_of
+from surefloor.certificate.assumption import fit_under, traits_of
+from surefloor.certificate.options import Option, entry_point, require_combinable
 from surefloor.certificate.sampling import Rates
+from surefloor.certificate.settings import Combine, Seed, Shape
 from surefloor.data.arrays import Numbers
 from surefloor.data.batches import Batches, in_memory
 from surefloor.data.files import PathLike
@@ -27,11 +28,11 @@ from surefloor.data.labels import Column
 from surefloor.data.repeats import repeat_notes
 from surefloor.data.rows import LabelledRows, reference_rows
 from surefloor.data.units import one_per_unit
-from surefloor.errors import InputError, refusing, warn
+from surefloor.errors import InputError, warn
 from surefloor.scores.campaign import SequentialCertificate, begin
-from surefloor.scores.campaign import estimate_chosen as estimate_chosen
 from surefloor.scores.campaign.learning import Candidates, LearningFit
-from surefloor.scores.fitting import fit_curves, prepare
+from surefloor.scores.draft import Draft
+from surefloor.scores.fitting import SAMPLE, fit_curves
 from surefloor.scores.intake.arguments import (
     Given,
     Intake,
@@ -42,7 +43,7 @@ from surefloor.scores.intake.arguments import (
     read_scores,
 )
 from surefloor.scores.monotone import Monotone
-from surefloor.stored.kinds import KINDS
+from surefloor.stored.opening import open_certificate
 
 
 def certify_scores(
@@ -222,7 +223,7 @@ def _required(outcome: Column | None, name: str) -> Column:
 
 
 def _remembering(fit: Fit, **columns: object) -> Certificate:
-    return fit.with_header(columns=column_roles(**columns)).certificate()
+    return as_certificate(fit.with_header(columns=column_roles(**columns)))
 
 
 def _reference(reference: object, features: object) -> Batches[LabelledRows] | None:
@@ -308,14 +309,7 @@ def certify(
     return cast("LabelCertificate", _remembering(fit, by=by, label=y, unit=unit))
 
 
-@refusing(
-    context="it needs labels for the highest scores, which pick() rarely chooses; label a random "
-    "sample for certify_scores, or give the suspect column as by=",
-    **dict.fromkeys(
-        ("features", "reference", "sampled", "shape", "combine"),
-        "it needs all labels at once; leave it out, or label a random sample for certify_scores",
-    ),
-)
+@entry_point(Option.START)
 def start(
     pool: Numbers,
     *,
@@ -407,17 +401,13 @@ def start(
 
 
 def start_campaign(intake: Intake, settings: Settings, budget: int | None) -> LearningFit:
-    if not settings.targets:
-        raise InputError("labels are chosen for a target, so give one with target= (--target)")
-    if settings.sampled or settings.unimodal or settings.additive:
-        raise InputError(
-            "`start` takes no --sampled, --shape or --combine; leave those out, or use `fit`"
-        )
-    ready = prepare(intake, settings)
-    sample = ready.sample
-    if ready.units is not None:  # not one for each group too: one group's labels steer the others
-        sample = sample.of(one_per_unit(ready.units, settings.seed))
-    return begin(sample, intake.claim, replace(ready.settings, notes=ready.notes), budget)
+    draft = Draft.of(intake, settings)
+    require_combinable(draft.options | {Option.START})
+    draft = SAMPLE.learn(draft)
+    sample = draft.sample
+    if draft.units is not None:  # not one for each group too: one group's labels steer the others
+        sample = sample.of(one_per_unit(draft.units, settings.seed))
+    return begin(sample, intake.claim, replace(draft.settings, notes=draft.notes), budget)
 
 
 def load(path: PathLike) -> Certificate:
@@ -442,12 +432,6 @@ def load(path: PathLike) -> Certificate:
     """
     try:
         with Path(path).open("rb") as file:
-            return unpack(file, os.fspath(path))
+            return open_certificate(file, os.fspath(path))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
-
-
-def unpack(stream: IO[bytes], name: str) -> Certificate:
-    file = storage.unpack(stream, name)
-    file.require_known([kind := file.text("kind")], KINDS, "kind")
-    return cast("type[Fit]", resolve_name(KINDS[kind])).opened(file)

@@ -1,14 +1,10 @@
 """The errors and the warning that surefloor raises."""
 
 import warnings
-from collections.abc import Callable, Iterable
-from functools import wraps
+from collections.abc import Iterable
 from inspect import currentframe
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
-
-_Arguments = ParamSpec("_Arguments")
-_Result = TypeVar("_Result")
+from typing import Any
 
 
 class SurefloorError(Exception):
@@ -54,23 +50,6 @@ def warn(*messages: str) -> None:
         while frame is not None and frame.f_code.co_filename.startswith(str(Path(__file__).parent)):
             frame, level = frame.f_back, level + 1
         warnings.warn(message, SurefloorWarning, stacklevel=level)
-
-
-def refusing(
-    **reasons: str,
-) -> Callable[[Callable[_Arguments, _Result]], Callable[_Arguments, _Result]]:
-    """For options that other entry points take: say why this one does not, and what to do."""
-
-    def decorate(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-        @wraps(function)
-        def checked(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
-            for name in sorted(reasons.keys() & options.keys()):
-                raise InputError(f"{name}= is not supported here: {reasons[name]}")
-            return function(*arguments, **options)
-
-        return checked
-
-    return decorate
 
 
 def listing(values: Iterable[object], most: int = 8) -> str:

@@ -10,8 +10,9 @@ import polars as pl
 import surefloor as sf
 from surefloor import certificate as base
 from surefloor.bounds.binomial import lower
+from surefloor.certificate import as_certificate
 from surefloor.data.arrays import query_features
-from surefloor.stored.kinds import KINDS
+from surefloor.stored.opening import KINDS
 
 VOTES = base.Input("new", "votes", "numbers", ("first", "second"))
 
@@ -39,10 +40,16 @@ class AgreementFit(base.Fit):
 
 def certify_agreement(votes, correct, delta=0.05):
     agree = votes[:, 0] == votes[:, 1]
-    words = "the prediction is right", "whether the votes agree", "the rows are independent"
-    header = base.Header(base.Guarantee(*words, delta, len(votes)), base.Targets(0.9), digest=0)
+    promise = base.Guarantee.of(
+        event="the prediction is right",
+        inputs=["whether the votes agree"],
+        assumption="the rows are independent",
+        delta=delta,
+        rows=len(votes),
+    )
+    header = base.Header(promise, base.Targets(0.9), digest=0)
     floor = float(lower(correct[agree].sum(), agree.sum(), delta))
-    return AgreementFit(header, floor).certificate()
+    return as_certificate(AgreementFit(header, floor))
 
 
 def test_a_new_kind_needs_one_registration_and_no_other_edit(run, rng, monkeypatch):

@@ -11,15 +11,14 @@ import numpy as np
 import pytest
 
 import surefloor as sf
-from surefloor.certificate import storage
-from surefloor.stored.kinds import KINDS
+from surefloor.stored.opening import KINDS
 from tests.released import kinds
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarning")
 
 SAVED = sorted(kinds.FOLDER.glob("v*/*.sfc"))
-CURRENT = [path for path in SAVED if path.parent.name == f"v{storage.VERSION}"]
-SCORES = kinds.FOLDER / f"v{storage.VERSION}" / "scores.sfc"
+CURRENT = [path for path in SAVED if path.parent == SAVED[-1].parent]
+SCORES = SAVED[-1].parent / "scores.sfc"
 
 
 def name_of(path):

@@ -16,7 +16,6 @@ import pytest
 from distributed import Client
 
 import surefloor as sf
-from surefloor.certificate.storage import VERSION
 from surefloor.data import rows
 from surefloor.distributed import cluster
 from surefloor.distributed.cluster import local_cluster
@@ -86,7 +85,7 @@ def in_pairs(values):
 
 
 def test_every_saved_kind_scores_lazily():
-    for path in (Path(__file__).parents[1] / "released" / "formats").glob(f"v{VERSION}/*.sfc"):
+    for path in (Path(__file__).parents[1] / "released" / "formats").glob("v3/*.sfc"):
         query, certificate = (
             json.loads(path.with_suffix(".json").read_text())["query"],
             sf.load(path),

@@ -11,7 +11,7 @@ import polars as pl
 from scipy.special import softmax
 
 import surefloor as sf
-from surefloor.certificate import Policy, fit_of
+from surefloor.certificate import Policy, as_certificate, fit_of
 from surefloor.scores.segments.conditions import Aside, Condition, Segment
 from surefloor.scores.segments.context import PREDICTION, Kind
 from surefloor.scores.segments.gate import WeakSegments
@@ -164,7 +164,7 @@ def any_prediction():
     one = scores()
     fit = fit_of(one.cert)
     claim = replace(fit.claim, reader=replace(fit.reader, own_predictions=True))
-    cert = replace(fit, claim=claim).certificate()
+    cert = as_certificate(replace(fit, claim=claim))
     given = pl.DataFrame({"prediction": [None, "x", "nan", *BLANK], "score": 0.99})
     return Case(
         cert, pl.concat([one.rows.with_columns(prediction=pl.lit("y")), given], how="diagonal")
@@ -296,7 +296,7 @@ def too_few_rows_to_rank():
 
 def _recoding(one, *texts):
     columns = (*fit_of(one.cert).header.columns, ("recode", texts))
-    return replace(one, cert=fit_of(one.cert).with_header(columns=columns).certificate())
+    return replace(one, cert=as_certificate(fit_of(one.cert).with_header(columns=columns)))
 
 
 def recoded_columns():
@@ -348,7 +348,7 @@ def _gated(one, found, kinds, positive=None):
     asides = tuple(Aside(Segment(tuple(own)), *where, 10, 1) for own, *where in found)
     fit = fit_of(one.cert)
     fit = replace(fit, parts=(*fit.parts, WeakSegments(asides, kinds, positive, grouped=True)))
-    return replace(one, cert=fit.certificate(), context=tuple(kinds))
+    return replace(one, cert=as_certificate(fit), context=tuple(kinds))
 
 
 def weak_segments():

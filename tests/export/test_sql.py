@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import surefloor as sf
-from surefloor.certificate import Query, fit_of
+from surefloor.certificate import Query, as_certificate, fit_of
 from surefloor.export import rules
 from surefloor.export.dialects import DIALECTS, Dialect
 from surefloor.export.stretches import stretches
@@ -107,7 +107,7 @@ def test_any_double_is_read_back_exactly(values):
 @pytest.mark.parametrize("dialect", DIALECTS)
 @pytest.mark.parametrize("name", ["awkward_groups", "one_logit", "weak_sides"])
 def test_every_dialect_parses_as_one_select_with_its_groups_as_text(name, dialect):
-    cert = fit_of(case(name).cert).with_header(model_id="m\nDROP TABLE t; */ \\").certificate()
+    cert = as_certificate(fit_of(case(name).cert).with_header(model_id="m\nDROP TABLE t; */ \\"))
     sql = sf.export(cert, dialect=dialect, table="db.my table")
     (select,) = sqlglot.parse(sql, dialect)
     assert select.named_selects[-3:] == ["floor", "decision", "reason"]

@@ -6,7 +6,6 @@ Files already there are what earlier releases wrote: never change them.
 
 import json
 import warnings
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -177,7 +176,7 @@ def as_version_1_said(promise):
 def answers(certificate, query):
     table = certificate.decide(**query, **({} if certificate.target else {"target": 0.9}))
     return {
-        "guarantee": asdict(certificate.guarantee),
+        "guarantee": certificate.guarantee.described(),
         "target": certificate.target,
         **table.to_dict(as_series=False),
     }

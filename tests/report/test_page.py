@@ -9,7 +9,7 @@ import pytest
 import surefloor as sf
 from surefloor.certificate import Policy, Query, fit_of
 from surefloor.certificate.cutoffs import span_text
-from surefloor.certificate.guarantee import floor_text
+from surefloor.certificate.promise import floor_text
 from surefloor.checks.evidence import Evidence
 from surefloor.data.batches import in_memory
 from surefloor.data.labels import Labels

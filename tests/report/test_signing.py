@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import surefloor as sf
-from surefloor.certificate import fit_of
+from surefloor.certificate import as_certificate, fit_of
 from tests.report.cases import Page, case, scored
 
 pytestmark = pytest.mark.usefixtures("unrendered")
@@ -20,7 +20,7 @@ def opening(report):
 
 
 def with_columns(certificate, **columns):
-    return fit_of(certificate).with_header(columns=tuple(columns.items())).certificate()
+    return as_certificate(fit_of(certificate).with_header(columns=tuple(columns.items())))
 
 
 @pytest.mark.parametrize(

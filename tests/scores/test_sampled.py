@@ -116,7 +116,7 @@ def test_classes_together_get_a_note_and_lower_floors(rng):
         (sf.Monotone("fraud"), {"legit": 10}, "such as 0.1"),
         (sf.Monotone("fraud"), {"legit": 0}, "such as 0.1"),
         (sf.Monotone("fraud"), 0.1, "each label's rate"),
-        (sf.Lipschitz(1), RATES, "Lipschitz takes no sampled="),
+        (sf.Lipschitz(1), RATES, "Grid does not work with sampled="),
     ],
 )
 def test_bad_rates_are_named(rng, assumption, sampled, message):

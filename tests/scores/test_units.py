@@ -75,7 +75,7 @@ def test_assumptions_on_features(rng):
         sf.certify(X[unit], y[unit], sf.Grid(0.1, 1), target=None)
     once = sf.certify(X[unit], y[unit], sf.Grid(0.1, 1), unit=unit, target=None)
     assert once.floor(X) == pytest.approx(sf.certify(X, y, sf.Grid(0.1, 1), target=None).floor(X))
-    with pytest.raises(sf.InputError, match="Margin takes no unit="):
+    with pytest.raises(sf.InputError, match="noise-free assumption does not work with unit="):
         sf.certify([0, 9], [0, 1], sf.Margin(1), unit=[1, 2])
 
 

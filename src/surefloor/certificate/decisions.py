@@ -9,17 +9,16 @@ import numpy as np
 
 from surefloor.certificate.assessment import Assessment, Reason, Reasons
 from surefloor.certificate.cutoffs import Cutoffs
+from surefloor.certificate.fit import Fit
 from surefloor.certificate.inputs import Query
 from surefloor.certificate.sampling import Rates, Sampling
 from surefloor.certificate.targets import TargetLike, Targets
 from surefloor.data.arrays import Bools, Ints
-from surefloor.errors import InputError, counted, listing
-from surefloor.errors import row_number as row_number
+from surefloor.errors import InputError, counted, listing, row_number
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from surefloor.certificate.fit import Fit
 
 View = TypeVar("View")
 
@@ -30,14 +29,14 @@ _FEW_ROWS = 8  # say nothing about a batch as a whole, and single rows should be
 class Policy:
     """A fit, and the targets that it is used with. With no target, no row is accepted."""
 
-    fit: "Fit"
+    fit: Fit
     targets: Targets
     check_range: bool = True
     sampled: Sampling = Sampling()  # noqa: RUF009  # how the new rows were kept, by true label
 
     @classmethod
     def of(
-        cls, fit: "Fit", target: TargetLike = None, check_range: bool = True, sampled: Rates = None
+        cls, fit: Fit, target: TargetLike = None, check_range: bool = True, sampled: Rates = None
     ) -> "Policy":
         targets = Targets.of(target) or fit.header.targets
         if targets != fit.header.targets:
@@ -45,7 +44,7 @@ class Policy:
         return cls(fit, targets, check_range, Sampling.of(sampled))
 
     @classmethod
-    def to_accept(cls, fit: "Fit", target: TargetLike, check_range: bool = True) -> "Policy":
+    def to_accept(cls, fit: Fit, target: TargetLike, check_range: bool = True) -> "Policy":
         """Like `of`, for callers that cannot do without a target."""
         if not (policy := cls.of(fit, target, check_range)).targets:
             raise InputError("this certificate was fitted with no target; pass target= (--target)")
@@ -110,7 +109,7 @@ class Totals:
     @classmethod
     def of(
         cls,
-        fit: "Fit",
+        fit: Fit,
         decided: Decisions,
         where: Callable[[int], str] = row_number,
         shift: bool = True,
@@ -148,7 +147,7 @@ class Totals:
     def review_reasons(self) -> dict[str, int]:
         return {r.text: int(self.reasons[r]) for r in Reason if r and self.reasons[r]}
 
-    def notices(self, fit: "Fit", typical: bool = True) -> list[str]:
+    def notices(self, fit: Fit, typical: bool = True) -> list[str]:
         """What the user should be told about these rows. Unless `typical`, a shift is expected."""
         notices = []
         if self.first_bad:

@@ -1,31 +1,40 @@
 """The one interface between a kind of certificate and the rest of the package."""
 
 import hashlib
-import io
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from surefloor.certificate import storage
 from surefloor.certificate.assessment import Assessment, Explanation, Reasons
 from surefloor.certificate.cutoffs import Cutoffs
-from surefloor.certificate.guarantee import floor_text
 from surefloor.certificate.header import Header
 from surefloor.certificate.inputs import Input, Query
 from surefloor.certificate.profile import Profile
-from surefloor.certificate.public import Certificate
+from surefloor.certificate.promise import floor_text
 from surefloor.certificate.targets import Targets
 from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.class_scores import top_entries
 from surefloor.data.grouping import Combination
 from surefloor.data.hashing import digest
 from surefloor.data.labels import Label, Labels
-from surefloor.errors import InputError, abridged, warn
+from surefloor.errors import InputError, abridged
 
-_SEGMENT = "{segment} ({right:.0%} right in {rows:,} labelled rows)"
+HOLDS_LABELLED_ROWS = (
+    "this certificate holds labelled rows, and a map of its floors can reveal them; protect both "
+    "as you protect that data"
+)
+
+
+class WeakSegment(NamedTuple):
+    """A row of `Certificate.segments`."""
+
+    segment: str
+    rows: int
+    right: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,7 +42,6 @@ class Fit(ABC):
     """What a `Certificate` holds. Each subclass is one kind; users never see it."""
 
     kind: ClassVar[str]  # its name in files and in the registry
-    public_class: ClassVar[type[Certificate]] = Certificate  # a subclass may add public members
     header: Header
 
     def __post_init__(self) -> None:
@@ -62,17 +70,12 @@ class Fit(ABC):
     # What a kind may supply.
 
     def views(self, targets: Targets) -> tuple[object, ...]:
-        """Descriptions from `certificate.views` or `curves.view`. With none, pages are generic."""
+        """Descriptions from `certificate.views` or `scores.view`. With none, pages are generic."""
         return ()
 
     def cutoffs(self, targets: Targets) -> Cutoffs | None:
         """The scores that are accepted, where floors are steps along one."""
         return None
-
-    @property
-    def version(self) -> int:
-        """The oldest format version whose readers would not misread it."""
-        return 3 if "recode" in dict(self.header.columns) else 2
 
     def class_floors(self, query: Query) -> Assessment:
         """An assessment with no predictions, whose `floor` has a column for each class."""
@@ -127,6 +130,30 @@ class Fit(ABC):
         return ()
 
     @property
+    def privacy(self) -> str | None:
+        """What it holds that must be protected, if anything."""
+        return None
+
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        """Sentences on what the fit learned, for the summary of `surefloor fit`."""
+        return ()
+
+    @property
+    def rows_a_second(self) -> int | None:
+        """Roughly how fast it scores, if that is slow."""
+        return None
+
+    @property
+    def segments(self) -> tuple[WeakSegment, ...] | None:
+        """The weak segments that it found; None if it did not search."""
+        return None
+
+    @property
+    def has_class_floors(self) -> bool:
+        return False
+
+    @property
     def profile(self) -> Profile | None:
         """How scores were spread at the fit, to notice a shift."""
         return None
@@ -138,7 +165,7 @@ class Fit(ABC):
 
     @cached_property
     def _by_keyword(self) -> dict[str, Input]:
-        return {one.keyword: one for one in self.inputs}
+        return {declared.keyword: declared for declared in self.inputs}
 
     def query(
         self, new: Any, predictions: Any = None, by: Any = None, features: Any = None,
@@ -160,59 +187,42 @@ class Fit(ABC):
                 )
         return Query(new, predictions, by, features, context)
 
-    def certificate(self) -> Certificate:
-        return self.public_class(self)
-
     def with_header(self, **changes: Any) -> Self:
         return replace(self, header=replace(self.header, **changes))
 
     def saved(self) -> bytes:
-        head = {"version": self.version, "kind": self.kind}
-        return storage.pack(head | self.header.contents() | self.contents())
+        return storage.pack({"kind": self.kind} | self.header.contents() | self.contents())
 
-    @classmethod
-    def opened(cls, file: storage.Contents) -> Certificate:
-        fit = cls.read(Header.read(file), file)
-        warn(*fit.caveats)
-        return fit.certificate()
-
-    @classmethod
-    def unpickled(cls, saved: bytes) -> Certificate:
-        """Pickles name this method, so it must stay."""
-        return cls.opened(storage.unpack(io.BytesIO(saved), "the pickled certificate"))
-
-    @property
+    @cached_property
     def identity(self) -> str | None:
-        """The SHA-256 of the file that `save` writes; None if it holds user code and has none."""
+        """The SHA-256 of its file; None if it holds user code and has none."""
         try:
             return hashlib.sha256(self.saved()).hexdigest()
         except InputError:
             return None
 
-    @property
-    def segments(self) -> list[dict[str, Any]]:
-        """The rows of `Certificate.segments`."""
-        return self.facts().get("weak_segments", [])
+    def loaded_from(self, digest: str) -> None:
+        """Keep the identity of the file that was opened, whichever release wrote it."""
+        vars(self)["identity"] = digest
 
     def described(self) -> list[tuple[str, str]]:
         """The target and the facts, as names and texts for people."""
+        lines = [("Target", str(self.header.targets))]
         facts = {"kind": self.kind, "model_id": self.header.model_id, **self.facts()}
-        if facts.pop("weak_segments", None) is not None and not self.segments:
-            facts["weak_segments"] = "none were found"
-        return [
-            ("Target", str(self.header.targets)),
-            *(
-                (name.replace("_", " ").capitalize(), _describe(value))
-                for name, value in facts.items()
-                if value is not None
-            ),
-            *(("Weak segment", _SEGMENT.format(**one)) for one in self.segments),
-        ]
+        for name, value in facts.items():
+            if value is not None:
+                lines.append((name.replace("_", " ").capitalize(), _describe(value)))
+        if self.segments == ():
+            lines.append(("Weak segments", "none were found"))
+        for weak in self.segments or ():
+            evidence = f"{weak.right:.0%} right in {weak.rows:,} labelled rows"
+            lines.append(("Weak segment", f"{weak.segment} ({evidence})"))
+        return lines
 
 
 def _describe(value: Any) -> str:
     if isinstance(value, dict):
-        return abridged((f"{name}: {one}" for name, one in value.items()), 30)
+        return abridged((f"{name}: {item}" for name, item in value.items()), 30)
     if isinstance(value, list | tuple):
         return abridged((repr(v) if isinstance(v, Combination) else str(v) for v in value), 12)
     if isinstance(value, bool):

@@ -3,14 +3,13 @@
 from abc import abstractmethod
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from surefloor.certificate.assessment import Assessment, Explanation, Reason, Reasons
 from surefloor.certificate.fit import Fit
 from surefloor.certificate.inputs import Input, Query, prediction_input
-from surefloor.certificate.public import Certificate, LabelCertificate
 from surefloor.certificate.storage import Contents
 from surefloor.certificate.targets import Targets
 from surefloor.certificate.views import MapView
@@ -80,7 +79,6 @@ def left_by_others(table: Floats, chosen: Ints) -> Floats:
 class LabelFit(Fit):
     """Floors on the probability of each label."""
 
-    public_class: ClassVar[type[Certificate]] = LabelCertificate
     schema: Schema
 
     @abstractmethod
@@ -90,6 +88,10 @@ class LabelFit(Fit):
     @property
     def classes(self) -> tuple[Label, ...]:
         return self.schema.classes
+
+    @property
+    def has_class_floors(self) -> bool:
+        return True
 
     @property
     def predicts(self) -> bool:

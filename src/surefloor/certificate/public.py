@@ -1,6 +1,8 @@
 """The certificate as users see it: floors, decisions, explanations and saving."""
 
 from dataclasses import dataclass
+from functools import singledispatch
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,21 +10,20 @@ from numpy.typing import NDArray
 
 from surefloor.certificate.assessment import MEANINGS, Explanation, Reason, Reasons
 from surefloor.certificate.campaign import CampaignView, protect_labels
-from surefloor.certificate.decisions import Decisions, Policy, Totals, bad_values, row_number
-from surefloor.certificate.guarantee import Guarantee
+from surefloor.certificate.decisions import Decisions, Policy, Totals, bad_values
+from surefloor.certificate.fit import Fit
 from surefloor.certificate.inputs import Query
+from surefloor.certificate.promise import Guarantee
 from surefloor.certificate.summary import notices, overview
 from surefloor.certificate.targets import TargetLike
 from surefloor.data.arrays import Bools, Floats, Numbers, one_row
 from surefloor.data.display import Block, Displayed, TextTable
 from surefloor.data.files import PathLike, replacing
 from surefloor.data.labels import Column, Label, label_array
-from surefloor.errors import InputError, warn
+from surefloor.errors import InputError, row_number, warn
 
 if TYPE_CHECKING:
     import polars as pl
-
-    from surefloor.certificate.fit import Fit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,7 +50,7 @@ class Certificate(Displayed):
     (array([0.  , 0.95]), array([False,  True]))
     """
 
-    _fit: "Fit"
+    _fit: Fit
 
     @property
     def guarantee(self) -> Guarantee:
@@ -86,7 +87,8 @@ class Certificate(Displayed):
         """
         import polars as pl
 
-        return pl.DataFrame(self._fit.segments, {"segment": str, "rows": int, "right": float})
+        schema = {"segment": str, "rows": int, "right": float}
+        return pl.DataFrame(list(self._fit.segments or ()), schema, orient="row")
 
     def floor(
         self, new: Numbers, *, predictions: Column | None = None, by: Column | None = None,
@@ -219,7 +221,7 @@ class Certificate(Displayed):
             saved = self._fit.saved()
         except InputError:  # it holds the user's own code, which only a pickle can refer to
             return type(self), (self._fit,)
-        return type(self._fit).unpickled, (saved,)
+        return resolve_name("surefloor.pickles:restore"), (saved,)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.guarantee}>"
@@ -267,7 +269,13 @@ class LabelCertificate(Certificate):
         return label_array(self._fit.classes)[rows.predictions.among(self._fit.classes)]
 
 
-def fit_of(certificate: object) -> "Fit":
+@singledispatch
+def as_certificate(fit: Fit) -> Certificate:
+    """The fit as users see it. A kind with public members of its own registers its class."""
+    return LabelCertificate(fit) if fit.has_class_floors else Certificate(fit)
+
+
+def fit_of(certificate: object) -> Fit:
     """What a certificate, or a fitted `CertifiedClassifier`, holds."""
     certificate = getattr(certificate, "certificate_", certificate)
     if not isinstance(certificate, Certificate):

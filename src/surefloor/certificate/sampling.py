@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from surefloor.certificate.guarantee import percent
+from surefloor.certificate.promise import percent
 from surefloor.certificate.storage import Contents
 from surefloor.data.arrays import Floats, as_number
 from surefloor.data.labels import Index, Label, as_label, distinct

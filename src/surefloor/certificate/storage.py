@@ -5,7 +5,7 @@ import json
 import math
 import zipfile
 import zlib
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from tokenize import TokenError
 from typing import IO, Any, NoReturn
 
@@ -17,7 +17,7 @@ from surefloor.data.labels import Label, spelling
 from surefloor.errors import InputError
 
 FORMAT = "surefloor certificate"
-VERSION = 3  # the newest that it reads; a fit is written in the oldest that can hold it
+VERSION = 4  # `stored` turns the documents of earlier versions into this one
 MAX_BYTES = 2 * 2**30
 
 _DOCUMENT = "certificate.json"
@@ -68,8 +68,13 @@ def _take_arrays(
     return rest
 
 
-def unpack(file: IO[bytes], name: str) -> "Contents":
-    """Open a certificate file, checking its size, checksums and version."""
+def unpack(
+    file: IO[bytes], name: str, upgrade: Callable[[dict[str, Any]], None] | None = None
+) -> "Contents":
+    """Open a certificate file, checking its size, checksums and version.
+
+    `upgrade` brings an older document up to date, in place.
+    """
     if file.read(2) != b"PK":
         _foreign(name)
     try:
@@ -85,7 +90,12 @@ def unpack(file: IO[bytes], name: str) -> "Contents":
         raise
     except _BROKEN as error:
         _damaged(name, f"truncated or corrupt: {error!s:.100}")
-    return Contents(name, document["version"], document, arrays)
+    if upgrade is not None:
+        try:
+            upgrade(document)
+        except (LookupError, TypeError, AttributeError, ValueError, OverflowError):
+            _damaged(name, "an entry is missing or inconsistent")
+    return Contents(name, document, arrays)
 
 
 def _foreign(name: str) -> NoReturn:
@@ -145,13 +155,14 @@ class Contents:
     def __init__(
         self,
         path: str,
-        version: int,
         fields: dict[str, Any],
         arrays: dict[str, NDArray[Any]],
         prefix: str = "",
     ) -> None:
-        self.version = version
-        self.path, self._fields, self._arrays, self._prefix = path, fields, arrays, prefix
+        self.path = path
+        self._fields = fields
+        self._arrays = arrays
+        self._prefix = prefix
 
     def require(self, condition: object, name: str) -> None:
         if not condition:
@@ -164,10 +175,8 @@ class Contents:
                 "surefloor does not know; upgrade surefloor"
             )
 
-    def has(self, name: str, since: int = 1) -> bool:
-        """Whether an optional entry is set. From version `since` it must be there, if as null."""
-        if self.version < since:
-            return False
+    def has(self, name: str) -> bool:
+        """Whether an optional entry is set. It must be there, if only as null."""
         if self._prefix + name in self._arrays:
             return True
         self.require(name in self._fields, name)
@@ -184,9 +193,7 @@ class Contents:
         return tuple(values)
 
     def section(self, name: str) -> "Contents":
-        return Contents(
-            self.path, self.version, self._field(name, dict), self._arrays, f"{self._prefix}{name}/"
-        )
+        return Contents(self.path, self._field(name, dict), self._arrays, f"{self._prefix}{name}/")
 
     def names(self) -> list[str]:
         return list(self._fields)

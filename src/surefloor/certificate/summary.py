@@ -1,17 +1,13 @@
 """A certificate in a few lines, for a notebook, a terminal and the top of a report."""
 
-from typing import TYPE_CHECKING
-
 from surefloor.certificate.cutoffs import Cutoffs, span_text
 from surefloor.certificate.decisions import Policy
-from surefloor.certificate.guarantee import PASSED_ON, percent
+from surefloor.certificate.fit import Fit
+from surefloor.certificate.promise import Topic, percent
 from surefloor.certificate.views import HistoryView
 from surefloor.data.display import Block, TextTable
 from surefloor.data.text import sentence, share_text
 from surefloor.errors import counted
-
-if TYPE_CHECKING:
-    from surefloor.certificate.fit import Fit
 
 ANY_CLASS = "all together"
 
@@ -30,7 +26,7 @@ def verdict(policy: Policy) -> str:
         claim = f"each kind of automatic decision meets its accuracy target ({low} to {higher[-1]})"
     if header.per_unit:
         claim += ", counting each unit equally"
-    if PASSED_ON in header.guarantee.given:
+    if header.guarantee.has(Topic.PASSED_ON):
         claim = f"only for rows that earlier models could not decide: {claim}"
     return f"{sentence(claim)}, if the conditions hold."
 
@@ -43,17 +39,11 @@ def progress(policy: Policy) -> str:
     return f"Labelling campaign: {counted(int(history.labels[-1]), 'label')} so far{budget}."
 
 
-def notices(fit: "Fit") -> list[str]:
+def notices(fit: Fit) -> list[str]:
     """What a reader must see before relying on the certificate, or passing it on."""
-    facts, privacy = fit.facts(), []
-    if "privacy" in facts:
-        privacy = [f"Privacy: {facts['privacy']}"]
-    elif facts.get("holds_training_rows"):
-        privacy = [
-            "Privacy: this certificate holds labelled rows, and a map of its floors can reveal "
-            "them; protect both as you protect that data"
-        ]
-    return [f"{sentence(t).rstrip('.')}." for t in (*fit.caveats, *privacy, *fit.header.notes)]
+    privacy = [f"Privacy: {fit.privacy}"] if fit.privacy else []
+    texts = (*fit.caveats, *privacy, *fit.header.notes)
+    return [f"{sentence(text).rstrip('.')}." for text in texts]
 
 
 def overview(policy: Policy, shares: bool = True, verbose: bool = False) -> list[Block]:
@@ -62,7 +52,7 @@ def overview(policy: Policy, shares: bool = True, verbose: bool = False) -> list
     if policy.cutoffs and policy.cutoffs.each:
         blocks += _cutoff_blocks(policy.cutoffs, shares, verbose)
     if segments := policy.fit.segments:
-        rows = [[s["segment"], f"{s['rows']:,}", share_text(s["right"], 1)] for s in segments]
+        rows = [[weak.segment, f"{weak.rows:,}", share_text(weak.right, 1)] for weak in segments]
         blocks += [
             "Weak segments go to review, whatever their score. There may be others.",
             TextTable(["Weak segment", "Labelled rows", "Observed right"], rows),

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from surefloor.certificate.guarantee import percent
+from surefloor.certificate.promise import percent
 from surefloor.data.arrays import Floats, as_probability
 from surefloor.data.labels import Index, Label, Labels, as_label, distinct
 from surefloor.errors import InputError, abridged, listing

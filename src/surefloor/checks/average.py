@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefloor.bounds.binomial import lower
-from surefloor.certificate.guarantee import percent
+from surefloor.certificate.promise import percent
 from surefloor.data.arrays import (
     Bools,
     Floats,

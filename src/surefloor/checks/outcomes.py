@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from surefloor.certificate import Policy
-from surefloor.certificate.decisions import Totals, row_number
+from surefloor.certificate.decisions import Totals
 from surefloor.checks.differences import Difference, GroupCounts, between_slices, group_counts
 from surefloor.checks.evidence import Evidence, Judged
 from surefloor.checks.segments import Segments
@@ -19,6 +19,7 @@ from surefloor.data.labels import (
     Labels,
     spelling,
 )
+from surefloor.errors import row_number
 
 
 @dataclass(frozen=True)

@@ -5,22 +5,24 @@ from typing import Literal
 
 import numpy as np
 
-from surefloor import api
 from surefloor.bounds.odds import tilt
 from surefloor.certificate import Settings, TargetLike
-from surefloor.certificate.fitting import Combine, Seed, Shape
-from surefloor.certificate.guarantee import percent
+from surefloor.certificate.options import Option, entry_point, require_combinable
+from surefloor.certificate.promise import percent
 from surefloor.certificate.sampling import Rates
+from surefloor.certificate.settings import Combine, Seed, Shape
 from surefloor.data.arrays import Floats, Numbers, as_count
 from surefloor.data.batches import in_memory
 from surefloor.data.display import Block, Displayed, TextTable, as_text
 from surefloor.data.labels import Column, Label
 from surefloor.data.rows import LabelledRows, take
-from surefloor.errors import InputError, counted, refusing, warn
+from surefloor.errors import InputError, counted, warn
+from surefloor.scores.campaign import estimate_chosen
+from surefloor.scores.draft import Draft
 from surefloor.scores.evidence.advice import fewest_rows, rows_needed
 from surefloor.scores.evidence.bins import Bins, Tally
 from surefloor.scores.evidence.windows import certified
-from surefloor.scores.fitting import prepare
+from surefloor.scores.fitting import RANKING, SAMPLE
 from surefloor.scores.groups.claim import Claim
 from surefloor.scores.intake.arguments import Given, Intake, read_outputs, read_risk, read_scores
 
@@ -85,14 +87,7 @@ class Plan(Displayed):
         return [needs, "Estimates, not guarantees, for more rows like these:", table]
 
 
-_OF_A_FIT = "plan uses only the scores; leave it out here, and give it to the fit"
-_OF_A_CERTIFICATE = "a plan makes no certificate; leave it out, and give it to the fit"
-
-
-@refusing(
-    features=_OF_A_FIT, reference=_OF_A_FIT, context=_OF_A_FIT, meaning=_OF_A_CERTIFICATE,
-    model_id=_OF_A_CERTIFICATE,
-)  # fmt: skip
+@entry_point(Option.PLAN)
 def plan(
     score: Numbers | None = None,
     correct: Column | None = None,
@@ -179,7 +174,7 @@ def plan_without_rows(
     settings: Settings, groups: int, sides: int = 1, tested: float | None = None
 ) -> Plan:
     """`tested` is the highest target as it must show among the rows that were kept."""
-    _require_separate_groups(settings)
+    require_combinable(settings.options | {Option.PLAN})
     if not (target := max(settings.targets.levels, default=0)):
         raise InputError("a plan needs a target; pass target= (--target)")
     tested = min(
@@ -200,24 +195,20 @@ def plan_for(intake: Intake, settings: Settings, budget: int | None = None) -> P
         )
     if budget is not None and (settings.sampled or settings.unimodal):
         raise InputError("budget= does not work with sampled= or shape=; leave one out")
-    _require_separate_groups(settings)
-    ready = prepare(intake, settings)
+    require_combinable(settings.options | {Option.PLAN})
+    sampled = SAMPLE.learn(Draft.of(intake, settings))
+    ready = RANKING.learn(sampled)
     warn(*ready.notes)
     counts = ready.sample.counts
-    result = replace(_plan_with(counts, intake.claim, ready.settings), rows=ready.rows)
+    result = replace(
+        _plan_with(counts, intake.claim, ready.settings), rows=sampled.sample.counts.rows
+    )
     if budget is None:
         return result
     chances, budget = [_smoothed(bins) for bins in counts.bins], as_count(budget, "budget")
     targets = counts.groups.targets(settings.targets)
-    share = api.estimate_chosen(
-        counts.bins, chances, targets, settings.delta, budget, settings.seed
-    )
+    share = estimate_chosen(counts.bins, chances, targets, settings.delta, budget, settings.seed)
     return replace(result, budget=budget, chosen_share=share)
-
-
-def _require_separate_groups(settings: Settings) -> None:
-    if settings.additive:
-        raise InputError("plan treats each group separately; leave combine= (--combine) out")
 
 
 def _plan_with(counts: Tally, claim: Claim, settings: Settings) -> Plan:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
-from surefloor.certificate.guarantee import Guarantee, floor_text, mean_floor_text, percent
+from surefloor.certificate.promise import Guarantee, floor_text, mean_floor_text, percent
 from surefloor.checks.differences import Difference
 from surefloor.checks.outcomes import ClassErrors
 from surefloor.checks.segments import SegmentVerdicts

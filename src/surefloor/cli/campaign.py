@@ -7,7 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from surefloor.certificate.fitting import Combine, Shape
+from surefloor.certificate.settings import Combine, Shape
 from surefloor.cli import flags
 from surefloor.cli.sources import open_certificate
 from surefloor.errors import SurefloorWarning, abridged, counted

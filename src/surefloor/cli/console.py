@@ -4,11 +4,10 @@ import json
 import shutil
 import sys
 import textwrap
-from dataclasses import asdict
 from typing import Any, TextIO
 
 from surefloor.certificate import Fit
-from surefloor.certificate.guarantee import Guarantee
+from surefloor.certificate.promise import Guarantee
 from surefloor.data.display import Block, as_text
 from surefloor.data.text import printable
 
@@ -46,7 +45,7 @@ def say_json(fields: dict[str, Any]) -> None:
 
 
 def guarantee_json(guarantee: Guarantee) -> dict[str, Any]:
-    return asdict(guarantee) | {"text": str(guarantee)}
+    return guarantee.described() | {"text": str(guarantee)}
 
 
 def certificate_json(fit: Fit) -> dict[str, Any]:
@@ -56,6 +55,15 @@ def certificate_json(fit: Fit) -> dict[str, Any]:
         "target": fit.header.targets.plain,
         "model_id": fit.header.model_id,
         "columns": dict(fit.header.columns),
-        "details": fit.facts(),
+        "details": _details(fit),
         "notes": fit.header.notes,
     }
+
+
+def _details(fit: Fit) -> dict[str, Any]:
+    details = fit.facts()
+    if fit.privacy:
+        details["privacy"] = fit.privacy
+    if fit.segments is not None:
+        details["weak_segments"] = [weak._asdict() for weak in fit.segments]
+    return details

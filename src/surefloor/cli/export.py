@@ -5,6 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from surefloor.certificate import as_certificate
 from surefloor.certificate.campaign import protect_labels
 from surefloor.cli import flags
 from surefloor.cli.console import notify
@@ -56,7 +57,7 @@ def export(
     if unpaired := [pair for pair in column or () if "=" not in pair]:
         raise InputError(f"--column {unpaired[0]!r} must be two names, as in score=confidence")
     text = exported(
-        open_certificate(certificate, model_id).certificate(),
+        as_certificate(open_certificate(certificate, model_id)),
         to,
         dialect=dialect,
         table=table,

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from surefloor.certificate import Fit, Policy, Settings
-from surefloor.certificate.fitting import fit_under, traits_of
+from surefloor.certificate import Fit, Policy, Settings, as_certificate
+from surefloor.certificate.assumption import fit_under, traits_of
 from surefloor.certificate.summary import overview
 from surefloor.checks.audit import rows_as_taken
 from surefloor.checks.outcomes import Outcomes
@@ -88,7 +88,7 @@ def fit(
             fitted = fitted.with_header(columns=tuple(layout.columns.items()), model_id=model_id)
             rows = source.batches(layout.used)
             evidence = rows.map(layout.evidence)
-            speed = fitted.facts().get("rough_rows_scored_a_second")
+            speed = fitted.rows_a_second
             if speed and fitting.rows > 2 * speed and min_accepted is None:
                 notify("scoring is slow, so the summary counts only a sample of the labelled rows")
                 rows = rows.map(partial(_sampled, max(speed / 2, 50) / fitting.rows))
@@ -103,7 +103,7 @@ def fit(
 
     share = outcomes.accepted_share
     if saved := min_accepted is None or share >= min_accepted:
-        fitted.certificate().save(out)
+        as_certificate(fitted).save(out)
     if as_json:
         say_json(certificate_json(fitted) | _observed(fitted, outcomes) | {"saved": saved})
     else:
@@ -157,10 +157,8 @@ def _observed(fitted: Fit, outcomes: Outcomes) -> dict[str, Any]:
 
 def _summary(policy: Policy, outcomes: Outcomes) -> list[str]:
     fitted, totals, classes = policy.fit, outcomes.totals, outcomes.class_errors()
-    targets, lines = policy.targets, []
-    if isinstance(weights := fitted.facts().get("weights"), dict):
-        named = ", ".join(f"{name} {weight:g}" for name, weight in weights.items())
-        lines.append(f"Weights in the ranking: {named}.")
+    targets = policy.targets
+    lines = list(fitted.remarks)
     if not targets:
         return [*lines, "To accept rows, give a target to `score`."]
     lines.append("Observed on the labelled rows themselves, not promised:")

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import Group, Parameter
 
 from surefloor.certificate import Settings, TargetLike
-from surefloor.certificate.fitting import Combine, Shape
+from surefloor.certificate.settings import Combine, Shape
 from surefloor.cli.reading import Reading as Reading
 from surefloor.columns.finder import ColumnError
 from surefloor.columns.fitting import SCORE_ROLES

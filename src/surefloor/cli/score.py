@@ -13,7 +13,7 @@ from cyclopts import Parameter
 
 from surefloor.certificate import Policy
 from surefloor.certificate.decisions import Totals
-from surefloor.certificate.guarantee import PASSED_ON
+from surefloor.certificate.promise import Topic
 from surefloor.cli import flags
 from surefloor.cli.console import notify
 from surefloor.cli.sources import open_certificate, open_source
@@ -97,7 +97,7 @@ def score(
 
 def _earlier_reason(policy: Policy, source: TableSource, prefix: str) -> str | None:
     """For a later stage of a cascade, the column of reasons that the stage before it added."""
-    if PASSED_ON not in policy.fit.header.guarantee.given:
+    if not policy.fit.header.guarantee.has(Topic.PASSED_ON):
         return None
     for own in (prefix, ""):
         if all(own + name in source.table.columns for name in _ADDED[1:]):

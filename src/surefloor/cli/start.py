@@ -1,6 +1,7 @@
 """`surefloor start`."""
 
 from surefloor.api import start_campaign
+from surefloor.certificate import as_certificate
 from surefloor.cli import flags
 from surefloor.cli.campaign import Columns, IdColumn, Promise, next_step
 from surefloor.cli.console import certificate_json, notify, say, say_json
@@ -67,7 +68,7 @@ def start(
         if fitted.header.per_unit:
             fitted = fitted.with_ids(Picking.of(fitted, source, Naming({}), ids).candidates())
     with locked(out):
-        fitted.certificate().save(out)
+        as_certificate(fitted).save(out)
     if labelling.drop_unlabeled:
         notify("--drop-unlabeled has no effect here, because a pool has no labels; leave it out")
     if ids is None:

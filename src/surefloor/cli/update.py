@@ -4,7 +4,7 @@ from contextlib import ExitStack, nullcontext
 from dataclasses import asdict
 
 from surefloor.certificate.campaign import protect_labels
-from surefloor.certificate.guarantee import floor_text
+from surefloor.certificate.promise import floor_text
 from surefloor.cli import flags
 from surefloor.cli.campaign import (
     Columns,

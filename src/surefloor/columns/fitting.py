@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from surefloor.certificate import Input, Settings
+from surefloor.certificate import Clause, Input, Settings, Topic
 from surefloor.columns.class_columns import ClassColumns, siblings
 from surefloor.columns.context import find_context
 from surefloor.columns.fields import Field, ScoredField
@@ -116,9 +116,8 @@ class Fitting:
             "only approved cases have outcomes, the floors hold only for rows chosen in the same "
             "way; give that choice as --by, or label a random sample of the rest"
         )
-        return replace(
-            settings, assumed=(*settings.assumed, assumed), notes=(*settings.notes, note)
-        )
+        settings = settings.knowing(Clause(Topic.DATA, assumed))
+        return replace(settings, notes=(*settings.notes, note))
 
     def wants_classes(self, settings: Settings, per_class: bool) -> bool:
         predicted = self.reader.outputs is not None or "prediction" in self.layout.columns

@@ -34,3 +34,7 @@ def share_text(part: float, whole: float, digits: int = 1) -> str:
     if not least <= (share := part / whole) <= 1 - least:
         return f"under {least:.{digits}%}" if share < least else f"over {1 - least:.{digits}%}"
     return f"{share:.{digits}%}"
+
+
+def amount(cost: float) -> str:
+    return f"{cost:,.0f}" if cost >= 1000 else f"{cost:.4g}"

@@ -2,14 +2,16 @@
 
 from typing import TYPE_CHECKING, Any, Literal, Union
 
-from surefloor.certificate import Assumption, Certificate, Settings, TargetLike
-from surefloor.certificate.fitting import Combine, Seed, Shape, fit_under, traits_of
+from surefloor.certificate import Assumption, Certificate, Settings, TargetLike, as_certificate
+from surefloor.certificate.assumption import fit_under, traits_of
+from surefloor.certificate.options import Option, entry_point
 from surefloor.certificate.sampling import Rates
+from surefloor.certificate.settings import Combine, Seed, Shape
 from surefloor.data.batches import Batches
 from surefloor.data.labels import Column
 from surefloor.data.rows import LabelledRows
 from surefloor.distributed.partitions import partitioned
-from surefloor.errors import InputError, refusing
+from surefloor.errors import InputError
 from surefloor.scores.fitting import fit_curves
 from surefloor.scores.intake.arguments import Given, column_roles, read_outputs, read_scores
 
@@ -17,11 +19,9 @@ if TYPE_CHECKING:
     from dask import array, dataframe
 
 Collection = Union["array.Array", "dataframe.Series", "dataframe.DataFrame"]
-_IN_MEMORY = "distance signals need all rows in memory; compute them, and fit without Dask"
-_without_distances = refusing(features=_IN_MEMORY, reference=_IN_MEMORY)
 
 
-@_without_distances
+@entry_point(Option.DASK)
 def certify_scores(
     score: Collection,
     correct: Collection,
@@ -50,12 +50,12 @@ def certify_scores(
         score=score, correct=correct, predictions=predictions, by=by, unit=unit, context=context
     )
     fit = fit_curves(read_scores(given, settings, per_class, reverse), settings)
-    return fit.with_header(
-        columns=column_roles(by=by, prediction=predictions, unit=unit)
-    ).certificate()
+    return as_certificate(
+        fit.with_header(columns=column_roles(by=by, prediction=predictions, unit=unit))
+    )
 
 
-@_without_distances
+@entry_point(Option.DASK)
 def certify_outputs(
     matrix: Collection,
     y: Collection,
@@ -83,7 +83,7 @@ def certify_outputs(
     given = _given(matrix=matrix, y=y, predictions=predictions, by=by, unit=unit, context=context)
     fit = fit_curves(read_outputs(given, settings, per_class, classes, kind), settings)
     columns = column_roles(by=by, prediction=predictions, label=y, unit=unit)
-    return fit.with_header(columns=columns).certificate()
+    return as_certificate(fit.with_header(columns=columns))
 
 
 def certify(
@@ -113,7 +113,7 @@ def certify(
         )
     rows = partitioned(X=X, y=y, by=by, unit=unit, context=context)
     fit = fit_under(assumption, rows.map(_labelled), settings)
-    return fit.with_header(columns=column_roles(by=by, label=y, unit=unit)).certificate()
+    return as_certificate(fit.with_header(columns=column_roles(by=by, label=y, unit=unit)))
 
 
 def _given(**columns: Collection | None) -> Batches[Given]:

@@ -11,7 +11,15 @@ import dask
 import dask.array as da
 import numpy as np
 
-from surefloor.certificate import Certificate, LabelCertificate, Policy, Query, TargetLike, fit_of
+from surefloor.certificate import (
+    Certificate,
+    LabelCertificate,
+    Policy,
+    Query,
+    TargetLike,
+    as_certificate,
+    fit_of,
+)
 from surefloor.distributed.fitting import Collection
 from surefloor.distributed.partitions import aligned, opaque, require_settled
 from surefloor.errors import InputError
@@ -37,7 +45,7 @@ def class_floors(
     context: Collection | None = None,
 ) -> da.Array:
     """`certificate.class_floors` as a lazy (n, classes) array."""
-    if not isinstance((fit := fit_of(certificate)).certificate(), LabelCertificate):
+    if not isinstance(as_certificate(fit := fit_of(certificate)), LabelCertificate):
         raise InputError("class_floors needs a certificate from certify(); use floor")
     query, width = Query(new, by=by, context=context), len(fit.classes)
     return _array(lambda _, rows: fit.class_floors(rows).floor, Policy.of(fit), query, float, width)

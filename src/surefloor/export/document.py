@@ -3,7 +3,6 @@
 import json
 import math
 import sys
-from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
@@ -27,7 +26,7 @@ def document(rules: Rules) -> str:
         "written_by": version("surefloor"),
         "certificate": fit.identity,
         "model_id": fit.header.model_id,
-        "guarantee": asdict(fit.header.guarantee) | {"text": str(fit.header.guarantee)},
+        "guarantee": fit.header.guarantee.described() | {"text": str(fit.header.guarantee)},
         "conditions": fit.header.conditions,
         "notes": fit.caveats + fit.header.notes,
         "target": rules.policy.targets.plain,

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from surefloor.certificate import Policy
 from surefloor.certificate.cutoffs import Cutoff, span_text
-from surefloor.certificate.guarantee import percent
+from surefloor.certificate.promise import percent
 from surefloor.certificate.summary import ANY_CLASS
 from surefloor.data.labels import Label, spelling
 from surefloor.data.text import share_text, shortened

@@ -7,7 +7,7 @@ from functools import partial
 from markupsafe import Markup
 
 from surefloor.certificate import Policy
-from surefloor.certificate.guarantee import percent
+from surefloor.certificate.promise import percent
 from surefloor.certificate.views import MapView, SensitivityView
 from surefloor.data.text import share_text
 from surefloor.report.charts import maps, scores, shares

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from surefloor.certificate import summary
-from surefloor.certificate.guarantee import CASCADE, PASSED_ON, UNCHOSEN, confidence
+from surefloor.certificate.promise import Topic, confidence
 from surefloor.checks.sets import SLICE
 from surefloor.checks.verdict import Audit
 from surefloor.data.text import sentence, share_text, shortened
@@ -91,7 +91,7 @@ def alerts(found: Findings) -> Listing:
 
 def how_sure(found: Findings) -> str:
     promise, view = found.policy.fit.header.guarantee, found.policy.view(StepView)
-    given = shortened(promise.given.replace(PASSED_ON, ""), _LONGEST)
+    given = shortened(promise.given, _LONGEST)
     return (
         f"a lower bound on the chance that {shortened(promise.event, 200)}, given {given}. "
         f"It holds {confidence(promise.delta)}, from {counted(promise.rows, 'labelled row')}. "
@@ -111,7 +111,7 @@ def to_a_person(found: Findings) -> str:
         if idle := idle_groups(view):
             names = [", ".join(str(p) for p in groups.key(g) if p is not None) for g in idle]
             more = f" So does every row of {quoted_list(names, 2)}, where too little is proven."
-    if CASCADE in policy.fit.header.guarantee.assumption:
+    if policy.fit.header.guarantee.has(Topic.CASCADE):
         more += " If the cascade has a next model, rows that miss the cut-off go there first."
     weak = "is in a weak segment, " * bool(policy.fit.segments)
     size = "" if share is None else f" ({share_text(1 - share, 1)})"
@@ -126,9 +126,9 @@ def weak_spots(found: Findings) -> list[Listing]:
     lead = "The cut-offs were set with no search for kinds of case that are wrong more often."
     if fit.segments:
         lead = "These go to a person, whatever their score. The search can miss others."
-    elif "weak_segments" in fit.facts():
+    elif fit.segments is not None:
         lead = "The fit’s search found none, but it can miss some."
-    spots = [Listing(lead, tuple(_weak(**one) for one in fit.segments))]
+    spots = [Listing(lead, tuple(_weak(*weak) for weak in fit.segments or ()))]
     if audit is None:
         return spots
     short = audit.main_segments.filter(verdict="short").select("segment", "accepted", "right")
@@ -139,7 +139,7 @@ def weak_spots(found: Findings) -> list[Listing]:
         spots.append(Listing("The later audit searched the columns it was given, and found none."))
     spots += [Listing(audit.hidden)] * bool(audit.hidden)
     # A weak segment is listed above, and classes say more apart than together.
-    known = {one["segment"] for one in fit.segments}
+    known = {weak.segment for weak in fit.segments or ()}
     apart = {one.segment for one in audit.differences if one.prediction}
     differences = tuple(
         f"{quoted(one.prediction, 28) if one.prediction else 'Any decision'} for "
@@ -157,8 +157,11 @@ def _weak(segment: str, rows: int, right: float) -> str:
 
 
 def conditions(found: Findings) -> list[str]:
-    """The certificate's own, then those of every certificate, which cover `UNCHOSEN`."""
+    """The certificate's own, then those of every certificate, which cover `Topic.UNCHOSEN`."""
     header = found.policy.fit.header
-    parts = header.guarantee.assumption.replace("; and that this is so", ",").split("; and that ")
-    own = [f"{sentence(shortened(part, _LONGEST))}." for part in parts if part != UNCHOSEN]
-    return [*own, *header.conditions]
+    stated = [
+        f"{sentence(shortened(clause.words, _LONGEST))}."
+        for clause in header.guarantee.assumptions
+        if clause.topic is not Topic.UNCHOSEN
+    ]
+    return [*stated, *header.conditions]

@@ -7,7 +7,7 @@ import numpy as np
 from surefloor.certificate import Policy
 from surefloor.certificate.assessment import MEANINGS
 from surefloor.certificate.cutoffs import span_text
-from surefloor.certificate.guarantee import percent
+from surefloor.certificate.promise import percent
 from surefloor.checks.sets import ALL, END, GROUP, PREDICTION, TIE
 from surefloor.checks.verdict import Audit, Check
 from surefloor.data.arrays import Bools

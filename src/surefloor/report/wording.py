@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from decimal import Decimal
 
-from surefloor.certificate.guarantee import floor_text
+from surefloor.certificate.promise import floor_text
 from surefloor.data.labels import Label
 from surefloor.data.text import LONGEST_NAME, sentence, shortened
 from surefloor.scores.groups.groups import Groups

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from surefloor.bounds.binomial import lower
-from surefloor.certificate.fitting import Seed, as_seed
+from surefloor.certificate.settings import Seed, as_seed
 from surefloor.data.arrays import Bools, Floats, Ints, as_count, as_floats, as_probability
 from surefloor.data.labels import as_labels
 from surefloor.data.progress import progress

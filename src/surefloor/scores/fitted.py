@@ -3,22 +3,43 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from pkgutil import resolve_name
+from typing import Any, Self
 
 import numpy as np
 
-from surefloor.certificate import Assessment, Certificate, Explanation, Fit, Input, Query, Targets
+from surefloor.certificate import (
+    Assessment,
+    Contents,
+    Explanation,
+    Fit,
+    Header,
+    Input,
+    Query,
+    Targets,
+)
 from surefloor.certificate.assessment import Reasons
 from surefloor.certificate.cutoffs import Cutoffs
+from surefloor.certificate.fit import WeakSegment
 from surefloor.certificate.profile import Profile
 from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.labels import Label, Labels
 from surefloor.errors import warn
 from surefloor.scores.evidence.curves import REFIT_WARNING, Curves
 from surefloor.scores.groups.claim import Claim
+from surefloor.scores.groups.right import RightPrediction
+from surefloor.scores.groups.risk import TwoLabels
 from surefloor.scores.intake.extractor import ScoreExtractor
 from surefloor.scores.parts import Axis, Part
 from surefloor.scores.view import REWEIGHTED, StepView
+
+_CLAIMS: dict[str, type[Claim]] = {claim.name: claim for claim in (RightPrediction, TwoLabels)}
+# What a fit may hold, in the order in which it applies. By name, so that loading stays light.
+PARTS = {
+    "signals": "surefloor.scores.ranking.signals:Signals",
+    "additive": "surefloor.scores.evidence.additive:Additive",
+    "segments": "surefloor.scores.segments.gate:WeakSegments",
+}
 
 
 def axis_of(claim: Claim, parts: Iterable[Part]) -> Axis:
@@ -70,8 +91,9 @@ class CurveFit(Fit):
             ceiling = part.ceiling(ceiling)
         return ceiling, rows.reasons
 
-    def certificate(self) -> Certificate:
-        return self.claim.public_class(self)
+    @property
+    def has_class_floors(self) -> bool:
+        return bool(self.all_labels)
 
     @property
     def reader(self) -> ScoreExtractor:
@@ -111,6 +133,21 @@ class CurveFit(Fit):
         return tuple(caveat for part in self.parts for caveat in part.caveats(self.reader))
 
     @property
+    def privacy(self) -> str | None:
+        return next(filter(None, (part.privacy() for part in self.parts)), None)
+
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        view = self.step_view(self.header.targets)
+        return tuple(remark for part in self.parts for remark in part.remarks(self.reader, view))
+
+    @property
+    def segments(self) -> tuple[WeakSegment, ...] | None:
+        view = self.step_view(self.header.targets)
+        listed = (part.segments(view) for part in self.parts)
+        return next((segments for segments in listed if segments is not None), None)
+
+    @property
     def sign(self) -> int:
         """Turns a score of the curves into the user's."""
         return axis_of(self.claim, self.parts).sign
@@ -120,7 +157,7 @@ class CurveFit(Fit):
         if self._counts_rows:
             explanation = self.claim.explain(self.curves, row, self.sign, bool(self.header.sampled))
         for part in reversed(self.parts):
-            explanation = part.explain(self, row, explanation)
+            explanation = part.explain(self.curves, row, explanation)
         return explanation
 
     def cause(self, query: Query, row: Assessment) -> str:
@@ -168,7 +205,7 @@ class CurveFit(Fit):
     def facts(self) -> dict[str, Any]:
         facts = self.claim.facts(self.curves, self.header, self.sign)
         for part in self.parts:
-            facts |= part.facts(self)
+            facts |= part.facts(self.reader, self.curves)
         return facts
 
     def contents(self) -> dict[str, Any]:
@@ -176,3 +213,36 @@ class CurveFit(Fit):
         for part in self.parts:
             contents |= part.contents()
         return contents
+
+
+class ScoreFit(CurveFit):
+    """Floors from one fit, as against those of a campaign."""
+
+    @property
+    def names(self) -> list[str]:
+        """Of its claim, and then of its parts."""
+        return [self.claim.name, *(part.name for part in self.parts)]
+
+    @property
+    def kind(self) -> str:  # type: ignore[override]
+        return self.claim.name
+
+    def contents(self) -> dict[str, Any]:
+        return super().contents() | {"parts": self.names}
+
+    @classmethod
+    def read(cls, header: Header, file: Contents) -> Self:
+        names = file.texts("parts")
+        file.require(names and names[0] in _CLAIMS, "parts")
+        claim_name, *part_names = names
+        file.require_known(part_names, PARTS, "part")
+        file.require(part_names == [name for name in PARTS if name in part_names], "parts")
+        part_types = [resolve_name(PARTS[name]) for name in part_names]
+
+        counted = not header.sampled and all(part.counts_rows for part in part_types)
+        curves = Curves.read(file.section("curves"), counted)
+        file.require(curves.rows.any(), "curves")
+        claim = _CLAIMS[claim_name].read(file, curves.groups)
+        file.require(claim.reader.width == 1 or "signals" in part_names, "reader")
+        parts = tuple(part.read(claim.reader, file) for part in part_types)
+        return cls(header, claim, curves, parts=parts)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from surefloor.certificate import Assumption, Fit, Settings
-from surefloor.certificate.fitting import Traits
+from surefloor.certificate.assumption import Traits
 from surefloor.data.batches import Batches
 from surefloor.data.labels import Label
 from surefloor.data.rows import LabelledRows
@@ -34,9 +34,7 @@ class Monotone(Assumption):
 
     positive: Label | None = None
 
-    _traits: ClassVar[Traits] = Traits(
-        takes_groups=True, takes_rates=True, streams=True, on_score=True
-    )
+    _traits: ClassVar[Traits] = Traits(takes_rates=True, streams=True, on_score=True)
 
     def _fit(self, rows: Batches[LabelledRows], settings: Settings) -> Fit:
         return fit_curves(read_risk(rows, settings, self.positive), settings)

@@ -1,17 +1,16 @@
 """What a ranking, a gate or a kind of evidence adds to floors on a score."""
 
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
-from surefloor.certificate import Assessment, Contents, Explanation, Guarantee, Input, Query
+from surefloor.certificate import Assessment, Clause, Contents, Explanation, Input, Query
 from surefloor.certificate.assessment import Reasons
+from surefloor.certificate.fit import WeakSegment
 from surefloor.data.arrays import Bools, Floats
 from surefloor.data.labels import Labels
+from surefloor.scores.evidence.curves import Curves
 from surefloor.scores.intake.extractor import ScoreExtractor
 from surefloor.scores.intake.rows import ScoredRows
 from surefloor.scores.view import StepView
-
-if TYPE_CHECKING:
-    from surefloor.scores.fitted import CurveFit
 
 
 class Ranked(NamedTuple):
@@ -28,12 +27,19 @@ class Axis(NamedTuple):
 
     name: str
     sign: int  # turns a stored score into the user's
+    banded: bool = False  # whether the floors are for its bands, and not for each value
+
+    @property
+    def given(self) -> str:
+        if self.banded:
+            return f"the row's band of {self.name} alone (not the signals behind it)"
+        return self.name
 
 
 class Part:
-    """One optional stage of a `CurveFit`. Every method leaves things as they are by default."""
+    """What one stage learned, as new rows meet it. By default, every method changes nothing."""
 
-    name: ClassVar[str]  # in files, and in `saving.PARTS`
+    name: ClassVar[str]  # in files, and in `fitted.PARTS`
     # Whether each step rests on its own group's rows, with a test at the fit's target.
     counts_rows: ClassVar[bool] = True
 
@@ -62,10 +68,11 @@ class Part:
     def axis(self, reader: ScoreExtractor, axis: Axis) -> Axis:
         return axis
 
-    def promise(self, guarantee: Guarantee) -> Guarantee:
-        return guarantee
+    def clauses(self) -> tuple[Clause, ...]:
+        """What it adds to the promise."""
+        return ()
 
-    def explain(self, fit: "CurveFit", row: Assessment, so_far: Explanation) -> Explanation:
+    def explain(self, curves: Curves, row: Assessment, so_far: Explanation) -> Explanation:
         return so_far
 
     def cause(self, query: Query, row: Assessment) -> str:
@@ -75,8 +82,20 @@ class Part:
     def view(self, reader: ScoreExtractor, view: StepView) -> StepView:
         return view
 
-    def facts(self, fit: "CurveFit") -> dict[str, Any]:
+    def facts(self, reader: ScoreExtractor, curves: Curves) -> dict[str, Any]:
         return {}
+
+    def remarks(self, reader: ScoreExtractor, view: StepView) -> tuple[str, ...]:
+        """See `Fit.remarks`."""
+        return ()
+
+    def segments(self, view: StepView) -> tuple[WeakSegment, ...] | None:
+        """See `Fit.segments`."""
+        return None
+
+    def privacy(self) -> str | None:
+        """See `Fit.privacy`."""
+        return None
 
     def caveats(self, reader: ScoreExtractor) -> tuple[str, ...]:
         """What whoever loads it must be told."""

@@ -11,9 +11,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from surefloor.certificate import Assumption, Fit, Settings, TargetLike, fit_of
-from surefloor.certificate.fitting import Combine, Seed, Shape, traits_of
+from surefloor.certificate import Assumption, Fit, Settings, TargetLike, as_certificate, fit_of
+from surefloor.certificate.assumption import traits_of
+from surefloor.certificate.options import Option, entry_point
 from surefloor.certificate.sampling import Rates
+from surefloor.certificate.settings import Combine, Seed, Shape
 from surefloor.data.arrays import (
     Bools,
     Floats,
@@ -24,7 +26,7 @@ from surefloor.data.grouping import as_groups
 from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Column, complete_labels
 from surefloor.data.splitting import overlap_notes
-from surefloor.errors import InputError, refusing, warn
+from surefloor.errors import InputError, warn
 from surefloor.scores.intake.extractor import check_labels
 from surefloor.scores.intake.outputs import from_one_hot
 from surefloor.scores.segments.context import as_context
@@ -86,10 +88,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     # Lets `set_fit_request` name it, although `fit` only hands it to the model.
     __metadata_request__fit: ClassVar = {"sample_weight": False}
 
-    @refusing(
-        reverse="the wrapper uses its model's confidence; for other scores use certify_scores",
-        meaning="the wrapper compares predictions with y; use certify_scores instead",
-    )
+    @entry_point(Option.WRAPPER)
     def __init__(
         self,
         estimator: BaseEstimator,
@@ -121,7 +120,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.model_id = model_id
         self.random_state = random_state
 
-    @refusing(unit="scikit-learn calls units groups; pass them as groups=")
+    @entry_point(Option.WRAPPER)
     def fit(
         self,
         X: Rows,
@@ -226,7 +225,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         notes = tuple(note for note in notes if note not in fit.header.notes)
         warn(*notes)
         fit = fit.with_header(notes=notes + fit.header.notes)
-        self.certificate_ = fit.certificate()
+        self.certificate_ = as_certificate(fit)
         self.classes_ = self.estimator_.classes_
         for name in ("n_features_in_", "feature_names_in_"):
             self.__dict__.pop(name, None)

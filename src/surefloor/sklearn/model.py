@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from surefloor.certificate import Assumption, Fit, Settings
-from surefloor.certificate.fitting import fit_under, traits_of
+from surefloor.certificate import Assumption, Clause, Fit, Settings, Topic
+from surefloor.certificate.assumption import fit_under, traits_of
 from surefloor.data.arrays import Bools, Features, as_features
 from surefloor.data.batches import in_memory
 from surefloor.data.hashing import Hashes
@@ -66,11 +66,12 @@ class TrainedModel:
         fit = fit_under(self.assumption, in_memory(replace(rows, units=held.units)), settings)
         if self.embed is None or not on_features(self.assumption):
             return fit
-        assumed = (
-            f"{fit.header.guarantee.assumption}, where the features are the output of embed, and "
-            "the label depends on X only through them"
+        embedded = Clause(
+            Topic.SCOPE,
+            "where the features are the output of embed, and the label depends on X only through "
+            "them",
         )
-        return fit.with_header(guarantee=replace(fit.header.guarantee, assumption=assumed))
+        return fit.with_header(guarantee=fit.header.guarantee.adding(embedded))
 
     def query(self, X: Rows, usable: Bools, measures: bool) -> dict[str, Any]:
         """The certificate's arguments. `measures` says that it takes features for distances."""

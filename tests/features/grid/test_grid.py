@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import surefloor as sf
-from surefloor.certificate import Settings
-from surefloor.certificate.fitting import fit_under
+from surefloor.certificate import Settings, as_certificate
+from surefloor.certificate.assumption import fit_under
 from surefloor.data.batches import in_memory
 from surefloor.data.rows import LabelledRows
 from surefloor.features.grid import fit as grid
@@ -105,7 +105,7 @@ def test_batching_and_order_change_nothing(rng):
     parts = [
         LabelledRows.checked(X[rows], y[rows]) for rows in np.split(np.argsort(y), [0, 9, 9, 7000])
     ]
-    batched = fit_under(sf.Grid(3, 0.1), in_memory(*parts), Settings()).certificate()
+    batched = as_certificate(fit_under(sf.Grid(3, 0.1), in_memory(*parts), Settings()))
     assert np.array_equal(
         batched.class_floors(X), sf.certify(X, y, sf.Grid(3, 0.1)).class_floors(X)
     )

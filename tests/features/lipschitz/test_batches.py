@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import surefloor as sf
-from surefloor.certificate import Settings
-from surefloor.certificate.fitting import fit_under
+from surefloor.certificate import Settings, as_certificate
+from surefloor.certificate.assumption import fit_under
 from surefloor.data.batches import Stream, in_memory, merge
 from surefloor.data.rows import LabelledRows
 from surefloor.features.lipschitz import fit as certificate
@@ -60,7 +60,7 @@ def test_any_batching_gives_the_same_floors(cuts, shift, share_shifted, decimals
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sample, "MAX_POINTS", room)
         whole = sf.certify(X, y, sf.Lipschitz(3))
-        batched = fit_under(sf.Lipschitz(3), batches, Settings()).certificate()
+        batched = as_certificate(fit_under(sf.Lipschitz(3), batches, Settings()))
     assert batches.folds == 2
     assert whole.floor(X).mean() > 0.4
     np.testing.assert_allclose(batched.class_floors(X), whole.class_floors(X), rtol=0, atol=1e-9)
@@ -148,7 +148,7 @@ def test_memory_does_not_grow_with_the_stream(monkeypatch):
         rows = Stream(lambda: (LabelledRows.checked(*wave().sample(5000, i)) for i in batches))
         tracemalloc.start()
         try:
-            fit_under(WAVE, rows, Settings(n_jobs=1)).certificate()
+            as_certificate(fit_under(WAVE, rows, Settings(n_jobs=1)))
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
@@ -166,9 +166,9 @@ def test_rows_that_change_between_the_passes_are_refused(X, y):
     first = LabelledRows.checked(np.zeros(8), [0] * 8)
     passes = [LabelledRows.checked(X, y), first, first]  # a look for units comes before both
     with pytest.raises(sf.InputError, match="changed between the two passes"):
-        fit_under(WAVE, Stream(lambda: [passes.pop()]), Settings()).certificate()
+        as_certificate(fit_under(WAVE, Stream(lambda: [passes.pop()]), Settings()))
 
 
 def test_only_empty_batches_are_an_error():
     with pytest.raises(sf.InputError, match="no labelled rows"):
-        fit_under(WAVE, in_memory(NOTHING, NOTHING), Settings()).certificate()
+        as_certificate(fit_under(WAVE, in_memory(NOTHING, NOTHING), Settings()))

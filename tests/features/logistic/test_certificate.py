@@ -12,7 +12,7 @@ from scipy.special import expit
 import surefloor as sf
 from surefloor.bounds.likelihood.exact import Exact
 from surefloor.bounds.likelihood.region import fit_region
-from surefloor.certificate import fit_of
+from surefloor.certificate import as_certificate, fit_of
 from surefloor.features.logistic import assumption
 from tests.bounds.likelihood import samples
 
@@ -67,7 +67,7 @@ def test_scoring_a_saved_certificate_needs_no_scikit_learn(tmp_path):
 def test_a_file_whose_set_of_weights_is_empty_is_refused(tmp_path):
     fit = fit_of(sf.certify(X[:500], Y[:500], sf.Logistic()))
     region = replace(fit.region, shape=replace(fit.region.shape, limit=1.0))
-    replace(fit, region=region).certificate().save(tmp_path / "empty.sfc")
+    as_certificate(replace(fit, region=region)).save(tmp_path / "empty.sfc")
     with pytest.raises(sf.InputError, match="limit"):
         sf.load(tmp_path / "empty.sfc")
 
@@ -124,7 +124,6 @@ def test_cases_and_a_sample_of_controls_fit_score_and_audit(run, rng):
     fit = "fit fit.csv --label outcome --features debt --logistic --target 0.9 -o loans.sfc"
     assert "10% of 'repaid'" in " ".join(run(f"{fit} --sampled repaid=0.1").out.split())
     cert, debt = sf.load("loans.sfc"), np.linspace(-1, 3, 9)
-    assert cert._fit.version == 3  # an older release would ignore the rates
     gap = expit(np.outer(3 * debt - 4, [1, -1])) - cert.class_floors(debt)
     assert 0 < gap.min() < gap.max() < 0.2
     assert cert.explain([4 / 3]).estimate == pytest.approx(0.5, abs=0.06)

@@ -12,7 +12,7 @@ from scipy import stats
 
 import surefloor as sf
 from benchmarks.baselines import all_pairs_band
-from surefloor.certificate import Settings
+from surefloor.certificate import Settings, as_certificate
 from surefloor.data import bulk
 from surefloor.data.batches import Stream, in_memory
 from surefloor.scores.evidence import bins
@@ -119,7 +119,7 @@ def test_neither_row_order_nor_batching_changes_a_byte(tmp_path_factory, seed, c
         patch.setattr(bins, "MIN_BINS_A_GROUP", 4)
         patch.setattr(bulk, "ENOUGH_CELLS", int(rng.choice([0, 0, 400, 10**6])))
         whole = saved(sf.certify_scores(score, correct, by=by), path)
-        assert saved(fit_batches(in_memory(*batches)).certificate(), path) == whole
+        assert saved(as_certificate(fit_batches(in_memory(*batches))), path) == whole
 
 
 def test_a_pooled_bin_counts_only_from_its_far_edge(monkeypatch):
@@ -136,7 +136,7 @@ def test_rows_that_change_between_passes_are_refused():
     passes = iter([[0.1, 0.2], [0.1, 0.2], [0.1, 0.3]])  # a look at the first batch, then two
     stream = Stream(lambda: [ScoreExtractor().scored(False, next(passes), [1, 1])])
     with warnings.catch_warnings(), pytest.raises(sf.InputError, match="changed between"):
-        fit_batches(stream).certificate()
+        as_certificate(fit_batches(stream))
 
 
 def test_the_all_pairs_baseline_reproduces_published_values():

@@ -171,7 +171,7 @@ def test_the_reference_is_bounded_and_keeps_every_class(monkeypatch, rng):
         target=None,
     )
     assert np.diff(cert._fit.parts[0].reference.known.starts).tolist() == [249, 249, 4]
-    assert "holds 502 training rows" in cert._fit.facts()["privacy"]
+    assert "holds 502 training rows" in cert._fit.privacy
 
 
 def test_certifying_on_the_training_rows_warns(problem, rng):

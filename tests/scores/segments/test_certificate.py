@@ -56,7 +56,6 @@ def test_it_sets_the_segment_aside_and_says_so(cert):
     assert decided["floor"].to_numpy()[FAX].max() == 0
     assert (decided["decision"] == "accept").mean() > 0.3
     assert text in str(cert.explain(0.99, context={"source": " FAX"}))
-    assert fit_of(cert).version == 3
     assert sf.audit(cert, NEW["score"], correct=NEW["ok"], context=NEW).verdict == "passed"
     assert text in sf.report(cert, NEW["score"], correct=NEW["ok"], context=NEW).html.replace(
         "&#x27;", "'"
@@ -153,7 +152,7 @@ def test_refusals(options, message, monkeypatch):
 
 
 def test_only_a_score_takes_context():
-    with pytest.raises(sf.InputError, match="Logistic takes no context="):
+    with pytest.raises(sf.InputError, match="on features does not work with context="):
         sf.certify(OLD["score"], OLD["ok"], sf.Logistic(), context=OLD["age"])
 
 

@@ -21,6 +21,7 @@ from surefloor.data.hashing import Hashes
 from surefloor.data.labels import spelling
 from surefloor.data.text import printable
 from surefloor.errors import InputError
+from surefloor.stored.monitors import old_identity
 
 FORMAT = "surefloor monitor"
 VERSION = 2  # every file of version 1 is also one of version 2
@@ -108,7 +109,7 @@ class State(Struct, frozen=True, forbid_unknown_fields=True):
 
     def require_same(self, policy: Policy, alpha: float | None = None) -> None:
         """Refuse to go on with another certificate, target or alpha."""
-        if self.certificate != _identity(policy):
+        if self.certificate not in (_identity(policy), old_identity(policy.fit, _groups(policy))):
             raise InputError(
                 "this monitor watches another certificate; use that one, or start a new monitor "
                 "for this one in a new file"
@@ -197,8 +198,11 @@ def _identity(policy: Policy) -> str:
     """Tells certificates apart, and outlasts an update and a change of their file format."""
     if campaign := policy.view(CampaignView):
         return campaign.identity
-    fit, by, promise = policy.fit, policy.fit.input("by"), policy.fit.header.guarantee
-    groups = [spelling(group) for group in by.known] if by else []
-    words = [fit.kind, promise.event, promise.given, promise.assumption]
-    facts = [*words, fit.header.digest, float(promise.delta), promise.rows, groups]
+    header = policy.fit.header
+    facts = [header.guarantee.contents(), header.digest, _groups(policy)]
     return sha256(json.dumps(facts).encode()).hexdigest()
+
+
+def _groups(policy: Policy) -> list[str]:
+    by = policy.fit.input("by")
+    return [spelling(group) for group in by.known] if by else []

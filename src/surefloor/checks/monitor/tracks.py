@@ -10,7 +10,7 @@ from itertools import chain, compress
 import numpy as np
 
 from surefloor.bounds.changepoint import FACTORS, likeliest_start, log_wealth, staked
-from surefloor.certificate.guarantee import mean_floor_text
+from surefloor.certificate.promise import mean_floor_text
 from surefloor.checks.monitor.state import OPTIONAL_KINDS, RETURNING, Count, Kind, State
 from surefloor.checks.sets import ALL, SLICE
 from surefloor.data.arrays import Bools, Floats, Ints

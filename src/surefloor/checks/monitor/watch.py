@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefloor.certificate.guarantee import floor_text, mean_floor_text, percent
+from surefloor.certificate.promise import floor_text, mean_floor_text, percent
 from surefloor.checks.monitor.state import RETURNING, Count, Entry, State
 from surefloor.checks.monitor.tracks import Alarm, Tracks, where
 from surefloor.checks.sets import ALL, SLICE

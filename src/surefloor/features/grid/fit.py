@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefloor import certificate
-from surefloor.certificate.fitting import Settings, Traits
-from surefloor.certificate.guarantee import Guarantee, floor_text
+from surefloor.certificate.assumption import Traits
+from surefloor.certificate.promise import Guarantee, floor_text
+from surefloor.certificate.settings import Settings
 from surefloor.certificate.views import MapView
 from surefloor.data.arrays import Features, Floats, Ints, Numbers, as_number, as_positive
 from surefloor.data.batches import Batches
@@ -83,7 +84,13 @@ class Grid(certificate.Assumption):
             f"probabilities change by at most {self.lipschitz:.15g} for each unit of distance"
         )
         delta, schema = settings.delta, certificate.Schema.of(census, classes)
-        guarantee = Guarantee("a label is the true one", "the features", words, delta, census.rows)
+        guarantee = Guarantee.of(
+            event="a label is the true one",
+            inputs=["the features"],
+            assumption=words,
+            delta=delta,
+            rows=census.rows,
+        )
         header = certificate.Header(guarantee, settings.targets, census.digest)
         fitted = GridFit(header, schema, float(self.lipschitz), side, cells)
         if fitted.floors.any():
@@ -177,7 +184,6 @@ class GridCertificate(certificate.LabelCertificate):
 @dataclass(frozen=True, eq=False, repr=False)
 class GridFit(certificate.FeatureFit):
     kind: ClassVar[str] = "grid"
-    public_class = GridCertificate
     lipschitz: float
     cell_side: float
     occupied: _Occupied
@@ -250,3 +256,6 @@ class GridFit(certificate.FeatureFit):
         file.require(np.array_equal(_Occupied.summed(cells, counts).cells, cells), "cells")
         file.require(header.guarantee.delta > 0, "delta")
         return cls(header, schema, file.number("lipschitz", 0), side, _Occupied(cells, counts))
+
+
+certificate.as_certificate.register(GridFit, GridCertificate)

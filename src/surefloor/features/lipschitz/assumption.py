@@ -11,8 +11,8 @@ import numpy as np
 
 from surefloor.bounds.binomial import MAX_ALPHA
 from surefloor.certificate import Assumption, Header, Schema, Settings
-from surefloor.certificate.fitting import Traits
-from surefloor.certificate.guarantee import Guarantee, percent
+from surefloor.certificate.assumption import Traits
+from surefloor.certificate.promise import Guarantee, percent
 from surefloor.data.arrays import Features, as_number
 from surefloor.data.batches import Batches
 from surefloor.data.rows import LabelledRows
@@ -95,7 +95,13 @@ class Lipschitz(Assumption):
             raise AssumptionRefuted(message, smallest_constant=smallest)
 
         words, delta = self._in_words(metric.constant, schema), settings.delta
-        guarantee = Guarantee("a label is the true one", "the features", words, delta, census.rows)
+        guarantee = Guarantee.of(
+            event="a label is the true one",
+            inputs=["the features"],
+            assumption=words,
+            delta=delta,
+            rows=census.rows,
+        )
         header = Header(guarantee, settings.targets, census.digest)
         kept, active = prune(cones, scale, metric.slope, n_jobs)
         fitted = LipschitzFit(header, schema, smallest, metric, scale, kept, active, n_jobs)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from surefloor import certificate
-from surefloor.certificate.guarantee import floor_text
+from surefloor.certificate.promise import floor_text
 from surefloor.certificate.public import checked
 from surefloor.certificate.targets import TargetLike, Targets
 from surefloor.certificate.views import MapView, SensitivityView
@@ -84,7 +84,6 @@ class LipschitzCertificate(certificate.LabelCertificate):
 @dataclass(frozen=True, eq=False, repr=False)
 class LipschitzFit(certificate.FeatureFit):
     kind: ClassVar[str] = "lipschitz"
-    public_class = LipschitzCertificate
     smallest_constant: float
     metric: Metric
     scale: Scale
@@ -226,3 +225,6 @@ class LipschitzFit(certificate.FeatureFit):
             cones,
             part.ints("active", len(cones), high=1).astype(bool),
         )
+
+
+certificate.as_certificate.register(LipschitzFit, LipschitzCertificate)

@@ -9,8 +9,8 @@ from surefloor.bounds.binomial import lower
 from surefloor.bounds.likelihood.exact import Exact
 from surefloor.bounds.likelihood.region import fit_region
 from surefloor.certificate import Assumption, Guarantee, Header, Schema, Settings
-from surefloor.certificate.fitting import Traits
-from surefloor.certificate.guarantee import floor_text
+from surefloor.certificate.assumption import Traits
+from surefloor.certificate.promise import floor_text
 from surefloor.data.arrays import Bools, Features, Floats
 from surefloor.data.batches import Batches
 from surefloor.data.labels import Label, Sides, as_label
@@ -82,12 +82,12 @@ class Logistic(Assumption):
                 "the log-odds bend (splines, products) and certify on fresh rows, or certify a "
                 "model's scores instead, which assumes far less"
             ) from None
-        guarantee = Guarantee(
-            "a label is the true one",
-            "the features",
-            f"{sides.assumption}, and {linear}",
-            settings.delta,
-            census.rows,
+        guarantee = Guarantee.of(
+            event="a label is the true one",
+            inputs=["the features"],
+            assumption=f"{sides.assumption}, and {linear}",
+            delta=settings.delta,
+            rows=census.rows,
         )
         header = Header(guarantee, settings.targets, census.digest, sampled=settings.sampled)
         fit = LogisticFit(header, Schema.of(census, sides.classes), sides, region)

@@ -13,7 +13,8 @@ from surefloor.bounds.likelihood.loss import loss
 from surefloor.bounds.likelihood.region import Region, floor_of
 from surefloor.bounds.odds import tilt_down
 from surefloor.certificate import Contents, Explanation, FeatureFit, Header, Schema
-from surefloor.certificate.guarantee import floor_text
+from surefloor.certificate.fit import HOLDS_LABELLED_ROWS
+from surefloor.certificate.promise import floor_text
 from surefloor.certificate.views import MapView
 from surefloor.data.arrays import Features, Floats
 from surefloor.data.labels import Label, Sides
@@ -37,10 +38,6 @@ class LogisticFit(FeatureFit):
     region: Region
     # From few rows: the highest floor of the negative and of the positive label, among kept rows.
     caps: Floats | None = None
-
-    @property
-    def version(self) -> int:
-        return 3 if self.caps is not None or self.header.sampled else super().version
 
     @property
     def all_labels(self) -> tuple[Label, ...]:
@@ -91,6 +88,15 @@ class LogisticFit(FeatureFit):
             landmarks = basis.centre + np.outer([-4, 4], basis.scale)
         return replace(super().map_view(), landmarks=np.nan_to_num(landmarks))
 
+    @property
+    def rows_a_second(self) -> int | None:
+        shape = self.region.shape
+        return shape.speed if isinstance(shape, Exact) else None
+
+    @property
+    def privacy(self) -> str | None:
+        return HOLDS_LABELLED_ROWS if isinstance(self.region.shape, Exact) else None
+
     def facts(self) -> dict[str, Any]:
         shape = self.region.shape
         held = len(shape.rows) if isinstance(shape, Exact) else None
@@ -99,7 +105,7 @@ class LogisticFit(FeatureFit):
             "bound": "exact" if held else "ellipsoid",
             "holds_training_rows": bool(held),
             "training_rows_held": held,
-            "rough_rows_scored_a_second": shape.speed if isinstance(shape, Exact) else None,
+            "rough_rows_scored_a_second": self.rows_a_second,
         }
 
     def contents(self) -> dict[str, Any]:
@@ -134,7 +140,7 @@ class LogisticFit(FeatureFit):
             if file.has("exact")
             else _read_ellipsoid(file.section("ellipsoid"), basis.rank)
         )
-        caps = file.floats("caps", 2, low=0, high=1) if file.has("caps", since=3) else None
+        caps = file.floats("caps", 2, low=0, high=1) if file.has("caps") else None
         return cls(header, schema, sides, Region(basis, shape, best), caps)
 
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from surefloor.certificate import Assumption, Guarantee, Header, Schema, Settings
-from surefloor.certificate.fitting import Traits
+from surefloor.certificate.assumption import Traits
 from surefloor.data import arrays
 from surefloor.data.arrays import Features, Numbers
 from surefloor.data.batches import Batches
@@ -68,7 +68,13 @@ class Margin(Assumption):
             "labels have no noise, and any two points with different labels, among the labelled, "
             f"unlabelled and new rows, are at least {ruler.margin:.15g} apart"
         )
-        guarantee = Guarantee("a label is the true one", "the features", words, 0, census.rows)
+        guarantee = Guarantee.of(
+            event="a label is the true one",
+            inputs=["the features"],
+            assumption=words,
+            delta=0,
+            rows=census.rows,
+        )
         header = Header(guarantee, settings.targets, census.digest, notes)
         return MarginFit(header, Schema.of(census, classes), ruler, known)
 

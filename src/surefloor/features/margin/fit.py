@@ -8,7 +8,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from surefloor import certificate
-from surefloor.certificate.guarantee import floor_text
+from surefloor.certificate.fit import HOLDS_LABELLED_ROWS
+from surefloor.certificate.promise import floor_text
 from surefloor.certificate.views import MapView
 from surefloor.data.arrays import EPSILON, Features, Floats, Ints
 from surefloor.errors import counted
@@ -42,7 +43,6 @@ class MarginFit(certificate.FeatureFit):
     """Floor 1 for a label that reaches a point through steps shorter than the margin, else 0."""
 
     kind: ClassVar[str] = "margin"
-    public_class = MarginCertificate
     ruler: Ruler
     known: Reached
 
@@ -95,6 +95,10 @@ class MarginFit(certificate.FeatureFit):
     def map_view(self) -> MapView:
         return replace(super().map_view(), landmarks=self.known.points)
 
+    @property
+    def privacy(self) -> str:
+        return HOLDS_LABELLED_ROWS
+
     def facts(self) -> dict[str, Any]:
         labelled = int((self.known.steps == 0).sum())
         return super().facts() | {
@@ -130,3 +134,6 @@ class MarginFit(certificate.FeatureFit):
             file.ints("steps", len(points), high=len(points)),
         )
         return cls(header, schema, ruler, known)
+
+
+certificate.as_certificate.register(MarginFit, MarginCertificate)

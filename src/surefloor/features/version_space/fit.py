@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 from surefloor.certificate import Contents, Explanation, FeatureFit, Header, Schema
-from surefloor.certificate.guarantee import floor_text
+from surefloor.certificate.fit import HOLDS_LABELLED_ROWS
+from surefloor.certificate.promise import floor_text
 from surefloor.certificate.views import MapView
 from surefloor.data.arrays import Features, Floats
 from surefloor.data.labels import Sides
@@ -82,6 +83,10 @@ class RealizableFit(FeatureFit):
     def map_view(self) -> MapView:
         points = self.space.sample.points if isinstance(self.space, TwoLabelSpace) else None
         return replace(super().map_view(), landmarks=points)
+
+    @property
+    def privacy(self) -> str | None:
+        return HOLDS_LABELLED_ROWS if self.space.holds_rows else None
 
     def facts(self) -> dict[str, Any]:
         return super().facts() | self.space.facts()

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from surefloor.certificate import Assumption, Guarantee, Header, Schema, Settings
-from surefloor.certificate.fitting import Traits
+from surefloor.certificate.assumption import Traits
 from surefloor.data.arrays import Floats, as_number
 from surefloor.data.batches import Batches
 from surefloor.data.labels import Label, Sides, as_label
@@ -101,7 +101,13 @@ class Realizable(Assumption):
                 rows=conflict.rows,
             ) from None
         given = "the features as float64 numbers"
-        guarantee = Guarantee("a label is the true one", given, assumption, 0, census.rows)
+        guarantee = Guarantee.of(
+            event="a label is the true one",
+            inputs=[given],
+            assumption=assumption,
+            delta=0,
+            rows=census.rows,
+        )
         header = Header(guarantee, settings.targets, census.digest)
         return RealizableFit(header, Schema.of(census, classes), space)
 

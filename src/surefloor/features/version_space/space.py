@@ -36,6 +36,10 @@ class VersionSpace(ABC):
         It is None where the class can say that one exists, but not which.
         """
 
+    @property
+    def holds_rows(self) -> bool:
+        return False
+
     @abstractmethod
     def facts(self) -> dict[str, Any]:
         """What `show` prints about the space."""
@@ -102,6 +106,10 @@ class TwoLabelSpace(VersionSpace):
         points = np.vstack([self.sample.points, point])
         positive = np.append(self.sample.positive, label != self.sides.positive)
         return self._fitting(points, positive, np.append(self.sample.rows, -1))
+
+    @property
+    def holds_rows(self) -> bool:
+        return True
 
     def facts(self) -> dict[str, Any]:
         return {

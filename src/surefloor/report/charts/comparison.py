@@ -5,9 +5,8 @@ from itertools import cycle
 import polars as pl
 from matplotlib.axes import Axes
 
-from surefloor.data.text import printable
+from surefloor.data.text import amount, printable
 from surefloor.report.charts import style
-from surefloor.scores.models.result import amount
 
 
 def draw(table: pl.DataFrame, ax: Axes | None) -> Axes:

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from surefloor.certificate.guarantee import percent
+from surefloor.certificate.promise import percent
 from surefloor.data.text import sentence
 from surefloor.report.charts import style
 from surefloor.report.charts.style import BLUE, GREY, INK, ORANGE, PALE, TARGET_LINE, TINT

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from surefloor.certificate import Policy
-from surefloor.certificate.guarantee import percent
+from surefloor.certificate.promise import percent
 from surefloor.certificate.views import SensitivityView
 from surefloor.checks.sets import RANGES
 from surefloor.data.text import share_text

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from surefloor.certificate.guarantee import percent
+from surefloor.certificate.promise import percent
 from surefloor.data.arrays import Floats
 from surefloor.data.text import printable
 

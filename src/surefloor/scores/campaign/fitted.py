@@ -10,7 +10,14 @@ from zlib import crc32
 
 import numpy as np
 
-from surefloor.certificate import Certificate, Contents, Header, Query, Reason, Targets
+from surefloor.certificate import (
+    Contents,
+    Header,
+    Query,
+    Reason,
+    Targets,
+    as_certificate,
+)
 from surefloor.certificate.campaign import CampaignView
 from surefloor.certificate.views import HistoryView
 from surefloor.data.arrays import Floats, Ints, require_rows
@@ -32,7 +39,6 @@ from surefloor.scores.campaign.learning import (
 )
 from surefloor.scores.campaign.ledger import EMPTY, HIT, Ledger, Receipt
 from surefloor.scores.campaign.picking import Request, Shortlist
-from surefloor.scores.campaign.public import SequentialCertificate, SequentialLabelCertificate
 from surefloor.scores.campaign.returns import describe, entries
 from surefloor.scores.campaign.saving import campaign_contents, read_campaign
 from surefloor.scores.campaign.slips import check_spelling
@@ -60,13 +66,6 @@ class SequentialFit(LearningFit):
     new_classes: tuple[Label, ...] = ()
     refuted: "Refuted | None" = None
     drawn: Drawn | None = None  # where rows have units
-
-    @property
-    def version(self) -> int:
-        return 3 if self.all_labels or self.drawn or self.refuted else super().version
-
-    def certificate(self) -> Certificate:
-        return (SequentialLabelCertificate if self.all_labels else SequentialCertificate)(self)
 
     def place(
         self, query: Query, ids: Hashes, unit: Any = None, from_table: bool = False
@@ -253,7 +252,7 @@ class SequentialFit(LearningFit):
 
     def _require_standing(self) -> None:
         if self.refutation:
-            raise AssumptionRefuted(self.refutation, certificate=self.certificate())
+            raise AssumptionRefuted(self.refutation, certificate=as_certificate(self))
 
     def undone(self) -> "SequentialFit":
         if self.refuted is None:
@@ -358,8 +357,6 @@ class SequentialFit(LearningFit):
         file.require(labels[-1] == len(ledger.labelled.ids), "label_history")
         shares = file.floats("share_history", len(labels), low=0, high=1)
         fit = cls(header, claim, curves, campaign, ledger, file.integer("seed"), labels, shares)
-        if "labelling" not in file.names():  # release 0.2 did not write it
-            return fit
         own = file.section("labelling")
         refuted = Refuted.read(own.section("refuted")) if own.has("refuted") else None
         own.require(refuted is None or not len(curves.up.floor), "refuted")

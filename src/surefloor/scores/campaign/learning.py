@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from surefloor.certificate import Fit, Query
-from surefloor.certificate.decisions import row_number
 from surefloor.data.arrays import Floats, Ints
 from surefloor.data.batches import Batches
 from surefloor.data.hashing import Hashes
 from surefloor.data.labels import Label, Labels
-from surefloor.errors import InputError
+from surefloor.errors import InputError, row_number
 from surefloor.scores.fitted import CurveFit
 
 

@@ -1,29 +1,27 @@
 """The certificate that `start` returns, as users see it."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
 
-from surefloor.certificate import Certificate, LabelCertificate
+from surefloor.certificate import Certificate, LabelCertificate, as_certificate
 from surefloor.data.arrays import Floats, Ints, Numbers, as_count
 from surefloor.data.batches import in_memory
 from surefloor.data.hashing import Hashes
 from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Column, Label, as_labels
 from surefloor.errors import AssumptionRefuted, InputError, warn
+from surefloor.scores.campaign.fitted import SequentialFit
 from surefloor.scores.campaign.learning import Candidates, Returned
 from surefloor.scores.campaign.ledger import Ledger
 from surefloor.scores.intake.outcomes import read_outcome
-
-if TYPE_CHECKING:
-    from surefloor.scores.campaign.fitted import SequentialFit
 
 
 class SequentialCertificate(Certificate):
     """A certificate that chooses rows to label, and stays valid however often it is updated."""
 
-    _fit: "SequentialFit"
+    _fit: SequentialFit
 
     def pick(
         self, pool: Numbers, *, n: int | None = None, ids: Column | None = None,
@@ -125,8 +123,8 @@ class SequentialCertificate(Certificate):
         updated, change = fit.learn([Returned(rows, y, correct)], confirmed)
         warn(*change.warnings)
         if updated.refutation:
-            raise AssumptionRefuted(updated.refutation, certificate=updated.certificate())
-        return cast("SequentialCertificate", updated.certificate())
+            raise AssumptionRefuted(updated.refutation, certificate=as_certificate(updated))
+        return cast("SequentialCertificate", as_certificate(updated))
 
 
 class SequentialLabelCertificate(SequentialCertificate, LabelCertificate):
@@ -144,3 +142,8 @@ def _require_same_ids(labelled: Ledger, score: Floats, ids: Hashes, given: bool)
             "would be picked again and again. Give `pick` and `update` the same ids=; without any, "
             "`pick` uses positions"
         )
+
+
+@as_certificate.register
+def _as_certificate(fit: SequentialFit) -> Certificate:
+    return SequentialLabelCertificate(fit) if fit.all_labels else SequentialCertificate(fit)

@@ -81,7 +81,7 @@ def _read_ledger(file: Contents, bins: int) -> Ledger:
     file.require((ids[1:] > ids[:-1]).all(), "ids")
     places = file.ints("bin", len(ids), low=-1, high=bins - 1)
     score = np.full(len(ids), np.nan)
-    if "scored" in file.names():
+    if file.flag("scored"):
         score = file.ints("score", len(ids), low=-(2**63), high=2**63 - 1).view(np.float64)
     # Older releases also entered rows in no bin, which could then never be corrected.
     return take(Ledger(ids, places, file.ints("outcome", len(ids), high=EMPTY), score), places >= 0)

@@ -6,8 +6,8 @@ from zlib import crc32
 import numpy as np
 
 from surefloor.certificate import Header, Settings
-from surefloor.certificate.guarantee import percent
 from surefloor.certificate.profile import Profile
+from surefloor.certificate.promise import percent
 from surefloor.data.arrays import as_count
 from surefloor.data.rows import joined
 from surefloor.errors import warn
@@ -20,11 +20,10 @@ from surefloor.scores.campaign.saving import MAX_BUDGET
 from surefloor.scores.campaign.slips import pool_classes
 from surefloor.scores.campaign.units import Drawn
 from surefloor.scores.evidence.advice import fewest_rows
-from surefloor.scores.evidence.bins import Bins
+from surefloor.scores.evidence.bins import Bins, Sample
 from surefloor.scores.evidence.curves import Curves
 from surefloor.scores.groups.claim import Claim
 from surefloor.scores.intake.rows import ScoredRows
-from surefloor.scores.sample import Sample
 
 
 def begin(sample: Sample, claim: Claim, settings: Settings, budget: int | None) -> SequentialFit:
@@ -43,7 +42,7 @@ def begin(sample: Sample, claim: Claim, settings: Settings, budget: int | None) 
     guarantee = claim.guarantee(groups, axis, claim.assumption(groups, axis), settings.delta, 0)
     drawn = Drawn.of(sample.rows, groups) if settings.sampled.per_unit else None
     header = Header(guarantee, settings.targets, 0, () if drawn else pool_copy_notes(counts.bins))
-    header = header.under(settings)
+    header = settings.stated_in(header)
     warn(*header.notes, *_doubts(campaign))
     history = np.zeros(1, np.int64), np.zeros(1)
     fit = SequentialFit(header, claim, curves, campaign, Ledger.blank(), settings.seed, *history)

@@ -7,23 +7,21 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from surefloor.certificate import Assessment, Explanation, Settings
-from surefloor.certificate.guarantee import floor_text
+from surefloor.certificate import Assessment, Explanation
 from surefloor.certificate.profile import Profile
+from surefloor.certificate.promise import floor_text
 from surefloor.data.arrays import Floats, Ints
 from surefloor.data.grouping import Combination, column_values
 from surefloor.data.labels import Label, Labels, distinct
 from surefloor.data.rows import MAX_CELLS_IN_MEMORY, joined
 from surefloor.errors import AssumptionRefuted, InputError, counted
+from surefloor.scores.draft import Draft
 from surefloor.scores.evidence.curves import Curves
 from surefloor.scores.evidence.steps import Steps
-from surefloor.scores.evidence.windows import Proven
-from surefloor.scores.fitted import CurveFit
-from surefloor.scores.groups.claim import Claim, Levels
+from surefloor.scores.groups.claim import Levels
 from surefloor.scores.groups.groups import Groups
 from surefloor.scores.intake.extractor import ScoreExtractor
-from surefloor.scores.parts import Axis, Part
-from surefloor.scores.sample import Sample
+from surefloor.scores.parts import Part
 from surefloor.scores.view import StepView
 
 # Each combination is solved by itself, and each value is a weight in every solution.
@@ -46,9 +44,10 @@ class Additive(Part):
     name: ClassVar[str] = "additive"
     counts_rows: ClassVar[bool] = False
 
-    def explain(self, fit: CurveFit, row: Assessment, so_far: Explanation) -> AdditiveExplanation:
+    def explain(self, curves: Curves, row: Assessment, so_far: Explanation) -> AdditiveExplanation:
         assert row.group is not None
-        floor, group, curves = so_far.floor, int(row.group[0]), fit.curves
+        floor = so_far.floor
+        group = int(row.group[0])
         rows, own = int(curves.rows.sum()), int(curves.rows[group])
         text = (
             f"Floor {floor_text(floor)}: the lowest value at this score among the additive models "
@@ -65,27 +64,31 @@ class Additive(Part):
         sides = tuple(replace(side, windows=None) for side in view.sides)
         return replace(view, sides=sides, about_groups=about, about_target="")
 
-    def facts(self, fit: CurveFit) -> dict[str, Any]:
-        unlabelled = int(np.count_nonzero(fit.curves.rows == 0))
+    def facts(self, reader: ScoreExtractor, curves: Curves) -> dict[str, Any]:
+        unlabelled = int(np.count_nonzero(curves.rows == 0))
         return {"combine": "additive", "groups_with_no_labelled_row": unlabelled}
 
 
-def by_additive_model(sample: Sample, claim: Claim, axis: Axis, settings: Settings) -> Proven:
+def by_additive_model(draft: Draft) -> Draft:
     """Fit one model to all the rows, in memory, and store its floors as steps.
 
     One confidence region gives both directions, so they need not share delta.
     """
     from surefloor.scores.evidence.additive_model import fit_table
 
-    labelled = sample.rows
-    score, hit = labelled.score, labelled.hit
+    claim = draft.claim
+    settings = draft.settings
+    labelled = draft.sample.rows
+    score = labelled.score
+    hit = labelled.hit
     classes = labelled.predictions if labelled.per_class else None
     groups, codes, sizes = _all_combinations(labelled.by, classes, len(score))
     targets = claim.targets(groups, settings.targets)
     assumption = (
         f"the log-odds of {claim.hit} are the sum of one effect for each value of "
         f"{_columns_in_words(groups)} and one curve of the score's rank, which is straight between "
-        f"the labelled scores' quartiles, apart from a bend near the ends, and {claim.trend(axis)}"
+        f"the labelled scores' quartiles, apart from a bend near the ends, and "
+        f"{claim.trend(draft.axis)}"
     )
     group = groups.find(len(score), labelled.by, classes)
     try:
@@ -107,7 +110,8 @@ def by_additive_model(sample: Sample, claim: Claim, axis: Axis, settings: Settin
         _steps(-table.edges[::-1], table.wrong[cells, ::-1], -score, group),
         Profile.of(float(score.min()), score, np.ones(len(score), np.int64), hit.astype(np.int64)),
     )
-    return Proven(curves, assumption, _shortfall(curves, targets, sum(sizes)), (Additive(),))
+    draft = replace(draft, proven=curves, assumption=assumption)
+    return draft.with_part(Additive()).with_notes(*_shortfall(curves, targets, sum(sizes)))
 
 
 def _all_combinations(

@@ -8,7 +8,7 @@ import numpy as np
 
 from surefloor.bounds.martingale import SequentialTest
 from surefloor.bounds.odds import tilt
-from surefloor.certificate.guarantee import floor_text, percent
+from surefloor.certificate.promise import floor_text, percent
 from surefloor.certificate.sampling import KeepRates
 from surefloor.data.arrays import Ints
 from surefloor.errors import counted

@@ -1,16 +1,16 @@
 """Plan, tally and merge: from scored rows to counts in label-free bins."""
 
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
 from surefloor.data.arrays import Bools, Floats, Ints
-from surefloor.data.batches import Batches, merge, merge_dicts
+from surefloor.data.batches import Batches, in_memory, merge, merge_dicts
 from surefloor.data.bulk import fold_in_bulk
 from surefloor.data.hashing import Hashes, digest, hash_rows
 from surefloor.data.labels import MAX_GROUPS, require_few
-from surefloor.data.rows import require_some
+from surefloor.data.rows import gather, require_some
 from surefloor.errors import InputError
 from surefloor.scores.groups.groups import Groups, Key
 from surefloor.scores.intake.rows import ScoredRows
@@ -170,3 +170,23 @@ def tally(rows: Batches[ScoredRows], seed: int) -> Tally:
     if len(counts.bins) < len(groups) or not all(bins.rows.all() for bins in counts.bins.values()):
         _changed()
     return Tally(groups, [counts.bins[group] for group in range(len(groups))], counts.digest)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows that can be read again. Counting them takes two passes, and is done once."""
+
+    batches: Batches[ScoredRows]
+    seed: int
+
+    @cached_property
+    def counts(self) -> Tally:
+        return tally(self.batches, self.seed)
+
+    @cached_property
+    def rows(self) -> ScoredRows:
+        """All of them, in memory."""
+        return gather(self.batches)
+
+    def of(self, rows: ScoredRows) -> "Sample":
+        return Sample(in_memory(rows), self.seed)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from surefloor.certificate import Assessment, Contents, Explanation
-from surefloor.certificate.guarantee import floor_text
 from surefloor.certificate.profile import Profile
+from surefloor.certificate.promise import floor_text
 from surefloor.certificate.sampling import KeepRates
 from surefloor.data.arrays import Ints
 from surefloor.data.labels import Label
@@ -122,6 +122,6 @@ class Curves:
         )
         file.require((hits <= rows).all(), "hits")
         up, down = (Steps.read(file.section(name), len(groups), counted) for name in ("up", "down"))
-        peaked = file.has("falling", since=2)
+        peaked = file.has("falling")
         falling = Steps.read(file.section("falling"), len(groups), counted) if peaked else None
         return cls(groups, rows, hits, up, down, Profile.read(file.section("profile")), falling)

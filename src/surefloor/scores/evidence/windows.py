@@ -1,38 +1,26 @@
 """From each group's counts to its steps. Proofs: docs/proofs/band.md and target-test.md."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from surefloor.certificate import Settings
 from surefloor.certificate.sampling import KeepRates
 from surefloor.errors import AssumptionRefuted, InputError
+from surefloor.scores.draft import Draft
 from surefloor.scores.evidence.advice import shortfall
-from surefloor.scores.evidence.bins import Tally, tally
+from surefloor.scores.evidence.bins import Sample, Tally, tally
 from surefloor.scores.evidence.curves import Curves
 from surefloor.scores.groups.claim import Claim
 from surefloor.scores.guard import diagnosis
 from surefloor.scores.intake.rows import ScoredRows
-from surefloor.scores.parts import Axis, Part
-from surefloor.scores.sample import Sample
 
 
-@dataclass(frozen=True)
-class Proven:
-    """What the labels prove, and under which assumption."""
-
-    curves: Curves
-    assumption: str
-    notes: tuple[str, ...] = ()
-    parts: tuple[Part, ...] = ()
-
-
-def by_windows(
-    sample: Sample, claim: Claim, axis: Axis, settings: Settings, proven: Curves | None = None
-) -> Proven:
+def by_windows(draft: Draft, proven: Curves | None = None) -> Draft:
     """Each group's floors from windows of its own rows. Raises `AssumptionRefuted`.
 
     Given curves that are `proven` in another way, these rows only judge the assumption.
     """
+    sample, claim, axis, settings = draft.sample, draft.claim, draft.axis, draft.settings
     counts, unimodal = sample.counts, settings.unimodal
     groups, delta = counts.groups, settings.delta / claim.directions
     curves, keeping = certified(counts, claim, settings)
@@ -56,7 +44,8 @@ def by_windows(
     if not (unimodal or claim.all_labels):
         notes += diagnosis.top_notes(curves, counts, keeping, peak)
     notes += diagnosis.tie_notes(counts, settings.unit_keyword)
-    return Proven(curves, claim.assumption(groups, axis, unimodal), notes)
+    assumption = claim.assumption(groups, axis, unimodal)
+    return replace(draft, proven=curves, assumption=assumption).with_notes(*notes)
 
 
 def certified(counts: Tally, claim: Claim, settings: Settings) -> tuple[Curves, list[KeepRates]]:

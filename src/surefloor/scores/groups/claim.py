@@ -5,7 +5,6 @@ from typing import Any, ClassVar, Self
 
 from surefloor.certificate import (
     Assessment,
-    Certificate,
     Contents,
     Explanation,
     Guarantee,
@@ -19,7 +18,6 @@ from surefloor.certificate.assessment import Reasons
 from surefloor.certificate.sampling import KeepRates, Sampling
 from surefloor.data.arrays import Bools, Features, Floats, Ints
 from surefloor.data.labels import Label, Labels
-from surefloor.errors import in_words
 from surefloor.scores.evidence.bins import Bins
 from surefloor.scores.evidence.curves import Curves
 from surefloor.scores.groups.groups import Groups
@@ -37,7 +35,6 @@ class Claim(ABC):
     event: ClassVar[str]  # what a floor is the probability of
     score_name: ClassVar[str]
     directions: ClassVar[int]  # in which rows are accepted; they share delta
-    public_class: ClassVar[type[Certificate]]
     reader: ScoreExtractor
 
     # At the fit.
@@ -70,7 +67,9 @@ class Claim(ABC):
     def trend(axis: Axis, unimodal: bool = False) -> str:
         if unimodal:
             return f"has one peak along {axis.name}: it never falls and then rises again"
-        return f"does not fall as {axis.name} {'rises' if axis.sign > 0 else 'falls'}"
+        moves = "rises" if axis.sign > 0 else "falls"
+        steps = " from band to band" if axis.banded else ""
+        return f"does not fall as {axis.name} {moves}{steps}"
 
     def assumption(self, groups: Groups, axis: Axis, unimodal: bool = False) -> str:
         """What floors from each group's own rows assume."""
@@ -81,8 +80,10 @@ class Claim(ABC):
     def guarantee(
         self, groups: Groups, axis: Axis, assumption: str, delta: float, rows: int
     ) -> Guarantee:
-        given = in_words([axis.name, *groups.conditions()])
-        return Guarantee(self.event, given, assumption, delta, rows)
+        inputs = [axis.given, *groups.conditions()]
+        return Guarantee.of(
+            event=self.event, inputs=inputs, assumption=assumption, delta=delta, rows=rows
+        )
 
     # For new rows.
 

@@ -187,7 +187,7 @@ class Groups:
     @classmethod
     def read(cls, file: Contents) -> "Groups":
         by, classes = file.labels("by"), file.labels("classes")
-        if file.has("columns", since=2):
+        if file.has("columns"):
             by = _read_combinations(file.section("columns"))
         pairs = file.ints("pairs", None, high=max(len(by), 1) * max(len(classes), 1) - 1)
         file.require(len(pairs) and (np.diff(pairs) > 0).all(), "pairs")

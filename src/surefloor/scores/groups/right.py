@@ -7,7 +7,6 @@ import numpy as np
 
 from surefloor.certificate import (
     Assessment,
-    Certificate,
     Contents,
     Explanation,
     Header,
@@ -41,7 +40,6 @@ class RightPrediction(Claim):
     event: ClassVar[str] = "the prediction is right"
     score_name: ClassVar[str] = "score"
     directions: ClassVar[int] = 1
-    public_class: ClassVar[type[Certificate]] = Certificate
     reader: ScoreExtractor
 
     @property

@@ -7,13 +7,11 @@ import numpy as np
 
 from surefloor.certificate import (
     Assessment,
-    Certificate,
     Contents,
     Explanation,
     Guarantee,
     Header,
     Input,
-    LabelCertificate,
     Query,
     Reason,
     Schema,
@@ -45,7 +43,6 @@ class TwoLabels(Claim):
     event: ClassVar[str] = "a label is the true one"
     score_name: ClassVar[str] = "risk score"
     directions: ClassVar[int] = 2
-    public_class: ClassVar[type[Certificate]] = LabelCertificate
     schema: Schema
     sides: Sides
     reader: ScoreExtractor = ScoreExtractor()  # noqa: RUF009

@@ -7,12 +7,13 @@ from functools import partial
 import numpy as np
 
 from surefloor.bounds.binomial import lower
-from surefloor.certificate.guarantee import percent
+from surefloor.certificate.promise import percent
 from surefloor.data.arrays import Bools, Floats
 from surefloor.data.batches import Batches
 from surefloor.data.bulk import fold_in_bulk
 from surefloor.data.labels import Label
 from surefloor.errors import abridged
+from surefloor.scores.draft import Draft
 from surefloor.scores.fitted import CurveFit
 from surefloor.scores.intake.rows import ScoredRows
 from surefloor.scores.segments.context import with_prediction
@@ -100,3 +101,8 @@ class _ByClass:
 
     def merge(self, other: "_ByClass") -> "_ByClass":
         return _ByClass(self.accepted + other.accepted, self.wrong + other.wrong)
+
+
+def guarded(draft: Draft) -> Draft:
+    fit = draft.fit()
+    return draft.with_notes(*class_notes(fit, draft.sample.batches), *unit_notes(fit, draft.units))

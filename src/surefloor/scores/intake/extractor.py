@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from surefloor.certificate import Contents, Input
-from surefloor.certificate.decisions import row_number
 from surefloor.data.arrays import (
     Bools,
     Floats,
@@ -20,7 +19,7 @@ from surefloor.data.arrays import (
 from surefloor.data.grouping import as_groups
 from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Index, Label, Labels, as_labels, complete_labels, distinct
-from surefloor.errors import InputError, listing, warn
+from surefloor.errors import InputError, listing, row_number, warn
 from surefloor.scores.intake.outputs import Outputs
 from surefloor.scores.intake.rows import ScoredRows
 
@@ -131,7 +130,7 @@ class ScoreExtractor:
     def restore(cls, file: Contents) -> "ScoreExtractor":
         outputs = Outputs.restore(file.section("outputs")) if file.has("outputs") else None
         reader = cls(outputs, file.flag("reverse"), file.flag("own_predictions"))
-        if not file.has("scores", since=2):
+        if not file.has("scores"):
             return reader
         file.require(outputs is None, "scores")
         width = file.section("scores").integer("width", 2, 2**16)

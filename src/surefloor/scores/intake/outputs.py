@@ -145,7 +145,7 @@ class Outputs:
         kind, classes = file.text("kind"), file.labels("classes")
         file.require(kind in KINDS, "kind")
         file.require(len(classes) > 1, "classes")
-        sigmoid = file.has("sigmoid", since=2) and file.flag("sigmoid")
+        sigmoid = file.flag("sigmoid")
         file.require(len(classes) == 2 or not sigmoid, "sigmoid")
         return cls(kind, classes, file.column_names(1 if sigmoid else len(classes)), sigmoid)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from surefloor.certificate.options import Option
 from surefloor.data.arrays import Bools, Features, Floats, Ints
 from surefloor.data.hashing import Hashes
 from surefloor.data.labels import Labels
@@ -30,6 +31,17 @@ class ScoredRows:
     def group_columns(self) -> list[Labels]:
         columns = self.by, self.predictions if self.per_class else None
         return [column for column in columns if column is not None]
+
+    def options(self) -> set[Option]:
+        """Those that show in the rows themselves."""
+        columns = {
+            Option.BY: self.by,
+            Option.FEATURES: self.features,
+            Option.SEVERAL_SCORES: self.scores,
+            Option.UNIT: self.units,
+            Option.CONTEXT: self.context or None,
+        }
+        return {option for option, column in columns.items() if column is not None}
 
     def groups(self) -> list[tuple[Key, Ints | slice]]:
         classes = self.predictions if self.per_class else None

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from surefloor.certificate.guarantee import CASCADE, PASSED_ON, percent
+from surefloor.certificate import Clause, Topic
+from surefloor.certificate.promise import percent
 from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.hashing import Hashes, digest
 from surefloor.data.rows import take
@@ -28,9 +29,11 @@ def in_turn(models: Sequence[ModelRows]) -> list[Outcome]:
     first = models[0]
     target = _target(models)
     drawn, groups = _drawn(models), _count_groups(first.rows)
-    once = (
-        f"{CASCADE} ({', then '.join(repr(model.name) for model in models)}), which the "
-        "confidence level covers as a whole"
+    order = ", then ".join(repr(model.name) for model in models)
+    once = Clause(
+        Topic.CASCADE,
+        f"the labelled rows were used for only one cascade ({order}), which the confidence level "
+        "covers as a whole",
     )
     reach, outcomes = np.ones(len(drawn), dtype=bool), list[Outcome]()
     for place, model in enumerate(models):
@@ -38,17 +41,18 @@ def in_turn(models: Sequence[ModelRows]) -> list[Outcome]:
             outcomes.append(Outcome(model.name, None, 0.0))
             continue
         rows, every = take(model.rows, reach & drawn), take(model.rows, reach)
-        given, assumed = tuple[str, ...](), once
+        clauses = [once]
         if earlier := [repr(one.name) for one in outcomes if one.fit]:
-            given = (
+            passed = (
                 f"{in_words(earlier)} passed the row on with the reason 'low floor', at the target "
-                f"{percent(target)}{PASSED_ON}",
+                f"{percent(target)} (it holds only for rows that the earlier stages passed on)"
             )
-            assumed = f"this is so among the rows that were passed on; and that {once}"
+            clauses.append(Clause(Topic.PASSED_ON, passed))
+            clauses.append(Clause(Topic.SCOPE, "among the rows that were passed on"))
         # Labels decide which stages are refuted and which groups get here, so neither frees delta.
         share = _count_groups(rows) / groups / len(models) / (GRID + 1) ** place
         try:
-            fit = model.certified(rows, share, assumed, given)
+            fit = model.certified(rows, share, *clauses)
         except AssumptionRefuted as error:
             outcomes.append(Outcome(model.name, None, 0.0, refuted=str(error)))
             continue

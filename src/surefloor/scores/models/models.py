@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from surefloor.certificate import Fit, Policy, Query, Reason, Settings
-from surefloor.certificate.guarantee import ONLY_USE
+from surefloor.certificate import Clause, Fit, Policy, Query, Reason, Settings, Topic
 from surefloor.data.arrays import Bools
 from surefloor.data.batches import in_memory
 from surefloor.errors import AssumptionRefuted, InputError, counted
@@ -26,19 +25,14 @@ class ModelRows:
     settings: Settings  # whose delta is that of all the models together
     columns: tuple[tuple[str, tuple[str, ...]], ...]
 
-    def certified(
-        self, rows: ScoredRows, share: float, assumed: str, given: tuple[str, ...] = ()
-    ) -> CurveFit:
+    def certified(self, rows: ScoredRows, share: float, *clauses: Clause) -> CurveFit:
         """Floors from these rows, with a share of delta. Raises `AssumptionRefuted`."""
-        own = self.settings
-        settings = replace(
-            own, delta=own.delta * share, given=own.given + given, assumed=(*own.assumed, assumed),
-            model_id=self.name,
-        )  # fmt: skip
+        delta = self.settings.delta
+        settings = replace(self.settings.knowing(*clauses), delta=delta * share, model_id=self.name)
         with naming(self.name):
             fit = fit_curves(Intake(self.claim, in_memory(rows)), settings, quiet=True)
         # The fit that is picked afterwards holds at the whole delta, and not at its share.
-        guarantee = replace(fit.header.guarantee, delta=own.delta)
+        guarantee = replace(fit.header.guarantee, delta=delta)
         return fit.with_header(guarantee=guarantee, columns=self.columns)
 
     def decided(self, fit: Fit) -> tuple[Bools, Bools]:
@@ -62,9 +56,10 @@ class Outcome:
 
 def each_alone(models: Sequence[ModelRows]) -> list[Outcome]:
     """All hold at once, so any may be chosen afterwards."""
-    assumed = (
-        f"{ONLY_USE} comparison of {counted(len(models), 'model')}, "
-        "which the confidence level covers as a whole"
+    assumed = Clause(
+        Topic.COMPARISON,
+        f"the labelled rows were used for only one comparison of {counted(len(models), 'model')}, "
+        "which the confidence level covers as a whole",
     )
     outcomes = []
     for model in models:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from surefloor.certificate import Settings, TargetLike
-from surefloor.certificate.fitting import Seed
+from surefloor.certificate.settings import Seed
 from surefloor.data.arrays import Numbers
 from surefloor.data.batches import in_memory
 from surefloor.data.labels import Column

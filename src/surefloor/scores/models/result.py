@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
-from surefloor.certificate import Certificate
-from surefloor.certificate.guarantee import percent
+from surefloor.certificate import Certificate, as_certificate
+from surefloor.certificate.promise import percent
 from surefloor.data.display import Block, Displayed, TextTable, as_text
+from surefloor.data.text import amount
 from surefloor.errors import AssumptionRefuted, InputError, counted, listing, warn
 from surefloor.scores.models.chain import in_turn
 from surefloor.scores.models.models import ModelRows, Outcome, each_alone
@@ -115,7 +116,7 @@ def judge(models: Sequence[ModelRows], chained: bool, costs: Costs) -> Compariso
     warn(*(f"model {name!r} has no certificate: {why}" for name, why in refuted.items()))
     warn(*(f"model {o.name!r}: {_advice(n)}" for o in used if o.fit for n in o.fit.header.notes))
     return Comparison(
-        {one.name: one.fit.certificate() for one in outcomes if one.fit}, pl.DataFrame(columns),
+        {one.name: as_certificate(one.fit) for one in outcomes if one.fit}, pl.DataFrame(columns),
         best.name if best else None, accepted, cost, refuted, _idle(models, stages, costs),
         tuple(summary),
     )  # fmt: skip
@@ -161,10 +162,6 @@ def _loss(stages: Sequence[Outcome], costs: Costs) -> float:
 def _achieves(stages: Sequence[Outcome], costs: Costs) -> str:
     words = f"accepts {sum(one.accepted for one in stages):.1%} of the rows"
     return f"{words}, and a row costs {amount(_loss(stages, costs))}" if costs else words
-
-
-def amount(cost: float) -> str:
-    return f"{cost:,.0f}" if cost >= 1000 else f"{cost:.4g}"
 
 
 def _cell(column: str, value: Any) -> str:

@@ -10,6 +10,7 @@ from surefloor.data.hashing import Hashes, hash_rows
 from surefloor.data.rows import LabelledRows, take
 from surefloor.data.splitting import RANKING, overlap_notes, split_units
 from surefloor.errors import InputError, listing
+from surefloor.scores.draft import Draft
 from surefloor.scores.intake.extractor import ScoreExtractor
 from surefloor.scores.intake.rows import ScoredRows
 from surefloor.scores.ranking.model import Ranking
@@ -24,6 +25,14 @@ _RIDGE, _FIRST_SCORE_RIDGE, _OTHER_SCORE_RIDGE = 2.0, 15.0, 60.0
 # Without a gate to set, fewer rows than this all go to certifying the first score.
 _FEWEST_ROWS_FOR_SCORES = 500
 _FEW_VALUES, _NEARLY_ALL = 30, 0.9  # a score is refused if so few values cover this share of rows
+
+
+def ranked(draft: Draft) -> Draft:
+    """The ranking stage: the evidence then counts only the rows that did not teach it."""
+    signals, held, notes = learn_signals(
+        draft.sample.rows, draft.claim.reader, draft.settings.seed, draft.training
+    )
+    return draft.with_rows(held).with_part(signals).with_notes(*notes)
 
 
 def learn_signals(

@@ -7,12 +7,13 @@ import numpy as np
 
 from surefloor.certificate import (
     Assessment,
+    Clause,
     Contents,
     Explanation,
-    Guarantee,
     Input,
     Query,
     Reason,
+    Topic,
     prediction_input,
 )
 from surefloor.certificate.assessment import Reasons
@@ -21,7 +22,7 @@ from surefloor.data.arrays import Floats, finite_rows, require_rows
 from surefloor.data.labels import Labels
 from surefloor.data.rows import take
 from surefloor.errors import counted, in_words
-from surefloor.scores.fitted import CurveFit
+from surefloor.scores.evidence.curves import Curves
 from surefloor.scores.intake.extractor import ScoreExtractor
 from surefloor.scores.intake.rows import ScoredRows
 from surefloor.scores.parts import Axis, Part, Ranked
@@ -111,21 +112,18 @@ class Signals(Part):
 
     def axis(self, reader: ScoreExtractor, axis: Axis) -> Axis:
         if self.ranking is not None:  # it rises with accuracy, whichever way the score runs
-            return Axis("the learned ranking", 1)
+            return Axis("the learned ranking", 1, banded=True)
         return axis if reader.width == 1 else Axis("the first score", axis.sign)
 
-    def promise(self, guarantee: Guarantee) -> Guarantee:
-        given, assumption = guarantee.given, guarantee.assumption
-        if self.ranking is not None:
-            band = "the row's band of the learned ranking alone (not the signals behind it)"
-            given = given.replace("the learned ranking", band, 1)
-            assumption = assumption.replace("ranking rises", "ranking rises from band to band", 1)
-        if self.farthest is not None:
-            given += " and that the row passed the outlier gate"
-            assumption += ", among rows that pass the outlier gate"
-        return replace(guarantee, given=given, assumption=assumption)
+    def clauses(self) -> tuple[Clause, ...]:
+        if self.farthest is None:
+            return ()
+        return (
+            Clause(Topic.GATE, "the row passed the outlier gate"),
+            Clause(Topic.SCOPE, "among rows that pass the outlier gate"),
+        )
 
-    def explain(self, fit: CurveFit, row: Assessment, so_far: Explanation) -> Explanation:
+    def explain(self, curves: Curves, row: Assessment, so_far: Explanation) -> Explanation:
         if self.ranking is None or not so_far.floor:
             return so_far
         return replace(so_far, text=f"{so_far.text} These scores are those of the learned ranking.")
@@ -161,8 +159,8 @@ class Signals(Part):
             return (_FEW_VALUES.format(in_words(coarse)),)
         return (_OUTDATED,) if self.reference and self.least_distance is None else ()
 
-    def facts(self, fit: CurveFit) -> dict[str, Any]:
-        names = self.names(fit.reader)
+    def facts(self, reader: ScoreExtractor, curves: Curves) -> dict[str, Any]:
+        names = self.names(reader)
         facts: dict[str, Any] = {"last_accepted_score": None}
         facts["ranking"] = f"learned from {in_words(names)}"
         if self.ranking is None:
@@ -177,9 +175,20 @@ class Signals(Part):
             "outlier_gate": f"none (it needs {FEWEST_ROWS} labelled rows)"
             if self.farthest is None
             else f"over {self.farthest:.4g} standard deviations from every training row kept",
-            "privacy": f"this certificate holds {counted(len(points), 'training row')}; protect it "
-            "as you protect that data",
         }
+
+    def remarks(self, reader: ScoreExtractor, view: StepView) -> tuple[str, ...]:
+        if not isinstance(self.ranking, Ranking):
+            return ()
+        weights = zip(self.names(reader), self.ranking.weights.round(3), strict=True)
+        named = ", ".join(f"{name} {weight:g}" for name, weight in weights)
+        return (f"Weights in the ranking: {named}.",)
+
+    def privacy(self) -> str | None:
+        if self.reference is None:
+            return None
+        held = counted(len(self.reference.known.points), "training row")
+        return f"this certificate holds {held}; protect it as you protect that data"
 
     def contents(self) -> dict[str, Any]:
         return {
@@ -195,7 +204,7 @@ class Signals(Part):
     def read(cls, reader: ScoreExtractor, file: Contents) -> Self:
         reference = Reference.read(file.section("reference")) if file.has("reference") else None
         file.require(reference or reader.width > 1, "reference")
-        clipped = file.has("least_distance", since=2)
+        clipped = file.has("least_distance")
         ranking: Ranking | LogRanking | None = None
         if file.has("ranking") and reference and not clipped:
             file.require(reader.width == 1, "ranking")

@@ -5,22 +5,19 @@ from dataclasses import replace
 import numpy as np
 
 from surefloor.bounds.odds import tilt_up
-from surefloor.certificate import Settings
 from surefloor.certificate.sampling import KeepRates
 from surefloor.data.arrays import Bools, Floats
 from surefloor.data.batches import in_memory
 from surefloor.data.rows import joined, take
 from surefloor.errors import InputError
+from surefloor.scores.draft import Draft
 from surefloor.scores.evidence.bins import tally
 from surefloor.scores.evidence.steps import TARGET_SHARE, Steps
-from surefloor.scores.evidence.windows import Proven, by_windows, certified
-from surefloor.scores.groups.claim import Claim
+from surefloor.scores.evidence.windows import by_windows, certified
 from surefloor.scores.groups.groups import split
 from surefloor.scores.intake.rows import ScoredRows
-from surefloor.scores.parts import Axis
-from surefloor.scores.sample import Sample
 from surefloor.scores.segments.conditions import Aside, in_any
-from surefloor.scores.segments.context import Kind, with_prediction
+from surefloor.scores.segments.context import Kind, require_searchable, with_prediction
 from surefloor.scores.segments.descent import Descent, descend
 from surefloor.scores.segments.gate import WeakSegments, named_columns
 from surefloor.scores.segments.screening import screen
@@ -28,9 +25,11 @@ from surefloor.scores.segments.screening import screen
 MAX_GROUPS = 200  # each is searched by itself
 
 
-def outside_segments(sample: Sample, claim: Claim, axis: Axis, settings: Settings) -> Proven:
+def outside_segments(draft: Draft) -> Draft:
     """Each group's weak segments, and floors for its other rows. Raises `AssumptionRefuted`."""
+    sample, claim, settings = draft.sample, draft.claim, draft.settings
     rows, groups = sample.rows, sample.counts.groups
+    require_searchable([column.name for column in rows.context], len(rows.hit))
     if len(groups) > MAX_GROUPS:
         raise InputError(
             f"context= (--context) takes at most {MAX_GROUPS} groups, and there are "
@@ -76,14 +75,13 @@ def outside_segments(sample: Sample, claim: Claim, axis: Axis, settings: Setting
 
     curves = replace(plain, up=joined(steps[1]), down=joined(steps[-1]))
     for free in outside.values():
-        judged = by_windows(sample.of(take(rows, free)), claim, axis, settings, curves)
-        notes += judged.notes
+        draft = by_windows(draft.with_rows(take(rows, free)), curves)
     seen = {column.name: column.kinds for column in context}
     kinds = {name: tuple(map(Kind, np.unique(seen[name]))) for name in named_columns(found)}
     label = claim.view(curves, settings.targets).sides[0].label
     positive = None if label is None else claim.all_labels.index(label)
     gate = WeakSegments(tuple(found), kinds, positive, len(groups) > 1)
-    return Proven(curves, judged.assumption, tuple(dict.fromkeys(notes)), (gate,))
+    return replace(draft, sample=sample).with_part(gate).with_notes(*notes)
 
 
 def _band(

@@ -7,18 +7,20 @@ import numpy as np
 
 from surefloor.certificate import (
     Assessment,
+    Clause,
     Contents,
     Explanation,
-    Guarantee,
     Input,
     Query,
     Reason,
+    Topic,
     prediction_input,
 )
 from surefloor.certificate.assessment import Reasons
+from surefloor.certificate.fit import WeakSegment
 from surefloor.data.arrays import Bools, Floats
+from surefloor.scores.evidence.curves import Curves
 from surefloor.scores.evidence.steps import Steps
-from surefloor.scores.fitted import CurveFit
 from surefloor.scores.groups.groups import Groups
 from surefloor.scores.intake.extractor import ScoreExtractor
 from surefloor.scores.parts import Part
@@ -72,18 +74,17 @@ class WeakSegments(Part):
             return context, prediction_input(required=True)
         return (context,)
 
-    def promise(self, guarantee: Guarantee) -> Guarantee:
+    def clauses(self) -> tuple[Clause, ...]:
         if not self.found:
-            return guarantee
+            return ()
         # A segment applies only to the group and the label for which it was found.
         own = ["group"] * self.grouped + ["label"] * (self.positive is not None)
         outside = "in no weak segment" + (f" of its own {' and '.join(own)}" if own else "")
         first, *rest = dict.fromkeys(str(aside.segment) for aside in self.found)
         named = f"{first}; and {len(rest):,} more" if rest else first
-        return replace(
-            guarantee,
-            given=f"{guarantee.given} and that the row is {outside}{'' if own else f' ({named})'}",
-            assumption=f"{guarantee.assumption}, for a row {outside}",
+        return (
+            Clause(Topic.GATE, f"the row is {outside}{'' if own else f' ({named})'}"),
+            Clause(Topic.SCOPE, f"for a row {outside}"),
         )
 
     def cause(self, query: Query, row: Assessment) -> str:
@@ -95,7 +96,7 @@ class WeakSegments(Part):
             if self._inside(aside, context, row)[0]
         )
 
-    def explain(self, fit: CurveFit, row: Assessment, so_far: Explanation) -> Explanation:
+    def explain(self, curves: Curves, row: Assessment, so_far: Explanation) -> Explanation:
         if not (self.found and so_far.floor):
             return so_far
         return replace(so_far, text=f"{so_far.text} Rows in weak segments are not counted.")
@@ -112,18 +113,14 @@ class WeakSegments(Part):
         observed = None if self.found else view.observed  # it counts the segments' rows too
         return replace(view, sides=sides, context=self.kinds, observed=observed)
 
-    def facts(self, fit: CurveFit) -> dict[str, Any]:
-        each = [
-            {
-                "segment": f"{aside.segment}{fit.curves.groups.where(aside.group)}"
-                + ("" if side.label is None else f", for the label {side.label!r}"),
-                "rows": aside.rows,
-                "right": aside.hits / aside.rows,
-            }
-            for side in fit.step_view(fit.header.targets).sides
-            for aside in side.aside
-        ]
-        return {"weak_segments": each}
+    def segments(self, view: StepView) -> tuple[WeakSegment, ...]:
+        listed = []
+        for side in view.sides:
+            label = "" if side.label is None else f", for the label {side.label!r}"
+            for aside in side.aside:
+                words = f"{aside.segment}{view.curves.groups.where(aside.group)}{label}"
+                listed.append(WeakSegment(words, aside.rows, aside.hits / aside.rows))
+        return tuple(listed)
 
     def contents(self) -> dict[str, Any]:
         found = {

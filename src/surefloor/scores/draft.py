@@ -1,0 +1,93 @@
+"""A fit under way: what each stage takes, and hands on to the next."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from surefloor.certificate import Header, Settings
+from surefloor.certificate.options import Option, require_combinable
+from surefloor.data.batches import Batches
+from surefloor.data.rows import LabelledRows
+from surefloor.scores.evidence.bins import Sample
+from surefloor.scores.evidence.curves import Curves
+from surefloor.scores.fitted import ScoreFit, axis_of
+from surefloor.scores.groups.claim import Claim
+from surefloor.scores.intake.arguments import Intake
+from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.parts import Axis, Part
+
+# The others need only counts, so their rows are streamed.
+_IN_MEMORY = {Option.UNIT, Option.SEVERAL_SCORES, Option.FEATURES, Option.COMBINE, Option.CONTEXT}
+
+
+@dataclass(frozen=True)
+class Draft:
+    claim: Claim
+    settings: Settings
+    options: frozenset[Option]  # they pick each stage's variant
+    source: Batches[ScoredRows]  # the rows as they were read, which still know their places
+    sample: Sample  # the rows that the evidence may count
+    digest: int  # of all the rows that were given
+    training: Batches[LabelledRows] | None = None  # the model's own rows, for distance signals
+    parts: tuple[Part, ...] = ()  # what the stages have learned, in the order in which it applies
+    notes: tuple[str, ...] = ()
+    # Set by the sample.
+    units: ScoredRows | None = None  # every row, where only one of each unit counts
+    # Set by the evidence.
+    proven: Curves | None = None
+    assumption: str = ""
+
+    @classmethod
+    def of(
+        cls, intake: Intake, settings: Settings, training: Batches[LabelledRows] | None = None
+    ) -> Self:
+        options = settings.options | intake.rows.first(ScoredRows.options)
+        if intake.claim.all_labels:
+            options.add(Option.RISK)
+        if training is not None:
+            options.add(Option.REFERENCE)
+        require_combinable(options)
+        sample = Sample(intake.rows, settings.seed)
+        if options & _IN_MEMORY:
+            sample = sample.of(sample.rows)
+        return cls(
+            claim=intake.claim,
+            settings=settings.for_units(Option.UNIT in options),
+            options=frozenset(options),
+            source=intake.rows,
+            sample=sample,
+            digest=sample.counts.digest if intake.digest is None else intake.digest,
+            training=training,
+        )
+
+    @property
+    def axis(self) -> Axis:
+        return axis_of(self.claim, self.parts)
+
+    @property
+    def curves(self) -> Curves:
+        assert self.proven is not None, "only the stages after the evidence have curves"
+        return self.proven
+
+    def with_rows(self, rows: ScoredRows) -> Self:
+        return replace(self, sample=self.sample.of(rows))
+
+    def with_part(self, part: Part) -> Self:
+        return replace(self, parts=(*self.parts, part))
+
+    def with_notes(self, *notes: str) -> Self:
+        return replace(self, notes=tuple(dict.fromkeys(self.notes + notes)))
+
+    def fit(self) -> ScoreFit:
+        """The certificate as it stands, with its promise."""
+        settings = self.settings
+        groups = self.curves.groups
+        guarantee = self.claim.guarantee(
+            groups, self.axis, self.assumption, settings.delta, self.sample.counts.rows
+        )
+        for part in self.parts:
+            guarantee = guarantee.adding(*part.clauses())
+        notes = self.notes + self.claim.notes(groups, settings)
+        header = Header(guarantee, settings.targets, self.digest, notes)
+        by_group = not settings.additive and bool(groups.conditions())
+        header = settings.stated_in(header, by_group)
+        return ScoreFit(header, self.claim, self.curves, parts=self.parts)
