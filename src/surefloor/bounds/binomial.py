@@ -21,7 +21,8 @@ def lower(successes: ArrayLike, trials: ArrayLike, alpha: ArrayLike) -> Floats:
     s, k, level = np.broadcast_arrays(
         np.asarray(successes, dtype=np.float64), np.maximum(trials, 1), np.minimum(alpha, MAX_ALPHA)
     )
-    wins, rest = np.maximum(s, 1), np.maximum(k - s + 1, 1)
+    wins = np.maximum(s, 1)
+    rest = np.maximum(k - s + 1, 1)
     quantile = np.asarray(betaincinv(wins, rest, level) * ROUND_DOWN)
     # Validity rests on this test: SciPy's inverse can be far off, as when a parameter is 1000.
     tail = betainc(wins, rest, quantile)
@@ -34,9 +35,11 @@ def _bisect(wins: Floats, rest: Floats, level: Floats) -> Floats:
     """The Beta quantile, from the safe end of its bracket."""
     from scipy.special import betainc
 
-    safe, unsafe = np.zeros(len(wins)), np.ones(len(wins))
+    safe = np.zeros(len(wins))
+    unsafe = np.ones(len(wins))
     for _ in range(60):
         middle = (safe + unsafe) / 2
         holds = betainc(wins, rest, middle) <= level
-        safe, unsafe = np.where(holds, middle, safe), np.where(holds, unsafe, middle)
+        safe = np.where(holds, middle, safe)
+        unsafe = np.where(holds, unsafe, middle)
     return safe * ROUND_DOWN

@@ -15,6 +15,7 @@ def log_ratios(allowed: Floats, wrong: Bools, factor: float) -> Floats:
     """Each row's log likelihood ratio, against a chance of error of at most `allowed`."""
     # The alternative never takes more than half of the chance of being right.
     extra = np.minimum((factor - 1) * allowed, (1 - allowed) / 2)
+
     gain = np.divide(extra, allowed, out=np.zeros(len(extra)), where=allowed > 0)
     loss = np.divide(extra, 1 - allowed, out=np.zeros(len(extra)), where=allowed < 1)
     return np.where(wrong, np.where(allowed > 0, np.log1p(gain), IMPOSSIBLE), np.log1p(-loss))

@@ -18,7 +18,8 @@ def class_lower(successes: ArrayLike, trials: ArrayLike, alpha: ArrayLike) -> Fl
     all classes at once with probability `1 - alpha`, however many there are. Arguments broadcast.
     """
     s, k, level = np.broadcast_arrays(successes, trials, np.minimum(alpha, MAX_ALPHA))
-    bounds, enough = np.zeros(s.shape), s > 1
+    bounds = np.zeros(s.shape)
+    enough = s > 1
     bounds[enough] = _solve(s[enough].astype(np.float64), k[enough], level[enough])
     return bounds * ROUND_DOWN
 
@@ -29,17 +30,24 @@ def _solve(s: Floats, k: Floats, alpha: Floats) -> Floats:
 
     z = -ndtri(alpha * s / k)
     b = s * s / k / (s + z * z / 2 + z * np.sqrt(s * (k - s) / k + z * z / 4))  # Wilson's bound
-    rest, moving = k - s + 1, np.arange(len(s))
+
+    rest = k - s + 1
+    moving = np.arange(len(s))
     log_scale = betaln(s, rest)
     with np.errstate(all="ignore"):
         for _ in range(_MOST_STEPS):
-            wins, others, guess = s[moving], rest[moving], b[moving]
+            wins = s[moving]
+            others = rest[moving]
+            guess = b[moving]
             log_tail = np.log(betainc(wins, others, guess))
             log_rise = wins * np.log(guess) + (others - 1) * np.log1p(-guess) - log_scale[moving]
             excess = log_tail - np.log(alpha[moving] * guess) + _AIM_BELOW
+
+            # Take Newton's step, and go on only with the bounds that are still far from the root.
             b[moving] = guess * np.exp(-excess / np.expm1(log_rise - log_tail))
             moving = moving[abs(excess) > _CLOSE]
             if not len(moving):
                 break
+
         # Validity rests on this test alone, not on convergence.
         return np.where(betainc(s, rest, b) <= alpha * b, b, 0.0)

@@ -40,7 +40,8 @@ class SequentialTest:
         return cls(log_weights, np.log1p(removed * odds), np.log1p(-removed))
 
     def _terms(self, successes: Floats | Ints, failures: Floats | Ints) -> Floats:
-        gains, losses = self.gains[:, None], self.losses[:, None]
+        gains = self.gains[:, None]
+        losses = self.losses[:, None]
         return gains * successes + losses * failures + self.log_weights[:, None]
 
     def rejects(self, successes: Floats | Ints, failures: Floats | Ints) -> Bools:

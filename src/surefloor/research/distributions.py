@@ -66,7 +66,8 @@ class Distribution:
 
     def sample(self, n: int, rng: np.random.Generator | int) -> tuple[Points, Ints]:
         """Independent labelled rows: X of shape (n, d) and y of shape (n,)."""
-        n, rng = as_count(n, "n"), np.random.default_rng(rng)
+        n = as_count(n, "n")
+        rng = np.random.default_rng(rng)
         X = as_points(self.draw(n, rng), "the result of draw")
         require_rows(len(X), n, "the result of draw")
         edges = self.probabilities(X).cumsum(axis=1)

@@ -38,9 +38,11 @@ class Rate:
 
     @classmethod
     def of(cls, happened: Bools) -> "Rate":
-        count, runs = int(happened.sum()), len(happened)
-        low, high = lower(count, runs, _TAIL), 1 - lower(runs - count, runs, _TAIL)
-        return cls(count, runs, float(low), float(high))
+        count = int(happened.sum())
+        runs = len(happened)
+        low = lower(count, runs, _TAIL)
+        high = 1 - lower(runs - count, runs, _TAIL)
+        return cls(count=count, runs=runs, low=float(low), high=float(high))
 
     def __str__(self) -> str:
         return f"{self.count:,} of {self.runs:,} (95% interval {self.low:.1%} to {self.high:.1%})"
@@ -170,26 +172,31 @@ def simulate(
             f"distribution={distribution!r:.60} must be a Distribution, such as "
             "surefloor.distributions.wave()"
         )
-    rows, runs, points = as_count(rows, "rows"), as_count(runs, "runs"), as_count(points, "points")
+
+    rows = as_count(rows, "rows")
+    runs = as_count(runs, "runs")
+    points = as_count(points, "points")
     delta = as_probability(delta, "delta")
+
     results = []
     with warnings.catch_warnings(), progress("Simulating", runs) as advance:
         warnings.simplefilter("ignore", SurefloorWarning)
         for rng in np.random.default_rng(as_seed(random_state)).spawn(runs):
             results.append(_run(method, distribution, rows, points, delta, rng))
             advance(1)
+
     excess, at_atoms, closeness, floor, truth, refuted = np.array(results).T
     return Simulation(
-        rows,
-        runs,
-        delta,
-        Rate.of(excess > 0),
-        Rate.of(at_atoms > 0) if _listed(distribution.atoms) else None,
-        float(excess.max()),
-        Average.of(closeness),
-        Average.of(floor),
-        Average.of(truth),
-        int(refuted.sum()),
+        rows=rows,
+        runs=runs,
+        delta=delta,
+        overestimated=Rate.of(excess > 0),
+        overestimated_at_atoms=Rate.of(at_atoms > 0) if _listed(distribution.atoms) else None,
+        worst_overestimate=float(excess.max()),
+        non_triviality=Average.of(closeness),
+        bayes_floor=Average.of(floor),
+        bayes_probability=Average.of(truth),
+        refuted=int(refuted.sum()),
     )
 
 
@@ -206,7 +213,8 @@ def _run(
     rng: np.random.Generator,
 ) -> tuple[float, float, float, float, float, bool]:
     X, y = distribution.sample(rows, rng)
-    fresh, refuted = distribution.sample(points, rng)[0], False
+    fresh = distribution.sample(points, rng)[0]
+    refuted = False
     try:
         fitted = method(X.copy(), y, delta, rng)
     except AssumptionRefuted:
@@ -224,14 +232,11 @@ def _run(
 
     floors, truth = floors_and_truth(fresh)
     at_atoms = excess(distribution.atoms)
-    return (
-        max((floors - truth).max(), excess(X), excess(distribution.probes), at_atoms),
-        at_atoms,
-        1 - abs(truth - floors).max(axis=1).mean(),
-        floors[np.arange(points), truth.argmax(axis=1)].mean(),
-        truth.max(axis=1).mean(),
-        refuted,
-    )
+    worst = max((floors - truth).max(), excess(X), excess(distribution.probes), at_atoms)
+    closeness = 1 - abs(truth - floors).max(axis=1).mean()
+    bayes_floor = floors[np.arange(points), truth.argmax(axis=1)].mean()
+    bayes_probability = truth.max(axis=1).mean()
+    return worst, at_atoms, closeness, bayes_floor, bayes_probability, refuted
 
 
 def _floors(fitted: Fitted, X: Points, labels: int) -> Floats:

@@ -40,14 +40,19 @@ def rows_needed(
     """
     settings = _checked(lipschitz, dimensions, epsilon_x, delta)
     epsilon_c = as_probability(epsilon_c, "epsilon_c")
-    too_few, enough = 0.0, 1.0
+
+    # Double until it is enough, and then bisect until the two ends are neighbouring floats.
+    too_few = 0.0
+    enough = 1.0
     while _width(enough, *settings) > epsilon_c:
-        too_few, enough = enough, 2 * enough
+        too_few = enough
+        enough = 2 * enough
     while too_few < (middle := (too_few + enough) / 2) < enough:
         if _width(middle, *settings) > epsilon_c:
             too_few = middle
         else:
             enough = middle
+
     # Rounded up, past the error of taking the logarithm again.
     return math.ceil(Decimal(enough * (1 + 1e-14)).exp(Context(Emax=MAX_EMAX)))
 

@@ -26,9 +26,12 @@ class Span:
     @classmethod
     def of(cls, rows: Floats) -> "Span":
         rows = pulled_in(rows)
+
+        # The triangle of a QR factorisation has the rows' singular values, and grows by blocks.
         triangle: Any = rows[:0]
         for start in range(0, len(rows), _BLOCK):
             triangle = np.linalg.qr(np.vstack([triangle, rows[start : start + _BLOCK]]), mode="r")
+
         _, widths, directions = np.linalg.svd(triangle / np.sqrt(len(rows)))
         rank = np.count_nonzero(widths > _FLAT * widths[0])
         return cls(directions[:rank].T / widths[:rank], directions[rank:].T.copy())

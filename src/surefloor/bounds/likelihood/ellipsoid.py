@@ -28,11 +28,18 @@ class Ellipsoid:
 
         None when the rows are too few for any ellipsoid to be proven.
         """
-        width, fewest = rows.shape[1], len(rows) / 2
-        span, margin = Span(np.eye(width), np.empty((width, 0))), rows @ inside
+        width = rows.shape[1]
+        fewest = len(rows) / 2
+        span = Span(np.eye(width), np.empty((width, 0)))
+        margin = rows @ inside
         radius = np.full(len(rows), 0.01)
+
+        # The quadratic lies under the loss only while each row's log-odds stay within its radius.
+        # So widen the radii until the ellipsoid that they give respects them all.
         for _ in range(_MOST_ROUNDS):
-            solved = _solve(rows, margin, radius, limit, span.whitening)
+            solved = _solve(
+                rows=rows, margin=margin, radius=radius, limit=limit, frame=span.whitening
+            )
             if solved is None:
                 runaway = expit(-margin) < 1e-6
             else:
@@ -42,18 +49,23 @@ class Ellipsoid:
                     return cls(inside + shift, axes, span.unseen)
                 radius = np.maximum(radius, needed * _HEADROOM)
                 runaway = radius > _RUNAWAY
+
+            # Leaving rows out only lowers the loss, so the region can only grow.
             if runaway.any():
                 if np.count_nonzero(~runaway) < fewest:
                     return None
-                rows, margin = rows[~runaway], margin[~runaway]
-                span, radius = Span.of(rows), np.full(len(rows), 0.01)
+                rows = rows[~runaway]
+                margin = margin[~runaway]
+                span = Span.of(rows)
+                radius = np.full(len(rows), 0.01)
             elif solved is None:
                 return None
         return None
 
     def bounds(self, points: Floats) -> tuple[Floats, Floats]:
         """The least and the greatest log-odds of each point, rounded outward."""
-        middle, reach = points @ self.centre, lengths(points, self.axes)
+        middle = points @ self.centre
+        reach = lengths(points, self.axes)
         reach += 1e-9 * (reach + np.abs(points) @ np.abs(self.centre))
         reach[~Span(self.axes, self.unseen).holds(points)] = np.inf
         return middle - reach, middle + reach
@@ -63,7 +75,8 @@ def least_curvature(margin: Floats, radius: Floats) -> Floats:
     """The largest w for which loss >= tangent + w Δ²/2 while |Δ| <= radius, rounded down."""
     # The loss less its tangent is the same for a margin and its negative, with Δ negated too.
     low = -np.abs(margin)
-    base, slope = softplus(low), expit(low) * radius
+    base = softplus(low)
+    slope = expit(low) * radius
     excess = np.minimum(softplus(low + radius) - slope, softplus(low - radius) + slope) - base
     return np.maximum(2 * (excess - 1e-12 * (base + slope)) / radius**2, 0)
 
@@ -77,6 +90,7 @@ def _solve(
     values -= len(rows) * EPSILON * values.sum()  # the most that rounding can have added
     if values[0] <= 0:
         return None
+
     axes = frame @ vectors / np.sqrt(values)
     descent = expit(-margin) @ rows @ axes
     room = limit * (1 + 1e-9) - softplus(-margin).sum()

@@ -81,10 +81,14 @@ def posterior(rows: Floats, prior: Normal, start: Floats | None = None) -> Norma
         step = np.linalg.solve(curvature, descent)
         if step @ descent < 1e-7:
             break
+
+        # Halve the step until it helps. If none does, this is as close as rounding allows.
         for share in 0.5 ** np.arange(50):
             trial = weights + share * step
-            if (reached := loss(rows, trial) + prior.penalty(trial)) < value:
-                weights, value = trial, reached
+            reached = loss(rows, trial) + prior.penalty(trial)
+            if reached < value:
+                weights = trial
+                value = reached
                 break
         else:
             break

@@ -20,7 +20,8 @@ from surefloor.errors import AssumptionRefuted
 
 HALVES = 4  # the stream of coins
 _BLOCK = 2**14  # queries
-_MOST_SPLITS, _WORK = 8, 3e7  # the work is splits × rows × weights²
+_MOST_SPLITS = 8
+_WORK = 3e7  # splits × rows × weights²
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,8 @@ class Region:
 
     def log_odds(self, features: Floats) -> tuple[Floats, Floats]:
         """Lower and upper bounds on the log-odds of the positive label; infinite if unknown."""
-        low, high = np.full(len(features), -np.inf), np.full(len(features), np.inf)
+        low = np.full(len(features), -np.inf)
+        high = np.full(len(features), np.inf)
         for start in range(0, len(features), _BLOCK):
             rows = start + np.flatnonzero(self.basis.covers(features[start : start + _BLOCK]))
             low[rows], high[rows] = self.shape.bounds(self.basis.whiten(features[rows]))
@@ -59,17 +61,29 @@ class Halves:
 
     @classmethod
     def of(cls, features: Floats, positive: Bools, seed: int) -> "Halves":
+        # Name the labels by the data alone, so that swapping their names gives the same halves.
         neutral = positive ^ (digest(features, positive) > digest(features, ~positive))
         keys = hash_rows(np.column_stack([features, neutral]))
         first, second = split_rows(keys, 0.5, seed, HALVES)
         order = np.concatenate([first, second])
+
         features = features[order]
         basis = Basis.of(features)
         rows = basis.whiten(features)
         rows *= np.where(positive[order], 1.0, -1.0)[:, None]
+
         parts = slice(len(first)), slice(len(first), None)
         pilots = pilot(rows[parts[0]]), pilot(rows[parts[1]])
-        return cls(features, neutral[order], basis, rows, parts, pilots, keys[order], seed)
+        return cls(
+            features=features,
+            positive=neutral[order],
+            basis=basis,
+            rows=rows,
+            parts=parts,
+            pilots=pilots,
+            keys=keys[order],
+            seed=seed,
+        )
 
     def limit(self, delta: float) -> float:
         """With probability 1 - delta the true weights have at most this loss."""
@@ -81,16 +95,19 @@ class Halves:
             parts = split_rows(self.keys, 0.5, self.seed + extra, HALVES)
             halves = [self.rows[part] for part in parts]
             limits.append(_limit(halves, [pilot(half) for half in halves], delta))
-        return 2 * (math.log(len(limits)) - float(logsumexp(np.divide(limits, -2)))) * (1 + 1e-12)
+
+        # The splits are averaged as likelihoods, not as losses. The last factor rounds up.
+        log_total = float(logsumexp(np.divide(limits, -2)))
+        return 2 * (math.log(len(limits)) - log_total) * (1 + 1e-12)
 
     def rival_limit(self, delta: float) -> float:
         """Another such limit, which is the lower one when the model is wrong."""
         sign = np.where(self.positive, 1.0, -1.0)
-        first, second = (
-            rival_loss(self.features, sign * (self.rows @ fit.mean), self.positive, own, other)
-            for fit, own, other in zip(self.pilots, self.parts, self.parts[::-1], strict=True)
-        )
-        return threshold(first, second, delta)
+        losses = []
+        for fit, learning, judged in zip(self.pilots, self.parts, self.parts[::-1], strict=True):
+            log_odds = sign * (self.rows @ fit.mean)
+            losses.append(rival_loss(self.features, log_odds, self.positive, learning, judged))
+        return threshold(losses[0], losses[1], delta)
 
 
 def _limit(halves: Sequence[Floats], pilots: Sequence[Normal], delta: float) -> float:
@@ -106,20 +123,27 @@ def fit_region(
     Raises `AssumptionRefuted` with only the evidence, for the caller to add the remedy.
     """
     halves = Halves.of(features, positive, seed)
-    rows, width = halves.rows, halves.basis.rank
+    rows = halves.rows
+    width = halves.basis.rank
+
     # Searches start at moderate weights: where a column separates the labels, the best are endless.
     size = max(float(fit.mean @ fit.mean) for fit in halves.pilots)
     start = posterior(rows, Normal.ridge(width, 0.1 / (100 + size))).mean
     best = posterior(rows, Normal.ridge(width, 1e-6 / (100 + size)), start)
-    least, limit = loss(rows, best.mean), halves.limit(delta)
+    least = loss(rows, best.mean)
+
+    # The true weights stay under both limits. If even the best do not, none are true.
+    limit = halves.limit(delta)
     if limit <= least:
         raise AssumptionRefuted("even the best weights fit the labels too badly")
-    if (rival := halves.rival_limit(delta)) < least:
+    rival = halves.rival_limit(delta)
+    if rival < least:
         factor = (least - rival - 2 * math.log(delta)) / math.log(10)
         raise AssumptionRefuted(
             f"boosted trees, judged on rows that they had not seen, make the labels "
             f"10^{math.floor(factor)} times as likely as the best weights do"
         )
+
     outer = Ellipsoid.around(rows, limit, best.mean) if len(rows) > few_rows else None
     if outer is not None and _close_enough(outer, rows, best, limit - least):
         return Region(halves.basis, outer, best.mean)

@@ -22,11 +22,15 @@ _MOST_STEPS = 100
 def pilot(rows: Floats) -> Normal:
     """What one half of the rows says about the weights: the prior for the other half."""
     width = rows.shape[1]
-    strength, fitted = _RIDGE, posterior(rows, Normal.ridge(width, _RIDGE))
+    strength = _RIDGE
+    fitted = posterior(rows, Normal.ridge(width, _RIDGE))
+
     # Labels with little noise need long weights, which a fixed ridge would hold back.
-    while strength * (size := fitted.mean @ fitted.mean) > 2 * width and strength > 1e-9:
+    size = fitted.mean @ fitted.mean
+    while strength * size > 2 * width and strength > 1e-9:
         strength = width / size
-        fitted = posterior(rows, Normal.ridge(width, strength), fitted.mean)
+        fitted = posterior(rows, Normal.ridge(width, strength), start=fitted.mean)
+        size = fitted.mean @ fitted.mean
     return fitted
 
 
@@ -40,18 +44,24 @@ def mixture_loss(rows: Floats, prior: Normal) -> float:
 
     Every normal gives one. The search for a good one matters where a column separates the labels.
     """
-    guess, share = posterior(rows, prior), 1.0
+    guess = posterior(rows, prior)
+    share = 1.0
     bound, slope, curvature = _bound(rows, prior, guess)
     for _ in range(_MOST_STEPS):
+        # Move the guess a share of the way to where the last bound's derivatives point.
         wanted = prior.precision + weighted_gram(rows, curvature)
         precision = definite((1 - share) * guess.precision + share * wanted)
         descent = slope @ rows - prior.precision @ (guess.mean - prior.mean)
         trial = Normal(guess.mean + share * np.linalg.solve(precision, descent), precision)
+
+        # Keep it only if it lowers the bound. Lengthen steps that do, and shorten the others.
         reached = _bound(rows, prior, trial)
         if abs(bound - reached[0]) < 0.01 * share:
             break
         if reached[0] < bound:
-            guess, (bound, slope, curvature), share = trial, reached, min(2 * share, 1)
+            guess = trial
+            bound, slope, curvature = reached
+            share = min(2 * share, 1)
         else:
             share /= 4
     return bound
@@ -60,10 +70,13 @@ def mixture_loss(rows: Floats, prior: Normal) -> float:
 def _bound(rows: Floats, prior: Normal, guess: Normal) -> tuple[float, Floats, Floats]:
     """The mean loss under `guess` plus its divergence from the prior; each row's derivatives."""
     # Both normals are defined by these factors, so an inexact factorisation costs no validity.
-    spread, root = guess.spread(), np.linalg.cholesky(prior.precision).T
-    relative, shift = root @ spread, root @ (guess.mean - prior.mean)
+    spread = guess.spread()
+    root = np.linalg.cholesky(prior.precision).T
+    relative = root @ spread
+    shift = root @ (guess.mean - prior.mean)
     divergence = (np.sum(relative**2) + shift @ shift - len(shift)) / 2
     divergence -= np.linalg.slogdet(relative).logabsdet
+
     expected, slope, curvature = expected_softplus(-(rows @ guess.mean), lengths(rows, spread))
     return float(expected.sum() + divergence) * (1 + 1e-9), slope, curvature
 
@@ -71,14 +84,20 @@ def _bound(rows: Floats, prior: Normal, guess: Normal) -> tuple[float, Floats, F
 def expected_softplus(mean: Floats, deviation: Floats) -> Floats:
     """Three rows: upper bounds on the mean of softplus over normals, and rough derivatives."""
     variance = deviation**2
+
     # Any tilt is valid. The best solves tilt = expit(mean + (1/2 - tilt) variance).
     tilt = expit(mean)
     for _ in range(5):
         aim = expit(mean + (0.5 - tilt) * variance)
         tilt = np.clip(tilt + (aim - tilt) / (1 + variance * aim * (1 - aim)), 0, 1)
     narrow = tilt**2 * variance / 2 + softplus(mean + (0.5 - tilt) * variance)
+
     # Softplus is the positive part plus a bump of area π²/6.
-    ratio, peak = mean / deviation, 1 / (deviation * math.sqrt(2 * math.pi))
-    above, density = ndtr(ratio), peak * np.exp(-(ratio**2) / 2)
+    ratio = mean / deviation
+    peak = 1 / (deviation * math.sqrt(2 * math.pi))
+    above = ndtr(ratio)
+    density = peak * np.exp(-(ratio**2) / 2)
     wide = mean * above + variance * density + math.pi**2 / 6 * peak
+
+    # Both are upper bounds, so take the lower one, with its derivatives.
     return np.where(narrow <= wide, [narrow, tilt, tilt * (1 - tilt)], [wide, above, density])

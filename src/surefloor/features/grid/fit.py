@@ -77,22 +77,30 @@ class Grid(certificate.Assumption):
                 f"Grid takes two labels, but the rows hold {listing(classes)}; "
                 "use Lipschitz (--lipschitz), which takes any number"
             )
+
         side = float(self.cell_side or census.rows ** (-1 / (8 * census.width)))  # Theorem 2's
         cells = rows.fold(partial(_Occupied.tally, side, classes))
+
         words = (
             "the rows are independent draws from one distribution with two labels, whose "
             f"probabilities change by at most {self.lipschitz:.15g} for each unit of distance"
         )
-        delta, schema = settings.delta, certificate.Schema.of(census, classes)
         guarantee = Guarantee.of(
             event="a label is the true one",
             inputs=["the features"],
             assumption=words,
-            delta=delta,
+            delta=settings.delta,
             rows=census.rows,
         )
         header = certificate.Header(guarantee, settings.targets, census.digest)
-        fitted = GridFit(header, schema, float(self.lipschitz), side, cells)
+        fitted = GridFit(
+            header=header,
+            schema=certificate.Schema.of(census, classes),
+            lipschitz=float(self.lipschitz),
+            cell_side=side,
+            occupied=cells,
+        )
+
         if fitted.floors.any():
             return fitted
         advice = "every floor is 0; Lipschitz (--lipschitz) assumes the same and is far tighter"
@@ -121,14 +129,17 @@ class _Occupied:
 
     @classmethod
     def tally(cls, side: float, classes: tuple[Label, ...], rows: LabelledRows) -> "_Occupied":
-        points, names = rows.features.values, rows.features.names
-        if len(outside := np.argwhere((points < 0) | (points > 1))):
+        points = rows.features.values
+        names = rows.features.names
+        outside = np.argwhere((points < 0) | (points > 1))
+        if len(outside):
             row, column = map(int, outside[0])
             raise InputError(
                 f"X is {points[row, column]} in row {row}, column "
                 f"{names[column] if names else column!r} (counting from 0), but Grid needs [0, 1]; "
                 "rescale the features, or use Lipschitz (--lipschitz)"
             )
+
         counts = np.eye(len(classes), dtype=np.int64)[rows.labels.among(classes)]
         return cls.summed(_cell_of(points, side), counts)
 
@@ -201,10 +212,15 @@ class GridFit(certificate.FeatureFit):
 
     @cached_property
     def widths(self) -> Floats:
-        rows, dimensions = self.header.guarantee.rows, self.schema.width
+        rows = self.header.guarantee.rows
+        dimensions = self.schema.width
+
+        # All the cells share delta, occupied or not. Logarithms keep their number in range.
         log_cells = dimensions * math.log(_cells_an_axis(self.cell_side))
         log_delta = math.log(self.header.guarantee.delta) - log_cells
         sampling = label_width(rows, log_delta, self.occupied.counts.sum(axis=1) / rows)
+
+        # Within a cell, the probability changes by at most the constant times the diameter.
         diameter = (self.cell_side + _ROUNDING) * math.sqrt(dimensions)
         return np.append(np.minimum(1, sampling + self.lipschitz * diameter + _ROUNDING), 1)
 
@@ -216,19 +232,32 @@ class GridFit(certificate.FeatureFit):
         return self.floors[self.find(points)]
 
     def explain_at(self, point: Features, label: int, floor: float) -> GridExplanation:
-        cell, name = self.find(point)[0], self.schema.classes[label]
-        counts = self.occupied.counts[cell] * (cell >= 0)
-        rows, agreeing = int(counts.sum()), int(counts[label])
-        estimate, width = float(self.estimates[cell, label]), float(self.widths[cell])
+        cell = self.find(point)[0]
+        name = self.schema.classes[label]
+        counts = np.where(cell >= 0, self.occupied.counts[cell], 0)
+        rows = int(counts.sum())
+        agreeing = int(counts[label])
+        estimate = float(self.estimates[cell, label])
+        width = float(self.widths[cell])
+
         text = (
             f"Floor {floor_text(floor)} for {name!r}: its cell holds "
             f"{counted(rows, 'labelled row')}, of which {agreeing:,} agree. The estimate "
             f"{estimate:.4f} loses a width of {width:.4f} to sampling and the size of the cell."
         )
-        return GridExplanation(floor, name, text, rows, agreeing, estimate, width)
+        return GridExplanation(
+            floor=floor,
+            prediction=name,
+            text=text,
+            rows=rows,
+            agreeing=agreeing,
+            estimate=estimate,
+            width=width,
+        )
 
     def map_view(self) -> MapView:
-        return replace(super().map_view(), corners=np.repeat([[0.0], [1.0]], self.schema.width, 1))
+        corners = np.repeat([[0.0], [1.0]], self.schema.width, axis=1)
+        return replace(super().map_view(), corners=corners)
 
     def facts(self) -> dict[str, Any]:
         return super().facts() | {
@@ -252,10 +281,18 @@ class GridFit(certificate.FeatureFit):
         side = file.number("cell_side", _SMALLEST_SIDE, 1)
         cells = file.ints("cells", None, schema.width, high=_cells_an_axis(side) - 1)
         counts = file.ints("counts", len(cells), len(schema.classes), high=header.guarantee.rows)
+
+        # As after a fit: no cell is empty, every row is counted, and the cells are sorted.
         file.require(counts.any(axis=1).all() and counts.sum() == header.guarantee.rows, "counts")
         file.require(np.array_equal(_Occupied.summed(cells, counts).cells, cells), "cells")
         file.require(header.guarantee.delta > 0, "delta")
-        return cls(header, schema, file.number("lipschitz", 0), side, _Occupied(cells, counts))
+        return cls(
+            header=header,
+            schema=schema,
+            lipschitz=file.number("lipschitz", 0),
+            cell_side=side,
+            occupied=_Occupied(cells, counts),
+        )
 
 
 certificate.as_certificate.register(GridFit, GridCertificate)

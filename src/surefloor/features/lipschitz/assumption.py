@@ -26,7 +26,8 @@ from surefloor.features.lipschitz.refutation import Crossing, steepest_crossing
 from surefloor.features.lipschitz.sample import FirstPass, PointSample
 from surefloor.features.lipschitz.scales import SCALES
 
-_TRIVIAL_FLOOR, _NEARLY_ALL = 0.05, 0.95
+_TRIVIAL_FLOOR = 0.05
+_NEARLY_ALL = 0.95
 _POINTS_CHECKED = 512
 
 
@@ -77,16 +78,23 @@ class Lipschitz(Assumption):
         object.__setattr__(self, "constant", _checked(self.constant))
 
     def _fit(self, rows: Batches[LabelledRows], settings: Settings) -> LipschitzFit:
+        scale = SCALES[self.scale]
+        n_jobs = settings.n_jobs
+
+        # The first pass shapes the cells, from the features alone.
         first = rows.fold(partial(FirstPass.of, settings.seed))
-        census, scale, n_jobs = first.census, SCALES[self.scale], settings.n_jobs
+        census = first.census
         schema = Schema.of(census, census.classes())
         forest = Forest.plan(first.sample, self._in_order(schema), settings.seed, n_jobs)
+
+        # The second pass counts the labels in them.
         tally = rows.fold(partial(forest.tally, schema.classes, n_jobs))
         require_unchanged(tally.rows == census.rows)
         cones = build_cones(forest, tally, len(schema.classes), settings.delta, n_jobs)
         metric = forest.metric
-        del forest, tally
+        del forest, tally  # free their memory before the searches
 
+        # If the cells' own bounds need a steeper slope than was stated, the constant is refuted.
         crossing = steepest_crossing(cones, n_jobs)
         slope = crossing.slope * scale.least_stretch
         smallest = min(slope * metric.unit, sys.float_info.max)
@@ -94,17 +102,26 @@ class Lipschitz(Assumption):
             message = self._refusal(crossing, smallest, schema, settings.delta)
             raise AssumptionRefuted(message, smallest_constant=smallest)
 
-        words, delta = self._in_words(metric.constant, schema), settings.delta
         guarantee = Guarantee.of(
             event="a label is the true one",
             inputs=["the features"],
-            assumption=words,
-            delta=delta,
+            assumption=self._in_words(metric.constant, schema),
+            delta=settings.delta,
             rows=census.rows,
         )
         header = Header(guarantee, settings.targets, census.digest)
+
         kept, active = prune(cones, scale, metric.slope, n_jobs)
-        fitted = LipschitzFit(header, schema, smallest, metric, scale, kept, active, n_jobs)
+        fitted = LipschitzFit(
+            header=header,
+            schema=schema,
+            smallest_constant=smallest,
+            metric=metric,
+            scale=scale,
+            cones=kept,
+            active=active,
+            n_jobs=n_jobs,
+        )
         return fitted.with_header(notes=_advice(fitted, first.sample))
 
     def _in_order(self, schema: Schema) -> Constant:
@@ -121,6 +138,7 @@ class Lipschitz(Assumption):
                     f"{listing(schema.names)}; give one constant for each column"
                 )
             return tuple(self.constant[name] for name in schema.names)
+
         if not isinstance(self.constant, Sequence):
             return self.constant
         if len(self.constant) != schema.width:
@@ -143,9 +161,11 @@ class Lipschitz(Assumption):
         )
 
     def _refusal(self, crossing: Crossing, smallest: float, schema: Schema, delta: float) -> str:
-        stated, needed = "the constants", f"constants at least {smallest:.6g} times as large"
+        stated = "the constants"
+        needed = f"constants at least {smallest:.6g} times as large"
         if isinstance(self.constant, float):
-            stated, needed = f"constant={self.constant:g}", f"a constant of at least {smallest:.6g}"
+            stated = f"constant={self.constant:g}"
+            needed = f"a constant of at least {smallest:.6g}"
         return (
             f"the labelled rows refute {stated} on the {self.scale} scale, with "
             f"{percent(1 - delta)} confidence: the probability of "
@@ -165,6 +185,8 @@ def _checked(constant: Any) -> float | tuple[float, ...] | dict[str, float]:
             f"constant={constant!r:.60} must map column names to numbers; for columns without "
             "names pass a list"
         )
+
+    # Arrays and series become plain lists.
     values = constant.tolist() if hasattr(constant, "tolist") else constant
     values = values.to_list() if hasattr(values, "to_list") else values
     if isinstance(values, Sequence) and not isinstance(values, str | bytes):
@@ -180,7 +202,8 @@ def _not_negative(value: object, name: str) -> float:
 
 
 def _advice(fitted: LipschitzFit, sample: PointSample) -> tuple[str, ...]:
-    rows, delta = fitted.header.guarantee.rows, min(fitted.header.guarantee.delta, MAX_ALPHA)
+    rows = fitted.header.guarantee.rows
+    delta = min(fitted.header.guarantee.delta, MAX_ALPHA)
     floors = fitted.floors_at(Features(sample.points[:_POINTS_CHECKED])).max(axis=1)
     notes = []
     if np.average(floors < _TRIVIAL_FLOOR, weights=sample.counts[: len(floors)]) >= _NEARLY_ALL:
@@ -189,8 +212,10 @@ def _advice(fitted: LipschitzFit, sample: PointSample) -> tuple[str, ...]:
             "there are too many dimensions or too few rows for this constant; certify a model's "
             "scores with certify_scores (--score) instead"
         )
+
     levels = fitted.header.targets.for_labels(fitted.schema.classes)
-    if target := min((level for level in levels if level), default=None):
+    target = min((level for level in levels if level), default=None)
+    if target:
         # The bound of k rows that all agree is alpha ** (1 / (k - 1)).
         needed = max(math.ceil(1 + math.log(delta) / math.log(target)), SMALLEST_CELL)
         if rows < needed:

@@ -20,26 +20,41 @@ SMALLEST_CELL = 5
 # Giving up bounds below 1 / 100 keeps a cell's cones few, however many classes there are.
 MOST_CONES_A_CELL = 100
 _UNDERFLOW = 1e-150  # the most that a distance loses when its squares underflow
+_BOUNDS_AT_ONCE = 2**12
 
 
 def build_cones(
     forest: Forest, tally: ForestTally, classes: int, delta: float, n_jobs: int | None
 ) -> Cones:
     """The cones of all the cells. Their bounds hold together with probability 1 - delta."""
+    # List the nodes of all the trees, one tree after another.
     of_trees = map(partial(_nodes, classes), forest.trees, tally.moments, tally.votes)
     parts, fingerprints, counts = zip(*of_trees, strict=True)
     firsts = np.cumsum([0, *map(len, parts)])
     nodes = joined(parts)
+
+    # Each node's place among the cells; -1 if it is not one.
     chosen = _worth_testing(nodes, np.concatenate(fingerprints))
-    cells, place = nodes[chosen], np.full(len(nodes), -1)
+    cells = nodes[chosen]
+    place = np.full(len(nodes), -1)
     place[chosen] = np.arange(len(chosen))
-    cell = place[np.concatenate([found[0] + firsts[i] for i, found in enumerate(counts)])]
+
+    # The class counts of those cells.
+    node = np.concatenate([found[0] + firsts[tree] for tree, found in enumerate(counts)])
+    cell = place[node]
     label, agreeing = np.concatenate([found[1:] for found in counts], axis=1)[:, cell >= 0]
     cell = cell[cell >= 0]
+
     bound = _bounds(cells.rows, cell, agreeing, delta, n_jobs)
     order = np.argsort(label * len(cells) + cell)
     order = order[bound[order] * MOST_CONES_A_CELL >= 1]
-    return Cones(cells, cell[order], label[order], agreeing[order], bound[order])
+    return Cones(
+        cells=cells,
+        cell=cell[order],
+        label=label[order],
+        agreeing=agreeing[order],
+        bound=bound[order],
+    )
 
 
 def _worth_testing(nodes: Cells, fingerprints: Hashes) -> Ints:
@@ -56,55 +71,76 @@ def _bounds(rows: Ints, cell: Ints, agreeing: Ints, delta: float, n_jobs: int | 
     if not len(cell):
         return np.empty(0)
     alpha = share_by_scale(rows, delta)
+
     # Cells of one size have one alpha, so each pair of counts is solved once.
     size = np.searchsorted(-rows, -rows)
     pairs = agreeing * len(rows) + size[cell]
     _, first, place = np.unique(pairs, return_index=True, return_inverse=True)
 
     def solve(start: int) -> Floats:
-        cones = first[start : start + step]
+        cones = first[start : start + _BOUNDS_AT_ONCE]
         return class_lower(agreeing[cones], rows[cell[cones]], alpha[cell[cones]])
 
-    step = 2**12
-    solved = in_threads(solve, range(0, len(first), step), threads_for(len(first), n_jobs))
+    starts = range(0, len(first), _BOUNDS_AT_ONCE)
+    solved = in_threads(solve, starts, threads_for(len(first), n_jobs))
     return np.concatenate(list(solved))[place]
 
 
 def _nodes(classes: int, tree: Tree, moments: Moments, votes: Votes) -> tuple[Cells, Hashes, Ints]:
     """Each node as a cell, its fingerprint, and rows of nodes, classes and their counts."""
-    means, count = moments.means(), len(tree.right)
-    rows, scatter, prints = moments.rows.copy(), moments.scatter.copy(), moments.fingerprints.copy()
-    centres, ends = tree.vectors + means, np.arange(1, count + 1)
+    means = moments.means()
+    count = len(tree.right)
+
+    # Only the leaves were tallied. The inner nodes are filled in from them, in place.
+    rows = moments.rows.copy()
+    scatter = moments.scatter.copy()
+    fingerprints = moments.fingerprints.copy()
+    centres = tree.vectors + means
+    ends = np.arange(1, count + 1)
     to_anchors = scatter + rows * np.einsum("ij,ij->i", means, means)
-    _merge_upward(read_only(tree.right), rows, centres, scatter, to_anchors, prints, ends)
+    _merge_upward(read_only(tree.right), rows, centres, scatter, to_anchors, fingerprints, ends)
+
+    # Rounding grows with the lengths that were summed, and with the distance from the origin.
     spread, reach = np.sqrt(np.array([scatter, to_anchors]) / np.maximum(rows, 1))
     extent = np.linalg.norm(centres, axis=1) + spread
     summed = (rows + centres.shape[1]) * (spread + reach)
     slack = EPSILON * (32 * summed + 1024 * extent) + _UNDERFLOW
 
+    # In preorder a subtree is one run of nodes, so its votes are one span of the sorted keys.
     leaf, label = np.divmod(votes.keys, classes)
     spans = np.searchsorted(leaf, np.array([np.arange(count), ends]))
     found = np.empty((3, np.minimum(spans[1] - spans[0], MOST_CONES_A_CELL).sum()), np.int64)
     totals = np.zeros(classes, np.int64)
     kept = _count_classes(rows, spans, label, read_only(votes.counts), totals, found)
-    return Cells(rows, centres, spread, slack), prints, found[:, :kept].copy()
+
+    cells = Cells(rows=rows, centres=centres, spread=spread, slack=slack)
+    return cells, fingerprints, found[:, :kept].copy()
 
 
 @kernel
 def _merge_upward(
-    right: Ints, rows: Ints, centres: Floats, scatter: Floats, to_anchors: Floats,
-    fingerprints: Hashes, ends: Ints,
-) -> None:  # fmt: skip
+    right: Ints,
+    rows: Ints,
+    centres: Floats,
+    scatter: Floats,
+    to_anchors: Floats,
+    fingerprints: Hashes,
+    ends: Ints,
+) -> None:
     """Fill in each inner node from its children, by Chan's update, and where its subtree ends."""
     for node in range(len(right) - 1, -1, -1):
-        first, second = node + 1, right[node]
+        first = node + 1
+        second = right[node]
         if second == 0:
             continue
         ends[node] = ends[second]
+
+        # Start from the larger child's centre, so that the correction is the smaller one.
         if rows[second] > rows[first]:
             first, second = second, first
         rows[node] = rows[first] + rows[second]
-        share, squares = rows[second] / max(rows[node], 1), 0.0
+        share = rows[second] / max(rows[node], 1)
+        squares = 0.0
         for j in range(centres.shape[1]):
             gap = centres[second, j] - centres[first, j]
             centres[node, j] = centres[first, j] + share * gap
@@ -127,6 +163,8 @@ def _count_classes(
             total = totals[label[vote]]
             totals[label[vote]] = 0
             if total > 1 and total * MOST_CONES_A_CELL > rows[node]:
-                found[0, kept], found[1, kept], found[2, kept] = node, label[vote], total
+                found[0, kept] = node
+                found[1, kept] = label[vote]
+                found[2, kept] = total
                 kept += 1
     return kept

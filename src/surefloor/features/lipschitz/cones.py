@@ -30,7 +30,12 @@ class Cells:
         return len(self.rows)
 
     def __getitem__(self, cells: Ints) -> "Cells":
-        return Cells(self.rows[cells], self.centres[cells], self.spread[cells], self.slack[cells])
+        return Cells(
+            rows=self.rows[cells],
+            centres=self.centres[cells],
+            spread=self.spread[cells],
+            slack=self.slack[cells],
+        )
 
     @property
     def stretch(self) -> float:
@@ -59,7 +64,11 @@ class Cones:
 
     def __getitem__(self, cones: Ints | Bools | slice) -> "Cones":
         return Cones(
-            self.cells, self.cell[cones], self.label[cones], self.agreeing[cones], self.bound[cones]
+            cells=self.cells,
+            cell=self.cell[cones],
+            label=self.label[cones],
+            agreeing=self.agreeing[cones],
+            bound=self.bound[cones],
         )
 
     def compacted(self) -> "Cones":
@@ -81,11 +90,11 @@ class Cones:
         """For cones of one class: the greatest height at each point, and whose it is."""
         cells = self.cells
         return blocks.highest(
-            cells.centres[self.cell],
-            cells.spread[self.cell],
-            self.heights(scale, slope),
-            slope * cells.stretch,
-            ground,
+            centres=cells.centres[self.cell],
+            lifts=cells.spread[self.cell],
+            heights=self.heights(scale, slope),
+            slope=slope * cells.stretch,
+            ground=ground,
         )
 
     def floors(self, blocks: Blocks, scale: Scale, slope: float) -> tuple[Ints, Floats]:
@@ -100,6 +109,8 @@ class Cones:
         cones = self[self.bound > needed]
         if not len(cones):
             return np.zeros(len(blocks.points))
+
+        # A cone reaches the target until the slope times the distance uses up its spare height.
         cells = self.cells[cones.cell]
         spare = scale.height(cones.bound) - scale.height(np.array(needed))
         best = blocks.steepest(cells.centres, cells.spread + cells.slack, spare)
@@ -115,15 +126,19 @@ class Cones:
         part = file.section("cells")
         sizes = part.ints("rows", None, low=1, high=rows)
         cells = Cells(
-            sizes,
-            part.floats("centres", len(sizes), width, low=-EDGE, high=EDGE),
-            part.floats("spread", len(sizes), low=0, high=EDGE),
-            part.floats("slack", len(sizes), low=5e-324, high=TOO_FAR),
+            rows=sizes,
+            centres=part.floats("centres", len(sizes), width, low=-EDGE, high=EDGE),
+            spread=part.floats("spread", len(sizes), low=0, high=EDGE),
+            slack=part.floats("slack", len(sizes), low=5e-324, high=TOO_FAR),
         )
+
         cell = file.ints("cell", None, high=len(cells) - 1)
         label = file.ints("label", len(cell), high=classes - 1)
         file.require((np.diff(label) >= 0).all(), "label")
-        agreeing, bound = file.ints("agreeing", len(cell)), file.floats("bound", len(cell), low=0)
+
+        # A lower bound lies below the share that it came from.
+        agreeing = file.ints("agreeing", len(cell))
+        bound = file.floats("bound", len(cell), low=0)
         file.require((agreeing <= sizes[cell]).all(), "agreeing")
         file.require((bound < agreeing / sizes[cell]).all(), "bound")
         return cls(cells, cell, label, agreeing, bound)

@@ -23,7 +23,8 @@ from surefloor.features.lipschitz.metric import TOO_FAR, Metric
 from surefloor.features.lipschitz.scales import SCALES, Scale
 from surefloor.features.lipschitz.search import Blocks
 
-_CHUNK_ROWS, _CHUNK_VALUES = 2**17, 2**21
+_CHUNK_ROWS = 2**17
+_CHUNK_VALUES = 2**21
 
 
 @dataclass(frozen=True)
@@ -93,15 +94,17 @@ class LipschitzFit(certificate.FeatureFit):
 
     def breakdown(self, assessed: certificate.Assessment, targets: Targets) -> Floats:
         assert assessed.values is not None and assessed.target_classes is not None
-        points, levels = assessed.values, targets.for_labels(self.classes)
+        points = assessed.values
+        levels = targets.for_labels(self.classes)
         chosen = np.where(assessed.reasons, -1, assessed.target_classes.codes)
         slopes = np.zeros(len(chosen))
 
         def fill(rows: slice) -> None:
             for label, cones in self.cones.by_class():
-                if len(mine := rows.start + np.flatnonzero(chosen[rows] == label)):
-                    blocks = Blocks.of(self.metric.place(points.values[mine]))
-                    slopes[mine] = cones.breakdown(blocks, self.scale, levels[label] or 1.0)
+                of_label = rows.start + np.flatnonzero(chosen[rows] == label)
+                if len(of_label):
+                    blocks = Blocks.of(self.metric.place(points.values[of_label]))
+                    slopes[of_label] = cones.breakdown(blocks, self.scale, levels[label] or 1.0)
 
         self._in_chunks(fill, len(chosen))
         with np.errstate(over="ignore"):
@@ -145,19 +148,37 @@ class LipschitzFit(certificate.FeatureFit):
                 advance(1)
 
     def explain_at(self, point: Features, label: int, floor: float) -> LipschitzExplanation:
-        name, placed = self.schema.classes[label], self.metric.place(point.values)
+        name = self.schema.classes[label]
+        placed = self.metric.place(point.values)
+
+        # Where the floor is 0, a cone that gives no floor anywhere may still be the best evidence.
         cones = self.cones[(self.cones.label == label) & (self.active | (floor == 0))]
-        cone = cones.highest(Blocks.of(placed), self.scale, self.metric.slope, -np.inf)[1][0]
+        _, winners = cones.highest(Blocks.of(placed), self.scale, self.metric.slope, ground=-np.inf)
+        cone = winners[0]
+
         opening = f"Floor {floor_text(floor)} for {name!r}"
         if cone < 0:
             text = f"{opening}: no cell of the labelled rows holds enough of that label."
-            return LipschitzExplanation(floor, name, text, 0, 0, 0.0, 0.0, 0.0)
+            return LipschitzExplanation(
+                floor=floor,
+                prediction=name,
+                text=text,
+                rows=0,
+                agreeing=0,
+                distance=0.0,
+                sampling_loss=0.0,
+                distance_loss=0.0,
+            )
+
         cell = cones.cells[cones.cell[[cone]]]
-        rows, agreeing = int(cell.rows[0]), int(cones.agreeing[cone])
+        rows = int(cell.rows[0])
+        agreeing = int(cones.agreeing[cone])
         bound = float(cones.bound[cone])
         distance = float(cell.distances(placed)[0])
         distance = distance / self.metric.unit if distance < TOO_FAR else np.inf
-        sampling_loss, distance_loss = agreeing / rows - bound, bound - floor
+
+        sampling_loss = agreeing / rows - bound
+        distance_loss = bound - floor
         text = (
             f"{opening}: the best evidence is a cell of {counted(rows, 'labelled row')}, "
             f"{distance:.4g} away (root mean square), of which {agreeing:,} agree. Their share of "
@@ -165,7 +186,14 @@ class LipschitzFit(certificate.FeatureFit):
             f"{distance_loss:.4f} to distance."
         )
         return LipschitzExplanation(
-            floor, name, text, rows, agreeing, distance, sampling_loss, distance_loss
+            floor=floor,
+            prediction=name,
+            text=text,
+            rows=rows,
+            agreeing=agreeing,
+            distance=distance,
+            sampling_loss=sampling_loss,
+            distance_loss=distance_loss,
         )
 
     def map_view(self) -> MapView:
@@ -206,6 +234,7 @@ class LipschitzFit(certificate.FeatureFit):
     @classmethod
     def read(cls, header: certificate.Header, file: certificate.Contents) -> Self:
         schema = certificate.Schema.read(file.section("schema"))
+
         file.require(file.has("constant") != file.has("feature_constants"), "constant")
         constant = (
             file.number("constant", 0)
@@ -214,16 +243,17 @@ class LipschitzFit(certificate.FeatureFit):
         )
         file.require(file.text("scale") in SCALES, "scale")
         file.require(header.guarantee.delta > 0, "delta")
+
         part = file.section("cones")
         cones = Cones.read(part, header.guarantee.rows, schema.width, len(schema.classes))
         return cls(
-            header,
-            schema,
-            file.number("smallest_constant", 0),
-            Metric(constant, file.floats("origin", schema.width)),
-            SCALES[file.text("scale")],
-            cones,
-            part.ints("active", len(cones), high=1).astype(bool),
+            header=header,
+            schema=schema,
+            smallest_constant=file.number("smallest_constant", 0),
+            metric=Metric(constant, file.floats("origin", schema.width)),
+            scale=SCALES[file.text("scale")],
+            cones=cones,
+            active=part.ints("active", len(cones), high=1).astype(bool),
         )
 
 

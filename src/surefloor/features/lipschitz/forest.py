@@ -21,7 +21,8 @@ TREES = 8
 SMALLEST_SPLIT = 32  # rows
 MAX_LEAVES = 2**12
 _MAX_LEAF_VALUES = 2**18  # leaves × features, in one tree
-_CHUNK_ROWS, _CHUNK_VALUES = 2**17, 2**22
+_CHUNK_ROWS = 2**17
+_CHUNK_VALUES = 2**22
 _WORTH_THREADS = 2**13  # values
 
 
@@ -34,6 +35,7 @@ class Votes:
 
     @classmethod
     def of(cls, keys: Ints, limit: int) -> Self:
+        # Counting beats sorting, unless most of the possible keys are absent.
         if limit > 4 * len(keys):
             return cls(*np.unique(keys, return_counts=True))
         counts = np.bincount(keys)
@@ -42,7 +44,8 @@ class Votes:
     def merge(self, other: Self) -> Self:
         keys = np.concatenate([self.keys, other.keys])
         order = np.argsort(keys, kind="stable")  # linear on two sorted runs
-        keys, counts = keys[order], np.concatenate([self.counts, other.counts])[order]
+        keys = keys[order]
+        counts = np.concatenate([self.counts, other.counts])[order]
         first = np.flatnonzero(np.diff(keys, prepend=-1))
         return type(self)(keys[first], np.add.reduceat(counts, first))
 
@@ -73,24 +76,32 @@ class Forest:
     @classmethod
     def plan(cls, sample: PointSample, constant: Constant, seed: int, n_jobs: int | None) -> Self:
         metric = Metric(constant, sample.median())
+
         # In order of position, not of hash, so that moving all the points moves the forest too.
         order = np.lexsort(sample.points.T[::-1])
         points = metric.place(sample.points[order])
+
         leaves = max(min(MAX_LEAVES, _MAX_LEAF_VALUES // points.shape[1]), 1)
         weights = sample.counts[order] / sample.rate
         grow = partial(Tree.grow, points, weights, float(SMALLEST_SPLIT), leaves)
+
+        # A generator for each tree, so that the forest is the same for any number of threads.
         generators = np.random.default_rng(seed).spawn(TREES)
-        return cls(metric, tuple(in_threads(grow, generators, threads_for(points.size, n_jobs))))
+        trees = in_threads(grow, generators, threads_for(points.size, n_jobs))
+        return cls(metric, tuple(trees))
 
     def tally(
         self, classes: tuple[Label, ...], n_jobs: int | None, rows: LabelledRows
     ) -> ForestTally:
-        features, labels = rows.features.values, rows.labels.among(classes)
+        features = rows.features.values
+        labels = rows.labels.among(classes)
         if len(rows):
             require_unchanged(features.shape[1] == len(self.metric.origin) and labels.min() >= 0)
+
         hashes = hash_rows(features)
         # Summing in the order of the hashes gives the same bits for any order of the rows.
         order = np.argsort(hashes)
+
         step = max(min(_CHUNK_ROWS, _CHUNK_VALUES // features.shape[1]), 1)
         total = ForestTally()
         with progress("Fitting", len(order)) as advance:

@@ -21,6 +21,7 @@ def prune(cones: Cones, scale: Scale, slope: float, n_jobs: int | None) -> tuple
     # The widest cells stay in any case: they say how small the constant would have to be.
     cones = cones[_above_ground(cones, scale, slope / RANGE) | (cones.cell < _WIDEST)]
     cones = cones[_uncovered(cones, scale, slope * RANGE, n_jobs)].compacted()
+
     active = _above_ground(cones, scale, slope)
     active[active.copy()] = _uncovered(cones[active], scale, slope, n_jobs)
     return cones, active
@@ -48,14 +49,21 @@ def _uncovered(cones: Cones, scale: Scale, slope: float, n_jobs: int | None) -> 
 
 def _survivors(apexes: Floats, heights: Floats, slope: float, most_rivals: int) -> Bools:
     """Test against the widest cones first, since they are few and dominate most of the others."""
-    alive, tried = np.ones(len(heights), bool), 0
-    while tried < min(len(left := np.flatnonzero(alive)), most_rivals):
+    alive = np.ones(len(heights), bool)
+    tried = 0
+    left = np.flatnonzero(alive)
+    while tried < min(len(left), most_rivals):
         tried = min(max(16 * tried, _WIDEST), most_rivals)
         rivals = left[:tried]
         tops, _ = Blocks.of(apexes[left]).highest(
-            apexes[rivals], np.zeros(len(rivals)), heights[rivals], slope, heights[left]
+            centres=apexes[rivals],
+            lifts=np.zeros(len(rivals)),
+            heights=heights[rivals],
+            slope=slope,
+            ground=heights[left],
         )
         alive[left] = tops <= heights[left]
         if tried >= len(left):
             break
+        left = np.flatnonzero(alive)
     return alive

@@ -36,11 +36,17 @@ def steepest_crossing(cones: Cones, n_jobs: int | None) -> Crossing:
         math.isqrt(_MAX_WORK // cones.cells.centres.shape[1]),
         _MAX_CEILINGS // max(len(np.unique(cones.label)), 1),
     )
-    steepest, count = Crossing(), 0
+
+    steepest = Crossing()
+    count = 0
     while count < most:
         count = min(max(16 * count, _FIRST_CELLS), most)
-        cells, widest = cones.cells[np.arange(count)], cones[cones.cell < count]
+        cells = cones.cells[np.arange(count)]
+        widest = cones[cones.cell < count]
+
+        # A class's probability in a cell is at most what the other classes' bounds leave.
         unclaimed = np.full(count, 1 + ROUNDING) - np.bincount(widest.cell, widest.bound, count)
+
         # Each of two cells has its spread on an axis of its own, so that the squares add up.
         blocks = Blocks.of(np.column_stack([cells.centres, cells.spread]))
         steepen = partial(_steepen, steepest, cells, blocks, unclaimed)
@@ -53,23 +59,38 @@ def _steepen(
     steepest: Crossing, cells: Cells, blocks: Blocks, unclaimed: Floats, cones: Cones
 ) -> Crossing:
     """Dinkelbach's iteration for one class: raise the slope until no cone crosses a ceiling."""
-    label, ceilings = int(cones.label[0]), unclaimed.copy()
+    label = int(cones.label[0])
+    ceilings = unclaimed.copy()
     ceilings[cones.cell] += cones.bound
+
+    # Only a floor above some ceiling can cross one.
     cones = cones[cones.bound > ceilings.min()]
-    tops, low, points = cells[cones.cell], np.arange(len(cells)), blocks.points
+    tops = cells[cones.cell]
+    low = np.arange(len(cells))  # the cells whose ceiling may still be crossed
+    points = blocks.points
     centres = np.column_stack([tops.centres, np.zeros(len(tops))])
+
     for _ in range(_MOST_ROUNDS if len(cones) else 0):
         heights, winner = blocks.highest(
-            centres, tops.spread, cones.bound, steepest.slope, ceilings[low]
+            centres=centres,
+            lifts=tops.spread,
+            heights=cones.bound,
+            slope=steepest.slope,
+            ground=ceilings[low],
         )
         crossed = heights > ceilings[low]
-        low, high = low[crossed], winner[crossed]
+        low = low[crossed]
+        high = winner[crossed]
+
+        # The slope that each crossing pair needs. The steepest is the next one to try.
         apart = tops[high].distances(cells.centres[low], cells.spread[low]) + cells.slack[low]
         slopes = (cones.bound[high] - ceilings[low]) / apart
         if slopes.max(initial=0) <= steepest.slope:
             break
+
         pair = slopes.argmax()
-        floor, ceiling = float(cones.bound[high[pair]]), float(ceilings[low[pair]])
-        steepest = Crossing(float(slopes[pair]), label, floor, ceiling)
+        floor = float(cones.bound[high[pair]])
+        ceiling = float(ceilings[low[pair]])
+        steepest = Crossing(slope=float(slopes[pair]), label=label, floor=floor, ceiling=ceiling)
         blocks = Blocks.of(points[low])
     return steepest

@@ -27,23 +27,30 @@ class PointSample:
 
     @classmethod
     def of(cls, features: Floats, seed: int) -> Self:
-        hashes, room = hash_rows(features, seed), _capacity(features.shape[1])
+        hashes = hash_rows(features, seed)
+        room = _capacity(features.shape[1])
+
+        # Keep only the rows of the `room` smallest distinct hashes.
         rows = np.arange(len(hashes))
         if len(hashes) > room:
             ordered = np.sort(hashes)
             rises = np.flatnonzero(ordered[1:] != ordered[:-1])
             if len(rises) >= room:
                 rows = np.flatnonzero(hashes <= ordered[rises[room - 1]])
+
+        # Adding 0.0 turns -0.0 into 0.0, so that it does not matter which copy came first.
         kept, first, counts = np.unique(hashes[rows], return_index=True, return_counts=True)
         return cls(kept, features[rows[first]] + 0.0, counts)
 
     def merge(self, other: Self) -> Self:
         if not (len(self.hashes) and len(other.hashes)):
             return self if len(self.hashes) else other
+
         both = np.concatenate([self.hashes, other.hashes])
         hashes, first, place = np.unique(both, return_index=True, return_inverse=True)
         counts = np.zeros(len(hashes), np.int64)
         np.add.at(counts, place, np.concatenate([self.counts, other.counts]))
+
         room = _capacity(self.points.shape[1])
         points = np.concatenate([self.points, other.points])[first[:room]]
         return type(self)(hashes[:room], points, counts[:room])

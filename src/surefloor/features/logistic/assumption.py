@@ -57,6 +57,7 @@ class Logistic(Assumption):
         labelled = gather(rows)
         census = Census.of(labelled)
         sides = self._sides(census.classes())
+
         settings.targets.require(sides.classes)
         settings.sampled.require_among(sides.classes)
         if settings.sampled and settings.sampled.per_unit:
@@ -72,6 +73,7 @@ class Logistic(Assumption):
                 "about 100 per column for useful floors; label more rows, use fewer columns, or "
                 "certify a model's scores instead"
             )
+
         linear = f"the log-odds of {sides.classes[sides.positive]!r} are linear in the features"
         positive = labelled.labels.among(sides.classes) == sides.positive
         try:
@@ -82,6 +84,7 @@ class Logistic(Assumption):
                 "the log-odds bend (splines, products) and certify on fresh rows, or certify a "
                 "model's scores instead, which assumes far less"
             ) from None
+
         guarantee = Guarantee.of(
             event="a label is the true one",
             inputs=["the features"],
@@ -90,12 +93,19 @@ class Logistic(Assumption):
             rows=census.rows,
         )
         header = Header(guarantee, settings.targets, census.digest, sampled=settings.sampled)
-        fit = LogisticFit(header, Schema.of(census, sides.classes), sides, region)
-        if untested := _untested(fit, positive):
+        fit = LogisticFit(
+            header=header, schema=Schema.of(census, sides.classes), sides=sides, region=region
+        )
+
+        # Too few rows could not have refuted the assumption, so simple counts cap the floors.
+        untested = _untested(fit, positive)
+        if untested:
             estimate = region.estimate(labelled.features.values)
-            sides_seen = (-estimate, ~positive), (estimate, positive)
-            fit = replace(fit, caps=np.array([_cap(*side, settings.delta) for side in sides_seen]))
-        notes = *untested, *_shortfall(fit, labelled.features), *_slowness(fit)
+            negative_cap = _cap(-estimate, ~positive, settings.delta)
+            positive_cap = _cap(estimate, positive, settings.delta)
+            fit = replace(fit, caps=np.array([negative_cap, positive_cap]))
+
+        notes = (*untested, *_shortfall(fit, labelled.features), *_slowness(fit))
         return fit.with_header(notes=notes)
 
     def _sides(self, seen: tuple[Label, ...]) -> Sides:
@@ -111,7 +121,8 @@ class Logistic(Assumption):
 
 def _untested(fit: LogisticFit, positive: Bools) -> list[str]:
     """A note when the rows are too few to refute the assumption, even where it is far off."""
-    sides, needed = fit.sides, _ROWS_A_WEIGHT * fit.region.basis.rank
+    sides = fit.sides
+    needed = _ROWS_A_WEIGHT * fit.region.basis.rank
     count, rarer = min((positive.sum(), sides.positive), ((~positive).sum(), sides.negative))
     if not 0 < count < needed:  # one label alone gives no slope to carry too far
         return []
@@ -123,14 +134,15 @@ def _untested(fit: LogisticFit, positive: Bools) -> list[str]:
     ]
 
 
-def _cap(log_odds: Floats, own: Bools, delta: float) -> float:
+def _cap(log_odds: Floats, has_label: Bools, delta: float) -> float:
     """The best lower bound on a label's share among the rows that seem surest to have it.
 
     It is no floor, since the labels chose the rows. It only lowers floors.
     """
-    order = np.lexsort((own, -log_odds))
-    sizes = np.unique(np.geomspace(1, len(own), 200).astype(int))
-    return float(lower(np.cumsum(own[order])[sizes - 1], sizes, delta).max())
+    order = np.lexsort((has_label, -log_odds))
+    sizes = np.unique(np.geomspace(1, len(has_label), 200).astype(int))
+    agreeing = np.cumsum(has_label[order])[sizes - 1]
+    return float(lower(agreeing, sizes, delta).max())
 
 
 def _shortfall(fit: LogisticFit, features: Features) -> list[str]:
@@ -138,6 +150,7 @@ def _shortfall(fit: LogisticFit, features: Features) -> list[str]:
     targets = np.array([level or np.inf for level in fit.header.targets.for_labels(fit.classes)])
     if np.isinf(targets).all():
         return []
+
     order = np.argsort(fit.region.estimate(features.values))
     probes = features.values[order[np.linspace(0, len(order) - 1, _PROBES).astype(int)]]
     floors = fit.floors_at(Features(probes))

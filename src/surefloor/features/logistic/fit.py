@@ -46,16 +46,21 @@ class LogisticFit(FeatureFit):
     @property
     def odds_factor(self) -> float:
         """By how much sampling multiplied the odds of the positive label."""
-        sampled, sides = self.header.sampled, self.sides
+        sampled = self.header.sampled
+        sides = self.sides
         rates = sampled.rates_of(self.classes)
-        return float(rates[sides.positive] / (rates[sides.negative] if sides.negative >= 0 else 1))
+        negative_rate = rates[sides.negative] if sides.negative >= 0 else 1
+        return float(rates[sides.positive] / negative_rate)
 
     def floors_at(self, points: Features) -> Floats:
         low, high = self.region.log_odds(points.values)
         floors = np.column_stack([floor_of(-high), floor_of(low)])
         if self.caps is not None:
             floors = np.minimum(floors, self.caps)
-        if (factor := self.odds_factor) != 1:
+
+        # Undo the sampling, which moved the two labels' odds in opposite directions.
+        factor = self.odds_factor
+        if factor != 1:
             floors = tilt_down(floors, np.array([factor, 1 / factor]))
         return self.sides.columns(*floors.T)
 
@@ -67,7 +72,10 @@ class LogisticFit(FeatureFit):
                 "column that was constant in them, breaks a relation that always held between "
                 "their columns, or lies extremely far from them."
             )
-            return LogisticExplanation(0.0, name, text, None, 1.0)
+            return LogisticExplanation(
+                floor=0.0, prediction=name, text=text, estimate=None, ceiling=1.0
+            )
+
         sign = 1 if label == self.sides.positive else -1
         log_odds = self.region.estimate(point.values)[0] - np.log(self.odds_factor)
         estimate = float(expit(sign * log_odds))
@@ -80,7 +88,9 @@ class LogisticFit(FeatureFit):
         )
         if self.caps is not None:
             text += " The rows are few, so floors are also capped by a bound from simple counts."
-        return LogisticExplanation(floor, name, text, estimate, ceiling)
+        return LogisticExplanation(
+            floor=floor, prediction=name, text=text, estimate=estimate, ceiling=ceiling
+        )
 
     def map_view(self) -> MapView:
         basis = self.region.basis
@@ -109,7 +119,8 @@ class LogisticFit(FeatureFit):
         }
 
     def contents(self) -> dict[str, Any]:
-        basis, shape = self.region.basis, self.region.shape
+        basis = self.region.basis
+        shape = self.region.shape
         return {
             "schema": self.schema.contents(),
             "positive": self.sides.positive,
@@ -128,20 +139,25 @@ class LogisticFit(FeatureFit):
         schema = Schema.read(file.section("schema"))
         file.require(len(schema.classes) <= 2, "schema")
         sides = Sides.at(schema.classes, file.integer("positive", 0, len(schema.classes) - 1))
+
         basis = Basis(
             file.floats("centre", schema.width),
             file.floats("scale", schema.width, low=5e-324),
             Span(*_read_directions(file, "whitening", schema.width + 1)),
         )
         best = _moderate(file, "best", basis.rank)
+
         file.require(file.has("exact") != file.has("ellipsoid"), "exact")
         shape = (
             _read_exact(file.section("exact"), best)
             if file.has("exact")
             else _read_ellipsoid(file.section("ellipsoid"), basis.rank)
         )
+
         caps = file.floats("caps", 2, low=0, high=1) if file.has("caps") else None
-        return cls(header, schema, sides, Region(basis, shape, best), caps)
+        return cls(
+            header=header, schema=schema, sides=sides, region=Region(basis, shape, best), caps=caps
+        )
 
 
 def _moderate(file: Contents, name: str, *shape: int | None) -> Floats:
@@ -156,7 +172,8 @@ def _read_directions(file: Contents, name: str, width: int) -> tuple[Floats, Flo
 
 
 def _read_exact(file: Contents, best: Floats) -> Exact:
-    rows, limit = _moderate(file, "rows", None, len(best)), file.number("limit", 0, _LARGEST)
+    rows = _moderate(file, "rows", None, len(best))
+    limit = file.number("limit", 0, _LARGEST)
     # An empty set of weights would prove any floor.
     file.require(len(rows) and loss(rows, best) <= limit, "limit")
     return Exact(rows, limit, _moderate(file, "start", len(best)))

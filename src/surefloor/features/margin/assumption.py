@@ -58,12 +58,21 @@ class Margin(Assumption):
         classes = census.classes()
         unlabeled = self._unlabeled(census)
         points = np.concatenate([labelled.features.values, unlabeled.values]) + 0.0
+
         # The margin is rounded too: float32(0.1) is above 0.1.
         given = (labelled.features, unlabeled, arrays.as_features([self.margin], "margin"))
         epsilon = max(features.epsilon for features in given)
-        ruler = Ruler(float(self.margin), float(abs(points).max()), census.width, epsilon)
+        ruler = Ruler(
+            margin=float(self.margin),
+            size=float(abs(points).max()),
+            width=census.width,
+            epsilon=epsilon,
+        )
         notes = _check_precision(ruler)
-        known = spread(points, labelled.labels.among(classes), ruler.scaled(points), ruler.reach)
+
+        labels = labelled.labels.among(classes)
+        known = spread(points, labels, scaled=ruler.scaled(points), reach=ruler.reach)
+
         words = (
             "labels have no noise, and any two points with different labels, among the labelled, "
             f"unlabelled and new rows, are at least {ruler.margin:.15g} apart"
@@ -75,8 +84,8 @@ class Margin(Assumption):
             delta=0,
             rows=census.rows,
         )
-        header = Header(guarantee, settings.targets, census.digest, notes)
-        return MarginFit(header, Schema.of(census, classes), ruler, known)
+        header = Header(guarantee, settings.targets, digest=census.digest, notes=notes)
+        return MarginFit(header=header, schema=Schema.of(census, classes), ruler=ruler, known=known)
 
     def _unlabeled(self, census: Census) -> Features:
         given: Numbers = [] if self.unlabeled is None else self.unlabeled

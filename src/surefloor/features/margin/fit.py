@@ -62,12 +62,15 @@ class MarginFit(certificate.FeatureFit):
 
     def _only_label_in_reach(self, points: Floats, reach: float) -> Ints:
         """-1 where no label is in reach, or more than one: some digit is then both 0 and 1."""
-        labels, live = np.zeros(len(points), dtype=np.int64), np.argsort(points[:, 0])
+        labels = np.zeros(len(points), dtype=np.int64)
+        live = np.argsort(points[:, 0])
         for digit, searches in enumerate(self._searches):
-            zero, one = (search.any_within(points[live], reach) >= 0 for search in searches)
-            labels[live[one]] += 1 << digit
-            labels[live[zero == one]] = -1
-            live = live[zero != one]
+            near_0, near_1 = (search.any_within(points[live], reach) >= 0 for search in searches)
+            labels[live[near_1]] += 1 << digit
+
+            # A point goes on to the next digit only if exactly one side reaches it.
+            labels[live[near_0 == near_1]] = -1
+            live = live[near_0 != near_1]
         return labels
 
     def floors_at(self, points: Features) -> Floats:
@@ -75,22 +78,29 @@ class MarginFit(certificate.FeatureFit):
         return (labels[:, None] == np.arange(len(self.schema.classes))).astype(float)
 
     def explain_at(self, point: Features, label: int, floor: float) -> MarginExplanation:
-        name, row, steps = self.schema.classes[label], None, 0
+        name = self.schema.classes[label]
         alike = np.flatnonzero(self.known.labels == label)
-        known, (here, reach) = self.ruler.scaled(self.known.points[alike]), self._measured(point)
+        known = self.ruler.scaled(self.known.points[alike])
+        here, reach = self._measured(point)
+        near = np.flatnonzero(Neighbours.of(here).any_within(known, reach) >= 0)
+
+        row = None
+        steps = 0
         reason = f"no point known to have this label is surely nearer than {self.ruler.margin:g}"
-        if len(near := np.flatnonzero(Neighbours.of(here).any_within(known, reach) >= 0)):
+        if len(near):
             nearest = alike[near[np.linalg.norm(known[near] - here, axis=1).argmin()]]
             moved = (self.known.points[nearest] != point.values[0]).any()
-            row, steps = int(self.known.rows[nearest]), int(self.known.steps[nearest] + moved)
+            row = int(self.known.rows[nearest])
+            steps = int(self.known.steps[nearest] + moved)
             reason = (
                 f"labelled row {row} (counting from 0) has this label, and is "
                 f"{counted(steps, 'step')} away, each shorter than {self.ruler.margin:g}"
             )
             if not floor:
                 reason += "; but another label reaches it too, so the assumption fails here"
+
         text = f"Floor {floor_text(floor)} for {name!r}: {reason}."
-        return MarginExplanation(floor, name, text, row, steps)
+        return MarginExplanation(floor=floor, prediction=name, text=text, row=row, steps=steps)
 
     def map_view(self) -> MapView:
         return replace(super().map_view(), landmarks=self.known.points)
@@ -121,17 +131,21 @@ class MarginFit(certificate.FeatureFit):
     @classmethod
     def read(cls, header: certificate.Header, file: certificate.Contents) -> Self:
         schema = certificate.Schema.read(file.section("schema"))
-        margin, size = file.number("margin", 5e-324), file.number("size", 0)
-        ruler = Ruler(margin, size, schema.width, file.number("epsilon", EPSILON, 1))
+        margin = file.number("margin", 5e-324)
+        size = file.number("size", 0)
+        ruler = Ruler(
+            margin=margin, size=size, width=schema.width, epsilon=file.number("epsilon", EPSILON, 1)
+        )
         file.require(ruler.reach > 0, "margin")
+
         points = file.floats("points", None, schema.width, low=-size, high=size)
         file.require(len(points) > 0, "points")
         file.require(header.guarantee.delta == 0, "delta")
         known = Reached(
-            points,
-            file.ints("labels", len(points), high=len(schema.classes) - 1),
-            file.ints("rows", len(points), high=header.guarantee.rows - 1),
-            file.ints("steps", len(points), high=len(points)),
+            points=points,
+            labels=file.ints("labels", len(points), high=len(schema.classes) - 1),
+            rows=file.ints("rows", len(points), high=header.guarantee.rows - 1),
+            steps=file.ints("steps", len(points), high=len(points)),
         )
         return cls(header, schema, ruler, known)
 

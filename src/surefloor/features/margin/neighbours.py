@@ -31,11 +31,15 @@ class Neighbours:
         from scipy.spatial import KDTree
 
         order = KDTree(points, _LEAF, compact_nodes=False).indices.astype(np.int64)
-        points, edges = points[order], np.array([0, len(points)])
+        points = points[order]
+
+        edges = np.array([0, len(points)])
         while edges[1] >= 2 * _LEAF:  # halved as the tree was
             edges = np.union1d(edges, (edges[:-1] + edges[1:]) // 2)
-        low, high = _corners(np.minimum, points, edges), _corners(np.maximum, points, edges)
-        return cls(order, points, edges, low, high)
+
+        low = _corners(np.minimum, points, edges)
+        high = _corners(np.maximum, points, edges)
+        return cls(order=order, points=points, edges=edges, low=low, high=high)
 
     def any_within(self, points: Floats, reach: float) -> Ints:
         """For each point, the position of one that is strictly within reach, or -1."""
@@ -69,9 +73,11 @@ def _search(
     points: Floats, edges: Ints, low: Floats, high: Floats, queries: Floats, limit: float
 ) -> Ints:
     found = np.full(len(queries), -1, dtype=np.int64)
-    first_leaf, stack = len(edges) - 1, np.empty(128, dtype=np.int64)
+    first_leaf = len(edges) - 1
+    stack = np.empty(128, dtype=np.int64)
     for row in range(len(queries)):
-        stack[0], depth = 1, 1
+        stack[0] = 1
+        depth = 1
         while depth > 0 and found[row] < 0:
             depth -= 1
             node = stack[depth]
@@ -81,13 +87,17 @@ def _search(
                         found[row] = place
                         break
                 continue
+
+            # The nearer child goes on the stack last, so that it is searched first.
             left = _squared_gap(low, high, 2 * node, queries, row)
             right = _squared_gap(low, high, 2 * node + 1, queries, row)
             nearer = 2 * node + (right < left)
             if max(left, right) < limit:
-                stack[depth], depth = nearer ^ 1, depth + 1
+                stack[depth] = nearer ^ 1  # its sibling
+                depth += 1
             if min(left, right) < limit:
-                stack[depth], depth = nearer, depth + 1
+                stack[depth] = nearer
+                depth += 1
     return found
 
 

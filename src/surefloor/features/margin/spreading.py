@@ -31,27 +31,40 @@ def spread(points: Floats, labels: Ints, scaled: Floats, reach: float) -> Reache
     order = np.lexsort(points.T[::-1])  # stable, so a labelled copy of a point comes first
     ordered = points[order]
     is_new = np.append(True, (ordered[1:] != ordered[:-1]).any(axis=1))
-    rows, labelled_copy = order[is_new], order < len(labels)
+    rows = order[is_new]
+
+    # Copies of one point must have one label.
+    labelled_copy = order < len(labels)
     first_copy = rows[np.cumsum(is_new) - 1]
     _require_agreement(labels, np.stack([first_copy, order])[:, labelled_copy])
 
-    scaled, labelled = scaled[rows], rows < len(labels)
+    scaled = scaled[rows]
+    labelled = rows < len(labels)
     links, unfinished = _first_links(scaled, labelled, reach)
+
+    # Add links between groups until no step within reach joins two of them.
     while True:
         sources, steps, groups = _chains(links, labelled)
         reached = sources >= 0
         origins = rows[sources[reached]]
         _require_agreement(labels, rows[sources[links[:, reached[links[0]]]]])
+
         # Chains with one label need no link between them, so they count as one group.
         groups[reached] = -1 - labels[origins]
         more = unfinished[_links_across(scaled[unfinished], groups[unfinished], reach)]
         if not more.size:
-            return Reached(points[rows[reached]], labels[origins], origins, steps[reached])
+            return Reached(
+                points=points[rows[reached]],
+                labels=labels[origins],
+                rows=origins,
+                steps=steps[reached],
+            )
         links = np.hstack([links, more])
 
 
 def _require_agreement(labels: Ints, pairs: Ints) -> None:
-    if (differ := labels[pairs[0]] != labels[pairs[1]]).any():
+    differ = labels[pairs[0]] != labels[pairs[1]]
+    if differ.any():
         first, second = sorted(pairs[:, differ.argmax()])
         raise AssumptionRefuted(
             f"rows {first} and {second} (counting from 0) have different labels, yet steps shorter "
@@ -65,8 +78,10 @@ def _first_links(points: Floats, labelled: Bools, reach: float) -> tuple[Ints, I
     """Links from each unlabelled point to its nearest few, and the points that may have more."""
     from scipy.spatial import KDTree
 
-    links, unfinished = [np.empty((2, 0), dtype=np.int64)], labelled.copy()
-    if len(unlabelled := np.flatnonzero(~labelled)):
+    links = [np.empty((2, 0), dtype=np.int64)]
+    unfinished = labelled.copy()
+    unlabelled = np.flatnonzero(~labelled)
+    if len(unlabelled):
         tree = KDTree(points, balanced_tree=False)
         with progress("Linking points", len(unlabelled)) as advance:
             for start in range(0, len(unlabelled), _POINTS_AT_ONCE):
@@ -74,6 +89,8 @@ def _first_links(points: Floats, labelled: Bools, reach: float) -> tuple[Ints, I
                 away, found = tree.query(
                     points[block], _FIRST_NEIGHBOURS, distance_upper_bound=reach
                 )
+
+                # If even the last neighbour found is within reach, there may be others.
                 unfinished[block] = away[:, -1] < reach
                 real = (away < reach) & (found != block[:, None])
                 links.append(np.stack([block.repeat(real.sum(axis=1)), found[real]]))
@@ -108,8 +125,11 @@ def _links_across(points: Floats, groups: Ints, reach: float) -> Ints:
         halves = sorted([np.flatnonzero(side), np.flatnonzero(~side)], key=len)
         for asking, asked in (halves, halves[::-1]):
             found = Neighbours.of(points[asked]).any_within(points[asking], reach)
-            if not len(hits := np.flatnonzero(found >= 0)):
+            hits = np.flatnonzero(found >= 0)
+            if not len(hits):
                 break  # distance is symmetric, so the other way round finds nothing either
+
+            # One link from each group is enough.
             hits = hits[np.unique(groups[asking[hits]], return_index=True)[1]]
             links = np.hstack([links, np.stack([asking[hits], asked[found[hits]]])])
         if 2 * links.shape[1] >= len(names):

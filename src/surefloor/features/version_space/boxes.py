@@ -21,7 +21,8 @@ class Box:
 
     @classmethod
     def around(cls, points: Floats) -> Self:
-        low, high = points.min(axis=0, initial=np.inf), points.max(axis=0, initial=-np.inf)
+        low = points.min(axis=0, initial=np.inf)
+        high = points.max(axis=0, initial=-np.inf)
         return cls(tuple(low.tolist()), tuple(high.tolist()))
 
     def __call__(self, X: Numbers) -> Bools:
@@ -47,9 +48,13 @@ class Boxes(BuiltInSpace):
 
     def _fit(self, points: Floats, positive: Bools) -> Box:
         box = Box.around(points[positive])
-        if not (trapped := box(points) & ~positive).any():
+        trapped = box(points) & ~positive
+        if not trapped.any():
             return box
-        negative, around = points[trapped.argmax()][None], _outermost(points, positive)
+
+        # Name few rows: drop each positive without which the box still holds the negative.
+        negative = points[trapped.argmax()][None]
+        around = _outermost(points, positive)
         for place in around:
             rest = around[around != place]
             if Box.around(points[rest])(negative)[0]:
@@ -72,14 +77,20 @@ class Boxes(BuiltInSpace):
         if not self.sample.positive.any():
             return self.sample.labels_of(points)
         inside = self._box(points)
-        undecided, start = np.flatnonzero(~inside), 0
+
+        # A point outside is surely negative if the box, stretched to hold it, holds a negative.
+        undecided = np.flatnonzero(~inside)
         low = np.minimum(points[undecided], self._box.low).T
         high = np.maximum(points[undecided], self._box.high).T
+        start = 0
         while len(undecided) and start < len(self._negatives):
             block = self._negatives[start : start + 1 + _PAIRS_AT_ONCE // len(undecided)]
             clear = ~_holds_any(low, high, block)
-            undecided, low, high = undecided[clear], low[:, clear], high[:, clear]
+            undecided = undecided[clear]
+            low = low[:, clear]
+            high = high[:, clear]
             start += len(block)
+
         negative = ~inside
         negative[undecided] = False
         return negative, inside
@@ -98,4 +109,6 @@ def _outermost(points: Floats, positive: Bools) -> Ints:
     places = np.flatnonzero(positive)
     if not len(places):
         return places
-    return np.union1d(places[points[places].argmin(axis=0)], places[points[places].argmax(axis=0)])
+    lowest = places[points[places].argmin(axis=0)]
+    highest = places[points[places].argmax(axis=0)]
+    return np.union1d(lowest, highest)

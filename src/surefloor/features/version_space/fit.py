@@ -11,7 +11,7 @@ from surefloor.data.arrays import Features, Floats
 from surefloor.data.labels import Sides
 from surefloor.errors import InputError, counted, listing
 from surefloor.features.version_space.boxes import Boxes
-from surefloor.features.version_space.halfspaces import Halfspaces
+from surefloor.features.version_space.halfspaces.space import Halfspaces
 from surefloor.features.version_space.singletons import Singletons
 from surefloor.features.version_space.space import (
     BuiltInSpace,
@@ -56,12 +56,16 @@ class RealizableFit(FeatureFit):
         return self.space.certain(points.values).astype(float)
 
     def explain_at(self, point: Features, label: int, floor: float) -> RealizableExplanation:
-        name, rows, hypothesis = self.schema.classes[label], (), None
+        name = self.schema.classes[label]
+        rows = ()
+        hypothesis = None
         try:
             hypothesis = self.space.dissenter(point.values, label)
             reason = "a hypothesis fits every labelled row and disagrees here"
-            reason += "" if hypothesis is None else f": {self._describe(hypothesis)}"
+            if hypothesis is not None:
+                reason += f": {self._describe(hypothesis)}"
         except Conflict as conflict:
+            # No hypothesis disagrees, and the rows in conflict are those that force the label.
             rows = tuple(conflict.rows.tolist()) if floor else ()
             if not floor:
                 reason = "the hypothesis class fits the labelled rows, yet allows no label here"
@@ -72,8 +76,11 @@ class RealizableFit(FeatureFit):
                 )
             else:
                 reason = "every hypothesis of the class gives this label"
+
         text = f"Floor {floor_text(floor)} for {name!r}: {reason}."
-        return RealizableExplanation(floor, name, text, rows, hypothesis)
+        return RealizableExplanation(
+            floor=floor, prediction=name, text=text, forcing_rows=rows, hypothesis=hypothesis
+        )
 
     def _describe(self, hypothesis: Hypothesis) -> str:
         if not isinstance(self.space, TwoLabelSpace):
@@ -112,14 +119,19 @@ class RealizableFit(FeatureFit):
     def read(cls, header: Header, file: Contents) -> Self:
         schema = Schema.read(file.section("schema"))
         file.require(file.text("hypotheses") in BUILT_IN, "hypotheses")
-        kind, count = BUILT_IN[file.text("hypotheses")], len(schema.classes)
+        kind = BUILT_IN[file.text("hypotheses")]
+
+        count = len(schema.classes)
         file.require(count <= 2 and (schema.width == 1 or not kind.one_feature), "schema")
         side = file.integer("positive", 0, count - 1)
+
         points = file.floats("points", None, schema.width)
         file.require(0 < len(points) <= header.guarantee.rows, "points")
         positive = file.ints("is_positive", len(points), low=2 - count, high=1) > 0
         rows = file.ints("rows", len(points), high=header.guarantee.rows - 1)
         file.require(header.guarantee.delta == 0, "delta")
+
+        # If no hypothesis fitted the stored points, every label would be certain.
         sides = Sides.at(schema.classes, side)
         try:
             space = kind(Sample.of(points, positive, rows), sides).checked()

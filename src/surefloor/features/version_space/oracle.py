@@ -58,7 +58,10 @@ class OracleSpace(TwoLabelSpace):
 
     def _certain(self, points: Floats) -> tuple[Bools, Bools]:
         negative, positive = self.sample.labels_of(points)
-        as_negative, as_positive = (np.append(self.sample.positive, side) for side in (False, True))
+
+        # Ask whether the sample still fits with the point added, under each label in turn.
+        as_negative = np.append(self.sample.positive, False)
+        as_positive = np.append(self.sample.positive, True)
         unsampled = np.flatnonzero(~(negative | positive))
         with progress("Asking the hypothesis class", len(unsampled)) as advance:
             for row in unsampled:

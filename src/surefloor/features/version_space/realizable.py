@@ -64,7 +64,8 @@ class Realizable(Assumption):
     _traits: ClassVar[Traits] = Traits(noise_free=True)
 
     def __post_init__(self) -> None:
-        if (error := as_number(self.approximation_error, "approximation_error")) < 0:
+        error = as_number(self.approximation_error, "approximation_error")
+        if error < 0:
             raise InputError(f"approximation_error={error:g} is a share, and cannot be below 0")
         if error > 0:
             raise InputError(
@@ -72,16 +73,14 @@ class Realizable(Assumption):
                 "could be among those that the class gets wrong, and no sample can tell which "
                 f"(Proposition 2 of Ananthakrishnan, Ben-David and Lechner); {_WITH_NOISE}"
             )
+
         if self.positive is not None:
             as_label(self.positive, "positive")
+
         if isinstance(self.hypotheses, list | tuple):
             _require_rules(self.hypotheses)
             object.__setattr__(self, "hypotheses", tuple(self.hypotheses))
-        elif isinstance(self.hypotheses, type) or not (
-            self.hypotheses in BUILT_IN
-            if isinstance(self.hypotheses, str)
-            else isinstance(self.hypotheses, HypothesisClass)
-        ):
+        elif not _is_class_of_hypotheses(self.hypotheses):
             raise InputError(
                 f"hypotheses={self.hypotheses!r:.60} must be one of {listing(BUILT_IN)}, a list "
                 "of rules or fitted models, or an object (not a class) with a method fits(X, y)"
@@ -100,10 +99,10 @@ class Realizable(Assumption):
                 f"and positive= if there is one, or widen the class; {_WITH_NOISE}",
                 rows=conflict.rows,
             ) from None
-        given = "the features as float64 numbers"
+
         guarantee = Guarantee.of(
             event="a label is the true one",
-            inputs=[given],
+            inputs=["the features as float64 numbers"],
             assumption=assumption,
             delta=0,
             rows=census.rows,
@@ -117,7 +116,8 @@ class Realizable(Assumption):
         """The space, its labels, and the assumption in words."""
         positive = None if self.positive is None else as_label(self.positive, "positive")
         if isinstance(self.hypotheses, str):
-            kind, width = BUILT_IN[self.hypotheses], rows.features.values.shape[1]
+            kind = BUILT_IN[self.hypotheses]
+            width = rows.features.values.shape[1]
             if kind.one_feature and width > 1:
                 raise InputError(
                     f"{kind.name} take one feature, but X has {width}; pick a column, or use "
@@ -126,16 +126,28 @@ class Realizable(Assumption):
             if kind.symmetric and positive is None and seen not in ((0,), (-1,), (1,)):
                 positive = seen[-1]
             sides = Sides.of(seen, positive, f"Realizable({kind.name!r})")
-            space = kind(kind(_sample(rows, sides), sides).checked().essential(), sides)
+
+            # Check against all the rows, but keep only those that the floors depend on.
+            full = kind(_sample(rows, sides), sides).checked()
+            space = kind(full.essential(), sides)
             return space, sides.classes, _two_labels(sides, f"exactly {kind.region}")
+
         if isinstance(self.hypotheses, HypothesisClass):
             sides = Sides.of(seen, positive, "Realizable with a hypothesis class")
             oracle = OracleSpace(_sample(rows, sides), sides, self.hypotheses.fits).checked()
             region = f"exactly where some hypothesis of {type(self.hypotheses).__name__} says"
             return oracle, sides.classes, _two_labels(sides, region)
+
         listed = RuleSpace.of(self.hypotheses, rows, seen)
         words = f"a list of {counted(len(listed.rules), 'rule')} holds one that is never wrong"
         return listed, listed.classes, words
+
+
+def _is_class_of_hypotheses(given: object) -> bool:
+    """Whether it names a built-in class, or is an instance of the user's own."""
+    if isinstance(given, str):
+        return given in BUILT_IN
+    return not isinstance(given, type) and isinstance(given, HypothesisClass)
 
 
 def _require_rules(rules: Sequence[object]) -> None:

@@ -43,7 +43,8 @@ class Rule:
         wanted = getattr(self.source, "feature_names_in_", None)
         if wanted is None or self.names is None:
             return points.copy()
-        if missing := [name for name in wanted if name not in self.names]:
+        missing = [name for name in wanted if name not in self.names]
+        if missing:
             raise InputError(f"X lacks the column {listing(missing)}, which {self} was fitted on")
         import polars as pl
 
@@ -61,7 +62,9 @@ class RuleSpace(VersionSpace):
     def of(cls, sources: Sequence[Any], rows: LabelledRows, seen: tuple[Label, ...]) -> Self:
         names = rows.features.names
         rules = tuple(Rule(place, _snapshot(rule), names) for place, rule in enumerate(sources))
-        errors, given = np.empty((len(rules), len(rows)), dtype=bool), set[Label]()
+
+        errors = np.empty((len(rules), len(rows)), dtype=bool)
+        given = set[Label]()
         truth = rows.labels.among(seen)
         for rule in rules:
             labels = rule.labels(rows.features.values)
@@ -72,13 +75,18 @@ class RuleSpace(VersionSpace):
                 f"the rules return {listing(distinct(given)) or 'no label'}, but y holds "
                 f"{listing(seen)}; make each rule return the labels themselves"
             )
+
         wrong = errors.any(axis=1)
         if wrong.all():
             raise Conflict(_cover(errors))
+
+        # Rows on which the same rules err say the same thing, so one of each kind is kept.
         patterns = np.ascontiguousarray(np.packbits(errors, axis=0).T)
         first = np.unique(patterns.view(f"V{patterns.shape[1]}").ravel(), return_index=True)[1]
         fitting = [rules[place] for place in np.flatnonzero(~wrong)]
-        return cls(rules, _classes(seen, fitting), errors[:, first], first)
+        return cls(
+            rules=rules, classes=_classes(seen, fitting), errors=errors[:, first], rows=first
+        )
 
     @property
     def fitting(self) -> list[Rule]:

@@ -17,10 +17,14 @@ class Singletons(BuiltInSpace):
     def _fit(self, points: Floats, positive: Bools) -> Box:
         first = positive.argmax()
         hypothesis = Box.around(points[positive][:1])
-        if (wrong := hypothesis(points) != positive).any():
+        wrong = hypothesis(points) != positive
+        if wrong.any():
             raise Conflict(np.array([first, wrong.argmax()]))
         return hypothesis
 
     def _certain(self, points: Floats) -> tuple[Bools, Bools]:
         negative, positive = self.sample.labels_of(points)
-        return ~positive if self.sample.positive.any() else negative, positive
+        # Once the positive point is known, every other point is negative.
+        if self.sample.positive.any():
+            negative = ~positive
+        return negative, positive

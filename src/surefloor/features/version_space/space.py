@@ -56,8 +56,11 @@ class Sample:
     @classmethod
     def of(cls, points: Floats, positive: Bools, rows: Ints) -> Self:
         first, place = distinct_points(points)
-        if len(clashes := np.flatnonzero(positive != positive[first[place]])):
-            raise Conflict(rows[[first[place[clashes[0]]], clashes[0]]])
+        first_copy = first[place]
+        clashes = np.flatnonzero(positive != positive[first_copy])
+        if len(clashes):
+            row = clashes[0]
+            raise Conflict(rows[[first_copy[row], row]])
         return cls(points[first] + 0.0, positive[first], rows[first])
 
     def only(self, kept: Bools | Ints) -> "Sample":
@@ -103,6 +106,7 @@ class TwoLabelSpace(VersionSpace):
         return self.sides.columns(*self._certain(points)) > 0
 
     def dissenter(self, point: Floats, label: int) -> Hypothesis | None:
+        # Add the point with the other label, as row -1, and ask for a fit.
         points = np.vstack([self.sample.points, point])
         positive = np.append(self.sample.positive, label != self.sides.positive)
         return self._fitting(points, positive, np.append(self.sample.rows, -1))

@@ -8,7 +8,10 @@ from matplotlib.figure import Figure
 from surefloor.data.arrays import Floats
 
 # Told apart with any kind of colour vision.
-BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#8c8c8c"
+BLUE = "#0072b2"
+ORANGE = "#d55e00"
+GREEN = "#009e73"
+GREY = "#8c8c8c"
 
 
 def panels(count: int = 1) -> tuple[Figure, list[Axes]]:

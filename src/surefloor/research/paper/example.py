@@ -59,7 +59,8 @@ def example_1(effort: Effort) -> Result:
 
 def _figure() -> Figure:
     fine, coarse = domain(2, "float64")
-    points, certain = np.vstack([fine, coarse]), np.concatenate(_certain(fine, coarse))
+    points = np.vstack([fine, coarse])
+    certain = np.concatenate(_certain(fine, coarse))
     labelled = np.vstack([fine[:1], coarse[::7]])
     figure, axes = panels(2)
     for panel, edge, title in zip(axes, (1, 0.2), ("The domain", "Near the origin"), strict=True):

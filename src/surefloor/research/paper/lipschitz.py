@@ -25,7 +25,9 @@ _WIDER = 0.1  # the share of points that may exceed a reported width
 
 
 def lemmas(effort: Effort) -> Result:
-    table, rng, runs = [], np.random.default_rng(0), 100 * effort.runs
+    table = []
+    rng = np.random.default_rng(0)
+    runs = 100 * effort.runs
     for rows in effort.sizes(100, 1000, 10_000, 100_000, 1_000_000):
         inside = rng.binomial(rows, 0.5, runs)
         errors = abs(inside / rows - 0.5), abs(rng.binomial(inside, 0.5) / inside - 0.5)
@@ -39,7 +41,8 @@ def lemmas(effort: Effort) -> Result:
         table.append(row)
 
     figure, axes = panels(2)
-    sizes, titles = column(table, "rows"), ("the mass of a set", "the share of a label in it")
+    sizes = column(table, "rows")
+    titles = ("the mass of a set", "the share of a label in it")
     for panel, lemma, title in zip(axes, ("Lemma 1", "Lemma 2"), titles, strict=True):
         panel.loglog(sizes, column(table, f"{lemma}, width"), "o-", color=BLUE, label="its width")
         needed = column(table, f"{lemma}, width needed")
@@ -59,7 +62,8 @@ def lemmas(effort: Effort) -> Result:
 
 
 def theorem_1(effort: Effort) -> Result:
-    table, grid = [], Grid(_SLOPE, _SIDE)
+    table = []
+    grid = Grid(_SLOPE, _SIDE)
     for rows in effort.sizes(1000, 10_000, 50_000):
         found = simulate(fitting(grid), ramp(), rows=rows, runs=effort.runs, delta=DELTA)
         table.append(
@@ -74,7 +78,8 @@ def theorem_1(effort: Effort) -> Result:
         )
 
     figure, (panel,) = panels()
-    x, rows = np.linspace(0, 1, 1001), int(table[-1]["rows"])
+    x = np.linspace(0, 1, 1001)
+    rows = int(table[-1]["rows"])
     cert = _grid(*ramp().sample(rows, 0), _SIDE)
     floors = cert.class_floors(x)
     band = "floor to ceiling"
@@ -101,7 +106,8 @@ def _grid(X: Floats, y: Ints, side: float) -> GridCertificate:
 
 
 def _widths(rows: int) -> dict[str, float]:
-    (X, y), x = ramp().sample(rows, 0), np.linspace(0, 1, 1001)
+    X, y = ramp().sample(rows, 0)
+    x = np.linspace(0, 1, 1001)
 
     def half_gap(cert: LabelCertificate) -> float:
         return float(np.quantile((1 - cert.class_floors(x).sum(axis=1)) / 2, 1 - _WIDER))

@@ -47,5 +47,6 @@ def column(table: Table, name: str) -> Floats:
 
 
 def overestimates(table: Table) -> str:
-    failed, runs = column(table, "runs that overestimate").sum(), column(table, "runs").sum()
+    failed = column(table, "runs that overestimate").sum()
+    runs = column(table, "runs").sum()
     return f"{failed:.0f} of {runs:,.0f} runs overestimate."

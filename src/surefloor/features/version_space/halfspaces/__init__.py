@@ -4,7 +4,3 @@ A labelled point is the vector ±(x, 1), signed by its label. A label is certain
 when that vector lies in the cone of the sample's. A floating-point solver proposes each answer,
 `proofs` confirms it with room for rounding, and `exact` settles in whole numbers what is left.
 """
-
-from surefloor.features.version_space.halfspaces.space import Halfspaces
-
-__all__ = ["Halfspaces"]

@@ -55,24 +55,35 @@ class ExactCone:
 
     def solve(self, target: Floats, hint: Ints) -> Inside | Outside:
         """The first phase of the simplex method, trying the hinted generators before the rest."""
-        size, signs = len(target), np.where(target < 0, -1, 1).astype(object)
+        size = len(target)
+        signs = np.where(target < 0, -1, 1).astype(object)
+
         # Row i holds the weight of basis[i] and then a row of the basis's inverse, both times
         # `scale`. The basis starts as signed unit vectors (-1), whose weight must be driven to 0.
         table = np.column_stack([abs(whole(target)), np.diag(signs)])
-        basis, scale = np.full(size, -1), 1
-        tried, vectors = hint, whole(self.generators[hint])
+        basis = np.full(size, -1)
+        scale = 1
+        tried = hint
+        vectors = whole(self.generators[hint])
+
         while table[basis < 0, 0].any():
             prices = table[basis < 0, 1:].sum(axis=0)
-            if not ((gains := vectors @ prices) > 0).any():
-                if not ((gains := self._all @ prices) > 0).any():
+            gains = vectors @ prices
+            if not (gains > 0).any():
+                # None of those tried so far helps. If no other does, the prices are the proof.
+                gains = self._all @ prices
+                if not (gains > 0).any():
                     return Outside(-prices)
                 best = np.argsort(-gains)[:size]
-                tried, vectors = np.append(tried, best), np.vstack([vectors, self._all[best]])
+                tried = np.append(tried, best)
+                vectors = np.vstack([vectors, self._all[best]])
                 continue
+
             entering = gains.argmax()
             column = table[:, 1:] @ vectors[entering]
             leaving = _leaving(table, column)
-            table, scale = _pivot(table, column, leaving, scale), column[leaving]
+            table = _pivot(table, column, leaving, scale)
+            scale = column[leaving]
             basis[leaving] = tried[entering]
         return Inside(basis[table[:, 0] > 0])
 
@@ -105,12 +116,20 @@ def orthogonal_axes(vectors: Whole) -> tuple[Whole, Whole]:
     # Without each column's common factor, one-hot codes stay small numbers throughout.
     factors = np.array([math.gcd(*column) or 1 for column in vectors.T], dtype=object)
     reduced = vectors // factors
+
+    # Eliminate on the Gram matrix. The identity beside it records the new axes.
     table = np.hstack([reduced.T @ reduced, np.eye(size, dtype=object)])
-    squares, scale = np.zeros(size, dtype=object), 1
+    squares = np.zeros(size, dtype=object)
+    scale = 1
     for row in range(size):
-        if pivot := table[row, row]:
+        pivot = table[row, row]
+        if pivot:
             table[row:] = _pivot(table[row:], table[row:, row], 0, scale)
-            squares[row], scale = pivot * scale, pivot
-    axes, varies = table[:, size:] * (math.lcm(*factors) // factors), squares > 0
+            squares[row] = pivot * scale
+            scale = pivot
+
+    # Put the columns' factors back, and even out the axes' sizes by powers of two.
+    axes = table[:, size:] * (math.lcm(*factors) // factors)
+    varies = squares > 0
     bits = np.array([square.bit_length() // 2 for square in squares[varies]], dtype=object)
     return axes[varies] << (bits.max() - bits)[:, None], axes[~varies]

@@ -71,4 +71,5 @@ class Orthogonal:
         vectors = whole(lifted(points))
         images = vectors @ self.varying.T
         largest = np.maximum(abs(images).max(axis=1, keepdims=True), 1)
-        return _unit((images / largest).astype(float)), (vectors @ self.flat.T == 0).all(axis=1)
+        in_span = (vectors @ self.flat.T == 0).all(axis=1)
+        return _unit((images / largest).astype(float)), in_span

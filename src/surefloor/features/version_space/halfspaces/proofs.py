@@ -54,6 +54,7 @@ class Simplex:
             return None
         if not abs(inverse).max() < 1 / EPSILON:
             return None
+
         blur = _slack(size) * abs(inverse).sum(axis=1).max()
         defect = abs(inverse @ generators.T - np.eye(size)).sum(axis=1).max() + size * blur
         return cls(inverse, blur, defect) if defect < 0.25 else None

@@ -36,6 +36,7 @@ def separate(generators: Floats) -> Attempt:
     simplex = Simplex.of(averaged[support])
     if simplex and simplex.settles(zero[None])[0]:
         return Attempt(simplex, support)
+
     # The widest plane is equally far from all the generators that were used.
     normal = np.linalg.lstsq(generators[support], np.ones(len(support)))[0]
     plane = Plane.of(np.asarray(normal, dtype=np.float64))
@@ -46,7 +47,8 @@ class Search:
     """Proofs about one cone. Few generators matter, so it works with those that have so far."""
 
     def __init__(self, generators: Floats, widest: Plane | None, start: Ints) -> None:
-        self._generators, self._widest = generators, widest
+        self._generators = generators
+        self._widest = widest
         self._active = np.empty(0, dtype=np.int64)
         self._columns = np.empty((generators.shape[1], 0))
         self._activate(np.union1d(start, [0]))
@@ -66,14 +68,19 @@ class Search:
         while True:
             used, step = _nearest(self._columns, target)
             support = self._active[used]
-            if simplex := Simplex.of(self._generators[support]):
+            simplex = Simplex.of(self._generators[support])
+            if simplex:
                 return Attempt(simplex, support)
             if step @ step < 1e-20:  # on a face, as far as floating point can tell
                 return Attempt(None, support)
+
+            # The target is outside the cone of the active generators. Try a plane against all.
             plane = Plane.of(self._tilted(step, target))
             below = np.flatnonzero(~plane.above(self._generators))
             if not len(below):
                 return Attempt(plane, support)
+
+            # Some lie under it. Bring in the few that lie lowest, and solve again.
             below = np.setdiff1d(below, self._active, assume_unique=True)
             if not len(below):
                 return Attempt(None, support)

@@ -72,41 +72,60 @@ class _Cone:
         if points.shape[1] <= min(_MOST_ORTHOGONAL, len(points) - 1) and _is_flat(directions):
             frame = Orthogonal.of(points)
             directions = frame.directions(points)[0]
+
         generators = directions * _signs(positive)
         found = separate(generators)
         widest = found.proof if isinstance(found.proof, Plane) else None
         exact = ExactCone(lifted(points) * _signs(positive))
-        return cls(frame, generators, widest, found.support, exact)
+        return cls(
+            frame=frame, generators=generators, widest=widest, support=found.support, exact=exact
+        )
 
     def holds(self, points: Floats, search: Search) -> Bools:
         """Whether the cone holds each point as a negative, and as a positive: shape (2, n)."""
         directions, in_span = self.frame.directions(points)
-        targets, vectors = _both_signs(directions), _both_signs(lifted(points))
-        possible, inside = np.tile(in_span, 2), np.zeros(len(targets), dtype=bool)
+        targets = _both_signs(directions)
+        vectors = _both_signs(lifted(points))
+        inside = np.zeros(len(targets), dtype=bool)
+
+        # What lies off the sample's span, or under the widest plane, is outside the cone.
+        possible = np.tile(in_span, 2)
         if self.widest:
             possible &= ~self.widest.settles(targets)
-        pending, targets = np.flatnonzero(possible), targets[possible]
+
+        # Each proof is found for one target, and then tried on all that are left.
+        pending = np.flatnonzero(possible)
+        targets = targets[possible]
         while len(pending):
             settled, verdict = self._settle_first(targets, vectors[pending[0]], search)
             inside[pending[settled]] = verdict
             if settled[1:].any():
-                pending, targets = pending[~settled], targets[~settled]
-            else:
-                pending, targets = pending[1:], targets[1:]
+                pending = pending[~settled]
+                targets = targets[~settled]
+            else:  # slices copy nothing
+                pending = pending[1:]
+                targets = targets[1:]
         return inside.reshape(2, -1)
 
     def _settle_first(self, targets: Floats, vector: Floats, search: Search) -> tuple[Bools, bool]:
         """The first target and others that share its proof, and whether they are inside."""
         found = search.attempt(targets[0])
-        if found.proof and (settled := found.proof.settles(targets))[0]:
-            return settled, isinstance(found.proof, Simplex)
+        if found.proof:
+            settled = found.proof.settles(targets)
+            if settled[0]:
+                return settled, isinstance(found.proof, Simplex)
+
         # With one-hot features, points deep in the cone still lie on faces of its simplices.
         # A point that is inside after a step outward was inside before it.
         for nudge in _NUDGES:
             nudged = targets - nudge * self._middle
             proof = search.attempt(nudged[0]).proof
-            if isinstance(proof, Simplex) and (settled := proof.settles(nudged))[0]:
-                return settled, True
+            if isinstance(proof, Simplex):
+                settled = proof.settles(nudged)
+                if settled[0]:
+                    return settled, True
+
+        # Floating point proved nothing, so whole numbers settle this one target.
         place = self.exact.locate(vector, found.support)
         return np.arange(len(targets)) == 0, isinstance(place, Inside)
 
@@ -137,6 +156,8 @@ class Halfspaces(BuiltInSpace):
             return Halfspace.of(frame.original(found.proof.normal))
         if isinstance(found.proof, Simplex):
             raise Conflict(found.support)
+
+        # Floating point proved nothing. Ask exactly whether the signed points can average to 0.
         averaged = lifted(lifted(points) * _signs(positive))
         place = ExactCone(averaged).locate(np.eye(averaged.shape[1])[-1], found.support)
         if isinstance(place, Inside):
@@ -148,11 +169,14 @@ class Halfspaces(BuiltInSpace):
         return _Cone.of(self.sample.points, self.sample.positive)
 
     def _certain(self, points: Floats) -> tuple[Bools, Bools]:
-        cone, certain = self._cone, np.array(self.sample.labels_of(points))
+        cone = self._cone
+        certain = np.array(self.sample.labels_of(points))
+
         # Points on a face of the cone are settled one at a time, and they often repeat.
         unsampled = np.flatnonzero(~certain.any(axis=0))
         first, place = distinct_points(points[unsampled])
         distinct = points[unsampled[first]]
+
         search = Search(cone.generators, cone.widest, cone.support)
         held = np.empty((2, len(distinct)), dtype=bool)
         step = min(_MOST_AT_ONCE, 1 + _SWEEP // cone.generators.shape[1] ** 2)
