@@ -115,8 +115,10 @@ def column_names(data: Any) -> tuple[str, ...] | None:
 
 def column_order(data: Any, name: str, fitted: Sequence[str] | None) -> list[int] | None:
     """Where the fit's columns are in a data frame; None to take its columns as they stand."""
-    if (headers := _headers(data)) is None:
+    headers = _headers(data)
+    if headers is None:
         return None
+
     wanted = _positions(len(headers)) if fitted is None else tuple(fitted)
     position = {column: place for place, column in enumerate(headers)}
     missing = [column for column in wanted if column not in position]
@@ -160,7 +162,8 @@ def _stored_epsilon(data: Any) -> float:
 
 def query_features(data: Any, name: str, names: Sequence[str] | None, width: int) -> Features:
     """Read new rows in the fit's column order: by name where both sides have names."""
-    if (order := column_order(data, name, names)) is not None:
+    order = column_order(data, name, names)
+    if order is not None:
         if isinstance(data, Features):
             data = Features(np.ascontiguousarray(data.values[:, order]), None, data.epsilon)
         elif hasattr(data, "iloc"):
@@ -168,6 +171,7 @@ def query_features(data: Any, name: str, names: Sequence[str] | None, width: int
         else:
             headers = _headers(data) or ()
             data = data.select([headers[place] for place in order])
+
     features = as_features(data, name)
     if features.values.shape[1] == 1 and np.isnan(features.values).all():
         # No rows, or only missing ones, fit any width.

@@ -84,13 +84,15 @@ def in_memory(*batches: Batch) -> Batches[Batch]:
 
 def made_ahead(items: Iterable[Batch]) -> Generator[Batch, None, None]:
     """The same items, made in another thread while earlier ones are in use."""
-    source, pool = iter(items), ThreadPoolExecutor(1, "surefloor")
+    source = iter(items)
+    pool = ThreadPoolExecutor(1, "surefloor")
     coming: deque[Future[list[Batch]]] = deque()
     try:
         while True:
             while len(coming) <= _AHEAD:
                 coming.append(pool.submit(list, islice(source, 1)))
-            if not (made := coming.popleft().result()):
+            made = coming.popleft().result()
+            if not made:
                 return
             yield made.pop()
     finally:

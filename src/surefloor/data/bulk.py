@@ -29,8 +29,11 @@ class _Progress:
         return new.flushed() if new.cells >= ENOUGH_CELLS else new
 
     def merge(self, other: "_Progress") -> "_Progress":
-        waiting, done = self.waiting + other.waiting, self.done + other.done
-        both = _Progress(self.summarise, waiting, self.cells + other.cells, done)
+        waiting = self.waiting + other.waiting
+        done = self.done + other.done
+        both = _Progress(
+            summarise=self.summarise, waiting=waiting, cells=self.cells + other.cells, done=done
+        )
         return both.flushed() if both.cells >= ENOUGH_CELLS or len(done) > 1 else both
 
     def flushed(self) -> "_Progress":

@@ -49,16 +49,22 @@ class ClassScores:
         """Each row's highest score and its label, the first on a tie. NaN and none if it is bad."""
         usable = self.lengths > 0
         usable[self._rows[np.isnan(self.scores) | (self.labels.codes < 0)]] = False
+
+        # Sorted by row and then by falling score, each row's first entry is its best.
         starts = np.cumsum(self.lengths) - self.lengths
         best = np.lexsort((-self.scores, self._rows))[starts[usable]]
-        scores, codes = np.full(len(usable), np.nan), np.full(len(usable), -1)
-        scores[usable], codes[usable] = self.scores[best], self.labels.codes[best]
+
+        scores = np.full(len(usable), np.nan)
+        codes = np.full(len(usable), -1)
+        scores[usable] = self.scores[best]
+        codes[usable] = self.labels.codes[best]
         return scores, Labels(self.labels.values, codes)
 
     def matrix(self, classes: Sequence[Label], kind: str) -> Floats:
         """A column for each class. One that a row leaves out has probability 0, but no logit."""
         places = self.labels.among(classes)
-        if (new := (places < 0) & (self.labels.codes >= 0)).any():
+        new = (places < 0) & (self.labels.codes >= 0)
+        if new.any():
             raise InputError(
                 f"the outputs have the class {listing(self.labels[new].counts())}, which is not "
                 f"among {listing(classes)}; if this is a different model, fit again for it"

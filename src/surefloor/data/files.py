@@ -48,7 +48,8 @@ def _draft_for(path: PathLike) -> Iterator[tuple[Path, Path]]:
 
 def require_writable(path: PathLike) -> None:
     """Refuse a plainly wrong output before any long work."""
-    name, final = os.fspath(path), Path(os.path.realpath(path))
+    name = os.fspath(path)
+    final = Path(os.path.realpath(path))
     try:
         if name == "-" or (Path(path).exists() and (not final.is_file() or _is_stream(path))):
             raise InputError(
@@ -57,7 +58,8 @@ def require_writable(path: PathLike) -> None:
         if not final.parent.is_dir():
             raise InputError(f"cannot write {name}: its folder does not exist; create it first")
         # By trying, since permissions say nothing of read-only disks or of network shares.
-        (trial := _draft_beside(final)).touch(exist_ok=False)
+        trial = _draft_beside(final)
+        trial.touch(exist_ok=False)
         trial.unlink()
     except OSError as error:
         raise _cannot_write(path, error) from error

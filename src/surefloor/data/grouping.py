@@ -31,7 +31,8 @@ class Combination(str):
         # Quoted where needed, so that no two combinations read the same.
         texts = (t if re.fullmatch(r"[\w.+ -]+", t) else repr(t) for t in map(spelling, parts))
         self = super().__new__(cls, ", ".join(map("{}={}".format, names, texts)))
-        self.names, self.parts = tuple(names), tuple(parts)
+        self.names = tuple(names)
+        self.parts = tuple(parts)
         return self
 
     def __getnewargs__(self) -> tuple[Any, ...]:
@@ -47,6 +48,7 @@ def as_groups(data: Any, name: str, rows: int, complete: bool = False) -> Labels
     names, columns = named_columns(data)
     if len(columns) == 1:
         return read(columns[0], name, rows)
+
     names = names or tuple(f"{name}[{place}]" for place in range(len(columns)))
     if len(set(names)) < len(names):
         raise InputError(f"{name} has two columns with one name; rename one")
@@ -70,6 +72,7 @@ def as_known_groups(data: Any, rows: int, known: Sequence[Label]) -> Labels:
         raise InputError(
             f"by has {counted(len(columns), 'column')} but the fit had {len(wanted)}; pass the same"
         )
+
     coded = [as_labels(column, "by", rows) for column in columns]
     if len(coded) == 1:
         return coded[0]
@@ -89,7 +92,8 @@ def named_columns(data: Any) -> tuple[tuple[str, ...] | None, list[Any]]:
     if hasattr(data, "iloc") and data.ndim == 2:
         return column_names(data), [data.iloc[:, place] for place in range(data.shape[1])]
     if hasattr(data, "columns"):
-        return (names := column_names(data)), [data[name] for name in names or ()]
+        names = column_names(data)
+        return names, [data[name] for name in names or ()]
     nested = isinstance(data, list | tuple) and data and isinstance(data[0], list | tuple)
     cells = np.asarray(data, dtype=object) if nested else data
     return None, list(cells.T) if getattr(cells, "ndim", 1) == 2 else [data]
@@ -97,7 +101,10 @@ def named_columns(data: Any) -> tuple[tuple[str, ...] | None, list[Any]]:
 
 def _respelled(column: Labels, known: Sequence[Label]) -> Labels:
     index = Index(known)
-    values = [value if (at := index.find(value)) < 0 else known[at] for value in column.values]
+    values = []
+    for value in column.values:
+        place = index.find(value)
+        values.append(value if place < 0 else known[place])
     return Labels.coded(values, column.codes)
 
 
@@ -108,6 +115,8 @@ def _combined(names: Sequence[str], columns: Sequence[Labels]) -> Labels:
         pairs = found * len(column.values) + column.codes[whole]
         _, first, found = np.unique(pairs, return_index=True, return_inverse=True)
     require_few(len(first), MAX_GROUPS, "combinations of the group columns")
+
+    # Each combination takes its values from the first row that holds it.
     values = [Combination(names, [c.values[c.codes[row]] for c in columns]) for row in whole[first]]
     codes = np.full(len(columns[0]), -1)
     codes[whole] = found

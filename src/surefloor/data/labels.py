@@ -55,10 +55,13 @@ def meaning(label: Label) -> str:
         return text
     if text.lower() in ("true", "false"):
         return "1" if text.lower() == "true" else "0"
-    if moment := _MOMENT.fullmatch(text):
+
+    moment = _MOMENT.fullmatch(text)
+    if moment:
         day, hour, minute, second, fraction = moment.groups("")
         time = f"{hour}:{minute or '00'}:{second or '00'}.{fraction.rstrip('0')}".rstrip(".")
         return day if time == "00:00:00" else f"{day} {time}"
+
     if _NUMBER.fullmatch(text):
         number = Decimal(text.replace(",", "."))
         if number == number.to_integral_value():
@@ -209,7 +212,8 @@ def _plain(cell: object) -> Label | None:
 def as_label(value: object, name: str) -> Label:
     if type(value) is int:
         return value
-    label = _plain(value := without_tensors(value))
+    value = without_tensors(value)
+    label = _plain(value)
     if label is None or not (isinstance(value, str) or np.ndim(value) == 0):
         raise InputError(f"{name}={value!r} must be one label")
     return label
@@ -236,16 +240,20 @@ def _code(data: Any, name: str, rows: int | None) -> Labels:
     if cells.shape[1:] not in ((), (1,)):
         raise InputError(f"{name} has shape {cells.shape}; {_ONE_LABEL}")
     cells = cells.reshape(-1)
+
     if cells.dtype.kind in "iub" and len(cells):
-        low, high = int(cells.min()), int(cells.max())
+        low = int(cells.min())
+        high = int(cells.max())
         if high - low < 2**16 and high < 2**63:  # counting beats sorting
             codes = cells.astype(np.int64, copy=False) - low
             present = np.bincount(codes) > 0
             found = (np.flatnonzero(present) + low).astype(cells.dtype)
             return Labels.coded(found.tolist(), np.cumsum(present) - 1)[codes]
+
     if cells.dtype.kind in "iubfM":
         found, codes = np.unique(cells, return_inverse=True)
         return Labels.coded(list(found), codes)
+
     seen: dict[object, int] = defaultdict(itertools.count().__next__)  # numbers each new cell
     try:
         places = np.fromiter(map(seen.__getitem__, cells.tolist()), np.int64, len(cells))
@@ -299,6 +307,7 @@ class Sides:
             raise InputError(
                 f"{method} needs positive= (--positive) to say which of {listing(seen)} it is"
             )
+
         wanted = 1 if positive is None else positive
         found = Index(seen).find(wanted)
         if found < 0 and len(seen) == 2:
@@ -306,6 +315,8 @@ class Sides:
                 f"the positive label {wanted!r} is not among {listing(seen)}; "
                 "name one of them with positive= (--positive)"
             )
+
+        # The rows may hold only one side. Supply the other, where it can be known.
         classes = list(seen)
         if found < 0:
             classes.append(True if seen[0] is False and positive is None else wanted)
@@ -315,6 +326,7 @@ class Sides:
             and (positive is None or seen[0] is True)
         ):
             classes.append(type(seen[0])(0))
+
         ordered = distinct(classes)
         return cls.at(ordered, Index(ordered).find(wanted))
 

@@ -109,7 +109,8 @@ class Census:
 
     def commonest(self, classes: tuple[Label, ...]) -> int:
         """The position among `classes` of the label that most rows hold; the first on a tie."""
-        index, totals = Index(classes), np.zeros(len(classes))
+        index = Index(classes)
+        totals = np.zeros(len(classes))
         for label, count in self.label_counts.items():
             totals[index.find(label)] += count
         return int(totals.argmax())
@@ -137,7 +138,8 @@ class _Pile:
         return cls((kept,), cells_in(batch))
 
     def merge(self, other: "_Pile") -> "_Pile":
-        if (cells := self.cells + other.cells) > MAX_CELLS_IN_MEMORY:
+        cells = self.cells + other.cells
+        if cells > MAX_CELLS_IN_MEMORY:
             raise InputError(
                 f"this needs all rows in memory, and takes at most {MAX_CELLS_IN_MEMORY:,} "
                 "values (rows × columns) from tables; give it a random sample of the rows or units"

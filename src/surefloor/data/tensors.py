@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-_LISTS, _OBJECT = (list, tuple), np.dtype(object)
+_LISTS = (list, tuple)
+_OBJECT = np.dtype(object)
 
 
 def without_tensors(data: Any) -> Any:

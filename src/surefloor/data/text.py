@@ -31,7 +31,8 @@ def share_text(part: float, whole: float, digits: int = 1) -> str:
     if part in (0, whole):
         return "100%" if part else "0%"
     least = 10.0 ** -(digits + 2)
-    if not least <= (share := part / whole) <= 1 - least:
+    share = part / whole
+    if not least <= share <= 1 - least:
         return f"under {least:.{digits}%}" if share < least else f"over {1 - least:.{digits}%}"
     return f"{share:.{digits}%}"
 

@@ -35,10 +35,13 @@ def one_per_unit(rows: Any, seed: int, within: Iterable[Labels] = ()) -> Any:
     numbers, labels = _content_hashes(rows, len(rows.units))
     keys = np.array([*(c.numbered_by(numbers).astype(np.uint64) for c in within), rows.units])
     order = np.lexsort((labels, numbers, *keys))
+
+    # Sorted, the rows to draw one from are a run of equal keys.
     is_first = np.ones(len(order), dtype=bool)
     is_first[1:] = np.diff(keys[:, order]).any(axis=0)
     starts = np.flatnonzero(is_first)
     counts = np.diff(starts, append=len(order))
+
     rng = np.random.default_rng([seed, UNITS, int(numbers.sum())])
     return take(rows, order[starts + rng.integers(counts)])
 
@@ -60,9 +63,10 @@ def _content_hashes(column: Any, count: int) -> Hashes:
         hashes[0] = hash_rows(np.nan_to_num(column.astype(np.float64)))
     elif is_dataclass(column):
         # A row's place and its context are left out, so that neither changes which row is drawn.
-        for field in (one for one in fields(column) if one.name not in ("where", "context")):
-            hashes = hashes * np.uint64(31) + _content_hashes(getattr(column, field.name), count)
+        names = [field.name for field in fields(column) if field.name not in ("where", "context")]
+        for name in names:
+            hashes = hashes * np.uint64(31) + _content_hashes(getattr(column, name), count)
     elif isinstance(column, tuple):  # columns that are only checked come last, like spellings
-        for one in filter(is_dataclass, column):
-            hashes[1] = hashes[1] * np.uint64(31) + _content_hashes(one, count).sum(axis=0)
+        for part in filter(is_dataclass, column):
+            hashes[1] = hashes[1] * np.uint64(31) + _content_hashes(part, count).sum(axis=0)
     return hashes

@@ -51,13 +51,15 @@ def _compute(graph: Any, keys: Any, **options: Any) -> Any:
     """`client.get`, which would wait for ever, in silence, on a cluster with no workers."""
     client = Client.current()
     futures = client.get(graph, keys, sync=False, **options)
-    last_seen, warned = monotonic(), False
+    last_seen = monotonic()
+    warned = False
     while True:
         with suppress(TimeoutError):
             wait(futures, timeout=CHECK_SECONDS)
             break
         if client.nthreads():
-            last_seen, warned = monotonic(), False
+            last_seen = monotonic()
+            warned = False
         elif not warned:
             warned = True
             warn(f"the Dask cluster has no workers; waiting up to {PATIENCE_SECONDS:.0f} s for one")

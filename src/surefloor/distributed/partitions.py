@@ -50,9 +50,8 @@ class Partitions(Batches[Batch]):
 
     def first(self, describe: Callable[[Batch], Other]) -> Other:
         work = opaque((self.converters, describe))
-        return dask.delayed(_fold)(
-            self.delayed[0], work, 0 if self.numbered else None, True
-        ).compute()
+        number = 0 if self.numbered else None
+        return dask.delayed(_fold)(self.delayed[0], work, number, first=True).compute()
 
 
 def of_streams(streams: Sequence[Batches[Batch]]) -> Batches[Batch]:
@@ -115,7 +114,12 @@ def aligned(**columns: Any) -> list[dict[str, Any]]:
     if any(isinstance(column, da.Array) for column in columns.values()):
         for name, column in columns.items():  # an array no longer shares its frame's graph
             require_settled(column, name)
-    blocks = {n: _blocks(c, n, leader) for n, c in columns.items() if c is not None or c is leader}
+
+    blocks = {
+        name: _blocks(column, name, leader)
+        for name, column in columns.items()
+        if column is not None or column is leader
+    }
     if len({len(parts) for parts in blocks.values()}) > 1:
         counts = ", ".join(f"{name} has {len(parts)}" for name, parts in blocks.items())
         raise InputError(

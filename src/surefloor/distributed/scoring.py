@@ -28,12 +28,17 @@ Answer = Callable[[Policy, Query], Any]
 
 
 def floor(
-    certificate: Certificate, new: Collection, *, predictions: Collection | None = None,
-    by: Collection | None = None, features: Collection | None = None,
+    certificate: Certificate,
+    new: Collection,
+    *,
+    predictions: Collection | None = None,
+    by: Collection | None = None,
+    features: Collection | None = None,
     context: Collection | None = None,
-) -> da.Array:  # fmt: skip
+) -> da.Array:
     """`certificate.floor` as a lazy array. The keywords are its own, as Dask collections."""
-    policy, query = Policy.of(fit_of(certificate)), Query(new, predictions, by, features, context)
+    policy = Policy.of(fit_of(certificate))
+    query = Query(new, predictions=predictions, by=by, features=features, context=context)
     return _array(lambda policy, rows: policy.fit.assess(rows).floor, policy, query, np.float64)
 
 
@@ -45,28 +50,42 @@ def class_floors(
     context: Collection | None = None,
 ) -> da.Array:
     """`certificate.class_floors` as a lazy (n, classes) array."""
-    if not isinstance(as_certificate(fit := fit_of(certificate)), LabelCertificate):
+    fit = fit_of(certificate)
+    if not isinstance(as_certificate(fit), LabelCertificate):
         raise InputError("class_floors needs a certificate from certify(); use floor")
-    query, width = Query(new, by=by, context=context), len(fit.classes)
+    query = Query(new, by=by, context=context)
+    width = len(fit.classes)
     return _array(lambda _, rows: fit.class_floors(rows).floor, Policy.of(fit), query, float, width)
 
 
 def accept(
-    certificate: Certificate, new: Collection, *, predictions: Collection | None = None,
-    by: Collection | None = None, features: Collection | None = None, target: TargetLike = None,
-    context: Collection | None = None, check_range: bool = True,
-) -> da.Array:  # fmt: skip
+    certificate: Certificate,
+    new: Collection,
+    *,
+    predictions: Collection | None = None,
+    by: Collection | None = None,
+    features: Collection | None = None,
+    target: TargetLike = None,
+    context: Collection | None = None,
+    check_range: bool = True,
+) -> da.Array:
     """`certificate.accept` as a lazy array."""
     policy = Policy.to_accept(fit_of(certificate), target, check_range)
-    query = Query(new, predictions, by, features, context)
+    query = Query(new, predictions=predictions, by=by, features=features, context=context)
     return _array(lambda policy, rows: policy.decide(rows).accepted, policy, query, bool)
 
 
 def decide(
-    certificate: Certificate, new: Collection, *, predictions: Collection | None = None,
-    by: Collection | None = None, features: Collection | None = None, target: TargetLike = None,
-    context: Collection | None = None, check_range: bool = True,
-) -> Collection:  # fmt: skip
+    certificate: Certificate,
+    new: Collection,
+    *,
+    predictions: Collection | None = None,
+    by: Collection | None = None,
+    features: Collection | None = None,
+    target: TargetLike = None,
+    context: Collection | None = None,
+    check_range: bool = True,
+) -> Collection:
     """`certificate.decide` as a lazy data frame, with the partitions and index of `new`.
 
     Its `prediction` column, where there is one, holds the labels as objects.
@@ -74,12 +93,16 @@ def decide(
     import dask.dataframe as dd
 
     policy = Policy.to_accept(fit_of(certificate), target, check_range)
+
+    # Dask needs the columns and the index of the result before anything is computed.
     index = new._meta.index if hasattr(new, "npartitions") and hasattr(new, "index") else None  # noqa: SLF001
     empty: dict[str, Any] = (
         {"prediction": []} if policy.fit.predicts or predictions is not None else {}
     )
     meta = _frame(empty | {"floor": [], "decision": [], "reason": []}, index)
-    parts = _answers(_decide, policy, Query(new, predictions, by, features, context))
+
+    query = Query(new, predictions=predictions, by=by, features=features, context=context)
+    parts = _answers(_decide, policy, query)
     divisions = new.divisions if index is not None and new.known_divisions else None
     with dask.config.set({"dataframe.convert-string": False}):  # or the labels would become text
         return dd.from_delayed(parts, meta=meta, divisions=divisions)
@@ -93,7 +116,8 @@ def _answers(answer: Answer, policy: Policy, query: Query) -> list[Any]:
 
 
 def _answer(work: tuple[Answer, Policy], blocks: dict[str, Any]) -> Any:
-    return work[0](work[1], Query(**blocks))
+    answer, policy = work
+    return answer(policy, Query(**blocks))
 
 
 def _array(answer: Answer, policy: Policy, query: Query, dtype: type, *width: int) -> da.Array:
