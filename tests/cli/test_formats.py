@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from tests.cli.conftest import floors, outputs
+from tests.tables.samples import workbook
 
 
 def save(frame, name):
@@ -37,3 +38,12 @@ def test_a_wide_table_gives_the_same_output_from_every_format(run):
         run(f"score m.sfc a.{kind} -o {kind}.csv")
     assert floors("csv.csv").max() > 0.8
     assert len({path.read_bytes() for path in Path().glob("[cnp]*.csv")}) == 1
+
+
+def test_sheet_needs_one_workbook_among_the_tables(run):
+    pl.DataFrame({"s": [0.9] * 50}).write_csv("a.csv")
+    workbook(Path(), old=[["ok"], [0]], new=[["ok"], *[[1]] * 50])
+    fit = "fit a.csv --score s --correct ok --target 0.8 -o m.sfc"
+    assert "--sheet" in run(f"{fit} --labels a.xlsx --by-position", 2).err
+    run(f"{fit} --labels a.xlsx --by-position --sheet new")
+    assert "--sheet is for xlsx" in run(f"{fit} --sheet new", 2).err

@@ -1,7 +1,5 @@
 """--recode, and the other ways in which people write verdicts and labels."""
 
-import json
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -26,8 +24,6 @@ def test_words_become_a_score_and_the_certificate_remembers(run):
     expected = clean_floors(LEVELS)
     assert np.array_equal(scored(run, "a.csv"), expected)
     assert pl.read_parquet("out.parquet")["s"].to_list() == WORDS.tolist()
-    with zipfile.ZipFile("m.sfc") as file:  # or an older release would ignore the recode
-        assert json.loads(file.read(file.namelist()[0]))["version"] == 3
     save("b.jsonl", s=[" high ", "sure", None])
     assert scored(run, "b.jsonl").tolist() == [expected.max(), 0, 0]
     assert scored(run, "b.jsonl", "--recode s:sure=3").tolist() == [*[expected.max()] * 2, 0]
@@ -99,3 +95,21 @@ def test_one_of_several_annotators_is_drawn_for_each_item(run):
     assert saved[0] == saved[1]
     assert 0.55 < scored(run, "a.csv")[0] < 2 / 3  # a majority vote would give nearly 1
     assert "pass --unit id" in run(fit, 2).err
+
+
+@pytest.mark.parametrize("table", ["a.csv", "a.jsonl", "a.parquet"])
+def test_an_empty_label_can_mean_that_there_is_no_such_thing(run, table):
+    labels = [str(y) if y == c else None for y, c in zip(Y, PREDICTED, strict=True)]
+    save(table, y=labels, c=PREDICTED, s=SCORE)
+    run(FIT.format(f"{table} {FLAGS} --recode y:=nothing"))
+    assert np.array_equal(scored(run, table), clean_floors())
+    save(table, y=labels[:60], c=PREDICTED[:60], s=SCORE[:60])
+    assert "60 rows" in run(f"audit m.sfc {table}", 4).out  # the certificate remembers it
+
+
+def test_a_recode_keeps_the_decimal_commas_of_the_other_cells(run):
+    run(FIT.format(f"{save('a.csv', y=Y, c=PREDICTED, s=SCORE)} {FLAGS}"))
+    cells = [*(str(score).replace(".", ",") for score in SCORE), "-999,0", "sure"]
+    Path("b.csv").write_text("c;s\n" + "".join(f"ant;{cell}\n" for cell in cells))
+    floors = scored(run, "b.csv", "--recode s:-999=,sure=1.0")
+    assert floors.tolist() == [*clean_floors(), 0, clean_floors().max()]

@@ -45,16 +45,32 @@ def test_a_folder_of_parts_keeps_its_order_and_partition_columns(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         pl.DataFrame({"x": [number]}).write_parquet(tmp_path / name)
     saved(tmp_path, "", "_SUCCESS")
-    saved(tmp_path, "x\n1\n", "more.csv")
-    columns, rows, notes = read(str(tmp_path))
+    saved(tmp_path, "About these files", "README.md")
+    columns, rows, _ = read(str(tmp_path))
     assert (columns, rows) == (["x", "y"], [(0, "a b"), (1, "a b"), (2, "c")])
-    assert notes.endswith("not Parquet: 'more.csv'")
+    more = saved(tmp_path, "x\n1\n", "more.csv")
+    with pytest.raises(InputError, match=r"'more.csv' beside its Parquet parts.*Name every file"):
+        read(str(tmp_path))
+    assert read(str(tmp_path / "y=c/0"), more)[1] == [(2,), ("1",)]
+    (tmp_path / "more.csv").rename(tmp_path / "_more.csv")
+    assert read(str(tmp_path))[1] == rows
     saved(tmp_path, "", "y=c/1.parquet")
     with pytest.raises(InputError, match=r"1.parquet as Parquet"):
         read(str(tmp_path))
     (tmp_path / "_delta_log").mkdir()
     with pytest.raises(InputError, match="deleted or repeated rows"):
         read(str(tmp_path))
+
+
+def test_no_part_hides_behind_a_link_or_an_underscore(tmp_path):
+    for number, name in enumerate(["table/_day=1", "elsewhere"]):
+        (tmp_path / name).mkdir(parents=True)
+        pl.DataFrame({"x": [number]}).write_parquet(tmp_path / name / "0.parquet")
+    (tmp_path / "table/_day=2").symlink_to(tmp_path / "elsewhere")
+    assert read(str(tmp_path / "table"))[1] == [(0, "1"), (1, "2")]
+    (tmp_path / "table/1.parquet").symlink_to(tmp_path / "gone")
+    with pytest.raises(InputError, match=r"1\.parquet"):
+        read(str(tmp_path / "table"))
 
 
 def test_several_files_must_agree_on_columns(tmp_path):
@@ -134,8 +150,30 @@ def test_a_sheet_keeps_digits_types_and_row_numbers(tmp_path):
     assert next(pickle.loads(pickle.dumps(part)).batches()).frame.rows() == found
 
 
+@pytest.mark.parametrize(
+    "second",
+    [
+        [["a", "b"], ["x", "y"]],
+        [["February"], [], ["B", "A"], ["x", 0.5]],
+        [["score"], [0.5]],
+        [["z", 0.5], ["z", 0.7]],
+    ],
+    ids=["same header", "title", "other columns", "no header"],
+)
+def test_a_second_table_is_never_left_unread(tmp_path, second):
+    path = workbook(tmp_path, Jan=[["a", "b"], ["w", 0.9]], Feb=second)
+    with pytest.raises(InputError, match=r"sheets 'Jan', 'Feb'.*--sheet Jan"):
+        read(path)
+    assert read(path, sheet="Jan")[1] == [("w", 0.9)]
+
+
+def test_a_page_of_notes_is_not_a_second_table(tmp_path):
+    notes = [["column", "meaning"], ["a", "the label"], ["b", "the score"]]
+    assert read(workbook(tmp_path, notes=notes, rows=[["a", "b"], ["w", 0.9]]))[1] == [("w", 0.9)]
+
+
 def test_sheets_are_chosen_by_name_or_position(tmp_path):
-    path = workbook(tmp_path, cover=[["Notes"]], 一=[["a", "b"], [1, 2]], Last=[["c"], [3]], no=[])
+    path = workbook(tmp_path, cover=[["Note"]], 一=[["a", "b"], [1, 2]], Last=[["c"], ["d"]], no=[])
     columns, _, notes = read(path)
     assert columns == ["a", "b"]
     assert "--sheet" in notes
@@ -184,9 +222,9 @@ def test_a_zip_of_text_is_not_a_workbook(tmp_path):
 )
 def test_files_as_people_published_them(shared_data: Path, name, shape, column, first):
     path = str(shared_data / "raw" / name)
-    columns, rows, _ = read(path)
+    columns, rows, _ = read(path, sheet="1")
     assert (len(rows), len(columns)) == shape
-    assert numbers(path, column)[0] == first
+    assert numbers(path, column, sheet="1")[0] == first
 
 
 @pytest.mark.parametrize("date_1904", [False, True])

@@ -205,6 +205,21 @@ def test_one_column_keeps_a_quoted_empty_cell(tmp_path):
     assert read(saved(tmp_path, 'a\n1\n""\n2\n\n'))[1] == [("1",), (None,), ("2",)]
 
 
+@pytest.mark.parametrize("size", [1, 3, 1000])
+def test_with_one_column_a_blank_line_between_rows_is_an_empty_cell(tmp_path, size):
+    path = saved(tmp_path, "a\n1\n\n\n2\n\n3\n\n\n")
+    with blocks_of(size):
+        assert [cell for (cell,) in read(path)[1]] == ["1", None, None, "2", None, "3"]
+        assert places(path) == [2, 3, 4, 5, 6, 7]
+
+
+def test_an_encoding_error_quotes_bytes_of_the_file(tmp_path):
+    content = "a,b\n1,東京、大阪\n".encode("shift_jis")
+    with pytest.raises(InputError, match=r"line 2 .* the bytes b'\\x81'"):
+        read(saved(tmp_path, content))
+    assert read(saved(tmp_path, content), encoding="shift_jis")[1] == [("1", "東京、大阪")]
+
+
 def test_standard_input_can_be_read_twice(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(PLAIN.encode())))
     with open_table(["-"]) as table:

@@ -37,6 +37,10 @@ def open_source(
         if joining.labels is not None:
             labels = cleanup.enter_context(open_table(joining.paths, options, secondary=True))
             cleanup.callback(lambda: notify(*labels.notes))
+        # One workbook may need --sheet, whatever the other files are.
+        has_sheets = table.has_sheets or (labels is not None and labels.has_sheets)
+        if options.sheet is not None and not (has_sheets or secondary):
+            raise InputError(f"--sheet is for xlsx files, and {table.name} is not one; remove it")
         source = TableSource(table, bool(cluster), labels=labels, id_name=joining.id)
         cleanup.callback(lambda: notify(*table.notes, *source.notes))
         source.add_recodes(recodes, required=not secondary)

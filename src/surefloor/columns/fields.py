@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from surefloor.columns import shapes
-from surefloor.data.arrays import Ints
+from surefloor.data.arrays import Floats, Ints
 from surefloor.data.class_scores import ClassScores
 from surefloor.data.hashing import Hashes
 from surefloor.data.identities import id_hashes
@@ -16,6 +16,7 @@ from surefloor.data.labels import Labels
 from surefloor.errors import InputError
 from surefloor.tables import Batch
 from surefloor.tables.cells import ByColumn, RawCells, Steps
+from surefloor.tables.notation import parse
 from surefloor.tables.recoding import recoded
 from surefloor.tables.source import shown
 
@@ -90,6 +91,20 @@ class Field:
             return recoded(cells, self.recode)
         lists = shapes.items(cells)
         return shapes.regrouped(recoded(shapes.flat(lists), self.recode), lists)
+
+    def numbers(self, batch: Batch) -> Floats:
+        """A column's cells as its table writes numbers, after any recode. NaN for other cells."""
+        if not self.recode:
+            return batch.numbers([self.column], strict=False).values[:, 0]
+        cells = self.cells(batch)
+        before = batch.column(self.column).cast(pl.String)
+        changed = cells.ne_missing(before).to_numpy()
+        # A new value is the user's own text, so the file's decimal mark does not apply to it.
+        values = parse(cells, ".").to_numpy(writable=True)
+        if not changed.all():
+            kept = batch.keep(~changed).numbers([self.column], strict=False)
+            values[~changed] = kept.values[:, 0]
+        return values
 
     def label_cells(self, batch: Batch) -> Batch:
         """A batch whose column of this name has one bare label a row."""

@@ -92,6 +92,12 @@ def _read(batch: Batch, field: Field) -> Features:
     if field.is_plain_column:
         plain = batch.numbers([field.name], strict=False)
         return Features(plain.values, None, plain.epsilon)
+    is_whole_column = field.shape == "plain" and not (field.path or field.joined)
+    if field.recode and is_whole_column and batch.column(field.column).dtype == pl.String:
+        values = field.numbers(batch)
+        unread = np.flatnonzero(~np.isfinite(values))
+        values[unread] = _unusual(field.cells(batch).gather(unread))
+        return Features(values[:, None], None, EPSILON)
     cells = field.cells(batch)
     narrow = (step for name, step in _EPSILONS.items() if name in str(cells.dtype))
     return Features(shapes.matrix(cells, field.width), None, next(narrow, EPSILON))

@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from surefloor.data.arrays import Floats
-from surefloor.tables.cells import Steps, json_at
-from surefloor.tables.literals import NUMBER, as_json, decoded, number_lists, unwrapped
+from surefloor.tables.cells import Steps
+from surefloor.tables.literals import NUMBER, as_json, decoded, json_at, number_lists, unwrapped
 
 # "wrapped" is one value, as in [0.93] or tensor(2). "scored" is classes with their scores.
 Shape = Literal["plain", "wrapped", "list", "scored", "record"]
@@ -51,7 +51,7 @@ def keys(sample: pl.Series) -> list[str]:
     sample = _ordinary(sample)
     if sample.dtype != pl.String:
         inner = sample.dtype.inner if isinstance(sample.dtype, pl.List) else sample.dtype
-        return [one.name for one in inner.fields] if isinstance(inner, pl.Struct) else []
+        return [part.name for part in inner.fields] if isinstance(inner, pl.Struct) else []
     text = _json(sample)
     names: dict[str, None] = {}
     holders = 0
@@ -135,7 +135,7 @@ def field(cells: pl.Series, key: str) -> pl.Series:
     found = json_at(text, (key,))
     if (listed := _holds(text, r"^\[\{")).any():
         lists = pl.DataFrame({"items": _listed_fields(text, key)}).to_struct()
-        found = lists.struct.json_encode().str.json_path_match("$.items").zip_with(listed, found)
+        found = json_at(lists.struct.json_encode(), ("items",)).zip_with(listed, found)
     return found
 
 
@@ -174,7 +174,7 @@ def entries(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         if label in names and score in names:
             return items(field(cells, label)), numbers(field(cells, score))
     if isinstance(cells.dtype, pl.Struct) and all(
-        one.dtype.is_numeric() or one.dtype == pl.Null for one in cells.dtype.fields
+        part.dtype.is_numeric() or part.dtype == pl.Null for part in cells.dtype.fields
     ):
         # A null field is a class that this row leaves out.
         scores = cells.struct.unnest().cast(pl.Float64)
@@ -265,10 +265,10 @@ def _text_entries(text: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 def _fields(text: pl.Series, key: str) -> pl.Series:
     """A field as a list of texts, whether it is one value, a list, or in a list of objects."""
-    own = text.str.json_path_match(f"$.{key}")
+    direct = json_at(text, (key,))
     if key.endswith("s"):
-        return decoded(own.set(~_holds(own, r"^\["), None), _TEXTS)
-    return _listed_fields(text, key).zip_with(own.is_null(), _as_lists(own))
+        return decoded(direct.set(~_holds(direct, r"^\["), None), _TEXTS)
+    return _listed_fields(text, key).zip_with(direct.is_null(), _as_lists(direct))
 
 
 def _listed_fields(text: pl.Series, key: str) -> pl.Series:

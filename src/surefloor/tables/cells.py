@@ -5,7 +5,6 @@ cost more than the cells do. Work on many columns is therefore done on one long 
 holds them end to end.
 """
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import EllipsisType
@@ -18,8 +17,6 @@ from surefloor.data.arrays import Bools, Ints
 
 # What Python's str.strip removes, so that polars and `labels.spelling` agree on what is blank.
 SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
-
-_PIECE_ROWS = 1024
 
 # A step is an object's key, a position in a list, or ... for each item of a list.
 Steps = tuple[str | int | EllipsisType, ...]
@@ -100,16 +97,6 @@ class RawCells:
         """Text columns end to end, without the cells that are true numbers."""
         text = self.columns.stack(names)
         return text.set(self.stored.stack(names).is_not_null(), None) if self.stored else text
-
-
-def json_at(text: pl.Series, path: Steps) -> pl.Series:
-    """The text of what keys and positions lead to in each cell of JSON, or null."""
-    steps = (f"[{json.dumps(step, ensure_ascii=False)}]" for step in path)
-    found = pl.first().str.json_path_match("$" + "".join(steps))
-    # In pieces, since polars gives each only one thread.
-    starts = range(0, len(text) or 1, _PIECE_ROWS)
-    pieces = [text.slice(at, _PIECE_ROWS).to_frame("text").lazy().select(found) for at in starts]
-    return pl.concat(pl.collect_all(pieces), rechunk=True).to_series().alias(text.name)
 
 
 def blank(cells: pl.Series) -> Bools:

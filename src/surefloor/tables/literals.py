@@ -5,9 +5,12 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import polars as pl
+
+from surefloor.tables.cells import Steps
 
 NUMBER = r"(?i:[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?|inf(?:inity)?)|nan|null|none)"
 
@@ -21,7 +24,60 @@ _QUOTED = r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?"""
 # NumPy puts no comma between items, and Python would join 'a' 'b' into one string.
 _ITEM_END = re.compile(rf"""({_QUOTED}|[\w.]+|[])}}])(\s+(?=['"\w.+\-\[{{(]))?""")
 _SPARSE = r"^\((\d+),\s*(\[[^\]]*\]),\s*(\[[^\]]*\])\)$"
+# Python keeps an unknown escape, such as \d, as it stands, but prints a warning for each.
+_ESCAPE = re.compile(r"""(\\[\\'"abfnrtvxNuU0-3\n])|\\""")
+# What polars makes of a whole number that is too long for 64 bits.
+_ROUNDED_WHOLE = r"e\+[0-9]{2}"
+_PIECE_ROWS = 1024
+_COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False)
 _WORDS = {"nan": None, "NaN": None, "null": None, "true": True, "false": False}
+
+
+def json_at(text: pl.Series, path: Steps) -> pl.Series:
+    """The text of what keys and positions lead to in each cell of JSON, or null."""
+    keys = "".join(step for step in path if isinstance(step, str))
+    # The paths of polars know no escapes.
+    if not keys.isprintable() or set(keys) & set('"\\') or not _polars_keeps_floats():
+        return _json_at_in_python(text, path)
+
+    query = pl.first().str.json_path_match("$" + "".join(map(_selector, path)))
+    # In pieces, since polars gives each only one thread.
+    starts = range(0, len(text) or 1, _PIECE_ROWS)
+    pieces = [text.slice(at, _PIECE_ROWS).to_frame("text").lazy().select(query) for at in starts]
+    found = pl.concat(pl.collect_all(pieces), rechunk=True).to_series().alias(text.name)
+
+    rounded = found.str.contains(_ROUNDED_WHOLE).arg_true()
+    if len(rounded):
+        return found.scatter(rounded, _json_at_in_python(text.gather(rounded), path))
+    return found
+
+
+def _selector(step: object) -> str:
+    if isinstance(step, int) and step < -1:
+        return f"[{step}:{step + 1}]"  # as a position, polars would stop at the first item
+    return f"[{json.dumps(step, ensure_ascii=False)}]"
+
+
+@cache
+def _polars_keeps_floats() -> bool:
+    """Up to version 2.0, a JSON path changes the last digit of about one float in seven."""
+    floats = [1 / number for number in range(11, 111)]
+    found = pl.Series(list(map(repr, floats))).str.json_path_match("$")
+    return found.cast(pl.Float64).to_list() == floats
+
+
+def _json_at_in_python(text: pl.Series, path: Steps) -> pl.Series:
+    def at(cell: str | None) -> str | None:
+        with suppress(ValueError, TypeError, LookupError, RecursionError):
+            value = json.loads(cell or "")
+            for step in path:
+                value = None if isinstance(value, str) else value[step]
+            if value is not None:
+                found = value if isinstance(value, str) else _COMPACT.encode(value)
+                return found.encode(errors="backslashreplace").decode()  # half an emoji
+        return None
+
+    return pl.Series(text.name, list(map(at, text.to_list())), dtype=pl.String)
 
 
 def unwrapped(text: pl.Series) -> pl.Series:
@@ -44,7 +100,7 @@ def as_json(text: pl.Series) -> pl.Series:
     """Each cell's list or object as JSON with no spaces. Null for any other cell."""
     inner = unwrapped(text).str.replace(_SPARSE, '{"type":0,"size":$1,"indices":$2,"values":$3}')
     nested = inner.set(~inner.str.contains(r"^[\[{(]").fill_null(False), None)
-    found = nested.str.json_path_match("$")
+    found = json_at(nested, ())
     if len(others := (found.is_null() & nested.is_not_null()).arg_true()):
         rewritten = [_from_python(cell) for cell in nested.gather(others)]
         found = found.scatter(others, pl.Series(rewritten, dtype=pl.String))
@@ -91,6 +147,7 @@ def json_objects(columns: Mapping[str, pl.Series]) -> str:
 def _from_python(cell: str) -> str | None:
     """The cell is parsed, never run."""
     source = _ITEM_END.sub(lambda item: item[1] + ("," if item[2] else ""), cell)
+    source = _ESCAPE.sub(lambda escape: escape[1] or "\\\\", source)
     with suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         value = _value(ast.parse(source, mode="eval").body)
         if isinstance(value, list | dict):

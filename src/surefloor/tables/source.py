@@ -25,6 +25,7 @@ class Source(ABC):
     """One file. Small, and picklable."""
 
     unit = "line"
+    has_sheets = False
     by_column = True  # whether the file holds whole columns, which then cost little to fetch
     height: int | None = None  # the number of rows, where it is known without reading them
     widest = 1  # the most numbers that one cell stands for, which a sparse vector does not show

@@ -89,6 +89,10 @@ class Table(Names):
         return notes
 
     @property
+    def has_sheets(self) -> bool:
+        return any(file.source.has_sheets for file in self._files)
+
+    @property
     def known_rows(self) -> int:
         """The rows of those files that state how many they have."""
         return sum(file.source.height or 0 for file in self._files)

@@ -124,7 +124,7 @@ class DelimitedSource(Source):
 
     def _polars_can_read(self, shape: Shape) -> bool:
         if self._layout.width == 1 and shape.may_have_blank_rows:
-            return False  # only the csv module tells a blank line from a quoted empty cell
+            return False  # blank lines at the end are no rows, which only the csv path tells
         return shape.lines == len(shape.starts) or not self._doubts_quotes()
 
     def _doubts_quotes(self) -> bool:
@@ -180,25 +180,36 @@ class DelimitedSource(Source):
         """The rows, their line numbers, the lines that they take, and an unfinished last row."""
         lines = block.splitlines(keepends=True)
         reader = self._dialect.reader(map(bytes.decode, lines))
-        rows, places, taken = [], [], 0
+        rows: list[list[str]] = []
+        places: list[int] = []
+        taken = 0  # lines that have been parsed
+        gaps = 0  # blank lines since the last row of a table of one column
         try:
             for cells in reader:
-                start, taken = taken, reader.line_num
-                if not any(map(str.strip, cells)) and (
-                    width != 1 or not lines[start].strip(b"\r\n ")
-                ):
-                    if width == 1 or (len(cells) > 1 and self._dialect.sep != " "):
+                start = taken
+                taken = reader.line_num
+                if width == 1 and not lines[start].strip(b"\r\n "):
+                    gaps += 1
+                    continue
+                if width != 1 and not any(map(str.strip, cells)):
+                    if len(cells) > 1 and self._dialect.sep != " ":
                         self.note("skipped rows in which every cell is empty")
                     continue
-                if width is not None and len(cells := self._dialect.trimmed(cells, width)) != width:
-                    raise self._ragged(line + start + 1, cells, lines[start])
+                place = line + start + 1
+                if width is not None:
+                    cells = self._dialect.trimmed(cells, width)
+                    if len(cells) != width:
+                        raise self._ragged(place, cells, lines[start])
                 if taken > start + 1 and self._doubts_quotes():
-                    self._require_one_row(line + start + 1, lines[start:taken], len(cells))
-                rows.append(cells)
-                places.append(line + start + 1)
+                    self._require_one_row(place, lines[start:taken], len(cells))
+                # With one column, a blank line is how an empty cell is written, if a row follows.
+                rows += [*[[""]] * gaps, cells]
+                places += range(place - gaps, place + 1)
+                gaps = 0
         except csv.Error as error:
             if last or "end of data" not in str(error):
                 raise self._misquoted(line + taken + 1, lines[taken], str(error)) from None
+        taken -= gaps  # the next block shows whether a row follows them
         return rows, np.array(places, dtype=np.int64), taken, b"".join(lines[taken:])
 
     def _by_row(self, rows: list[list[str]]) -> ByRow:

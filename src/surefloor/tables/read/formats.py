@@ -33,6 +33,7 @@ EXTENSIONS = {
     ".xlsx": "xlsx",
 }
 _SIGNATURES = {b"PAR1\x15": "parquet", b"PAR1\x19": "parquet", b"PK\x03\x04": "xlsx"}
+_NOT_TABLES = (".md", ".rst", ".yaml", ".yml", ".crc", ".py", ".sql")
 _START = 512  # bytes that tell the format
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file; save it as a plain xlsx",
@@ -119,22 +120,41 @@ def _parts(folder: Path, name: str, options: ReadOptions) -> Iterator[Source]:
             f"{name} is a versioned table, whose files may hold deleted or repeated rows; export "
             "its current rows as plain Parquet"
         )
-    found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    visible = [path for path in found if not any(step[0] in "._" for step in path.parts)]
-    parts = [path for path in visible if _is_parquet(folder / path)]
+    files = list(_visible_files(folder))
+    parts = [path for path in files if _is_parquet(folder / path)]
     if not parts:
         raise InputError(f"{name} is a folder with no Parquet files; name the files to read")
-    others = sorted(map(str, set(visible) - set(parts)))
+    strays = sorted(str(path) for path in set(files) - set(parts) if _may_hold_rows(folder / path))
+    if strays:
+        raise InputError(
+            f"{name} holds {listing(strays)} beside its Parquet parts, and any rows there would be "
+            "left out. Name every file to read in place of the folder; or, if it holds no rows, "
+            "move it away or start its name with _"
+        )
     for part in sorted(parts, key=_natural_order):
         keys = (step.partition("=") for step in part.parts[:-1] if "=" in step)
         partition = {
             unquote(key): None if cell == "__HIVE_DEFAULT_PARTITION__" else unquote(cell)
             for key, _, cell in keys
         }
-        source = ParquetSource(folder / part, printable(str(name / part)), options, partition)
-        if others and part == parts[0]:
-            source.notes.append(f"{name}: left out what is not Parquet: {listing(others)}")
-        yield source
+        yield ParquetSource(folder / part, printable(str(name / part)), options, partition)
+
+
+def _visible_files(folder: Path) -> Iterator[Path]:
+    """Relative paths. Links are followed, and a folder that cannot be listed is an error."""
+    for path in folder.iterdir():
+        is_partition = "=" in path.name and path.is_dir()
+        if path.name[0] in "._" and not is_partition:  # as writers name their own records
+            continue
+        if path.is_dir():
+            yield from (path.name / inner for inner in _visible_files(path))
+        elif path.is_file() or not path.exists():  # opening a broken link names the fault
+            yield Path(path.name)
+
+
+def _may_hold_rows(path: Path) -> bool:
+    is_prose = path.suffix.lower() in _NOT_TABLES or path.stem.lower() in ("readme", "license")
+    return path.stat().st_size > 0 and not is_prose
 
 
 def _is_parquet(path: Path) -> bool:
@@ -161,8 +181,6 @@ def _first_member(start: bytes) -> bytes:
 def _open_file(path: Path, name: str, options: ReadOptions) -> Source:
     named = EXTENSIONS.get(extension(name))
     kind = options.format or _detect(path, name, named)
-    if options.sheet is not None and kind != "xlsx":
-        raise InputError(f"--sheet is for xlsx files, and {name} is not one; leave it out")
     if kind == "parquet":
         return ParquetSource(path, name, options, {})
     if kind == "jsonl":

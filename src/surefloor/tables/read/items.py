@@ -45,6 +45,7 @@ class ItemsSource(JsonLinesSource):
         self._holder_unit = holder.unit
         self._holder_places = np.array(unpacking.places)
         self._starts = np.array(unpacking.starts)
+        self.has_sheets = holder.has_sheets
         self.point_is_usual = holder.point_is_usual
         super().__init__(scratch, holder.name, holder.options.for_unpacked())
 

@@ -22,7 +22,8 @@ import polars as pl
 from surefloor.data.arrays import Bools, Ints
 from surefloor.errors import InputError, listing
 from surefloor.tables import limits
-from surefloor.tables.cells import CellStore, Follow, RawCells, Steps, json_at
+from surefloor.tables.cells import CellStore, Follow, RawCells, Steps
+from surefloor.tables.literals import json_at
 from surefloor.tables.marks import survey
 from surefloor.tables.names import fold
 from surefloor.tables.options import ReadOptions
@@ -88,9 +89,9 @@ class _Block:
         return list(map(self.source.parse, self.places.tolist(), self.texts))
 
     def is_plain(self, name: str) -> bool:
-        """Whether polars can step into this column. Its paths know few escapes."""
+        """Whether a path can step into this column from the lines as they stand."""
         valid = self.once(None, lambda: pl.Series([self.flat is not None])).item()
-        return valid and name in self.source.spelled and name.isprintable() and "\\" not in name
+        return valid and name in self.source.spelled
 
     def column(self, name: str) -> pl.Series:
         if self.is_plain(name):

@@ -49,7 +49,8 @@ def text_blocks(
             try:
                 block = text.encode()
             except UnicodeEncodeError as error:
-                found = text[error.start : error.start + 8].encode(errors="surrogateescape")
+                # Only the bytes that did not fit: those around them have been decoded.
+                found = text[error.start : error.end][:8].encode(errors="surrogateescape")
                 raise InputError(
                     f"{line_after(text[: error.start])} has the bytes {found!r}, which are not "
                     f"{encoding}; save the file as UTF-8, or name its encoding with --encoding"

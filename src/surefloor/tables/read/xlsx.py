@@ -1,6 +1,7 @@
 """One sheet of an Excel workbook, held in memory."""
 
 import re
+import shlex
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from surefloor.tables import limits
 from surefloor.tables.cells import ByColumn, RawCells, blank
 from surefloor.tables.marks import survey
 from surefloor.tables.names import fold
+from surefloor.tables.notation import is_number
 from surefloor.tables.options import ReadOptions
 from surefloor.tables.read.dialect import RawRow
 from surefloor.tables.read.header import guess_layout
@@ -26,6 +28,8 @@ from surefloor.tables.source import Source, explained, shown
 _CELL = re.compile(rb"""c (?:[^<>]*? )?r=["']([A-Za-z]+)([0-9]+)["'][^<>/]*>""")
 _DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?$"
 _DURATION_FORMAT = re.compile(rb'numFmtId="46"|\[(?:h+|m+|s+)\]', re.IGNORECASE)
+_HEADER_ROWS = 10  # among which a sheet's header is looked for
+_LONGEST_NOTES = 50  # rows
 _DAY = 86_400_000  # milliseconds
 _LONGEST_DURATION = 3653 * _DAY
 
@@ -63,6 +67,7 @@ def _is_whole(numbers: pl.Series) -> pl.Series:
 
 class SheetSource(Source):
     unit = "row"
+    has_sheets = True
 
     def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
         super().__init__(path, name, options)
@@ -122,9 +127,21 @@ class SheetSource(Source):
             )
         if len(names) == 1:
             return names[0]
-        chosen = next((name for name in names if _looks_like_table(book, name)), names[0])
-        self.note(f"read the sheet {shown(chosen)}, of {listing(names)} (--sheet picks another)")
-        return chosen
+        previews = [_Preview.of(book, name) for name in names]
+        chosen = max(previews, key=lambda sheet: (sheet.is_data, sheet.looks_like_table))
+        others = [sheet for sheet in previews if sheet is not chosen]
+        rivals = [sheet.name for sheet in others if sheet.is_data or sheet.repeats_header(chosen)]
+        if rivals:
+            raise InputError(
+                f"{self.name} has tables on the sheets {listing([chosen.name, *rivals])}, and only "
+                f"one sheet is read. Name it, as --sheet {shlex.quote(chosen.name)}, or put all "
+                "the rows on one"
+            )
+        self.note(
+            f"read the sheet {shown(chosen.name)}, the only table among {listing(names)} (--sheet "
+            "picks another)"
+        )
+        return chosen.name
 
     def _require_small(self) -> None:
         """Refuse before reading, since the reader sets memory aside for every cell in range."""
@@ -161,10 +178,37 @@ def _cells_in_range(book: zipfile.ZipFile, member: str) -> int:
     return height * width
 
 
-def _looks_like_table(book: fastexcel.ExcelReader, name: str) -> bool:
-    """Passes over hidden and empty sheets, and a cover with a few lines in one column."""
-    sheet = book.load_sheet(name, header_row=None, n_rows=2, dtypes="string")
-    return sheet.visible == "visible" and sheet.width > 1 and sheet.total_height > 1
+@dataclass(frozen=True)
+class _Preview:
+    """The first rows of a sheet, which tell a table from a cover or a page of notes."""
+
+    name: str
+    visible: bool
+    rows: list[list[str]]  # the filled cells of each row that has any
+
+    @classmethod
+    def of(cls, book: fastexcel.ExcelReader, name: str) -> "_Preview":
+        sheet = book.load_sheet(name, header_row=None, dtypes="string")
+        first = sheet.to_polars().head(limits.SAMPLE_ROWS).rows() if sheet.width else []
+        rows = [[cell for cell in row if cell and cell.strip()] for row in first]
+        return cls(name, sheet.visible == "visible", [row for row in rows if row])
+
+    @property
+    def looks_like_table(self) -> bool:
+        return self.visible and len(self.rows) > 1 and max(map(len, self.rows)) > 1
+
+    @property
+    def is_data(self) -> bool:
+        """Whether most rows hold a number, or there are more rows of cells than notes have."""
+        numbered = sum(any(map(is_number, row)) for row in self.rows)
+        is_long = self.looks_like_table and len(self.rows) > _LONGEST_NOTES
+        return self.visible and (is_long or (len(self.rows) > 1 and 2 * numbered >= len(self.rows)))
+
+    def repeats_header(self, other: "_Preview") -> bool:
+        """Whether rows stand under most of the other sheet's column names, hidden or not."""
+        header = set(map(fold, max(other.rows[:_HEADER_ROWS], key=len, default=[])))
+        shared = (header.intersection(map(fold, row)) for row in self.rows[:-1][:_HEADER_ROWS])
+        return any(2 * len(names) > len(header) for names in shared)
 
 
 def _columns(book: fastexcel.ExcelReader, name: str, durations: bool) -> list[_Column]:
