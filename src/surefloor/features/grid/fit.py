@@ -259,6 +259,13 @@ class GridFit(certificate.FeatureFit):
         corners = np.repeat([[0.0], [1.0]], self.schema.width, axis=1)
         return replace(super().map_view(), corners=corners)
 
+    @property
+    def privacy(self) -> str:
+        return (
+            "this certificate holds the cell of every labelled row, with its label, even where a "
+            "row is alone in its cell; protect it as you protect that data"
+        )
+
     def facts(self) -> dict[str, Any]:
         return super().facts() | {
             "lipschitz": self.lipschitz,

@@ -18,6 +18,7 @@ from surefloor.data.kernels import in_threads
 from surefloor.data.labels import Column
 from surefloor.data.progress import progress
 from surefloor.errors import counted
+from surefloor.features.lipschitz.cells import SMALLEST_CELL
 from surefloor.features.lipschitz.cones import Cones
 from surefloor.features.lipschitz.metric import TOO_FAR, Metric
 from surefloor.features.lipschitz.scales import SCALES, Scale
@@ -51,7 +52,10 @@ class LipschitzExplanation(certificate.Explanation):
 
 
 class LipschitzCertificate(certificate.LabelCertificate):
-    """Floors under `Lipschitz`. It holds the means, spreads and counts of cells, not the rows.
+    """Floors under `Lipschitz`.
+
+    It holds the means, spreads and counts of cells. Single rows can sometimes be worked out from
+    them, so protect it as you protect the labelled rows.
 
     Attributes
     ----------
@@ -206,6 +210,14 @@ class LipschitzFit(certificate.FeatureFit):
     def views(self, targets: Targets) -> tuple[object, ...]:
         sensitivity = SensitivityView(self.metric.constant, self.smallest_constant, self.floors_if)
         return *super().views(targets), sensitivity
+
+    @property
+    def privacy(self) -> str:
+        return (
+            "this certificate holds points: each feature's median, and the centres and label "
+            f"counts of cells of {SMALLEST_CELL} or more labelled rows. Single rows can sometimes "
+            "be worked out from them; protect it as you protect that data"
+        )
 
     def facts(self) -> dict[str, Any]:
         caveat = "only a lower bound: the true constant may be far larger"

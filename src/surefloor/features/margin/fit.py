@@ -107,6 +107,8 @@ class MarginFit(certificate.FeatureFit):
 
     @property
     def privacy(self) -> str:
+        if self.known.steps.any():
+            return f"{HOLDS_LABELLED_ROWS}. It also holds the unlabelled rows that a label reached"
         return HOLDS_LABELLED_ROWS
 
     def facts(self) -> dict[str, Any]:
