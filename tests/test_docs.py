@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import surefloor as sf
-from surefloor.cli import app
+from surefloor.cli.commands import COMMANDS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -81,9 +81,8 @@ def test_the_reference_lists_exactly_the_public_names():
 
 
 def test_the_reference_lists_exactly_the_flags(run):
-    commands = [name for name in app if not name.startswith("-")]
-    helps = " ".join(run(f"{command} --help").out for command in commands)
+    helps = " ".join(run(f"{command} --help").out for command in COMMANDS)
     manual = (ROOT / "docs/cli.md").read_text() + (ROOT / "docs/tables.md").read_text()
-    assert all(f"| `{command}" in manual for command in commands)
+    assert all(f"| `{command}" in manual for command in COMMANDS)
     flags, documented = (set(re.findall(r"--[a-z][a-z-]*[a-z]", text)) for text in (helps, manual))
     assert flags - {"--output"} == documented - {"--help"}

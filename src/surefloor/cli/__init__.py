@@ -5,28 +5,12 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import CycloptsError
 
-from surefloor import __version__
-from surefloor.cli import (
-    audit,
-    compare,
-    demo,
-    export,
-    fit,
-    monitor,
-    paper,
-    pick,
-    plan,
-    report,
-    score,
-    show,
-    start,
-    update,
-)
+from surefloor.cli.commands import run_command
 from surefloor.cli.console import BAD_INPUT, FAILED, notify
 from surefloor.errors import AssumptionRefuted, SurefloorError, SurefloorWarning
 
@@ -34,39 +18,12 @@ _STOPS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
 ]
 
-app = App(
-    name="surefloor",
-    version=__version__,
-    help="A proven lower bound on the probability that each prediction is right.",
-    help_format="markdown",
-    default_parameter=Parameter(negative=()),
-    result_action="return_value",
-)
-_COMMANDS: tuple[Callable[..., int | None], ...] = (
-    demo.demo,
-    fit.fit,
-    score.score,
-    show.show,
-    compare.compare,
-    start.start,
-    pick.pick,
-    update.update,
-    audit.audit,
-    monitor.monitor,
-    report.report,
-    export.export,
-    plan.plan,
-    paper.paper,
-)
-for _place, _command in enumerate(_COMMANDS):
-    app.command(_command, sort_key=_place)
-
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     try:
         with _as_a_program():
-            status = app(arguments, exit_on_error=False, print_error=False, verbose=False)
+            status = run_command(sys.argv[1:] if arguments is None else arguments)
             sys.stdout.flush()
     except CycloptsError as error:
         notify(f"{' '.join(str(error).split())} See `surefloor --help`.", kind="error")
@@ -95,7 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with suppress(OSError):  # after SIGHUP the terminal may be gone
             notify("no output was left half written", kind="interrupted")
         return 130
-    return status or 0
+    return status
 
 
 class _Stopped(BaseException):

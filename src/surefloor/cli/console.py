@@ -4,14 +4,18 @@ import json
 import shutil
 import sys
 import textwrap
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
-from surefloor.certificate import Fit
-from surefloor.certificate.promise import Guarantee
 from surefloor.data.display import Block, as_text
 from surefloor.data.text import printable
 
-BAD_INPUT, FAILED, TOO_FEW_ROWS = 2, 3, 4
+if TYPE_CHECKING:  # `--help` loads this module, and must not wait for NumPy
+    from surefloor.certificate import Fit
+    from surefloor.certificate.promise import Guarantee
+
+BAD_INPUT = 2
+FAILED = 3
+TOO_FEW_ROWS = 4
 JSON_VERSION = 1
 
 
@@ -44,11 +48,11 @@ def say_json(fields: dict[str, Any]) -> None:
     print(json.dumps({"version": JSON_VERSION, **fields}, indent=2, allow_nan=False))
 
 
-def guarantee_json(guarantee: Guarantee) -> dict[str, Any]:
+def guarantee_json(guarantee: "Guarantee") -> dict[str, Any]:
     return guarantee.described() | {"text": str(guarantee)}
 
 
-def certificate_json(fit: Fit) -> dict[str, Any]:
+def certificate_json(fit: "Fit") -> dict[str, Any]:
     return {
         "kind": fit.kind,
         "guarantee": guarantee_json(fit.header.guarantee),
@@ -60,7 +64,7 @@ def certificate_json(fit: Fit) -> dict[str, Any]:
     }
 
 
-def _details(fit: Fit) -> dict[str, Any]:
+def _details(fit: "Fit") -> dict[str, Any]:
     details = fit.facts()
     if fit.privacy:
         details["privacy"] = fit.privacy

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from surefloor.api import load, start
+from surefloor.cli.commands import run_command
 from surefloor.cli.console import say
 from surefloor.data.arrays import Floats
 from surefloor.data.files import replacing
@@ -36,8 +38,6 @@ def demo(*, out: str = "surefloor-demo") -> int:
     out
         The folder for the tables, the certificates and the report.
     """
-    from surefloor.cli import main
-
     folder = Path(out)
     folder.mkdir(parents=True, exist_ok=True)
     say(f"Training a model on scikit-learn's digits. It never sees a {_UNSEEN}.")
@@ -48,7 +48,8 @@ def demo(*, out: str = "surefloor-demo") -> int:
     with chdir(folder):
         for command in _COMMANDS:
             say("", f"$ surefloor {command}")
-            if status := main(shlex.split(command)):
+            status = run_command(shlex.split(command))
+            if status:
                 return status
         say("", *_findings(), "", *_campaign())
     say("", "To repeat it by hand:", f"  cd {shlex.quote(out)}")
@@ -86,18 +87,19 @@ def _tables() -> dict[str, pl.DataFrame]:
 
 
 def _findings() -> list[str]:
-    from surefloor.api import load
-
-    decided, unseen = pl.read_csv("decided.csv"), pl.read_csv("unseen-decided.csv")
-    right = (decided["label"] == decided["prediction"]).to_numpy()
+    is_right = (pl.col("label") == pl.col("prediction")).alias("right")
+    decided = pl.read_csv("decided.csv").with_columns(is_right)
+    right = decided["right"].to_numpy()
     accepted = (decided["decision"] == "accept").to_numpy()
+
+    unseen = pl.read_csv("unseen-decided.csv")
     by_score = load("digits.sfc").floor(unseen["score"]) >= 0.95
     gated = (unseen["decision"] == "accept").to_numpy()
     outliers = unseen["reason"].eq_missing("outlier").to_numpy()
-    scans = pl.read_csv("scans-decided.csv").with_columns(
-        ok=pl.col("label") == pl.col("prediction")
-    )
-    weak, kept = scans.filter(reason="weak segment")["ok"], scans.filter(decision="accept")["ok"]
+
+    scans = pl.read_csv("scans-decided.csv").with_columns(is_right)
+    weak = scans.filter(reason="weak segment")["right"]
+    kept = scans.filter(decision="accept")["right"]
     return [
         f"Of {len(right)} new digits, {accepted.sum()} were accepted, with "
         f"{(accepted & ~right).sum()} wrong; the {(~accepted).sum()} sent to review hold "
@@ -111,10 +113,9 @@ def _findings() -> list[str]:
 
 
 def _campaign() -> list[str]:
-    from surefloor.api import start
-
     pool = pl.read_csv("heldout.csv")
-    score, right = pool["score"].to_numpy(), (pool["label"] == pool["prediction"]).to_numpy()
+    score = pool["score"].to_numpy()
+    right = (pool["label"] == pool["prediction"]).to_numpy()
     certificate = start(score, budget=_BUDGET)
     lines = [
         f"If those {len(pool)} held-out digits had no labels, `surefloor start`, `pick` and "

@@ -15,7 +15,7 @@ from surefloor.certificate import Policy
 from surefloor.certificate.decisions import Totals
 from surefloor.certificate.promise import Topic
 from surefloor.cli import flags
-from surefloor.cli.console import notify
+from surefloor.cli.console import FAILED, notify
 from surefloor.cli.sources import open_certificate, open_source
 from surefloor.columns.layout import Layout
 from surefloor.columns.matching import match
@@ -23,6 +23,7 @@ from surefloor.columns.source import TableSource
 from surefloor.data.batches import in_memory, made_ahead, merge
 from surefloor.data.files import new_folder, protect_inputs, replacing, require_writable
 from surefloor.errors import InputError, counted, listing
+from surefloor.scores.shift import Acceptance, Rise
 from surefloor.tables import Batch, Part, with_added, write_table
 
 _ADDED = ("prediction", "floor", "decision", "reason")
@@ -39,10 +40,11 @@ def score(
     replace_columns: bool = False,
     escape_formulas: Annotated[bool, Parameter(negative="--no-escape-formulas")] = True,
     allow_out_of_range: bool = False,
+    allow_shift: bool = False,
     columns: flags.Columns = flags.Columns(),
     reading: flags.Reading = flags.Reading(),
     cluster: flags.Cluster = flags.Cluster(),
-) -> None:
+) -> int:
     """Add a floor and a decision (accept or review) to every row of a table.
 
     Example: surefloor score model.sfc new.csv -o decided.csv
@@ -65,6 +67,9 @@ def score(
         it off when a program reads the output.
     allow_out_of_range
         Trust scores far outside those of the fit, which otherwise go to review.
+    allow_shift
+        Go on although far more rows are accepted than at the fit. Without it, exit with status 3
+        and write nothing, since the scores may be another model's.
     """
     if out != "-" and not cluster:
         require_writable(out)
@@ -83,34 +88,70 @@ def score(
                 f"{source.table.name} already has the column {listing(clashes)}; pass --prefix "
                 "TEXT to keep both, or --replace-columns"
             )
-        scorer = _Scorer(policy, layout, prefix, tuple(clashes), predicts, earlier)
-        if source.on_cluster:
-            totals = _on_cluster(scorer, source, out)
-        else:
-            totals = _here(scorer, source, out, escape_formulas)
-    notify(*totals.notices(fitted), kind="warning")
+        scorer = _Scorer(
+            policy=policy,
+            layout=layout,
+            prefix=prefix,
+            replaced=tuple(clashes),
+            adds_prediction=predicts,
+            earlier_reason=earlier,
+            allow_shift=allow_shift,
+        )
+        try:
+            if source.on_cluster:
+                totals = _on_cluster(scorer, source, out)
+            else:
+                totals = _here(scorer, source, out, escape_formulas)
+        except _ShiftError as error:
+            notify(str(error), kind="stopped")
+            return FAILED
+
+    notify(*totals.notices(fitted, typical=not allow_shift), kind="warning")
     review = "".join(f", {count:,} {why}" for why, count in totals.review_reasons().items())
     accepted = f"{totals.accepted:,} accepted ({totals.accepted_share:.1%})"
     notify(f"{counted(totals.rows, 'row')}: {accepted}{review}", kind="scored")
-    notify(str(fitted.header.guarantee), kind="guarantee")
+    return 0
 
 
 def _earlier_reason(policy: Policy, source: TableSource, prefix: str) -> str | None:
     """For a later stage of a cascade, the column of reasons that the stage before it added."""
     if not policy.fit.header.guarantee.has(Topic.PASSED_ON):
         return None
-    for own in (prefix, ""):
-        if all(own + name in source.table.columns for name in _ADDED[1:]):
+    for start in (prefix, ""):
+        if all(start + name in source.table.columns for name in _ADDED[1:]):
             source.notes.append(
                 "wrote only the rows that the earlier stage passed on, with the reason 'low "
                 "floor'. For the other rows, its decisions stand"
             )
-            return own + "reason"
+            return start + "reason"
     source.notes.append(
         "this stage holds only for rows that the earlier stages passed on. Unless the table has "
         "only those, give it the table that `score` wrote for the stage before"
     )
     return None
+
+
+class _ShiftError(Exception):
+    """Raised while the output is still a draft, so that none is left."""
+
+    def __init__(self, rise: Rise) -> None:
+        label = "" if rise.label is None else f" as {rise.label!r}"
+        super().__init__(
+            f"{rise.share:.0%} of these rows would be accepted{label}, against {rise.expected:.0%} "
+            "at the fit, so nothing was written. The floors hold only if a score means what it "
+            "meant then. If the model, its prompt or its scale has changed, or the score is a "
+            "rank within its batch, fit again on scores like these. If these rows are just "
+            "easier, pass --allow-shift"
+        )
+
+
+@dataclass(frozen=True)
+class _Counts:
+    totals: Totals
+    acceptance: Acceptance
+
+    def merge(self, other: "_Counts") -> "_Counts":
+        return _Counts(self.totals.merge(other.totals), self.acceptance.merge(other.acceptance))
 
 
 @dataclass(frozen=True)
@@ -121,28 +162,44 @@ class _Scorer:
     replaced: tuple[str, ...]
     adds_prediction: bool
     earlier_reason: str | None
+    allow_shift: bool
 
-    def __call__(self, batch: Batch) -> tuple[Batch, pl.DataFrame, Totals]:
+    def __call__(self, batch: Batch) -> tuple[Batch, pl.DataFrame, _Counts]:
+        """The rows to write, the columns to add to them, and what was decided."""
         if self.earlier_reason:
             reasons = batch.column(self.earlier_reason).cast(pl.String)
             batch = batch.keep(reasons.eq_missing("low floor").to_numpy())
         decided = self.policy.decide(self.layout.query(batch))
         added = decided.table(predictions=self.adds_prediction)
         added = added.rename({name: self.prefix + name for name in added.columns})
-        return batch.without(self.replaced), added, Totals.of(self.policy.fit, decided, batch.where)
+        totals = Totals.of(self.policy.fit, decided, batch.where)
+        counts = _Counts(totals, Acceptance.of(self.policy, decided))
+        return batch.without(self.replaced), added, counts
+
+    def checked(self, counts: _Counts) -> Totals:
+        """The totals of the whole table, unless they show a shift."""
+        rise = counts.acceptance.rise(self.policy)
+        if rise is not None and not self.allow_shift:
+            raise _ShiftError(rise)
+        return counts.totals
 
 
 def _here(scorer: _Scorer, source: TableSource, out: str, escape_formulas: bool) -> Totals:
+    if out == "-" and not scorer.allow_shift:
+        # What has gone down a pipe cannot be taken back, so count first.
+        needed = [*scorer.layout.used, *filter(None, [scorer.earlier_reason])]
+        scorer.checked(source.batches(needed).fold(lambda batch: scorer(batch)[2]))
+
     scored = made_ahead(map(scorer, source.table.batches()))
     options = {"escape_formulas": escape_formulas, "every_row": not scorer.earlier_reason}
     with write_table(out, source.table, **options) as writer, closing(scored):
 
-        def counts() -> Iterator[Totals]:
-            for batch, added, totals in scored:
+        def written() -> Iterator[_Counts]:
+            for batch, added, counts in scored:
                 writer.write(batch, added)
-                yield totals
+                yield counts
 
-        return reduce(merge, counts())
+        return scorer.checked(reduce(merge, written()))
 
 
 def _on_cluster(scorer: _Scorer, source: TableSource, out: str) -> Totals:
@@ -154,22 +211,24 @@ def _on_cluster(scorer: _Scorer, source: TableSource, out: str) -> Totals:
     }
     with new_folder(out) as folder:
         parts = of_streams([in_memory(numbered) for numbered in enumerate(table.parts())])
-        return parts.fold(partial(_write_part, scorer, types, folder))
+        return scorer.checked(parts.fold(partial(_write_part, scorer, types, folder)))
 
 
 def _write_part(
     scorer: _Scorer, types: dict[str, pl.DataType], folder: Path, numbered: tuple[int, Part]
-) -> Totals:
+) -> _Counts:
     # Names depend on the rows alone, so a task that is run again overwrites its own files.
-    counts = []
-    for place, (batch, added, totals) in enumerate(map(scorer, numbered[1].batches())):
+    number, part = numbered
+    written = []
+    for place, (batch, added, counts) in enumerate(map(scorer, part.batches())):
         frame = with_added(batch, added)
         frame = pl.DataFrame(
             [column.cast(types.get(column.name, column.dtype)) for column in frame]
         )
         # Through a buffer, so that a full disk is an OSError, which `replacing` explains.
-        frame.write_parquet(buffer := io.BytesIO())
-        with replacing(folder / f"part-{numbered[0]:06}-{place:06}.parquet") as draft:
+        buffer = io.BytesIO()
+        frame.write_parquet(buffer)
+        with replacing(folder / f"part-{number:06}-{place:06}.parquet") as draft:
             draft.write_bytes(buffer.getbuffer())
-        counts.append(totals)
-    return reduce(merge, counts)
+        written.append(counts)
+    return reduce(merge, written)

@@ -22,7 +22,8 @@ def show(certificate: str, /, *, verbose: bool = False, as_json: AsJson = False)
     verbose
         Print every cut-off with all its digits, what the certificate holds, and its conditions.
     """
-    policy = Policy.of(fitted := open_certificate(certificate))
+    fitted = open_certificate(certificate)
+    policy = Policy.of(fitted)
     if as_json:
         view = policy.view(StepView)
         say_json(certificate_json(fitted) | {"thresholds": _thresholds(view) if view else []})
