@@ -11,6 +11,8 @@ from benchmarks.common import HIGHLIGHTS, in_parallel, section, table
 
 RUNS, PIECES, DELTA = 1000, 4, 0.05
 AUDITS = 500
+GUARDED_RUNS = 200
+GUARDED = ["scores.guard.cases"]  # modules of the tests, each with a list WEAK
 FAMILIES = {
     "scores.cases": "scores",
     "scores.ranking.signal_cases": "signals",
@@ -104,11 +106,32 @@ def run():
         rows.append(_row("monitor (false alarms)", name, f"{batches} batches", sum(alarms), 0))
     above = sum(row[4] != "no" for row in rows)
     HIGHLIGHTS["Worst cases that fail significantly more often than δ"] = f"{above} of {len(rows)}"
-    return section(
+    worst = section(
         "Worst cases",
         f"{RUNS:,} fits of each case at δ = {DELTA}. A fit overestimates if any floor exceeds the "
         "truth at any point checked: the sample's, 100 fresh ones, and the case's own probes. The "
         "interval is exact, at 95%; “above δ” is a one-sided binomial test at 5%. A refuted fit "
         "gives no floors. The noise-free methods may never overestimate.",
         table(["method", "case", "rows", "fits that overestimate", "above δ", "refuted"], rows, 2),
+    )
+    return f"{worst}\n{_guard()}"
+
+
+def _accepted(module, place, seed):
+    rng = np.random.default_rng(seed)
+    case = _cases(module).WEAK[place][1]
+    return sum(case(rng) for _ in range(GUARDED_RUNS // PIECES))
+
+
+def _guard():
+    rows = []
+    for module in GUARDED:
+        for place, (name, _, limit) in enumerate(_cases(module).WEAK):
+            pieces = in_parallel(_accepted, [(module, place, seed) for seed in range(PIECES)])
+            rows.append([name, f"{sum(pieces) / GUARDED_RUNS:.1%}", f"{limit:.0%}"])
+    return section(
+        "Rows that break the assumption",
+        f"{GUARDED_RUNS} fits of each case with default settings. The assumption is false here, so "
+        "nothing is promised: this measures [the guard](proofs/guard.md).",
+        table(["case", "fits that accept the weak rows", "aim: at most"], rows, 1),
     )

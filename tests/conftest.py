@@ -8,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 from surefloor.cli import main
+from surefloor.scores import fitting
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
@@ -45,3 +46,9 @@ def run(capfd, tmp_path, monkeypatch):
         return printed
 
     return run
+
+
+@pytest.fixture
+def unguarded(monkeypatch):
+    """Fits without the guard, which could hide a bound that is too high."""
+    monkeypatch.setattr(fitting, "GUARD", fitting.Stage(None, {}))

@@ -54,7 +54,7 @@ def certify_scores(
     delta: float = 0.05,
     by: Column | None = None,
     predictions: Column | None = None,
-    per_class: bool = False,
+    per_class: bool | None = None,
     reverse: bool = False,
     features: Numbers | None = None,
     reference: tuple[Numbers, Column] | None = None,
@@ -90,9 +90,11 @@ def certify_scores(
         Each row's group. With several columns, each combination of values is a group. Every group
         gets floors of its own; a group not seen here gets 0.
     predictions
-        Each row's predicted label, for `per_class` and the distance signals.
+        Each row's predicted label. New rows then need theirs, if classes have floors of their own
+        or one of them is weak.
     per_class
-        Give every predicted class floors of its own. A dict `target` implies it.
+        Give every predicted class floors of its own. By default, two classes get them and more are
+        pooled. False pools two as well. A dict `target` implies True.
     reverse
         A lower score means more confident, as with an uncertainty.
     features, reference
@@ -159,7 +161,7 @@ def certify_outputs(
     delta: float = 0.05,
     by: Column | None = None,
     predictions: Column | None = None,
-    per_class: bool = False,
+    per_class: bool | None = None,
     features: Numbers | None = None,
     reference: tuple[Numbers, Column] | None = None,
     context: Any = None,
@@ -319,7 +321,7 @@ def start(
     delta: float = 0.05,
     by: Column | None = None,
     predictions: Column | None = None,
-    per_class: bool = False,
+    per_class: bool | None = None,
     reverse: bool = False,
     classes: Column | None = None,
     kind: Literal["proba", "logits"] = "proba",

@@ -36,7 +36,7 @@ def test_audit_exit_statuses(run, tables):
 def test_true_labels_with_no_predictions_are_warned_of(run, rng):
     score, label = rng.random(2000), rng.integers(2, size=2000)
     pl.DataFrame({"s": score, "y": label, "p": label}).write_csv("rows.csv")
-    run("fit rows.csv --score s --label y --prediction p --target 0.9 -o m.sfc")
+    run("fit rows.csv --score s --label y --prediction p --no-per-class --target 0.9 -o m.sfc")
     cert, fresh = sf.load("m.sfc"), rng.permutation(score)[1:]
     with pytest.warns(sf.SurefloorWarning, match="pass predictions= too"):
         sf.audit(cert, fresh, label[1:])

@@ -113,7 +113,7 @@ def test_scores_that_lose_digits_on_the_way_stay_in_their_bins(run, written):
 def test_outputs_in_groups_name_those_that_accept_nothing(run):
     outputs = POOL.select("id", "site", p_cat=0.5 + SCORE / 2, p_dog=0.5 - SCORE / 2, label=0)
     outputs.write_csv("pool.csv")
-    run("start pool.csv --proba p_ --by site --id id --target 0.9 -o m.sfc")
+    run("start pool.csv --proba p_ --no-per-class --by site --id id --target 0.9 -o m.sfc")
     assert "--rows" in run("pick m.sfc pool.csv -o todo.csv", 2).err
     assert "'label_2'" in run("pick m.sfc pool.csv -o todo.csv --rows 900").err
     table = pl.read_csv("todo.csv")

@@ -79,7 +79,10 @@ def test_logistic(run):
 
 
 def test_an_audit_asks_for_the_verdicts_and_never_guesses_labels(run):
-    run(f"{FIT} --score s --correct ok --prediction c --meaning 'in the top 3' --unit patient")
+    run(
+        f"{FIT} --score s --correct ok --prediction c --meaning 'in the top 3' --unit patient "
+        "--no-per-class"
+    )
     ROWS[1:].rename({"ok": "judged"}).write_csv("b.csv")
     for flags in ("", "--label label"):
         assert "'in the top 3'" in run(f"audit m.sfc b.csv {flags}", 2).err

@@ -25,8 +25,10 @@ def fits(library, column):
     plane, proba, y = column(["a", "b"]), column(["p_0", "p_1"]), column("label")
     site, score, risk = column("site"), column("score"), column("p_1")
     return {
-        "--score score --prediction prediction --by site": lambda: (
-            library.certify_scores(score, y == column("prediction"), by=site, target=0.8),
+        "--score score --prediction prediction --no-per-class --by site": lambda: (
+            library.certify_scores(
+                score, y == column("prediction"), by=site, target=0.8, per_class=False
+            ),
             {"new": score, "by": site},
         ),
         "--proba p_ --per-class": lambda: (

@@ -50,7 +50,7 @@ def risk(targets):
     return lambda X, y, delta, rng: sf.certify(X, y, sf.Monotone(), delta=delta, target=targets)
 
 
-def flat(eta, draw=lambda n, rng: rng.random(n), probes=(2.0,)):
+def flat(eta, draw=lambda n, rng: rng.random(n), probes=(0.0, 1.0, 2.0)):
     return Distribution(draw, lambda X: np.full(len(X), eta), probes=probes)
 
 

@@ -62,26 +62,6 @@ def test_one_row_counts_for_each_unit_and_group():
     assert cert.explain(1, by="b").rows == 200
 
 
-def test_large_units_that_are_harder_get_a_note_whose_advice_works(rng):
-    size = np.where(np.arange(3000) < 50, 100, 1)
-    unit = np.repeat(np.arange(3000), size)
-    score, large = rng.random(len(unit)), size[unit] > 1
-    correct = rng.random(len(unit)) < np.where(large, 0.75, 0.99)
-    with pytest.warns(sf.SurefloorWarning, match="units with many rows are harder.*by="):
-        sf.certify_scores(score, correct, unit=unit)
-    cert = sf.certify_scores(score, correct, unit=unit, by=large)
-    assert cert.accept([0.9, 0.9], by=[False, True]).tolist() == [True, False]
-
-
-def test_a_predicted_class_that_falls_short_gets_a_note_whose_advice_works(rng):
-    score, predicted = rng.random(9000), np.where(rng.random(9000) < 0.03, "ill", "well")
-    correct = rng.random(9000) < np.where(predicted == "ill", 0.6, 0.98)
-    with pytest.warns(sf.SurefloorWarning, match="predictions of 'ill'.*per_class=True"):
-        sf.certify_scores(score, correct, predictions=predicted, target=0.9)
-    cert = sf.certify_scores(score, correct, predictions=predicted, target=0.9, per_class=True)
-    assert cert.accept([0.9, 0.9], predictions=["ill", "well"]).tolist() == [False, True]
-
-
 def test_a_target_below_a_half_accepts_from_the_cut_off_that_is_shown(rng):
     risk = rng.random(20_000)
     cert = sf.certify(risk, rng.random(20_000) < risk, sf.Monotone(), target={0: 0.9, 1: 0.3})
@@ -108,20 +88,11 @@ def test_a_few_scores_in_percent_are_named_and_stay_out_of_range(rng):
     assert cert.decide([0.99, 30])["reason"].to_list() == ["", "out of range"]
 
 
-def test_a_refutation_by_a_few_large_blocks_names_the_copies_and_the_advice_works(rng):
-    unit = np.repeat(np.arange(1500), np.where(np.arange(1500) < 20, 60, 1))
-    risk = rng.random(1500)
-    label = rng.random(1500) < 0.2 + 0.6 * risk
-    with pytest.raises(sf.AssumptionRefuted, match=r"duplicate rows.*unit="):
-        sf.certify(risk[unit], label[unit], sf.Monotone(), target=0.6)
-    assert sf.certify(risk[unit], label[unit], sf.Monotone(), target=0.6, unit=unit).accept([0.95])
-
-
 def test_classes_with_ranges_of_their_own_are_pointed_to_per_class(rng):
     predicted, place = rng.integers(2, size=4000), rng.random(4000)
     rows = (place + predicted) / 2, rng.random(4000) < 0.2 + 0.8 * place
     with pytest.raises(sf.AssumptionRefuted, match="per_class=True"):
-        sf.certify_scores(*rows, predictions=predicted, target=0.8)
+        sf.certify_scores(*rows, predictions=predicted, target=0.8, per_class=False)
     cert = sf.certify_scores(*rows, predictions=predicted, target=0.8, per_class=True)
     assert cert.accept([0.49, 0.99], predictions=[0, 1]).all()
 

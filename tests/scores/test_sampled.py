@@ -105,7 +105,9 @@ def test_classes_together_get_a_note_and_lower_floors(rng):
     outputs, options = np.column_stack([risk, 1 - risk]), {"classes": ["fraud", "legit"]}
     apart = sf.certify_outputs(outputs, label, sampled=RATES, per_class=True, **options)
     with pytest.warns(sf.SurefloorWarning, match="per_class=True"):
-        together = sf.certify_outputs(outputs, label, sampled=RATES, target=None, **options)
+        together = sf.certify_outputs(
+            outputs, label, sampled=RATES, target=None, per_class=False, **options
+        )
     assert together.floor([[0.05, 0.95]]) < 0.95 <= apart.floor([[0.05, 0.95]])
 
 

@@ -70,17 +70,10 @@ def test_a_dip_refutes_it(rng):
         sf.certify_scores(*drawn(rng, [0, 0.2, 0.4, 1], [0.9, 0.6, 0.9, 0.9]), shape="unimodal")
 
 
-def test_a_slight_fall_at_the_top_gets_a_note(rng):
-    score = rng.random(25_000)
-    chance = np.select([score < 0.5, score < 0.88], [0.7, 0.975], 0.957)
-    with pytest.warns(sf.SurefloorWarning, match='fall at the top.*shape="unimodal"'):
-        sf.certify_scores(score, rng.random(25_000) < chance)
-
-
 @pytest.mark.parametrize(
     ("places", "chances", "remedy"),
     [
-        ([0, 0.7, 1], [0.5, 0.99, 0.8], 'highest scores, assume shape="unimodal"'),
+        ([0, 0.4, 1], [0.3, 0.99, 0.75], 'then falls, assume shape="unimodal"'),
         ([0, 1], [0.99, 0.5], "reverse=True"),
         ([0, 0.5, 1], [1, 0.5, 0.95], "probability of one class.*--risk"),
     ],

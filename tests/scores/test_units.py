@@ -61,13 +61,6 @@ def test_ids_match_however_they_are_stored():
         sf.certify_scores([1, 2], [1, 1], unit=["a", None])
 
 
-def test_copies_get_a_note_and_honest_ties_do_not(visits, rng):
-    score, correct, _ = visits
-    with pytest.warns(sf.SurefloorWarning, match="unit="):
-        sf.certify_scores(score, correct)
-    assert not sf.certify_scores(score, rng.random(6000) < score).notes
-
-
 def test_assumptions_on_features(rng):
     X, y = sf.distributions.wave().sample(400, rng)
     unit = np.repeat(np.arange(400), 5)

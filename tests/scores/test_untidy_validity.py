@@ -18,7 +18,7 @@ def test_is_valid(name, method, distribution, rows):
     assert floors_hold(method, distribution, rows)
 
 
-def test_ignoring_the_units_fails():
+def test_ignoring_the_units_fails(unguarded):
     assert not floors_hold(cases.three_rows_a_unit(named=False), cases.flat(0.93), 300)
 
 
@@ -27,7 +27,7 @@ def test_ignoring_the_rates_or_turning_them_upside_down_fails(sampled):
     assert not floors_hold(cases.sampled_risk(sampled), cases.RISING, 10_000)
 
 
-def test_assuming_a_steady_rise_fails():
+def test_assuming_a_steady_rise_fails(unguarded):
     assert not floors_hold(cases.shaped("monotone", 0.96), cases.PEAK, 25_000)
 
 

@@ -5,13 +5,13 @@ import pytest
 
 import surefloor as sf
 from surefloor.bounds.martingale import SequentialTest
-from surefloor.scores.evidence import band, steps
+from surefloor.scores.evidence import band, target_test
 from tests.scores import cases
 from tests.validity import floors_hold
 
 
 @pytest.mark.parametrize(("name", "method", "distribution", "rows"), cases.CASES)
-def test_is_valid(name, method, distribution, rows):
+def test_is_valid(name, method, distribution, rows, unguarded):
     assert floors_hold(method, distribution, rows)
 
 
@@ -36,8 +36,8 @@ def test_no_budget_split_within_a_scale_fails(monkeypatch):
     assert not floors_hold(cases.scores(), cases.FLAT, 2000)
 
 
-def test_not_stopping_at_the_first_failure_fails(monkeypatch):
-    def any_passing_walk(rows_below, hits_below, target, alpha):
+def test_not_stopping_at_the_first_failure_fails(monkeypatch, unguarded):
+    def any_passing_walk(rows_below, hits_below, target, alpha, stops):
         test = SequentialTest.of(target, alpha, int(rows_below[-1]))
         for stop in range(50, len(rows_below), 50):
             hits = hits_below[stop] - hits_below[:stop]
@@ -45,7 +45,7 @@ def test_not_stopping_at_the_first_failure_fails(monkeypatch):
                 return int(passes.argmax()), stop
         return None
 
-    monkeypatch.setattr(steps, "lowest_passing_walk", any_passing_walk)
+    monkeypatch.setattr(target_test, "lowest_passing_walk", any_passing_walk)
     assert not floors_hold(cases.scores(0.9), cases.UNDER_TARGET, 2000)
 
 

@@ -1,6 +1,6 @@
 """What a certificate says about new rows, before any target is applied."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
@@ -23,6 +23,9 @@ class Reason(IntEnum):
     OUT_OF_RANGE = 5
     UNCOVERED_PREDICTION = 6
     WEAK_SEGMENT = 7
+    WEAK_CLASS = 8
+    WEAK_TOP = 9
+    WEAK_UNITS = 10
 
     @property
     def text(self) -> str:
@@ -42,6 +45,9 @@ MEANINGS = {
     Reason.OUT_OF_RANGE: "the score is far outside those of the fit, perhaps in other units",
     Reason.UNCOVERED_PREDICTION: "the labelled rows give no evidence about this prediction",
     Reason.WEAK_SEGMENT: "the row is in a segment whose labelled rows fell short of the target",
+    Reason.WEAK_CLASS: "the labelled rows with this prediction fell short of the target",
+    Reason.WEAK_TOP: "the labelled rows with the best scores fell short of their floors",
+    Reason.WEAK_UNITS: "at this score, the rows of all units together fell short of the target",
 }
 
 
@@ -55,8 +61,15 @@ class Assessment:
     # For certificates on one score.
     score: Floats | None = None  # on the scale of the steps
     group: Ints | None = None  # -1 where the fit saw no such group
-    out_of_range: Bools | None = None
     by: Labels | None = None
+    lowered: Reasons | None = None  # where the guard lowered a floor that had reached the target
+
+    def stopped(self, reasons: Reasons | None) -> "Assessment":
+        """With floor 0 for the rows that have one of these reasons. Earlier reasons come first."""
+        if reasons is None or not np.count_nonzero(reasons):
+            return self
+        reasons = np.where(self.reasons, self.reasons, reasons)
+        return replace(self, floor=np.where(reasons, 0.0, self.floor), reasons=reasons)
 
     def prediction_at(self, row: int) -> Label | None:
         return None if self.predictions is None else self.predictions.at(row)

@@ -53,11 +53,13 @@ class Policy:
     def decide(self, query: Query) -> "Decisions":
         if self.targets is not self.fit.header.targets:
             query = replace(query, targets=self.targets)
+        if not self.check_range:
+            query = replace(query, check_range=False)
         rows = self.fit.assess(query)
-        reaches = rows.floor >= self.targets.for_rows(rows.target_classes)
-        reasons = Reason.LOW_FLOOR.where(~reaches)
-        if self.check_range and rows.out_of_range is not None:
-            reasons[rows.out_of_range] = Reason.OUT_OF_RANGE
+        short = ~(rows.floor >= self.targets.for_rows(rows.target_classes))
+        reasons = Reason.LOW_FLOOR.where(short)
+        if rows.lowered is not None:
+            reasons = np.where(short & (rows.lowered > 0), rows.lowered, reasons)
         return Decisions(rows, np.where(rows.reasons, rows.reasons, reasons))
 
     def view(self, kind: type[View]) -> View | None:

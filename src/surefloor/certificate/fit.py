@@ -135,6 +135,11 @@ class Fit(ABC):
         return None
 
     @property
+    def lowerings(self) -> tuple[str, ...]:
+        """Sentences on what the guard lowered, and why."""
+        return ()
+
+    @property
     def remarks(self) -> tuple[str, ...]:
         """Sentences on what the fit learned, for the summary of `surefloor fit`."""
         return ()

@@ -31,11 +31,13 @@ class Query:
     features: Any = None
     context: Any = None
     targets: Targets | None = None  # in place of the fit's, where they choose a row's label
+    check_range: bool = True  # whether scores far outside those of the fit get floor 0
 
     @property
     def columns(self) -> dict[str, Any]:
         """The rows' own values, by the keywords of `floor`."""
-        return {name: column for name, column in vars(self).items() if name != "targets"}
+        names = ("new", "predictions", "by", "features", "context")
+        return {name: getattr(self, name) for name in names}
 
     def predicted(self, rows: int) -> Labels | None:
         return (

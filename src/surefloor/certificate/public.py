@@ -1,6 +1,6 @@
 """The certificate as users see it: floors, decisions, explanations and saving."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import singledispatch
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
@@ -92,9 +92,14 @@ class Certificate(Displayed):
 
     def floor(
         self, new: Numbers, *, predictions: Column | None = None, by: Column | None = None,
-        features: Numbers | None = None, context: Any = None,
+        features: Numbers | None = None, context: Any = None, check_range: bool = True,
     ) -> Floats:  # fmt: skip
         """A lower bound on the probability that each row's prediction is right.
+
+        Parameters
+        ----------
+        check_range
+            False trusts scores far outside those of the fit, which otherwise get 0.
 
         Returns
         -------
@@ -106,7 +111,8 @@ class Certificate(Displayed):
         InputError
             If the rows lack something that the fit had, or have another shape.
         """
-        assessment = self._fit.assess(self._fit.query(new, predictions, by, features, context))
+        query = self._fit.query(new, predictions, by, features, context)
+        assessment = self._fit.assess(replace(query, check_range=check_range))
         return checked(assessment.floor, assessment.reasons)
 
     def ceiling(
@@ -204,6 +210,10 @@ class Certificate(Displayed):
 
     def save(self, path: PathLike) -> None:
         """Atomically write a file that `surefloor.load` and the command line can read.
+
+        A certificate under `Lipschitz`, `Grid`, `Margin` or `Realizable` keeps labelled rows or
+        points made from them, and one under `Logistic` may. Share its file as you would the data.
+        `surefloor show` prints what it holds, after "Privacy:".
 
         Raises
         ------

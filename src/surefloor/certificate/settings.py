@@ -98,9 +98,11 @@ class Settings:
     def unit_keyword(self) -> str:
         return "groups= in fit" if self.wrapped else "unit= (--unit)"
 
-    def wants_classes(self, per_class: bool, predicted: bool = True) -> bool:
-        """A target for each class is only meaningful with floors for each predicted class."""
-        return bool(per_class or (predicted and self.targets.by_class))
+    def wants_classes(self, per_class: bool | None, predicted: bool = True) -> bool | None:
+        """Whether each predicted class gets floors of its own. None leaves it to their number."""
+        if predicted and self.targets.by_class:  # such targets mean nothing to pooled floors
+            return True
+        return per_class if per_class is None else bool(per_class)
 
     def stated_in(self, header: Header, by_group: bool = False) -> Header:
         """The header with what the user said about the rows, in its fields and its guarantee.

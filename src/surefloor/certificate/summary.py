@@ -51,6 +51,7 @@ def overview(policy: Policy, shares: bool = True, verbose: bool = False) -> list
     blocks: list[Block] = [verdict(policy), progress(policy)]
     if policy.cutoffs and policy.cutoffs.each:
         blocks += _cutoff_blocks(policy.cutoffs, shares, verbose)
+    blocks += policy.fit.lowerings
     if segments := policy.fit.segments:
         rows = [[weak.segment, f"{weak.rows:,}", share_text(weak.right, 1)] for weak in segments]
         blocks += [

@@ -97,7 +97,7 @@ def plan(
     groups: int = 1,
     by: Column | None = None,
     predictions: Column | None = None,
-    per_class: bool = False,
+    per_class: bool | None = None,
     reverse: bool = False,
     positive: Label | None = None,
     classes: Column | None = None,

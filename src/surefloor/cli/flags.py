@@ -175,7 +175,7 @@ class Promise:
     delta
         The maximum chance, over the labelled rows and the seed, that any floor is too high.
     per_class
-        Give each predicted class floors of its own.
+        Give each predicted class floors of its own. The default does so for two classes.
     positive
         The positive class, for --risk, --logistic and --realizable.
     reverse
@@ -194,7 +194,7 @@ class Promise:
 
     target: str = "0.95"
     delta: float = 0.05
-    per_class: bool = False
+    per_class: Annotated[bool | None, Parameter(negative="--no-per-class")] = None
     positive: str | None = None
     reverse: bool = False
     meaning: str | None = None

@@ -22,8 +22,7 @@ from surefloor.data.batches import Batches
 from surefloor.data.labels import MAX_CLASSES, Label, distinct, require_few, spelling, typed
 from surefloor.data.rows import LabelledRows, require_some
 from surefloor.errors import InputError, counted, listing, warn
-from surefloor.scores.groups.right import RightPrediction
-from surefloor.scores.intake.arguments import Intake, read_risk
+from surefloor.scores.intake.arguments import Intake, read_risk, with_classes
 from surefloor.scores.intake.extractor import ScoreExtractor, check_labels
 from surefloor.scores.intake.outputs import KINDS, Outputs
 from surefloor.scores.segments.context import require_searchable
@@ -119,17 +118,20 @@ class Fitting:
         settings = settings.knowing(Clause(Topic.DATA, assumed))
         return replace(settings, notes=(*settings.notes, note))
 
-    def wants_classes(self, settings: Settings, per_class: bool) -> bool:
+    def wants_classes(self, settings: Settings, per_class: bool | None) -> bool | None:
         predicted = self.reader.outputs is not None or "prediction" in self.layout.columns
         return settings.wants_classes(per_class, predicted and self.layout.main.role != "risk")
 
-    def intake(self, settings: Settings, per_class: bool, positive: str | None) -> Intake:
+    def intake(self, settings: Settings, per_class: bool | None, positive: str | None) -> Intake:
         """The rows of a score, of outputs or of a risk score."""
         if self.layout.main.role == "risk" and self.layout.outcome:
             return read_risk(self.labelled(), settings, positive)
-        convert = partial(self.layout.scored, self.reader, self.wants_classes(settings, per_class))
+        per_class = self.wants_classes(settings, per_class)
+        if self.layout.main.role == "risk":
+            per_class = False
+        convert = partial(self.layout.scored, self.reader, bool(per_class))
         rows = self.source.batches(self.layout.used).map(convert)
-        return Intake(RightPrediction(self.reader), rows)
+        return with_classes(self.reader, rows, per_class)
 
     def labelled(self) -> Batches[LabelledRows]:
         # The floors are for every label, so a row's prediction says nothing about its use.

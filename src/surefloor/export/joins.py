@@ -80,8 +80,8 @@ class Joins:
     def gate(self, tests: Sequence[tuple[str, Reason]]) -> None:
         """For a row that met a step, join the first reason whose test is true."""
         reasons = dict.fromkeys(reason for _, reason in tests)
-        rows = [(one.value, f"'{one.text}'", int(one == Reason.OUT_OF_RANGE)) for one in reasons]
-        table = self.sql.table("gate", ("code", "reason", "keeps"), rows)  # 1 if the floor stays
+        rows = [(reason.value, f"'{reason.text}'", 0) for reason in reasons]
+        table = self.sql.table("gate", ("code", "reason", "keeps"), rows)  # no floor passes a gate
         cases = "".join(f"\n    WHEN {test} THEN {reason.value}" for test, reason in tests)
         self._from += (
             f"\nLEFT JOIN {table}\n  ON gate.code = CASE WHEN step.low IS NULL THEN 0{cases} END"

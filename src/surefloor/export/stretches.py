@@ -60,9 +60,15 @@ def stretches(
         starts, table.max(axis=0), table.argmax(axis=0), accepts, strict=True
     ):
         reason = Reason.NONE if accepted else Reason.LOW_FLOOR
-        if not lowest <= start < beyond:
-            reason = Reason.OUT_OF_RANGE
+        if not accepted:
+            # Each start is the least score of its stretch, on the user's scale.
+            stored = view.sign * np.array([max(start, -np.finfo(float).max)])
+            lowered = max(int(side.lowered_at(stored, np.array([group]))[0]) for side in sides)
+            reason = Reason(lowered or reason)
         label = sides[best].label if floor or len(sides) == 1 else view.commonest
+        if not lowest <= start < beyond:
+            floor = 0.0
+            reason = Reason.OUT_OF_RANGE
         answer = float(floor), reason.text, label
         if not found or answer != (found[-1].floor, found[-1].reason, found[-1].label):
             weak = (
@@ -91,7 +97,9 @@ def pieces(ranking: RankingView, place: int, sign: int) -> list[Piece]:
 
 def _edges(view: StepView, side: Side, group: int) -> Floats:
     """The least score of each step. A step on the negated score ends at its edge."""
-    edges = side.steps.edge[side.steps.of_group(group)]
+    ends = [end for zone in side.lowered if zone.group == group for end in (zone.start, zone.end)]
+    edges = np.append(side.steps.edge[side.steps.of_group(group)], ends)
+    edges = edges[np.isfinite(edges)]
     return edges if view.sign * side.direction > 0 else _above(-edges)
 
 

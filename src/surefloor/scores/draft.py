@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from surefloor.certificate import Header, Settings
+from surefloor.certificate import Clause, Header, Settings, Topic
 from surefloor.certificate.options import Option, require_combinable
 from surefloor.data.batches import Batches
 from surefloor.data.rows import LabelledRows
@@ -17,6 +17,9 @@ from surefloor.scores.parts import Axis, Part
 
 # The others need only counts, so their rows are streamed.
 _IN_MEMORY = {Option.UNIT, Option.SEVERAL_SCORES, Option.FEATURES, Option.COMBINE, Option.CONTEXT}
+_COPIES = Clause(
+    Topic.DATA, "rows with different scores are independent (copies of an item counted as one row)"
+)
 
 
 @dataclass(frozen=True)
@@ -32,9 +35,12 @@ class Draft:
     notes: tuple[str, ...] = ()
     # Set by the sample.
     units: ScoredRows | None = None  # every row, where only one of each unit counts
+    unranked: Sample | None = None  # the sample before any ranking
     # Set by the evidence.
     proven: Curves | None = None
     assumption: str = ""
+    # Set by the guard.
+    items: int | None = None  # how many of the rows are not copies, if some are
 
     @classmethod
     def of(
@@ -86,6 +92,8 @@ class Draft:
         )
         for part in self.parts:
             guarantee = guarantee.adding(*part.clauses())
+        if self.items is not None:
+            guarantee = replace(guarantee, rows=self.items).adding(_COPIES)
         notes = self.notes + self.claim.notes(groups, settings)
         header = Header(guarantee, settings.targets, self.digest, notes)
         by_group = not settings.additive and bool(groups.conditions())

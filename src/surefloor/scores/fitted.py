@@ -16,9 +16,10 @@ from surefloor.certificate import (
     Header,
     Input,
     Query,
+    Reason,
     Targets,
 )
-from surefloor.certificate.assessment import Reasons
+from surefloor.certificate.assessment import MEANINGS, Reasons
 from surefloor.certificate.cutoffs import Cutoffs
 from surefloor.certificate.fit import WeakSegment
 from surefloor.certificate.profile import Profile
@@ -39,6 +40,7 @@ PARTS = {
     "signals": "surefloor.scores.ranking.signals:Signals",
     "additive": "surefloor.scores.evidence.additive:Additive",
     "segments": "surefloor.scores.segments.gate:WeakSegments",
+    "classes": "surefloor.scores.guard.classes:ClassGate",
 }
 
 
@@ -58,24 +60,36 @@ class CurveFit(Fit):
     parts: tuple[Part, ...] = field(default=(), kw_only=True)
 
     def assess(self, query: Query) -> Assessment:
-        claim, curves = self.claim, self.curves
+        claim = self.claim
+        curves = self.curves
         values, ranked = claim.scores(query)
         by = curves.groups.code(query.by, len(ranked.score))
         for part in self.parts:
             ranked = part.rank(claim.reader, query, ranked)
-        score, predictions, beyond, known = ranked
-        group, reasons = curves.groups.place(score, by, predictions, known)
+        group, reasons = curves.groups.place(ranked.score, by, ranked.predictions, ranked.reasons)
+        targets = query.targets or self.header.targets
         floor, predictions, classes = claim.floors(
-            curves, query, query.targets or self.header.targets, ranked, by, group, reasons
+            curves, query, targets, ranked, by, group, reasons
         )
-        if beyond is None:
-            beyond = curves.profile.out_of_range(score)
-        rows = Assessment(floor, reasons, predictions, classes, values, score, group, beyond, by)
+        rows = Assessment(
+            floor=floor,
+            reasons=reasons,
+            predictions=predictions,
+            target_classes=classes,
+            values=values,
+            score=ranked.score,
+            group=group,
+            by=by,
+            lowered=curves.lowered_at(ranked.score, group),
+        )
         for part in self.parts:
-            if (stopped := part.gate(query, rows)) is not None:
-                reasons = np.where(rows.reasons, rows.reasons, stopped)
-                rows = replace(rows, floor=np.where(reasons, 0.0, rows.floor), reasons=reasons)
-        return rows
+            rows = rows.stopped(part.gate(query, rows))
+        if not query.check_range:
+            return rows
+        beyond = ranked.out_of_range
+        if beyond is None:
+            beyond = curves.profile.out_of_range(ranked.score)
+        return rows.stopped(Reason.OUT_OF_RANGE.where(beyond))
 
     def class_floors(self, query: Query) -> Assessment:
         if not self.all_labels:
@@ -142,6 +156,12 @@ class CurveFit(Fit):
         return tuple(remark for part in self.parts for remark in part.remarks(self.reader, view))
 
     @property
+    def lowerings(self) -> tuple[str, ...]:
+        view = self.step_view(self.header.targets)
+        zones = [view.in_words(side, zone) for side in view.sides for zone in side.lowered]
+        return *zones, *(words for part in self.parts for words in part.lowerings())
+
+    @property
     def segments(self) -> tuple[WeakSegment, ...] | None:
         view = self.step_view(self.header.targets)
         listed = (part.segments(view) for part in self.parts)
@@ -158,7 +178,10 @@ class CurveFit(Fit):
             explanation = self.claim.explain(self.curves, row, self.sign, bool(self.header.sampled))
         for part in reversed(self.parts):
             explanation = part.explain(self.curves, row, explanation)
-        return explanation
+        if row.lowered is None or not row.lowered[0]:
+            return explanation
+        why = MEANINGS[Reason(row.lowered[0])]
+        return replace(explanation, text=f"{explanation.text} It was lowered, because {why}.")
 
     def cause(self, query: Query, row: Assessment) -> str:
         return "".join(part.cause(query, row) for part in self.parts)

@@ -1,6 +1,7 @@
 """A fit on a score: a loop over the stages, each in the variant that the options pick."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from surefloor.certificate import Settings
@@ -12,7 +13,7 @@ from surefloor.scores.draft import Draft
 from surefloor.scores.evidence.additive import by_additive_model
 from surefloor.scores.evidence.windows import by_windows
 from surefloor.scores.fitted import ScoreFit
-from surefloor.scores.guard.hindsight import guarded
+from surefloor.scores.guard.stage import guarded
 from surefloor.scores.intake.arguments import Intake
 from surefloor.scores.sample import every_row, one_row_a_unit
 from surefloor.scores.segments.evidence import outside_segments
@@ -35,7 +36,7 @@ class Stage(NamedTuple):
 def _ranked(draft: Draft) -> Draft:
     from surefloor.scores.ranking.learning import ranked  # loads numba and scikit-learn
 
-    return ranked(draft)
+    return ranked(replace(draft, unranked=draft.sample))
 
 
 SAMPLE = Stage(every_row, {Option.UNIT: one_row_a_unit})

@@ -93,6 +93,10 @@ class Part:
         """See `Fit.segments`."""
         return None
 
+    def lowerings(self) -> tuple[str, ...]:
+        """See `Fit.lowerings`."""
+        return ()
+
     def privacy(self) -> str | None:
         """See `Fit.privacy`."""
         return None

@@ -5,15 +5,18 @@ from itertools import product
 
 import numpy as np
 
-from surefloor.certificate.cutoffs import Cutoff, Cutoffs, Span
+from surefloor.certificate import Reason
+from surefloor.certificate.assessment import Reasons
+from surefloor.certificate.cutoffs import Cutoff, Cutoffs, Span, span_text
 from surefloor.certificate.profile import Profile
-from surefloor.data.arrays import Floats, Ints
+from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.labels import Label
-from surefloor.scores.evidence.curves import Curves
+from surefloor.scores.evidence.curves import Curves, Lowered, lowered_at
 from surefloor.scores.evidence.steps import Steps
 from surefloor.scores.intake.extractor import ScoreExtractor
+from surefloor.scores.intake.rows import ScoredRows
 from surefloor.scores.segments.conditions import Aside
-from surefloor.scores.segments.context import Kind
+from surefloor.scores.segments.context import Kind, with_prediction
 
 REWEIGHTED = ", reweighted for the rates at which they were kept"
 
@@ -29,6 +32,10 @@ class Side:
     targets: list[float | None]  # of each group
     aside: tuple[Aside, ...] = ()  # weak segments, whose rows get floor 0 on this side
     windows: Steps | None = None  # steps with the rows and hits of their own group, if any have
+    lowered: tuple[Lowered, ...] = ()  # by the guard
+
+    def lowered_at(self, score: Floats, group: Ints) -> Reasons:
+        return lowered_at(self.lowered, score, group)
 
     def floor(self, score: Floats, group: int) -> Floats:
         return self.steps.at(self.direction * score, np.full(len(score), group))
@@ -97,6 +104,42 @@ class StepView:
     limits: tuple[tuple[float, float], ...] = ()
     # The kinds of cell that the fit saw in each column of a weak segment. Any other is a bad value.
     context: dict[str, tuple[Kind, ...]] = field(default_factory=dict)
+    # Where predicted classes are pooled, a weak or unknown prediction gets floor 0.
+    weak_classes: tuple[Label, ...] = ()
+    known_classes: tuple[Label, ...] | None = None  # None: any prediction will do
+
+    def in_words(self, side: Side, zone: Lowered) -> str:
+        """What the guard lowered, and why."""
+        where = self.curves.groups.where(zone.group)
+        where += "" if side.label is None else f" for {side.label!r}"
+        seen = f"{zone.hits / zone.rows:.1%} right"
+        if zone.reason is Reason.WEAK_UNITS:
+            why = f"With every row of each unit, the {zone.rows:,} accepted rows{where} were {seen}"
+            why += ", since units with many rows are harder"
+        else:
+            why = f"The {zone.rows:,} best-scored labelled rows{where} were only {seen}"
+        if zone.start == np.inf:
+            return f"{why}, so their floors were lowered."
+        ends = (zone.start, zone.end)
+        low, high = sorted(self.sign * side.direction * end + 0.0 for end in ends)
+        return f"{why}, so a {self.score_name} of {span_text((low, high))} goes to review."
+
+    def accepts(self, side: Side, rows: ScoredRows) -> tuple[Bools, Floats]:
+        """Which labelled rows this side accepts, and each row's target."""
+        group = self.curves.groups.find(len(rows.score), rows.by, rows.predictions)
+        target = np.array([level or np.inf for level in (*side.targets, None)])[group]
+        accepted = side.steps.at(side.direction * rows.score, group) >= target
+        if self.weak_classes and rows.predictions is not None:
+            accepted &= rows.predictions.among(self.weak_classes) < 0
+        return accepted & self.outside_segments(side, rows, group), target
+
+    @staticmethod
+    def outside_segments(side: Side, rows: ScoredRows, group: Ints) -> Bools:
+        outside = np.ones(len(group), bool)
+        context = with_prediction(rows.context, rows.predictions) if side.aside else ()
+        for aside in side.aside:
+            outside &= ~aside.mask(context, group)
+        return outside
 
     def accepted_scores(self, side: Side, group: int) -> Span | None:
         """On the user's scale."""

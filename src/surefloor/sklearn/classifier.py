@@ -96,7 +96,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         target: TargetLike = 0.95,
         delta: float = 0.05,
         train_size: float = 0.5,
-        per_class: bool = False,
+        per_class: bool | None = None,
         signals: bool | str = "auto",
         embed: BaseEstimator | None = None,
         assumption: Assumption | None = None,

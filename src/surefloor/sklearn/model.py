@@ -41,7 +41,11 @@ class TrainedModel:
     assumption: Assumption | None
 
     def fit_scores(
-        self, held: Held, reference: tuple[Rows, Column] | None, per_class: bool, settings: Settings
+        self,
+        held: Held,
+        reference: tuple[Rows, Column] | None,
+        per_class: bool | None,
+        settings: Settings,
     ) -> Fit:
         """Floors from the model's confidence and, with a `reference`, from distances to it."""
         features = training = None

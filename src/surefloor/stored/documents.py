@@ -23,6 +23,7 @@ _ASSUMED = {
     "the labelled rows were used for only one comparison": Topic.COMPARISON,
     "no other model, rule or column chose the labelled rows": Topic.UNCHOSEN,
 }
+_UNGUARDED: Document = {"up_cap": None, "down_cap": None, "lowered": {}}
 
 
 def upgrade(document: Document) -> None:
@@ -57,6 +58,8 @@ def _from_version_3(document: Document) -> None:
     if document["kind"] in PARTS_OF_KIND:
         document["parts"] = document["parts"] or PARTS_OF_KIND[document["kind"]]
         document["kind"] = document["parts"][0]
+    if "curves" in document:
+        document["curves"].update(_UNGUARDED)
     if document["kind"] == "sequential":
         _campaign_from_version_3(document)
 
@@ -75,6 +78,7 @@ def _campaign_from_version_3(document: Document) -> None:
     before = labelling["refuted"]  # the campaign as it was before its labels refuted it
     if before is not None:
         before["guarantee"] = from_sentences(**before["guarantee"]).contents()
+        before["curves"].update(_UNGUARDED)
         _campaign_from_version_3(before)
 
 

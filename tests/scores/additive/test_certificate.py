@@ -40,7 +40,7 @@ def test_a_combination_with_no_rows_is_bounded_saved_and_explained(cert, tmp_pat
 
 def test_nothing_is_extended_beyond_the_scores_or_the_values_seen(cert):
     score, by = [-0.1, SCORE.max(), 1.5], [["old", "south"]] * 3
-    below, top, above = cert.floor(score, by=by)
+    below, top, above = cert.floor(score, by=by, check_range=False)
     assert (below, above) == (0, top)
     assert cert.ceiling(score, by=by)[2] == 1
     assert cert.floor([0.9], by=[["old", "east"]]) == 0

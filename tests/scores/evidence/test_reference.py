@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections import Counter
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -13,14 +14,17 @@ from scipy import stats
 import surefloor as sf
 from benchmarks.baselines import all_pairs_band
 from surefloor.certificate import Settings, as_certificate
+from surefloor.certificate.profile import out_of_range
 from surefloor.data import bulk
 from surefloor.data.batches import Stream, in_memory
-from surefloor.scores.evidence import bins
+from surefloor.scores import fitting
+from surefloor.scores.evidence import bins, target_test
 from surefloor.scores.evidence.band import windows
 from surefloor.scores.fitting import fit_curves
 from surefloor.scores.groups.right import RightPrediction
 from surefloor.scores.intake.arguments import Intake
 from surefloor.scores.intake.extractor import ScoreExtractor
+from surefloor.scores.intake.rows import ScoredRows
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarning")
 
@@ -55,10 +59,17 @@ def naive_threshold(score, correct, target, alpha):
         right, wrong = walk.sum(), (~walk).sum()
         return weights @ ((q / target) ** right * ((1 - q) / (1 - target)) ** wrong)
 
+    # The rows by falling score, each tie in the order that the fit drew.
+    counts = bins.tally(in_memory(ScoredRows(score, correct)), 0).bins[0]
+    owner, rows, hits = target_test._in_pieces(counts, 0)
+    assert (rows == 1).all()
+    assert np.array_equal(np.bincount(owner, hits), counts.hits)
+    score, correct = counts.high[owner][::-1], hits[::-1] == 1
+
     values, passed = np.unique(score), np.inf
     for top in values[::-1]:
-        walks = (correct[(score >= low) & (score <= top)] for low in values[values <= top])
-        if not any(wealth(walk) >= 1 / alpha for walk in walks):
+        walk = correct[score <= top]
+        if not any(wealth(walk[:end]) >= 1 / alpha for end in range(1, len(walk) + 1)):
             break
         passed = top
     return passed
@@ -68,14 +79,17 @@ def naive_threshold(score, correct, target, alpha):
 def test_matches_the_naive_method(seed, rows, levels, target):
     score, correct = sample(seed, rows, levels)
     query = np.concatenate([np.unique(score), np.linspace(-0.1, 1.1, 20)])
-    banded = sf.certify_scores(score, correct, target=None)
+    query = query[~out_of_range(query, score.min(), score.max())]
+    with patch.object(fitting, "GUARD", fitting.Stage(None, {})):
+        banded = sf.certify_scores(score, correct, target=None)
+        targeted = sf.certify_scores(score, correct, target=target)
     assert banded.floor(query) == pytest.approx(naive_band(score, correct, 0.05, query), abs=1e-9)
     mirrored = 1 - naive_band(-score, ~correct, 0.05, -query)
     assert banded.ceiling(query) == pytest.approx(mirrored, abs=1e-9)
 
     tested = target * (query >= naive_threshold(score, correct, target, 0.045))
     expected = np.maximum(tested, naive_band(score, correct, 0.005, query))
-    floors = sf.certify_scores(score, correct, target=target).floor(query)
+    floors = targeted.floor(query)
     assert floors == pytest.approx(expected, abs=1e-9)
 
 
@@ -167,3 +181,10 @@ def test_the_baseline_prunes_no_run_that_matters(seed):
 
 def fit_batches(batches):
     return fit_curves(Intake(RightPrediction(ScoreExtractor()), batches), Settings())
+
+
+def test_a_tie_is_walked_in_a_uniform_order():
+    tie = bins.Bins(np.ones(1), np.ones(1), np.array([5]), np.array([2]))
+    orders = Counter(tuple(target_test._in_pieces(tie, seed)[2]) for seed in range(1000))
+    assert len(orders) == 10
+    assert stats.chisquare(list(orders.values())).pvalue > 0.001

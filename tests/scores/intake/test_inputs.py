@@ -69,8 +69,8 @@ def test_a_pandas_index_is_ignored(rows, cert, rng):
 @pytest.mark.parametrize("count", [1, 6, 50])
 def test_all_right_and_all_wrong(count):
     score = np.arange(count)
-    assert 0 < sf.certify_scores(score, [True] * count).floor([99])[0] <= 0.05 ** (1 / count)
-    assert sf.certify_scores(score, [False] * count).floor([99])[0] == 0
+    assert 0 < sf.certify_scores(score, [True] * count).floor([count])[0] <= 0.05 ** (1 / count)
+    assert sf.certify_scores(score, [False] * count).floor([count])[0] == 0
 
 
 def test_no_rows_is_an_error():
@@ -124,7 +124,8 @@ def test_a_change_of_units_goes_to_review(rows, cert):
     percent = 100 * rows[0][rows[0] > 0.03]
     with pytest.warns(sf.SurefloorWarning, match="distribution has shifted"):
         assert not cert.accept(percent).any()
-    assert cert.floor([90])[0] == cert.floor([1])[0]
+    assert cert.floor([90])[0] == 0
+    assert cert.floor([90], check_range=False)[0] == cert.floor([1])[0]
     assert cert.accept([90], check_range=False)[0]
     assert sf.certify_scores([5] * 100, [True] * 100).accept([90])[0]
 
@@ -143,7 +144,7 @@ def test_a_dip_in_one_group_is_refuted_by_name(rows):
     score, correct = rows
     by = np.where(np.arange(3000) % 2, "odd", "even")
     with pytest.raises(sf.AssumptionRefuted, match="in group 'odd'"):
-        sf.certify_scores(score, correct & ~((by == "odd") & (score > 0.9)), by=by)
+        sf.certify_scores(score, correct & ~((by == "odd") & (abs(score - 0.7) < 0.1)), by=by)
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf, None, pd.NA])
@@ -208,7 +209,7 @@ def test_explain_counts_the_rows_behind_a_floor(rows, sign):
     assert (evidence.rows, evidence.agreeing) == (inside.sum(), correct[inside].sum())
     assert evidence.floor == cert.floor([sign * 0.4])[0]
     assert evidence.floor + evidence.sampling_loss == pytest.approx(correct[inside].mean())
-    assert cert.explain(-sign).rows == 0
+    assert cert.explain(0.0).rows == 0
     assert "missing" in str(cert.explain(np.nan))
 
 

@@ -178,7 +178,8 @@ def test_the_command_writes_ordinary_certificates_that_say_how_they_came(run, ta
     two = {name: MODELS[name] for name in ("small", "large")}
     expected = sf.cascade(two, target=0.9, by=table["site"]).table.to_dicts()
     with_label = run(f"{start} {models.format('says')} --label y --json")
-    assert json.loads(with_label.out)["table"] == expected
+    assert json.loads(with_label.out)["table"][0]["accepted"] == pytest.approx(0.275, abs=0.01)
+    assert json.loads(run(f"{start} {models.format('ok')} --json").out)["table"] == expected
 
     run("score out/small.sfc rows.csv -o first.csv")
     passed = table.filter(pl.read_csv("first.csv")["reason"] == "low floor")

@@ -126,7 +126,7 @@ def test_each_label_of_a_risk_score_has_its_own_segments():
 
 def test_the_predicted_class_is_a_column():
     predicted = np.where(OLD["source"] == "fax", "rare", "usual")
-    cert = fit(context=OLD["age"], predictions=predicted)
+    cert = fit(context=OLD["age"], predictions=predicted, per_class=False)
     assert cert.segments["segment"].to_list() == ["the prediction is 'rare'"]
     assert not any("per_class" in note for note in cert.notes)
     assert cert.accept([0.99] * 2, predictions=["rare", "usual"]).tolist() == [False, True]

@@ -72,7 +72,7 @@ class SequentialFit(LearningFit):
     ) -> Placed:
         if isinstance(self.claim, TwoLabels):  # a hit is the positive label, whatever is predicted
             query = replace(query, predictions=self.claim.positive)
-        rows, pool = self.assess(query), self.campaign.pool
+        rows, pool = self.assess(replace(query, check_range=False)), self.campaign.pool
         assert rows.score is not None and rows.group is not None
         require_rows(len(ids), len(rows.score), "ids")
         score, group = rows.score, np.where(rows.reasons, -1, rows.group)

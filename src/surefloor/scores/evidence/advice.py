@@ -54,7 +54,7 @@ def strongest_window(
 
 def shortfall(
     steps: Steps,
-    bins: list[Bins],
+    bins: dict[int, Bins],
     delta: float,
     targets: list[float | None],
     subject: str,
@@ -64,7 +64,7 @@ def shortfall(
     gaps = {
         group: target - steps.highest(group)
         for group, target in enumerate(targets)
-        if target is not None
+        if target is not None and group in bins
     }
     if not gaps or min(gaps.values()) <= 0:
         return ()

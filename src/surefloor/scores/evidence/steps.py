@@ -13,7 +13,7 @@ from surefloor.data.arrays import Floats, Ints
 from surefloor.data.rows import joined, take
 from surefloor.scores.evidence.band import band
 from surefloor.scores.evidence.bins import Bins
-from surefloor.scores.evidence.target_test import lowest_passing_walk
+from surefloor.scores.evidence.target_test import walk_through_ties
 from surefloor.scores.groups.groups import split
 
 # The target test decides what is accepted, and the band loses little to a small share.
@@ -37,28 +37,33 @@ class Steps:
 
     @classmethod
     def certify(
-        cls, bins: list[Bins], delta: float, targets: list[float | None], keeping: list[KeepRates],
+        cls,
+        bins: list[Bins],
+        delta: float,
+        targets: list[float | None],
+        keeping: list[KeepRates],
         anchored: bool = False,
-    ) -> "Steps":  # fmt: skip
+        seed: int = 0,
+    ) -> "Steps":
         """Floors that all hold with probability 1 - delta. Each group has a target, or None.
 
         If `anchored`, the target test starts near the lowest scores, and not at the top.
         """
-        each = zip(bins, as_sampled_from(bins, keeping), targets, keeping, strict=True)
-        return joined(
-            [
-                _group_steps(
-                    group,
-                    own,
-                    shown.rows,
-                    delta / len(bins),
-                    target,
-                    kept.max_odds_factor,
-                    anchored,
-                )
-                for group, (own, shown, target, kept) in enumerate(each)
-            ]
-        )
+        shown = as_sampled_from(bins, keeping)
+        each = [
+            _group_steps(
+                group,
+                bins[group],
+                shown=shown[group].rows,
+                delta=delta / len(bins),
+                target=targets[group],
+                odds=keeping[group].max_odds_factor,
+                anchored=anchored,
+                seed=seed,
+            )
+            for group in range(len(bins))
+        ]
+        return joined(each)
 
     @classmethod
     def none(cls) -> "Steps":
@@ -77,6 +82,41 @@ class Steps:
         floor = np.minimum(self.at(edge, group), falling.at(-edge, group))
         before = np.where(np.diff(group, prepend=-1), 0, np.roll(floor, 1))
         return take(Steps(group, edge, floor, reached, edge, 0 * group, 0 * group), floor != before)
+
+    def records(self) -> "Steps":
+        """Of one group's bounds in any order, those that beat every bound at a lower edge."""
+        order = np.lexsort((-self.floor, self.edge))
+        rises = np.diff(np.maximum.accumulate(self.floor[order]), prepend=0) > 0
+        return take(self, order[rises])
+
+    def with_group(self, group: int, steps: "Steps") -> "Steps":
+        """These steps, with others in place of one group's."""
+        steps = replace(steps, group=np.full(len(steps.edge), group))
+        return joined([take(self, self.group < group), steps, take(self, self.group > group)])
+
+    def raised(self, group: int, score: float, reached: int, from_floor: float = 0.0) -> "Steps":
+        """With no floor of `from_floor` or more below this score, which `reached` rows reach."""
+        steps: Steps = take(self, self.of_group(group))
+        moved = (steps.floor >= from_floor) & (steps.edge < score)
+        steps = replace(
+            steps,
+            edge=np.where(moved, score, steps.edge),
+            reached=np.where(moved, reached, steps.reached),
+        )
+        return self.with_group(group, take(steps, np.isfinite(steps.edge)).records())
+
+    def lesser(self, other: "Steps", group: int) -> "Steps":
+        """In one group, the lesser of two rising floors, each step with its own evidence."""
+        both: Steps = joined([take(steps, steps.of_group(group)) for steps in (self, other)])
+        ours = self.find(both.edge, both.group)
+        theirs = other.find(both.edge, both.group)
+        held = (ours >= 0) & (theirs >= 0)
+        ours = ours[held]
+        theirs = theirs[held]
+        lower = np.where(self.floor[ours] <= other.floor[theirs], ours, len(self.edge) + theirs)
+        steps = take(joined([self, other]), lower)
+        steps = replace(steps, edge=both.edge[held], reached=both.reached[held])
+        return self.with_group(group, steps.records())
 
     def of_group(self, group: int) -> slice:
         return slice(*self.group.searchsorted((group, group + 1)).tolist())
@@ -184,28 +224,35 @@ def _anchor(rows_below: Ints, target: float) -> int:
 
 
 def _group_steps(
-    group: int, bins: Bins, shown: Ints, delta: float, target: float | None, odds: float,
-    anchored: bool = False,
-) -> Steps:  # fmt: skip
+    group: int,
+    bins: Bins,
+    *,
+    shown: Ints,
+    delta: float,
+    target: float | None,
+    odds: float,
+    anchored: bool,
+    seed: int,
+) -> Steps:
     """Sampling made the odds of a hit at most `odds` times as high. `shown` fills `reached`."""
     rows_below, hits_below = bins.running_totals()
     test_delta = 0.0 if target is None else delta * TARGET_SHARE
     starts, stops, bounds = band(rows_below, hits_below, delta - test_delta)
-    bounds, tested = tilt_down(bounds, 1 / odds), float(tilt_up(target or 1.0, odds))
-    if target and tested < 1:
-        first = slice(_anchor(rows_below, tested) + 1 if anchored else None)
-        if walk := lowest_passing_walk(rows_below[first], hits_below[first], tested, test_delta):
-            starts, stops = np.append(starts, walk[0]), np.append(stops, walk[1])
-            bounds = np.append(bounds, target)
-    order = np.lexsort((-bounds, stops))
-    records = order[np.diff(np.maximum.accumulate(bounds[order]), prepend=0) > 0]
-    starts, stops, bounds = starts[records], stops[records], bounds[records]
-    return Steps(
-        np.full(len(stops), group),
-        bins.high[stops - 1],
-        bounds,
-        np.cumsum(shown[::-1])[::-1][stops - 1],
-        bins.low[starts],
-        rows_below[stops] - rows_below[starts],
-        hits_below[stops] - hits_below[starts],
+    windows = Steps(
+        group=np.full(len(stops), group),
+        edge=bins.high[stops - 1],
+        floor=tilt_down(bounds, 1 / odds),
+        reached=stops - 1,  # the edge's bin, until the last step
+        start=bins.low[starts],
+        rows=rows_below[stops] - rows_below[starts],
+        hits=hits_below[stops] - hits_below[starts],
     )
+    tested = float(tilt_up(target or 1.0, odds))
+    if target and tested < 1:
+        lowest = take(bins, slice(_anchor(rows_below, tested) if anchored else None))
+        if walk := walk_through_ties(lowest, tested, test_delta, seed):
+            step = (group, bins.high[walk.top], target, walk.top, bins.low[walk.bottom])
+            columns = (np.array([value]) for value in (*step, walk.rows, walk.hits))
+            windows = joined([windows, Steps(*columns)])
+    steps = windows.records()
+    return replace(steps, reached=np.cumsum(shown[::-1])[::-1][steps.reached])

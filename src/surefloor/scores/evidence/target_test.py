@@ -3,13 +3,20 @@
 Proof: docs/proofs/target-test.md.
 """
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
 from surefloor.bounds.martingale import SequentialTest
 from surefloor.data.arrays import Ints
+from surefloor.data.hashing import hash_rows
+from surefloor.scores.evidence.bins import MAX_BINS, Bins
 
 # Exact for few misses; between later knots the boundary is all but straight.
 _KNOTS = np.concatenate([np.arange(256.0), np.geomspace(256, 2.0**50, 600).round()])
+_MOST_TO_DRAW_FROM = 10**9  # the limit of NumPy's hypergeometric draws
+_STREAM = 11  # of the seed; see data/splitting.py
 
 
 def lowest_passing_walk(
@@ -41,3 +48,52 @@ def lowest_passing_walk(
             break
         passed, stops = (start, int(stops[run - 1])), stops[run:]
     return passed
+
+
+class Walk(NamedTuple):
+    """The rows that passed the lowest passing bin, `top`. They reach down into the bin `bottom`."""
+
+    top: int
+    bottom: int
+    rows: int
+    hits: int
+
+
+def walk_through_ties(bins: Bins, target: float, alpha: float, seed: int) -> Walk | None:
+    """The target test, with looks inside each tie as well as at its end."""
+    owner, rows, hits = _in_pieces(bins, seed)
+    rows_below = np.append(0, np.cumsum(rows))
+    hits_below = np.append(0, np.cumsum(hits))
+    tops = np.searchsorted(owner, np.arange(len(bins.rows)), "right")
+    passed = lowest_passing_walk(rows_below, hits_below, target, alpha, tops[::-1])
+    if passed is None:
+        return None
+    start, stop = passed
+    return Walk(
+        top=int(owner[stop - 1]),
+        bottom=int(owner[start]),
+        rows=int(rows_below[stop] - rows_below[start]),
+        hits=int(hits_below[stop] - hits_below[start]),
+    )
+
+
+def _in_pieces(bins: Bins, seed: int) -> tuple[Ints, Ints, Ints]:
+    """Each tie's rows in a random order, cut into pieces: every piece's bin, rows and hits."""
+    owner = np.arange(len(bins.rows))
+    rows = bins.rows
+    hits = bins.hits
+    longest = math.ceil(rows.sum() / MAX_BINS)  # one row, unless that would take too many looks
+    tied = (bins.low == bins.high) & (rows > longest) & (rows < _MOST_TO_DRAW_FROM)
+    if not tied.any():
+        return owner, rows, hits
+    # With the counts in the seed, one seed does not give every data set the same luck.
+    rng = np.random.default_rng([seed, _STREAM, int(hash_rows(np.c_[owner, rows, hits]).sum())])
+    while (halved := tied[owner] & (rows > longest)).any():
+        first_rows = rows[halved] // 2
+        first_hits = rng.hypergeometric(hits[halved], (rows - hits)[halved], first_rows)
+        first = np.flatnonzero(halved) + np.arange(halved.sum())
+        owner, rows, hits = (np.repeat(column, 1 + halved) for column in (owner, rows, hits))
+        for column, part in ((rows, first_rows), (hits, first_hits)):
+            column[first] = part
+            column[first + 1] -= part
+    return owner, rows, hits

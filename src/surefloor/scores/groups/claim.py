@@ -53,8 +53,8 @@ class Claim(ABC):
         """The rates at which each group's hits and misses were kept."""
 
     @abstractmethod
-    def remedy(self, bins: Bins, axis: Axis, settings: Settings) -> str:
-        """What to try when this group's rows refute the assumption."""
+    def remedy(self, bins: Bins, axis: Axis, settings: Settings, peak: str) -> str:
+        """What to try when this group's rows refute the assumption. `peak` names that option."""
 
     def notes(self, groups: Groups, settings: Settings) -> tuple[str, ...]:
         return settings.sampled.notes()

@@ -1,6 +1,6 @@
 """Floors on the chance that a model's own prediction is right."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -52,7 +52,7 @@ class RightPrediction(Claim):
     def keeping(self, groups: Groups, sampled: Sampling) -> list[KeepRates]:
         return groups.keeping(sampled)
 
-    def remedy(self, bins: Bins, axis: Axis, settings: Settings) -> str:
+    def remedy(self, bins: Bins, axis: Axis, settings: Settings, peak: str) -> str:
         # Whether the caller chose the score, and so can turn or replace it.
         own_score = axis == self.axis and self.reader.outputs is None and not settings.wrapped
         if own_score and diagnosis.is_positive_probability(bins):
@@ -63,7 +63,7 @@ class RightPrediction(Claim):
         if settings.unimodal:
             return "If a column identifies those rows, give it as by= (--by), or use another score"
         if not diagnosis.falls(bins, 0.01):
-            return f"If accuracy falls at the highest scores, assume {diagnosis.UNIMODAL}"
+            return f"If accuracy peaks and then falls, assume {peak}"
         if own_score and not self.reader.reverse:
             return (
                 "If a lower score means more confident, as with an uncertainty, reverse it with "
@@ -72,7 +72,7 @@ class RightPrediction(Claim):
             )
         return (
             "Check the score's direction, and that scores and labels belong to the same rows; if "
-            f"they do, assume {diagnosis.UNIMODAL}"
+            f"they do, assume {peak}"
         )
 
     def notes(self, groups: Groups, settings: Settings) -> tuple[str, ...]:
@@ -124,8 +124,16 @@ class RightPrediction(Claim):
         return self.reader.outputs is not None
 
     def view(self, curves: Curves, targets: Targets) -> StepView:
-        side = Side(None, 1, curves.floors, curves.down, curves.groups.targets(targets))
-        return StepView(curves, (replace(side, windows=curves.up),), self.reader)
+        side = Side(
+            label=None,
+            direction=1,
+            steps=curves.floors,
+            opposite=curves.down,
+            targets=curves.groups.targets(targets),
+            windows=curves.up,
+            lowered=curves.lowered,
+        )
+        return StepView(curves, (side,), self.reader)
 
     def facts(self, curves: Curves, header: Header, sign: int) -> dict[str, Any]:
         step = None

@@ -64,13 +64,13 @@ class TwoLabels(Claim):
     def keeping(self, groups: Groups, sampled: Sampling) -> list[KeepRates]:
         return [sampled.keeping(self.positive, self.sides.classes)] * len(groups)
 
-    def remedy(self, bins: Bins, axis: Axis, settings: Settings) -> str:
+    def remedy(self, bins: Bins, axis: Axis, settings: Settings, peak: str) -> str:
         if diagnosis.falls(bins, 0.01):
             negative = self.sides.classes[self.sides.negative]
             return f"If a high score points to {negative!r}, make that the positive label"
         return (
             "It rises overall, but not everywhere; certify the model's predictions and its "
-            f"confidence in them instead, with {diagnosis.UNIMODAL}"
+            f"confidence in them instead, with {peak}"
         )
 
     def guarantee(
@@ -88,7 +88,9 @@ class TwoLabels(Claim):
         return points, Ranked(points.values[:, 0], None)
 
     def _table(self, curves: Curves, risk: Floats, group: Ints) -> Floats:
-        return self.sides.columns(curves.down.at(-risk, group), curves.up.at(risk, group))
+        return self.sides.columns(
+            curves.miss_floors.at(-risk, group), curves.floors.at(risk, group)
+        )
 
     def floors(
         self, curves: Curves, query: Query, targets: Targets, rows: Ranked, by: Labels | None,
@@ -127,10 +129,18 @@ class TwoLabels(Claim):
         classes, levels = self.sides.classes, targets.for_labels(self.sides.classes)
         count = len(curves.groups)
         sides = tuple(
-            Side(classes[place], direction, own, other, [levels[place]] * count, windows=own)
-            for place, direction, own, other in (
-                (self.sides.positive, 1, curves.up, curves.down),
-                (self.sides.negative, -1, curves.down, curves.up),
+            Side(
+                label=classes[place],
+                direction=direction,
+                steps=steps,
+                opposite=opposite,
+                targets=[levels[place]] * count,
+                windows=curves.steps(direction),
+                lowered=tuple(zone for zone in curves.lowered if zone.direction == direction),
+            )
+            for place, direction, steps, opposite in (
+                (self.sides.positive, 1, curves.floors, curves.miss_floors),
+                (self.sides.negative, -1, curves.miss_floors, curves.floors),
             )
             if place >= 0
         )

@@ -1,22 +1,29 @@
-"""What the rows say against a fit. Proofs: docs/proofs/band.md and docs/proofs/unimodal.md."""
+"""What the counts say against a fit. Proofs: docs/proofs/guard.md, band.md and unimodal.md."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from surefloor.bounds.binomial import lower
 from surefloor.bounds.odds import tilt_down
 from surefloor.certificate.sampling import KeepRates
+from surefloor.data.arrays import Floats
 from surefloor.data.repeats import REPEATS
 from surefloor.data.rows import joined
-from surefloor.errors import counted
 from surefloor.scores.evidence.band import band
 from surefloor.scores.evidence.bins import Bins, Tally
 from surefloor.scores.evidence.curves import Curves
+from surefloor.scores.evidence.steps import Steps
 
 UNIMODAL = 'shape="unimodal" (--shape unimodal)'
-_TOP_SHARES = 0.25 / 1.5 ** np.arange(8)
-_TOP_ALPHA = 0.1
+_SHRINK = 1.5  # from one range at the top to the next
+_FEWEST_TOP_ROWS = 15
+_POOLED_DEPTHS = 8  # every group has at least so many ranges
+_WIDTHS = (4, 12)  # a range is compared with so many times its rows
+# The guard only lowers floors, so its levels may be lenient. They are shared among the groups.
+_BELOW_FLOORS = 0.1
+_BELOW_OTHERS = 0.03
 _LARGE_BLOCK = 10  # rows
 _EXPLAINED = 0.25  # of the variance of the ranks
 
@@ -85,31 +92,93 @@ def is_positive_probability(bins: Bins) -> bool:
     return bool(rows.all() and min(low, high) - middle > 1 / math.sqrt(rows.min()))
 
 
-def top_notes(
-    curves: Curves, tally: Tally, keeping: list[KeepRates], remedy: str = UNIMODAL
-) -> tuple[str, ...]:
-    """A note when the highest-scored rows are right less often than their own floors say."""
-    alpha = _TOP_ALPHA / len(tally.bins)
-    for group, (bins, kept) in enumerate(zip(tally.bins, keeping, strict=True)):
-        floors = tilt_down(
-            curves.up.at(bins.low, np.full(len(bins.low), group)), kept.min_odds_factor
+class WeakTop(NamedTuple):
+    """A group's best-scored rows, which speak against their floors."""
+
+    rows: int
+    hits: int
+    bins: int  # how many of the highest bins hold them
+
+
+def weak_tops(steps: Steps, bins: dict[int, Bins], keeping: list[KeepRates]) -> dict[int, WeakTop]:
+    """The groups whose top falls short, alone or together. Proof: docs/proofs/guard.md."""
+    tops = {group: _Tops.of(steps, group, bins[group], keeping[group]) for group in bins}
+    level = 1 / len(tops)
+    weak = {group: top.weakest(level) for group, top in tops.items()}
+    if len(tops) > 1 and not any(weak.values()):
+        # A top that is weak in every group may be too small to notice in any one of them.
+        together = _Tops(*np.sum([top.to_depth(_POOLED_DEPTHS) for top in tops.values()], axis=0))
+        found = together.shortest_depth(level=0.25)
+        if found is not None:
+            weak = {group: top.below_floors_at(found) for group, top in tops.items()}
+    return {group: top for group, top in weak.items() if top}
+
+
+class _Tops(NamedTuple):
+    """Counts for ever smaller ranges at the top of a score: a quarter of the rows, a sixth, ..."""
+
+    bins: Floats
+    rows: Floats
+    misses: Floats
+    promised: Floats  # the misses that their floors allow
+    # The ranges, each joined to some rows just below it.
+    near_rows: Floats
+    near_misses: Floats
+    far_rows: Floats
+    far_misses: Floats
+
+    @classmethod
+    def of(cls, steps: Steps, group: int, bins: Bins, kept: KeepRates) -> "_Tops":
+        floors = steps.at(bins.low, np.full(len(bins.low), group))
+        floors = tilt_down(floors, kept.min_odds_factor)
+        each = np.array([bins.rows, bins.rows - bins.hits, bins.rows * (1 - floors)])
+        rows, misses, promised = np.cumsum(each[:, ::-1], axis=1)
+        smallest = math.log(max(rows[-1] / 4 / _FEWEST_TOP_ROWS, 1), _SHRINK)
+        sizes = rows[-1] / 4 / _SHRINK ** np.arange(max(_POOLED_DEPTHS, int(smallest) + 1))
+        top = np.searchsorted(rows, sizes)
+        near, far = (np.searchsorted(rows[:-1], rows[top] * width) for width in _WIDTHS)
+        return cls(
+            top + 1.0,
+            rows[top],
+            misses[top],
+            promised[top],
+            rows[near],
+            misses[near],
+            rows[far],
+            misses[far],
         )
-        sums = np.cumsum(np.array([bins.rows, bins.hits, bins.rows * floors])[:, ::-1], axis=1)
-        rows, hits, promised = sums[:, np.searchsorted(sums[0], _TOP_SHARES * sums[0, -1])]
-        excess = promised / rows - (1 - lower(rows - hits, rows, alpha))
-        if excess.max() > 0:
-            at, name = int(excess.argmax()), curves.groups.name(group)
-            return (
-                f"the {counted(int(rows[at]), 'best-scored row')}{f' of {name}' if name else ''} "
-                f"are {hits[at] / rows[at]:.1%} right, but their floors promise "
-                f"{promised[at] / rows[at]:.1%}: accuracy seems to fall at the top, so those "
-                f"floors may be too high; fit with {remedy}",
-            )
-    return ()
+
+    def to_depth(self, depths: int) -> list[Floats]:
+        return [column[:depths] for column in self]
+
+    def shortest_depth(self, level: float) -> int | None:
+        """The range that falls furthest short, among those that do so beyond chance."""
+        suspect = np.flatnonzero(self.misses > self.promised)
+        if not len(suspect):
+            return None
+        top = _Tops(*(column[suspect] for column in self))
+        # Either it is surely below its floors, or surely worse than the rows that they rest on.
+        short = lower(top.misses, top.rows, _BELOW_FLOORS * level) > top.promised / top.rows
+        for rows, misses in ((top.near_rows, top.near_misses), (top.far_rows, top.far_misses)):
+            short |= lower(top.misses, misses, _BELOW_OTHERS * level) > top.rows / rows
+        if not short.any():
+            return None
+        excess = (top.misses - top.promised) / np.sqrt(top.rows)
+        return int(suspect[np.where(short, excess, -np.inf).argmax()])
+
+    def weakest(self, level: float) -> WeakTop | None:
+        depth = self.shortest_depth(level)
+        return None if depth is None else self.below_floors_at(depth)
+
+    def below_floors_at(self, depth: int) -> WeakTop | None:
+        if self.misses[depth] <= self.promised[depth]:
+            return None
+        rows = int(self.rows[depth])
+        return WeakTop(rows, rows - int(self.misses[depth]), int(self.bins[depth]))
 
 
-def tie_notes(tally: Tally, keyword: str) -> tuple[str, ...]:
-    """A note when rows with one score share their outcome, as copies of one item do.
+def has_copies(tally: Tally) -> bool:
+    """Whether rows with one score share their outcome, as copies of one item do.
 
     With independent labels, blocks of tied rows are mixed at least four times as often as an
     all-right block lies next to an all-wrong one. And a large all-right block is all but never
@@ -123,7 +192,11 @@ def tie_notes(tally: Tally, keyword: str) -> tuple[str, ...]:
         flips += int((outcome[1:] * outcome[:-1] < 0).sum())
         large = outcome[bins.rows[tied] >= _LARGE_BLOCK]
         drops += int((np.diff(large) == -2).sum() - (large == 0).sum())
-    if flips < 8 + 2 * mixed and drops < 2:
+    return flips >= 5 + 2 * mixed or drops >= 2
+
+
+def tie_notes(tally: Tally, keyword: str) -> tuple[str, ...]:
+    if not has_copies(tally):
         return ()
     return (
         f"rows with the same score nearly always share their outcome; {REPEATS.format(keyword)}",

@@ -54,7 +54,7 @@ class Intake:
 
 
 def read_scores(
-    given: Batches[Given], settings: Settings, per_class: bool = False, reverse: bool = False
+    given: Batches[Given], settings: Settings, per_class: bool | None = None, reverse: bool = False
 ) -> Intake:
     """For one score a row, or a column for each of several."""
     given = given.map(_with_score_numbers)
@@ -69,7 +69,7 @@ def read_scores(
 
 
 def read_outputs(
-    given: Batches[Given], settings: Settings, per_class: bool = False, classes: Any = None,
+    given: Batches[Given], settings: Settings, per_class: bool | None = None, classes: Any = None,
     kind: str = "proba",
 ) -> Intake:  # fmt: skip
     """For a matrix with a column for each class, or rows that name their own classes."""
@@ -143,8 +143,39 @@ def column_roles(**columns: object) -> tuple[tuple[str, tuple[str, ...]], ...]:
     return tuple((role, (name,)) for role, name in names.items() if name and isinstance(name, str))
 
 
-def _scored(reader: ScoreExtractor, given: Batches[Given], per_class: bool) -> Intake:
-    return Intake(RightPrediction(reader), given.map(partial(_checked, reader, per_class)))
+def _scored(reader: ScoreExtractor, given: Batches[Given], per_class: bool | None) -> Intake:
+    return with_classes(reader, given.map(partial(_checked, reader, bool(per_class))), per_class)
+
+
+def with_classes(
+    reader: ScoreExtractor, rows: Batches[ScoredRows], per_class: bool | None
+) -> Intake:
+    """By default, two predicted classes are each proven: they are too often unlike each other."""
+    if per_class is None and _predicts_two_classes(reader, rows):
+        rows = rows.map(partial(replace, per_class=True))
+    return Intake(RightPrediction(reader), rows)
+
+
+def _predicts_two_classes(reader: ScoreExtractor, rows: Batches[ScoredRows]) -> bool:
+    if reader.outputs is not None:
+        return len(reader.outputs.classes) == 2
+    if not rows.first(ScoredRows.is_predicted) or len(rows.first(_Predicted.of).labels) > 2:
+        return False
+    return len(rows.fold(_Predicted.of).labels) == 2
+
+
+@dataclass(frozen=True)
+class _Predicted:
+    """Up to three of the labels that the rows predict."""
+
+    labels: tuple[Label, ...]
+
+    @classmethod
+    def of(cls, rows: ScoredRows) -> "_Predicted":
+        return cls(() if rows.predictions is None else tuple(rows.predictions.counts())[:3])
+
+    def merge(self, other: "_Predicted") -> "_Predicted":
+        return _Predicted(distinct([*self.labels, *other.labels])[:3])
 
 
 def _checked(reader: ScoreExtractor, per_class: bool, batch: Given) -> ScoredRows:

@@ -43,6 +43,9 @@ class ScoredRows:
         }
         return {option for option, column in columns.items() if column is not None}
 
+    def is_predicted(self) -> bool:
+        return self.predictions is not None
+
     def groups(self) -> list[tuple[Key, Ints | slice]]:
         classes = self.predictions if self.per_class else None
         return list(split_by_key(len(self.score), self.by, classes))

@@ -15,7 +15,6 @@ from surefloor.errors import AssumptionRefuted, InputError, in_words
 from surefloor.scores.evidence.bins import MAX_BINS
 from surefloor.scores.fitted import CurveFit
 from surefloor.scores.groups.groups import Groups
-from surefloor.scores.guard.hindsight import unit_notes
 from surefloor.scores.intake.rows import ScoredRows
 from surefloor.scores.models.models import ModelRows, Outcome
 
@@ -58,8 +57,7 @@ def in_turn(models: Sequence[ModelRows]) -> list[Outcome]:
             continue
         if model is not models[-1]:
             fit = rounded(fit, rows, target)
-        notes = tuple(dict.fromkeys(fit.header.notes + _unit_notes(fit, every)))
-        fit = fit.with_header(notes=notes, digest=digest(every.score, every.hit))
+        fit = fit.with_header(digest=digest(every.score, every.hit))
         accepted, passed_on = model.decided(fit)
         shares = float(reach.mean()), float((reach & accepted).mean())
         outcomes.append(Outcome(model.name, fit, *shares))
@@ -100,10 +98,6 @@ def _target(models: Sequence[ModelRows]) -> float:
 
 def _count_groups(rows: ScoredRows) -> int:
     return len(Groups.of([key for key, _ in rows.groups()]))
-
-
-def _unit_notes(fit: CurveFit, every: ScoredRows) -> tuple[str, ...]:
-    return () if every.units is None else unit_notes(fit, every)
 
 
 @dataclass(frozen=True)

@@ -87,7 +87,7 @@ def _read(models: Models, settings: Settings, by: object, unit: object) -> list[
         with naming(name):
             if not (isinstance(pair, tuple | list) and len(pair) == 2) or pair[1] is None:
                 raise InputError("give a pair, (score, correct)")
-            intake = read_scores(in_memory(Given(*pair, by=by, unit=unit)), settings)
+            intake = read_scores(in_memory(Given(*pair, by=by, unit=unit)), settings, False)
             rows = gather(intake.rows)
         read.append(ModelRows(name, intake.claim, rows, settings, column_roles(by=by, unit=unit)))
     return read

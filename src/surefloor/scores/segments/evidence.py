@@ -13,7 +13,7 @@ from surefloor.errors import InputError
 from surefloor.scores.draft import Draft
 from surefloor.scores.evidence.bins import tally
 from surefloor.scores.evidence.steps import TARGET_SHARE, Steps
-from surefloor.scores.evidence.windows import by_windows, certified
+from surefloor.scores.evidence.windows import certified
 from surefloor.scores.groups.groups import split
 from surefloor.scores.intake.rows import ScoredRows
 from surefloor.scores.segments.conditions import Aside, in_any
@@ -33,8 +33,8 @@ def outside_segments(draft: Draft) -> Draft:
     if len(groups) > MAX_GROUPS:
         raise InputError(
             f"context= (--context) takes at most {MAX_GROUPS} groups, and there are "
-            f"{len(groups):,}; give the group columns as context instead, and leave out by= (--by) "
-            "and per_class= (--per-class)"
+            f"{len(groups):,}; give the group columns as context instead, leave out by= (--by), "
+            "and pool the classes with per_class=False (--no-per-class)"
         )
     notes = screen(rows.context, rows.hit, rows.predictions.codes if rows.predictions else None)
     context = with_prediction(rows.context, None if rows.per_class else rows.predictions)
@@ -74,14 +74,13 @@ def outside_segments(draft: Draft) -> Draft:
                 steps[side][group] = _placed(new, group, along, weights)
 
     curves = replace(plain, up=joined(steps[1]), down=joined(steps[-1]))
-    for free in outside.values():
-        draft = by_windows(draft.with_rows(take(rows, free)), curves)
     seen = {column.name: column.kinds for column in context}
     kinds = {name: tuple(map(Kind, np.unique(seen[name]))) for name in named_columns(found)}
     label = claim.view(curves, settings.targets).sides[0].label
     positive = None if label is None else claim.all_labels.index(label)
     gate = WeakSegments(tuple(found), kinds, positive, len(groups) > 1)
-    return replace(draft, sample=sample).with_part(gate).with_notes(*notes)
+    draft = replace(draft, proven=curves, assumption=claim.assumption(groups, draft.axis))
+    return draft.with_part(gate).with_notes(*notes)
 
 
 def _band(

@@ -1,0 +1,140 @@
+"""What the labelled rows show, the fit acts on; and it leaves clean fits alone."""
+
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import surefloor as sf
+from surefloor.scores import fitting
+from tests.scores.guard import cases
+from tests.validity import exceeds
+
+QUIET = pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarning")
+RUNS = 30
+
+
+def accepts_too_often(case, limit):
+    rng = np.random.default_rng(0)
+    return exceeds(sum(case(rng) for _ in range(RUNS)), RUNS, limit)
+
+
+@pytest.mark.parametrize(("name", "case", "limit"), cases.WEAK, ids=[c[0] for c in cases.WEAK])
+def test_weak_rows_are_rarely_accepted(name, case, limit):
+    assert not accepts_too_often(case, limit)
+
+
+@pytest.mark.parametrize(
+    "case", [cases.weak_top_of_a_later_stage, cases.weak_class_of_many, cases.hard_large_units]
+)
+def test_without_the_guard_they_are(case, unguarded):
+    assert accepts_too_often(case, cases.WEAK_TOP)
+
+
+@QUIET
+@given(st.integers(0, 10**6), st.integers(1, 3), st.floats(0.3, 1), st.booleans(), st.booleans())
+def test_the_guard_never_raises_a_floor(seed, copies, top, with_units, as_risk):
+    rng = np.random.default_rng(seed)
+    score = rng.random(600)
+    correct = rng.random(600) < np.where(score > 0.9, top, 0.5 + 0.55 * score)
+    score, correct = np.repeat([score, correct], copies, axis=1)
+    by = rng.integers(2, size=len(score))
+    unit = rng.geometric(0.002, len(score)) if with_units else None
+
+    def floors():
+        if as_risk:
+            cert = sf.certify(score, correct, sf.Monotone(), by=by, unit=unit, target=0.7)
+            return pickle.loads(pickle.dumps(cert)).class_floors(score, by=by)
+        cert = sf.certify_scores(score, correct, by=by, unit=unit, target=0.7)
+        return pickle.loads(pickle.dumps(cert)).floor(score, by=by)
+
+    try:
+        guarded = floors()
+    except sf.AssumptionRefuted:
+        return
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(fitting, "GUARD", fitting.Stage(None, {}))
+        assert (guarded <= floors()).all()
+
+
+def test_clean_rows_lose_at_most_a_hundredth(monkeypatch):
+    def accepted():
+        rng = np.random.default_rng(0)
+        samples = (cases.network(rng, 2000) for _ in range(40))
+        return np.mean([sf.certify_scores(*rows).accept(rows[0]).mean() for rows in samples])
+
+    guarded = accepted()
+    monkeypatch.setattr(fitting, "GUARD", fitting.Stage(None, {}))
+    assert guarded >= 0.99 * accepted() > 0.3
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_weak_top_is_lowered_and_the_rest_stands(rng, sign, run):
+    score = rng.random(5000)
+    correct = rng.random(5000) < np.select([score > 0.95, score > 0.2], [0.6, 0.99], 0.5)
+    sf.certify_scores(sign * score, correct, reverse=sign < 0).save("m.sfc")
+    cert = sf.load("m.sfc")
+    table = cert.decide(sign * np.array([0.1, 0.6, 0.98]))
+    assert table["reason"].to_list() == ["low floor", "", "weak top"]
+    assert table["floor"][2] < 0.6
+    assert cert.ceiling([sign * 0.6]) >= 0.99
+    assert "best scores fell short" in str(cert.explain(sign * 0.98))
+    assert "best-scored labelled rows were only" in run("show m.sfc").out
+
+
+def test_a_weak_class_goes_to_review(rng, run):
+    score = rng.random(6000)
+    predicted = rng.choice(["cat", "dog", "elk"], 6000, p=[0.5, 0.46, 0.04])
+    correct = rng.random(6000) < np.where(predicted == "elk", 0.6, 0.98)
+    sf.certify_scores(score, correct, predictions=predicted, target=0.9).save("m.sfc")
+    cert = sf.load("m.sfc")
+    table = cert.decide([0.9] * 3, predictions=["cat", "elk", "ERROR"])
+    assert table["reason"].to_list() == ["", "weak class", "uncovered prediction"]
+    assert table["floor"].to_list()[1:] == [0, 0]
+    assert "with a high enough score were right" in str(cert.explain(0.9, predictions="elk"))
+    assert "'elk'" in run("show m.sfc").out
+    with pytest.raises(sf.InputError, match="need predictions="):
+        cert.accept([0.9])
+
+
+def test_free_text_is_no_closed_set_and_is_not_stored(rng, tmp_path):
+    predicted = [f"invoice-{number}" for number in rng.integers(3000, size=2000)]
+    cert = sf.certify_scores(rng.random(2000), rng.random(2000) < 0.99, predictions=predicted)
+    assert cert.accept([0.9], predictions=["a new one"])[0]
+    assert b"invoice" not in pickle.dumps(cert)
+
+
+def test_two_classes_are_each_proven_unless_pooled(rng):
+    score = rng.uniform(0.5, 1, 2000)
+    outputs = np.c_[score, 1 - score]
+    outputs[:5] = outputs[:5, ::-1]
+    y = outputs.argmax(axis=1)
+    assert sf.certify_outputs(outputs, y).accept([[0.9, 0.1], [0.1, 0.9]]).tolist() == [True, False]
+    assert sf.certify_outputs(outputs, y, per_class=False).accept([[0.1, 0.9]])[0]
+
+
+def test_copies_count_once_and_honest_ties_count_in_full(rng):
+    score = rng.random(1000)
+    correct = rng.random(1000) < 0.5 + score / 2
+    copied = sf.certify_scores(np.repeat(score, 5), np.repeat(correct, 5), target=0.8)
+    assert copied.guarantee.rows == 1000
+    assert "copies of an item counted as one row" in copied.guarantee.assumption
+    once = sf.certify_scores(score, correct, target=0.8)
+    assert (copied.floor(score) <= once.floor(score)).all()
+    assert copied.accept(score).mean() > 0.9 * once.accept(score).mean()
+    tied = np.repeat(score, 5)
+    honest = sf.certify_scores(tied, rng.random(5000) < 0.5 + tied / 2, target=0.8)
+    assert honest.guarantee.rows == 5000
+
+
+def test_the_cut_off_rises_until_the_pooled_rows_pass(rng):
+    size = np.where(np.arange(3000) < 100, 50, 1)
+    unit = np.repeat(np.arange(3000), size)
+    score = rng.random(len(unit))
+    hard = (size[unit] > 1) & (score < 0.6)
+    correct = rng.random(len(unit)) < np.where(hard, 0.7, 0.99)
+    cert = sf.certify_scores(score, correct, unit=unit)
+    assert correct[cert.accept(score)].mean() >= 0.95
+    assert cert.decide([0.4, 0.7])["reason"].to_list() == ["weak units", ""]
