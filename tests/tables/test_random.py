@@ -176,6 +176,8 @@ def test_polars_reads_json_lines_as_python_does(tmp_path):
             with patch.multiple(jsonl, _MOST_PATTERNS=0, _MOST_KEYS=0):
                 expected = json_outcome(path)
             assert json_outcome(path) == expected, text
+            with patch.object(jsonl, "_MOST_PATTERN_KEYS", 0):  # as if the lines were long
+                assert json_outcome(path) == expected, text
 
 
 def test_json_lines_of_one_shape_are_parsed_once_and_not_by_python(tmp_path):

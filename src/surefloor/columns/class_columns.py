@@ -34,7 +34,8 @@ class ClassColumns:
         cls, finder: Finder, text: str, flag: str, labels: str | None, taken: Collection[str]
     ) -> "ClassColumns":
         """`labels` names a column of each row's classes. `taken` columns have other roles."""
-        table, whole = finder.table, finder.lookup(text)
+        table = finder.table
+        whole = finder.lookup(text)
         if labels is not None or (whole and whole.shape != "plain"):
             return cls.within(finder, finder.find(text, flag), flag, labels)
         prefix = fold(text)
@@ -45,7 +46,8 @@ class ClassColumns:
             named = finder.several(text.split(","), flag)
             return cls(named, tuple(field.name for field in named), listed=True)
         if not starting and "*" in text:
-            start, end = len(text.partition("*")[0]), len(text.rpartition("*")[2])
+            start = len(text.partition("*")[0])
+            end = len(text.rpartition("*")[2])
             matches = table.select([text], flag)
             found = [(name.strip()[start : -end or None], name) for name in matches]
         else:
@@ -171,9 +173,10 @@ def siblings(
     finder: Finder, columns: Sequence[str], classes: Sequence[Label], kind: str
 ) -> list[str]:
     """Other numeric columns that look like further classes of the model behind `columns`."""
-    own, spelled = [fold(column) for column in columns], [fold(spelling(c)) for c in classes]
-    cuts = ((own[0][:at], own[0][at + len(spelled[0]) :]) for at in range(len(own[0])))
-    affixes = next(((a, b) for a, b in cuts if own == [a + c + b for c in spelled]), None)
+    names = [fold(column) for column in columns]
+    spelled = [fold(spelling(label)) for label in classes]
+    cuts = ((names[0][:at], names[0][at + len(spelled[0]) :]) for at in range(len(names[0])))
+    affixes = next(((a, b) for a, b in cuts if names == [a + c + b for c in spelled]), None)
     if affixes is None or (kind == "logits" and not any(affixes)):
         return []
     start, end = affixes
@@ -201,4 +204,4 @@ def _in_case_of(names: Sequence[str], labels: Collection[Label]) -> list[str]:
     if len({name.casefold() for name in names}) < len(names):
         return list(names)
     alike = [by_case.get(name.casefold(), set()) for name in names]
-    return [min(own) if len(own) == 1 else name for name, own in zip(names, alike, strict=True)]
+    return [min(same) if len(same) == 1 else name for name, same in zip(names, alike, strict=True)]

@@ -1,7 +1,8 @@
 """A column, or a field inside one, and how its cells are read whatever their shape."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import polars as pl
 
 from surefloor.columns import shapes
 from surefloor.data.arrays import Floats, Ints
+from surefloor.data.cells import parse
 from surefloor.data.class_scores import ClassScores
 from surefloor.data.hashing import Hashes
 from surefloor.data.identities import id_hashes
@@ -16,7 +18,6 @@ from surefloor.data.labels import Labels
 from surefloor.errors import InputError
 from surefloor.tables import Batch
 from surefloor.tables.cells import ByColumn, RawCells, Steps
-from surefloor.tables.notation import parse
 from surefloor.tables.recoding import recoded
 from surefloor.tables.source import shown
 
@@ -68,6 +69,12 @@ class Field:
         return self.shape == "plain" and unchanged
 
     @property
+    def reading(self) -> Hashable:
+        """All that decides what the cells are read as."""
+        recode = tuple((self.recode or {}).items())
+        return self.column, self.path, self.shape, self.width, self.joined, recode
+
+    @property
     def list_name(self) -> str:
         """The name of the list from whose items this field is gathered, or else its own."""
         if ... in self.path:
@@ -108,10 +115,13 @@ class Field:
 
     def label_cells(self, batch: Batch) -> Batch:
         """A batch whose column of this name has one bare label a row."""
+        if self.is_plain_column:
+            return batch
         cells = self.cells(batch)
         if self.shape == "wrapped":
             lists = shapes.items(cells)
-            if len(several := (lists.list.len() > 1).arg_true()):
+            several = (lists.list.len() > 1).arg_true()
+            if len(several):
                 raise self.bad_cell(batch, several[0], f"is a list, but {SEVERAL_LABELS}")
             cells = lists.list.first()
         return holding(batch, self.name, cells)
@@ -123,7 +133,8 @@ class Field:
 
     def described(self, batch: Batch, row: int) -> str:
         """A cell as a message shows it. A field with no value shows the cell that it is in."""
-        if (cell := self.cells(batch)[row : row + 1].to_list()[0]) is not None:
+        cell = self.cells(batch)[row : row + 1].to_list()[0]
+        if cell is not None:
             return shown(cell)
         whole = batch.column(self.column)[row : row + 1].to_list()[0]
         if self.path and self.joined is None and whole:
@@ -143,6 +154,10 @@ class ScoredField:
         return (self.scores,) if self.labels is None else (self.scores, self.labels)
 
     def read(self, batch: Batch) -> ClassScores:
+        what = ("class scores", *(field.reading for field in self.fields))
+        return batch.memory(what, partial(self._read, batch.without_memory()))
+
+    def _read(self, batch: Batch) -> ClassScores:
         if self.labels is None:
             both = batch.inside(self.scores.column, self.scores.path, _entries)
             labels, scores = both.struct.unnest()

@@ -112,7 +112,8 @@ def _ids(table: Table, key: Field) -> Hashes:
 
 
 def _require_unique(table: Table, key: Field, ids: Hashes, remedy: str) -> None:
-    if repeated := int((np.unique(ids, return_counts=True)[1] > 1).sum()):
+    repeated = int((np.unique(ids, return_counts=True)[1] > 1).sum())
+    if repeated:
         raise InputError(
             f"{table.name} repeats {counted(repeated, 'id')} in column {key.name!r}; {remedy}, "
             "or name another column with --id"

@@ -1,6 +1,7 @@
 """Fields as a matrix of numbers."""
 
 from collections.abc import Sequence
+from functools import partial
 from operator import attrgetter
 
 import numpy as np
@@ -9,9 +10,9 @@ import polars as pl
 from surefloor.columns import shapes
 from surefloor.columns.fields import Field
 from surefloor.data.arrays import EPSILON, Bools, Features, Floats, finite_rows
+from surefloor.data.cells import means_missing
 from surefloor.errors import InputError, counted
 from surefloor.tables import Batch
-from surefloor.tables.notation import means_missing
 from surefloor.tables.source import shown
 
 _EPSILONS = {"Float16": 2.0**-10, "Float32": 2.0**-23}
@@ -29,11 +30,13 @@ def read_numbers(
     Among `logits`, -inf is kept: it stands for probability 0. `plain_columns` spares a look at each
     of many fields.
     """
-    names, epsilon = tuple(map(attrgetter("name"), fields)), EPSILON
+    names = tuple(map(attrgetter("name"), fields))
     if plain_columns or all(field.is_plain_column for field in fields):
         plain = batch.numbers(names, strict=False)
-        values, epsilon = plain.values, plain.epsilon
-        if not (finite := np.isfinite(values)).all():
+        values = plain.values
+        epsilon = plain.epsilon
+        finite = np.isfinite(values)
+        if not finite.all():
             for place in np.flatnonzero(~finite.all(axis=0)):
                 rows = np.flatnonzero(~finite[:, place])
                 values[rows, place] = _unusual(batch.column(names[place]).gather(rows))
@@ -41,7 +44,8 @@ def read_numbers(
         columns = [_read(batch, field) for field in fields]
         values = np.hstack([column.values for column in columns])
         epsilon = max(column.epsilon for column in columns)
-    if not (finite := np.isfinite(values)).all():
+    finite = np.isfinite(values)
+    if not finite.all():
         values[~finite & ~((values == -np.inf) & logits)] = np.nan
     return Features(values, None if fields[0].shape == "list" else names, epsilon)
 
@@ -62,7 +66,8 @@ def refuse_row(batch: Batch, fields: Sequence[Field], values: Floats, row: int) 
     batch = batch.keep(np.arange(len(batch)) == row)
     if field.is_plain_column:
         batch.numbers([field.name], strict=True)
-    cells, fault = field.cells(batch), "is not a finite number"
+    cells = field.cells(batch)
+    fault = "is not a finite number"
     if field.recode:
         fault += ", and --recode does not list it"
     elif field.shape == "list":
@@ -92,6 +97,11 @@ def _read(batch: Batch, field: Field) -> Features:
     if field.is_plain_column:
         plain = batch.numbers([field.name], strict=False)
         return Features(plain.values, None, plain.epsilon)
+    what = ("matrix", field.reading)
+    return batch.memory(what, partial(_read_shaped, batch.without_memory(), field))
+
+
+def _read_shaped(batch: Batch, field: Field) -> Features:
     is_whole_column = field.shape == "plain" and not (field.path or field.joined)
     if field.recode and is_whole_column and batch.column(field.column).dtype == pl.String:
         values = field.numbers(batch)

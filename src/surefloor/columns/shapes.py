@@ -11,17 +11,21 @@ import numpy as np
 import polars as pl
 
 from surefloor.data.arrays import Floats
+from surefloor.data.cells import PLAIN_NUMBER
 from surefloor.tables.cells import Steps
 from surefloor.tables.literals import NUMBER, as_json, decoded, json_at, number_lists, unwrapped
 
 # "wrapped" is one value, as in [0.93] or tensor(2). "scored" is classes with their scores.
 Shape = Literal["plain", "wrapped", "list", "scored", "record"]
 
-_TEXTS, _NUMBERS = pl.List(pl.String()), pl.List(pl.Float64())
+_TEXTS = pl.List(pl.String())
+_NUMBERS = pl.List(pl.Float64())
 _ENTRY_KEYS = (("label", "score"), ("labels", "scores"), ("key", "value"))
 _VECTOR_KEYS = {"type", "size", "indices", "values"}  # Spark's
 _ABRIDGED = r"(?s)\[\s*-?[0-9].*\s\.\.\.,?\s.*[0-9.]\s*\]"  # as NumPy prints a long array
 _PAIR = rf'("(?:[^"\\]|\\.)*")[:,]"?({NUMBER})"?'
+_BARE_PAIR = rf'"[^"\\]*":{PLAIN_NUMBER}'
+_BARE_MAP = rf"^\{{{_BARE_PAIR}(?:,{_BARE_PAIR})*\}}$"
 _PAIRS = rf"^(?:\{{(?:{_PAIR},?)+\}}|\[(?:\[{_PAIR}\],?)+\])$"
 
 
@@ -32,7 +36,8 @@ def shape_of(sample: pl.Series) -> Shape:
         return "plain"
     if sample.dtype == pl.String and not _holds(sample, r"[\[{(]").any():
         return "plain"
-    if {"type", "values"} <= (names := set(keys(sample))) <= _VECTOR_KEYS:
+    names = set(keys(sample))
+    if {"type", "values"} <= names <= _VECTOR_KEYS:
         return "list"
     if _most(entries(sample)[1].list.drop_nulls().list.len() > 0):
         return "scored"
@@ -80,7 +85,8 @@ def follow(cells: pl.Series, path: Steps) -> pl.Series:
     # Plain JSON needs only one parse. The other cells may be in Python's notation, say.
     direct = path[: path.index(...)] if ... in path else path
     found = json_at(cells, direct) if direct else cells
-    if len(others := (found.is_null() & cells.is_not_null()).arg_true()):
+    others = (found.is_null() & cells.is_not_null()).arg_true()
+    if len(others):
         found = found.scatter(others, _step_by_step(cells.gather(others), direct))
     return _step_by_step(found, path[len(direct) :])
 
@@ -133,7 +139,8 @@ def field(cells: pl.Series, key: str) -> pl.Series:
         return cells.list.eval(pl.element().struct[keys(cells).index(key)])
     text = _json(cells)
     found = json_at(text, (key,))
-    if (listed := _holds(text, r"^\[\{")).any():
+    listed = _holds(text, r"^\[\{")
+    if listed.any():
         lists = pl.DataFrame({"items": _listed_fields(text, key)}).to_struct()
         found = json_at(lists.struct.json_encode(), ("items",)).zip_with(listed, found)
     return found
@@ -168,7 +175,9 @@ def entries(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Each cell's list of classes and list of their scores, from labelled scores or a map."""
     cells = _ordinary(cells)
     if cells.dtype == pl.String:
-        return _text_entries(_json(cells))
+        # A path into JSON gives compact text, which need not be parsed again.
+        text = cells if _are_bare_maps(cells) else _json(cells)
+        return _bare_entries(text) if _are_bare_maps(text) else _text_entries(text)
     names = keys(cells)
     for label, score in _ENTRY_KEYS:
         if label in names and score in names:
@@ -191,7 +200,8 @@ def entries(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
 def widths(cells: pl.Series) -> pl.Series:
     """How many numbers each cell stands for; null if it is not a list or vector of numbers."""
     lists = numbers(cells).list.len()
-    if (others := lists.is_null() & cells.is_not_null()).any():
+    others = lists.is_null() & cells.is_not_null()
+    if others.any():
         values, size, _ = _vectors(cells)
         return size.fill_null(values.list.len()).zip_with(others, lists.cast(pl.Int64))
     return lists
@@ -211,7 +221,8 @@ def matrix(cells: pl.Series, width: int) -> Floats:
             return bare.to_numpy(writable=True)[:, None]
     lists = numbers(cells)
     found = _stacked(lists, width)
-    if len(others := (lists.is_null() & cells.is_not_null()).arg_true()):
+    others = (lists.is_null() & cells.is_not_null()).arg_true()
+    if len(others):
         found[others.to_numpy()] = _from_vectors(cells.gather(others), width)
     return found
 
@@ -233,7 +244,8 @@ def _vectors(cells: pl.Series) -> tuple[pl.Series, pl.Series, pl.Series]:
     size = field(cells, "size").cast(pl.Int64, strict=False)
     values, indices = (field(cells, key) for key in ("values", "indices"))
     if values.dtype == pl.String:  # not `numbers`, since these lists may be empty
-        values, indices = decoded(values, _NUMBERS), decoded(indices, _NUMBERS)
+        values = decoded(values, _NUMBERS)
+        indices = decoded(indices, _NUMBERS)
     return numbers(values), size, numbers(indices)
 
 
@@ -245,10 +257,25 @@ def _from_vectors(cells: pl.Series, width: int) -> Floats:
     sparse = (size == width) & inside & (indices.list.n_unique() == values.list.len())
     sparse = (sparse & (indices.list.len() == values.list.len())).fill_null(False)
     rows = np.flatnonzero(sparse.to_numpy())
-    values, places = values.filter(sparse), flat(indices.filter(sparse)).cast(pl.Int64)
+    values = values.filter(sparse)
+    places = flat(indices.filter(sparse)).cast(pl.Int64)
     found[rows] = 0
     found[np.repeat(rows, values.list.len()), places.to_numpy()] = flat(values).to_numpy()
     return found
+
+
+def _are_bare_maps(text: pl.Series) -> bool:
+    """Whether every cell maps plain names to numbers, and none is a labelled score."""
+    if not text.count() or not text.str.contains(_BARE_MAP).all():
+        return False
+    return not text.str.contains_any([f'"{label}":' for label, _ in _ENTRY_KEYS]).any()
+
+
+def _bare_entries(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Between the quotes stand, in turn, a class and its score. Splitting is far quicker."""
+    pieces = text.str.split('"')
+    scores = pieces.list.gather_every(2, offset=2).list.eval(pl.element().str.strip_chars(":,}"))
+    return pieces.list.gather_every(2, offset=1), scores.cast(_NUMBERS)
 
 
 def _text_entries(text: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -257,7 +284,8 @@ def _text_entries(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     labels = decoded("[" + names + "]", _TEXTS)
     scores = pairs.list.eval(pl.element().str.extract(_PAIR, 2))
     for label, score in _ENTRY_KEYS:
-        if (named := _holds(text, f'"{label}":') & _holds(text, f'"{score}":')).any():
+        named = _holds(text, f'"{label}":') & _holds(text, f'"{score}":')
+        if named.any():
             labels = _fields(text, label).zip_with(named, labels)
             scores = _fields(text, score).zip_with(named, scores)
     return labels, scores.cast(_NUMBERS, strict=False)

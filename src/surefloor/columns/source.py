@@ -9,7 +9,8 @@ from surefloor.data.batches import Batches, Stream
 from surefloor.tables import Batch, Part, Table
 from surefloor.tables.recoding import Recodes
 
-_TASK_BYTES, _FEW_TASKS = 2**20, 16
+_TASK_BYTES = 2**20
+_FEW_TASKS = 16
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ class TableSource:
 
     def add_recodes(self, recodes: Recodes, required: bool) -> None:
         for name, pairs in recodes.items():
-            if found := self.label_finder.lookup(name) or self.finder.lookup(name):
+            found = self.label_finder.lookup(name) or self.finder.lookup(name)
+            if found:
                 for finder in {self.finder, self.label_finder}:
                     finder.recodes.append((found.name, pairs))
                 if required:

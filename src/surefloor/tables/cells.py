@@ -14,9 +14,7 @@ import numpy as np
 import polars as pl
 
 from surefloor.data.arrays import Bools, Ints
-
-# What Python's str.strip removes, so that polars and `labels.spelling` agree on what is blank.
-SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
+from surefloor.data.cells import SPACES
 
 # A step is an object's key, a position in a list, or ... for each item of a list.
 Steps = tuple[str | int | EllipsisType, ...]
@@ -106,6 +104,8 @@ def blank(cells: pl.Series) -> Bools:
     if isinstance(cells.dtype, pl.Categorical | pl.Enum):
         cells = cells.cast(pl.String)
     if cells.dtype == pl.String:
+        if str(cells.min()) >= "!" and str(cells.max()) < "\x7f":  # none starts with a space
+            return cells.is_null().to_numpy()
         return (cells.str.strip_chars(SPACES) == "").fill_null(True).to_numpy()
     if cells.dtype.is_float():
         return ~np.isfinite(cells.to_numpy())

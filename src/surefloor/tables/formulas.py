@@ -10,7 +10,8 @@ _HARMLESS = r"(?i)^'*\s*(?:[+-][0-9., ]*(?:[0-9.]e[+-]?[0-9]+)?%?|[+-](?:inf|inf
 def escaped(text: pl.Series) -> pl.Series:
     """Put an apostrophe before each formula. A signed number is not one."""
     # Comparing is far quicker than matching, and rules out cells that start with a letter or digit.
-    first, last = text.min(), text.max()
+    first = text.min()
+    last = text.max()
     if not isinstance(first, str) or not isinstance(last, str):
         return text
     if first >= "A" or (first >= "." and last < "="):

@@ -15,6 +15,7 @@ GZIP_ALLOWANCE = 2**28  # unpacked bytes that are read whatever the ratio
 BLOCK_BYTES = 2**21  # of text in a batch
 BATCH_BYTES = 2**25  # of Parquet cells in a batch
 BATCH_ROWS = 2**18
+SPOOL_BYTES = 2**30  # kept on disk between passes; beyond it, the file is read again
 PART_BATCHES = 4
 WIDE = 64  # columns; beyond this, text is parsed and written as one long column
 MOST_NOTES = 20

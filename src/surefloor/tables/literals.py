@@ -10,10 +10,13 @@ from typing import Any
 
 import polars as pl
 
+from surefloor.data.cells import PLAIN_NUMBER
 from surefloor.tables.cells import Steps
 
-NUMBER = r"(?i:[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?|inf(?:inity)?)|nan|null|none)"
+# An item of a list of numbers, as programs print one.
+NUMBER = rf"(?i:{PLAIN_NUMBER}|[+-]?inf(?:inity)?|nan|null|none)"
 
+_COMPACT_LIST = rf"^\[{PLAIN_NUMBER}(?:,{PLAIN_NUMBER})*\]$"
 _WRAPPERS = r"tensor|tf\.Tensor|[aA]rray|(?:np|numpy)\.\w+|DenseVector"
 # What follows the value, such as dtype=float32 or grad_fn=<...>, says nothing about it.
 _WRAPPED = rf"(?s)^(?:{_WRAPPERS})\(\s*(.*?)(?:,\s*\w+=.*)?\s*\)$"
@@ -87,6 +90,8 @@ def unwrapped(text: pl.Series) -> pl.Series:
 
 def number_lists(text: pl.Series) -> pl.Series:
     """Each cell's numbers, or null. A number alone is a list of one."""
+    if text.count() and text.str.contains(_COMPACT_LIST).all():  # as a path into JSON gives them
+        return text.str.strip_chars("[]").str.split(",").cast(pl.List(pl.Float64))
     inner = unwrapped(text).str.replace_all(_WRAPPED_ITEM, "$1$2")
     # One kind of separator a cell, so that decimal commas are never taken for separators.
     items = rf"\s*{NUMBER}(?:(?:\s*,\s*{NUMBER})*|(?:\s+{NUMBER})*)\s*"
@@ -101,7 +106,8 @@ def as_json(text: pl.Series) -> pl.Series:
     inner = unwrapped(text).str.replace(_SPARSE, '{"type":0,"size":$1,"indices":$2,"values":$3}')
     nested = inner.set(~inner.str.contains(r"^[\[{(]").fill_null(False), None)
     found = json_at(nested, ())
-    if len(others := (found.is_null() & nested.is_not_null()).arg_true()):
+    others = (found.is_null() & nested.is_not_null()).arg_true()
+    if len(others):
         rewritten = [_from_python(cell) for cell in nested.gather(others)]
         found = found.scatter(others, pl.Series(rewritten, dtype=pl.String))
     return found
@@ -111,7 +117,8 @@ def decoded(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
     """JSON as this type. A cell of another type becomes null, where polars would refuse all."""
     with suppress(pl.exceptions.PolarsError):
         return cells.str.json_decode(dtype)
-    if (half := len(cells) // 2) == 0:
+    half = len(cells) // 2
+    if half == 0:
         return pl.Series(cells.name, [None] * len(cells), dtype)
     return pl.concat([decoded(cells[:half], dtype), decoded(cells[half:], dtype)])
 

@@ -12,10 +12,10 @@ import numpy as np
 import polars as pl
 
 from surefloor.data.arrays import Bools, Ints
+from surefloor.data.cells import OTHER_MARK, fits, missing_cells
 from surefloor.errors import InputError, listing
 from surefloor.tables import limits
 from surefloor.tables.cells import RawCells
-from surefloor.tables.notation import OTHER_MARK, fits, missing_cells
 from surefloor.tables.source import Source, shown
 
 _FULL_WIDTH = ord("．") - ord(".")
@@ -43,7 +43,8 @@ def survey(source: Source, sample: RawCells) -> None:
         proves = telling & fitting[every, first] & shows.fill_null(False).to_numpy()
         # Our own output has a point in `floor`, whatever the columns that it passes through have.
         numeric = compress(names, proves & (fitting | missing).all(axis=1))
-        if found := [name for name in numeric if name != "floor"]:
+        found = [name for name in numeric if name != "floor"]
+        if found:
             source.sample_marks.add(mark)
             with_commas += found if mark == "," else []
     if with_commas:
@@ -52,9 +53,11 @@ def survey(source: Source, sample: RawCells) -> None:
 
 def decimal_marks(source: Source, cells: RawCells, columns: Sequence[str]) -> list[str]:
     """The decimal mark with which to read each of these text columns."""
-    if stated := stated_mark(source):
+    stated = stated_mark(source)
+    if stated:
         return [stated] * len(columns)
-    if unsettled := list(filterfalse(source.decimal_marks.__contains__, columns)):
+    unsettled = list(filterfalse(source.decimal_marks.__contains__, columns))
+    if unsettled:
         marked = _marked_numbers(source, cells.typed_text(unsettled)).reshape(len(unsettled), -1)
         if marked.any():
             _settle(
@@ -75,17 +78,26 @@ def check_reading(
     def columns_at(positions: Ints) -> list[str]:
         return [columns[index] for index in np.unique(positions // len(cells))]
 
-    text, other, thousands = cells.typed_text(columns), OTHER_MARK[mark], source.options.thousands
-    guessed, unread, numbers = stated_mark(source) is None, at[~read], text.gather(at[read])
-    if guessed and len(contrary := unread[fits(text.gather(unread), other, thousands).to_numpy()]):
+    text = cells.typed_text(columns)
+    other = OTHER_MARK[mark]
+    thousands = source.options.thousands
+    is_guessed = stated_mark(source) is None
+
+    unread = at[~read]
+    contrary = unread[fits(text.gather(unread), other, thousands).to_numpy()]
+    if is_guessed and len(contrary):
         raise InputError(
             f"{_cell(source, cells, columns, contrary[0])} does not go with the "
             f"decimal mark {mark!r} of other rows; write the whole column one way, or pass "
             f"--decimal '{mark}' to count such cells as bad values"
         )
-    if thousands is None and len(grouped := at[read][_has(numbers, other)]):
+
+    numbers = text.gather(at[read])
+    grouped = at[read][_has(numbers, other)]
+    if thousands is None and len(grouped):
         names = columns_at(grouped)
-        if guessed and (unproven := _without_grouping(source, names, mark)):
+        unproven = _without_grouping(source, names, mark) if is_guessed else []
+        if unproven:
             first = grouped[grouped // len(cells) == columns.index(unproven[0])][0]
             raise InputError(
                 f"{_cell(source, cells, columns, first)} could have a decimal mark or a thousands "
@@ -111,7 +123,8 @@ def _cell(source: Source, cells: RawCells, columns: Sequence[str], position: int
 
 def _without_grouping(source: Source, columns: list[str], mark: str) -> list[str]:
     """The columns in which no cell, such as 1,234.5 or 1,234,567, can only hold thousands."""
-    other, unknown = OTHER_MARK[mark], [name for name in columns if name not in source.grouped]
+    other = OTHER_MARK[mark]
+    unknown = [name for name in columns if name not in source.grouped]
     for cells in source.read(unknown) if unknown else ():
         text = cells.typed_text(unknown)
         proof = _has(text, other) & (fits(text, mark) & ~fits(text, other)).to_numpy()
@@ -131,7 +144,8 @@ def _settle_by_cells(
     source: Source, names: Sequence[str], point: Bools, comma: Bools
 ) -> tuple[Bools, Ints]:
     """Settle each column that has a cell with one reading. Return which do, and in which row."""
-    telling, first = (point != comma).any(axis=1), (point != comma).argmax(axis=1)
+    telling = (point != comma).any(axis=1)
+    first = (point != comma).argmax(axis=1)
     marks = np.where(point[np.arange(len(names)), first], ".", ",")
     source.decimal_marks.update(compress(zip(names, marks.tolist(), strict=True), telling))
     return telling, first
@@ -155,7 +169,8 @@ def _settle(source: Source, at_hand: RawCells, unsettled: list[str], needed: lis
             if source.decimal_marks[name] == ",":
                 source.note(f"decimal commas in {name!r} (--decimal overrides)")
         seen |= [(point & _has(text, mark).reshape(point.shape)).any(axis=1) for mark in ".,"]
-        unsettled, seen = list(compress(unsettled, ~telling)), seen[:, ~telling]
+        unsettled = list(compress(unsettled, ~telling))
+        seen = seen[:, ~telling]
         if all(name in source.decimal_marks for name in needed):
             return
     if source.sample_marks is None:  # Parquet seldom needs a survey, so opening makes none
@@ -164,7 +179,8 @@ def _settle(source: Source, at_hand: RawCells, unsettled: list[str], needed: lis
     usual = source.sample_marks or ({"."} if source.point_is_usual else set())
     wanted = set(needed)
     for name, shows in zip(unsettled, seen.T.tolist(), strict=True):
-        if len(marks := set(compress(".,", shows))) == 1 and marks == usual:
+        marks = set(compress(".,", shows))
+        if len(marks) == 1 and marks == usual:
             (source.decimal_marks[name],) = marks
         elif name in wanted:
             raise _ambiguous(source, at_hand, name)

@@ -45,7 +45,8 @@ class Names:
 
     def find(self, name: str, flag: str) -> str:
         """The column with this name, despite case and stray spaces."""
-        if (column := self.lookup(name)) is not None:
+        column = self.lookup(name)
+        if column is not None:
             return column
         close = difflib.get_close_matches(fold(name), self._folded, n=3)
         nearest = [column for key in close for column in self._folded[key]]
@@ -99,5 +100,6 @@ def _unless_alike(loose: list[str], exact: list[str]) -> list[str]:
     """The loose matches, less those that only repeat an exact one in another case."""
     if len(loose) == len(exact):
         return loose
-    wanted, taken = set(exact), set(map(fold, exact))
+    wanted = set(exact)
+    taken = set(map(fold, exact))
     return [column for column in loose if column in wanted or fold(column) not in taken]

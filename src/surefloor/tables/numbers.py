@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from surefloor.data.arrays import EPSILON, Features, Floats
+from surefloor.data.cells import fits, means_missing, parse
 from surefloor.errors import InputError, counted
 from surefloor.tables import limits
 from surefloor.tables.cells import RawCells
 from surefloor.tables.marks import check_reading, decimal_marks
-from surefloor.tables.notation import fits, means_missing, parse
 from surefloor.tables.source import Source, shown
 
 _EPSILONS = {"Float16": 2.0**-10, "Float32": 2.0**-23}
@@ -41,7 +41,8 @@ def read_numbers(source: Source, cells: RawCells, columns: Sequence[str], strict
                 found = _from_typed(source, names[0], cells.columns.stack(names))
             by_column[indices] = found.reshape(len(names), -1)
         values = np.ascontiguousarray(by_column.T)
-    if not (finite := np.isfinite(values)).all():
+    finite = np.isfinite(values)
+    if not finite.all():
         if strict:
             row, index = np.argwhere(~finite)[0].tolist()
             raise _not_a_number(source, cells, row, columns[0 if lists else index])
@@ -74,7 +75,7 @@ def _from_text(source: Source, cells: RawCells, columns: list[str]) -> Floats:
         return _with_mark(source, cells, columns, marks[0])
     values = np.empty((len(columns), len(cells)))
     for mark in ".,":
-        chosen = [own == mark for own in marks]
+        chosen = [found == mark for found in marks]
         found = _with_mark(source, cells, list(compress(columns, chosen)), mark)
         values[chosen] = found.reshape(sum(chosen), -1)
     return values
@@ -103,14 +104,16 @@ def _list_width(source: Source, column: str) -> int:
         return dtype.size
     if column not in source.list_widths:
         lengths = (cells.column(column).list.len() for cells in source.read([column]))
-        found = (some[0] for every in lengths if len(some := every.filter(every > 0)))
+        filled = (every.filter(every > 0) for every in lengths)
+        found = (some[0] for some in filled if len(some))
         source.list_widths[column] = next(found, 1)
     limits.require_narrow(source.list_widths[column], f"column {column!r} of {source.name}")
     return source.list_widths[column]
 
 
 def _expand(source: Source, cells: RawCells, column: str) -> Floats:
-    lists, width = cells.column(column), _list_width(source, column)
+    lists = cells.column(column)
+    width = _list_width(source, column)
     if isinstance(lists.dtype, pl.Array):
         lists = lists.arr.to_list()
     whole = (lists.list.len() == width).fill_null(False)

@@ -46,7 +46,8 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         for field in ("sep", "quote", "decimal", "thousands"):
-            if (value := getattr(self, field)) is not None:
+            value = getattr(self, field)
+            if value is not None:
                 object.__setattr__(self, field, _NAMED.get(value.lower(), value))
         if self.format not in (None, *FORMATS):
             raise InputError(f"--format {self.format!r} is not one of {listing(FORMATS)}")

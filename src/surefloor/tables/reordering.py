@@ -1,7 +1,6 @@
 """Some rows of a table, held in memory, in another order."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -14,7 +13,7 @@ from surefloor.tables.cells import ByColumn, RawCells
 
 def reordered(batches: Sequence[Batch], order: Ints) -> Iterator[Batch]:
     """The batches' rows at these positions. A batch is of one file, so there may be many."""
-    files = [_joined(list(own)) for _, own in groupby(batches, lambda batch: id(batch.source))]
+    files = [_joined(list(run)) for _, run in groupby(batches, lambda batch: id(batch.source))]
     starts = np.cumsum([0, *map(len, files)])
     file_of = np.searchsorted(starts, order, "right") - 1
     for run in np.split(np.arange(len(order)), np.flatnonzero(np.diff(file_of)) + 1):
@@ -23,7 +22,8 @@ def reordered(batches: Sequence[Batch], order: Ints) -> Iterator[Batch]:
 
 
 def _joined(batches: Sequence[Batch]) -> Batch:
-    first, cells = batches[0], [batch.cells for batch in batches]
+    first = batches[0]
+    cells = [batch.cells for batch in batches]
     columns = {n: pl.concat([c.column(n) for c in cells]) for n in first.own_names.values()}
     stored = None
     if first.cells.stored:
@@ -36,7 +36,7 @@ def _joined(batches: Sequence[Batch]) -> Batch:
     whole = RawCells(
         ByColumn(columns), places, 1.0, stored, pl.concat(records) if records else None
     )
-    return replace(first, cells=whole)
+    return Batch(first.source, whole, first.own_names)
 
 
 def _taken(batch: Batch, rows: Ints) -> Batch:
@@ -49,4 +49,5 @@ def _taken(batch: Batch, rows: Ints) -> Batch:
     )
     assert columns is not None
     records = None if cells.records is None else cells.records.gather(rows)
-    return replace(batch, cells=RawCells(columns, cells.places[rows], 1.0, stored, records))
+    taken = RawCells(columns, cells.places[rows], stored=stored, records=records)
+    return Batch(batch.source, taken, batch.own_names)

@@ -16,7 +16,6 @@ from surefloor.errors import InputError
 from surefloor.tables import limits
 from surefloor.tables.cells import RawCells
 from surefloor.tables.options import ReadOptions
-from surefloor.tables.spool import Spool
 
 _FILE_ERRORS = (OSError, EOFError, UnicodeError, zlib.error, pl.exceptions.PolarsError)
 
@@ -29,7 +28,6 @@ class Source(ABC):
     by_column = True  # whether the file holds whole columns, which then cost little to fetch
     height: int | None = None  # the number of rows, where it is known without reading them
     widest = 1  # the most numbers that one cell stands for, which a sparse vector does not show
-    spool: Spool | None = None  # where a reader may keep what it parsed, for later passes
     point_is_usual = True  # whether 1.234 may be read as a fraction with nothing else to go on
 
     def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
@@ -57,7 +55,8 @@ class Source(ABC):
 
     def by_type(self, columns: Iterable[str]) -> dict[pl.DataType, tuple[Ints, list[str]]]:
         """The positions and names of the columns of each type. Every batch asks, so it is kept."""
-        if (names := tuple(columns)) not in self._by_type:
+        names = tuple(columns)
+        if names not in self._by_type:
             positions = defaultdict(list)
             for position, name in enumerate(names):
                 positions[self.schema[name]].append(position)
@@ -82,7 +81,8 @@ class Source(ABC):
 
     def _version_on_disk(self) -> tuple[int, int] | None:
         with suppress(OSError):
-            return (status := self.path.stat()).st_size, status.st_mtime_ns
+            status = self.path.stat()
+            return status.st_size, status.st_mtime_ns
         return None
 
     def where(self, place: int) -> str:

@@ -57,7 +57,8 @@ def reconcile(
             shared[meaning(label)].setdefault(column, []).append(label)
 
     merged: dict[str, Label] = {}
-    joined, apart = [], []
+    joined = []
+    apart = []
     for _, held in sorted(shared.items()):
         variants = distinct(label for labels in held.values() for label in labels)
         if mode == "merge" or (mode == "auto" and _one_class(held, len(columns))):
@@ -69,13 +70,15 @@ def reconcile(
 
     where = f"in {' and '.join(map(repr, columns))}"
     notes = []
-    if spaced := _spaced([cell for cells in columns.values() for cell in cells]):
+    spaced = _spaced([cell for cells in columns.values() for cell in cells])
+    if spaced:
         notes.append(f"{where}, merged despite spaces or Unicode form: {_sets(spaced)}")
     if joined:
         notes.append(f"{where}, merged: {_sets(joined)} (--spellings distinct keeps them apart)")
     if apart:
         notes.append(f"{where}, kept apart: {_sets(apart)} (--spellings merge joins them)")
-    if alike := _lookalikes(meant):
+    alike = _lookalikes(meant)
+    if alike:
         notes.append(
             f"{where}, kept apart though they look alike: {_sets(alike)} (if they are one class, "
             "spell them the same in the file)"
@@ -101,7 +104,8 @@ def _spaced(cells: list[Label]) -> list[list[str]]:
     untidy = {spelling(cell) for cell in cells if isinstance(cell, str) and cell != spelling(cell)}
     forms = defaultdict(set)
     for cell in cells if untidy else ():
-        if (text := spelling(cell)) in untidy:
+        text = spelling(cell)
+        if text in untidy:
             forms[text].add(cell if isinstance(cell, str) else text)
     return sorted(sorted(texts) for texts in forms.values() if len(texts) > 1)
 
@@ -111,10 +115,11 @@ def _lookalikes(meant: Mapping[str, str]) -> list[list[str]]:
     spelled = {meant[text]: text for text in sorted(meant, reverse=True)}
     meanings = sorted(spelled)
     looks = list(map(_look, meanings))
-    counts, groups = Counter(looks), defaultdict(list)
-    for one, look in zip(meanings, looks, strict=True):
+    counts = Counter(looks)
+    groups = defaultdict(list)
+    for key, look in zip(meanings, looks, strict=True):
         if counts[look] > 1:
-            groups[look].append(spelled[one])
+            groups[look].append(spelled[key])
     return list(groups.values())
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -16,10 +17,10 @@ from surefloor.tables.cells import ByColumn, RawCells
 from surefloor.tables.names import Names, fold
 from surefloor.tables.numbers import is_list
 from surefloor.tables.options import ReadOptions
+from surefloor.tables.passes import Passes
 from surefloor.tables.read.formats import open_sources, unpacked
 from surefloor.tables.read.items import ItemsSource, can_unpack
 from surefloor.tables.source import Source
-from surefloor.tables.spool import Spool
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,13 @@ class Part:
         cells = None
         self.source.require_unchanged()
         for cells in self.source.read(list(names.values()), self.rows):
-            parts = np.arange(len(cells)) // max(1, limits.BATCH_BYTES // (8 * self.source.widest))
-            for part in range(count := parts.max(initial=0) + 1):
-                yield Batch(self.source, cells.keep(parts == part) if count > 1 else cells, names)
+            most = max(1, limits.BATCH_BYTES // (8 * self.source.widest))
+            if len(cells) <= most:
+                yield Batch(self.source, cells, names)
+                continue
+            parts = np.arange(len(cells)) // most
+            for part in range(parts[-1] + 1):
+                yield Batch(self.source, cells.keep(parts == part), names)
         self.source.require_unchanged()
         if cells is None:
             yield replace(self, own_names=names).no_rows()
@@ -59,6 +64,7 @@ class Table(Names):
         super().__init__(list(first.schema), first.name, first.column_hint)
         self._files = [Part(source, self._match_columns(source)) for source in sources]
         self._readings = ExitStack()
+        self._passes: Passes | None = None
         self._items = [source for source in sources if isinstance(source, ItemsSource)]
 
     @property
@@ -124,11 +130,9 @@ class Table(Names):
         return self._readings.enter_context(closing(self._read(columns)))
 
     def expect_passes(self) -> None:
-        """Let readers keep what they parse from now on. The parts can then not be pickled."""
-        if self._files[0].source.spool is None:
-            spool = self._readings.enter_context(closing(Spool()))
-            for file in self._files:
-                file.source.spool = spool
+        """From now on, keep what is made of the columns that are asked for by name."""
+        if self._passes is None:
+            self._passes = self._readings.enter_context(closing(Passes()))
 
     def expect_width(self, numbers: int) -> None:
         """Keep batches so short that a matrix of this many numbers a row stays small."""
@@ -147,7 +151,12 @@ class Table(Names):
         with progress("Reading", 100 * len(self._files)) as advance:
             for file in self._files:
                 percent = 0
-                for batch in made_ahead(file.batches(columns)):
+                if self._passes is None or columns is None:
+                    batches: Iterator[Batch] = made_ahead(file.batches(columns))
+                else:
+                    read = partial(file.batches, columns)
+                    batches = self._passes.batches(file.source, columns, read)
+                for batch in batches:
                     yield batch
                     advance(int(100 * batch.cells.done) - percent)
                     percent = int(100 * batch.cells.done)
@@ -159,7 +168,8 @@ class Table(Names):
         if list(other.schema) == self.columns:
             return dict(zip(self.columns, self.columns, strict=True))
         names = Names(list(other.schema), other.name)
-        found = {name: own for name in self.columns if (own := names.lookup(name)) is not None}
+        matches = {name: names.lookup(name) for name in self.columns}
+        found = {name: match for name, match in matches.items() if match is not None}
         used = set(found.values())
         lacking = [name for name in self.columns if name not in found]
         extra = [name for name in other.schema if name not in used]

@@ -37,9 +37,11 @@ class DelimitedSource(Source):
         super().__init__(path, name, options)
         skipped = options.skip_rows or 0
         lines = self._first_lines(skipped)
-        if lines and (stated := _SEP_LINE.fullmatch(lines[0])):
+        stated = _SEP_LINE.fullmatch(lines[0]) if lines else None
+        if stated:
             options = replace(options, sep=options.sep or stated[1])
-            lines, skipped = lines[1:], skipped + 1
+            lines = lines[1:]
+            skipped = skipped + 1
         if options.format == "tsv":
             options = replace(options, sep=options.sep or "\t")
         self._dialect = dialect = guess_dialect(lines, options, usual_sep)
@@ -78,17 +80,20 @@ class DelimitedSource(Source):
         """Each block's rows, and the end of its text."""
         layout = self._layout
         size = limits.BLOCK_BYTES * (1 if layout.width <= limits.WIDE else 2)
-        line, rest = layout.skipped, b""
+        line = layout.skipped
+        rest = b""
         for block, done in chain(text_blocks(self, size, line), [(b"", 1.0)]):
             if len(rest) > limits.MAX_ROW_BYTES:
                 raise limits.row_too_long(self.where(line + 1))
-            last, block = not block, rest + block
+            last = not block
+            block = rest + block
             if not block:
                 return
             shape = None if last else regular_shape(block, self._dialect, layout.width)
             if shape is not None and self._polars_can_read(shape):
                 cells = self._parse_with_polars(block, line, shape, columns)
-                lines, rest = shape.lines, block[shape.length :]
+                lines = shape.lines
+                rest = block[shape.length :]
             else:
                 rows, places, lines, rest = self._parse_with_csv(block, line, last, layout.width)
                 cells = RawCells(self._require_named(self._by_row(rows), places), places)
@@ -133,8 +138,10 @@ class DelimitedSource(Source):
     def _parse_with_polars(
         self, block: bytes, line: int, shape: Shape, columns: Sequence[str]
     ) -> RawCells:
-        layout, sep = self._layout, self._dialect.sep.encode()
-        text, places = block[: shape.length], shape.starts + (line + 1)
+        layout = self._layout
+        sep = self._dialect.sep.encode()
+        text = block[: shape.length]
+        places = shape.starts + (line + 1)
         if layout.width <= limits.WIDE and not (shape.may_have_blank_rows or len(self._unnamed)):
             wanted = sorted({layout.positions[name] for name in columns}) or [0]
             found = dict(
@@ -151,10 +158,12 @@ class DelimitedSource(Source):
         (every,) = self._read_csv(text, shape, 1, [0])
         by_row = ByRow(every.rechunk(), layout.width, layout.positions)
         cells = RawCells(self._require_named(by_row, places), places)
-        if shape.may_have_blank_rows and (empty := by_row.blank_rows()).any():
+        if not shape.may_have_blank_rows:
+            return cells
+        empty = by_row.blank_rows()
+        if empty.any():
             self.note("skipped rows in which every cell is empty")
-            return cells.keep(~empty)
-        return cells
+        return cells.keep(~empty)
 
     def _read_csv(
         self, text: bytes, shape: Shape, width: int, wanted: list[int]
@@ -218,8 +227,10 @@ class DelimitedSource(Source):
 
     def _require_named(self, cells: ByRow, places: Ints) -> ByRow:
         unnamed = cells.at(self._unnamed)
-        if len(filled := np.flatnonzero(~blank(unnamed))):
-            index, row = divmod(first := int(filled[0]), len(places))
+        filled = np.flatnonzero(~blank(unnamed))
+        if len(filled):
+            first = int(filled[0])
+            index, row = divmod(first, len(places))
             raise InputError(
                 f"{self.where(places[row])} has {shown(unnamed[first])} in column "
                 f"{self._unnamed[index] + 1}, which has no name and is empty above; name that "

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from surefloor.data.cells import is_number, means_missing
 from surefloor.tables import limits
-from surefloor.tables.notation import is_number, means_missing
 from surefloor.tables.options import ReadOptions
 
 # The rarer a character is inside cells, the earlier it comes: 0,5;0,7 has two cells.
@@ -50,7 +50,8 @@ class TextFormat:
 
     def sample(self, lines: Sequence[str], skipped: int = 0) -> list[RawRow]:
         """The rows that are well quoted and not blank. The full reading reports the others."""
-        reader, rows = self.reader(lines), []
+        reader = self.reader(lines)
+        rows = []
         while reader.line_num < len(lines):
             first = skipped + reader.line_num + 1
             try:
@@ -129,7 +130,8 @@ def _best_quoting(lines: Sequence[str], text: str, sep: str, quote: str | None) 
 
 
 def _is_single_quoted(lines: Sequence[str], text: str, sep: str) -> bool:
-    start, end = f"(?:^|{re.escape(sep)}) *", f"(?:{re.escape(sep)}|\r|$)"
+    start = f"(?:^|{re.escape(sep)}) *"
+    end = f"(?:{re.escape(sep)}|\r|$)"
     if re.search(f'{start}"', text, re.MULTILINE):
         return False
     wrapped = re.compile(f"{start}'[^']*'{end}")

@@ -94,7 +94,8 @@ def _scratch_folder(cleanup: ExitStack) -> Path:
 
 
 def _sources_at(given: str, options: ReadOptions, cleanup: ExitStack) -> Iterator[Source]:
-    path, name = Path(given).absolute(), printable(given)
+    path = Path(given).absolute()
+    name = printable(given)
     if given == "-":
         if sys.stdin is None or sys.stdin.isatty():
             raise InputError("nothing is piped to standard input (-); name a file instead")

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median_low
 
+from surefloor.data.cells import is_number, means_missing
 from surefloor.errors import InputError, counted, listing
 from surefloor.tables import limits
-from surefloor.tables.notation import is_number, means_missing
 from surefloor.tables.read.dialect import RawRow, usual_width
 from surefloor.tables.source import Source
 
@@ -48,7 +48,8 @@ def guess_layout(
                 source.column_hint = "no header was found; see --header and --skip-rows"
             names = {str(index + 1): index for index in range(len(cells))}
             return HeaderRows(rows[start].first - 1, len(cells), names)
-    if options.skip_rows is None and (longer := _longer_header(rows, body, likely)) is not None:
+    longer = _longer_header(rows, body, likely) if options.skip_rows is None else None
+    if longer is not None:
         start = longer
     header = rows[start or 0]
     if start:
@@ -66,7 +67,8 @@ class _Body:
     """What the rows well below any title look like."""
 
     def __init__(self, rows: list[list[str]], width: int) -> None:
-        self.rows, self.width = rows, width
+        self.rows = rows
+        self.width = width
         self.filled = median_low([len(_filled(row)) for row in rows] or [width])
         self.has_numbers = any(map(self.is_numeric, range(width)))
 
@@ -80,7 +82,8 @@ class _Body:
     def could_be_named_by(self, cells: list[str]) -> bool:
         if len(cells) != self.width:
             return not all(map(is_number, _filled(cells)))
-        numbered, any_text = [], False
+        numbered = []
+        any_text = False
         for index, cell in enumerate(cells):
             if is_number(cell):
                 numbered.append(index)
@@ -116,9 +119,11 @@ def _filled(cells: Sequence[str]) -> list[str]:
 
 def _header_row(rows: Sequence[RawRow], body: _Body) -> int | None:
     """The row with most names above the first row of data; the earliest of equals."""
-    best, most = None, 0
+    best = None
+    most = 0
     for index, row in enumerate(rows):
-        cells, filled = row.cells, _filled(row.cells)
+        cells = row.cells
+        filled = _filled(row.cells)
         if len(cells) < body.width - 1 or any(map(str.strip, cells[body.width + 1 :])):
             continue
         if not body.could_be_named_by(cells):
@@ -132,7 +137,8 @@ def _header_row(rows: Sequence[RawRow], body: _Body) -> int | None:
             names += not any(map(is_number, cells)) and body.has_numbers
         # Without numbers, a row of data looks like a header, so it takes more to pass one over.
         if names > most and (body.has_numbers or names >= 2 * most):
-            best, most = index, names
+            best = index
+            most = names
     return best
 
 
@@ -173,7 +179,8 @@ def _fitted(
     if not even or len(header) == width:
         return header
     if len(header) > width:
-        if lacking := _filled(header[width:]):
+        lacking = _filled(header[width:])
+        if lacking:
             # A space or a comma inside a name also lengthens the header, and shifts its names.
             split = any(name[:1] == " " for name in header) or not separated
             if split or any(len(cells) != width for cells in data):

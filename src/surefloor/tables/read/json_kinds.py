@@ -18,7 +18,8 @@ _DTYPES: dict[frozenset[str], pl.DataType] = {
     frozenset({"int", "float"}): pl.Float64(),
     frozenset({"numbers"}): pl.List(pl.Float64()),
 }
-_INT, _FLOAT = "-?[0-9]{1,15}", "-?[0-9]+[.eE][0-9eE+-]+|NaN|-?Infinity"
+_INT = "-?[0-9]{1,15}"
+_FLOAT = "-?[0-9]+[.eE][0-9eE+-]+|NaN|-?Infinity"
 _PATTERNS = {
     "bool": "true|false",
     "int": _INT,
@@ -43,6 +44,13 @@ def kind_of(value: Any) -> str:
 
 def dtype_of(kinds: set[str]) -> pl.DataType:
     return _DTYPES.get(frozenset(kinds - {"null"}), pl.String())
+
+
+def outlines(lines: pl.Series) -> pl.Series:
+    """The lines without their keys' plain values. Equal outlines have equal keys and kinds."""
+    lines = lines.str.replace_all(rf'": *{_PATTERNS["str"]}', '":s')
+    lines = lines.str.replace_all(r'": *-?[0-9]+[.eE][0-9eE+-]+', '":f')
+    return lines.str.replace_all(rf'": *{_INT}[,}}]', '":i,')
 
 
 def line_pattern(cells: Mapping[str, Any], kinds: Mapping[str, set[str]]) -> str:

@@ -27,7 +27,7 @@ from surefloor.tables.literals import json_at
 from surefloor.tables.marks import survey
 from surefloor.tables.names import fold
 from surefloor.tables.options import ReadOptions
-from surefloor.tables.read.json_kinds import dtype_of, kind_of, line_pattern
+from surefloor.tables.read.json_kinds import dtype_of, kind_of, line_pattern, outlines
 from surefloor.tables.read.text import text_blocks
 from surefloor.tables.source import Source, shown
 
@@ -40,7 +40,9 @@ _HUGE = r"[:,\[]\s*-?(?:[0-9]{20}|9[0-9]{18})"
 _RECORDS = 'in pandas, save it with to_json(orient="records")'
 _DEEPEST_LIST = 4  # that an error suggests as --rows
 _MOST_PATTERNS = 24
-_MOST_KEYS = 1000  # beyond this, polars' cost for each column outweighs its speed
+_MOST_PATTERN_KEYS = 200  # a pattern for more is slower than a look at the lines' outlines
+_LONG_LINE = 2**12  # bytes
+_MOST_KEYS = 10_000  # beyond this, polars' cost for each column outweighs its speed
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -66,12 +68,11 @@ class _Block:
 
     def once(self, key: Hashable, make: Callable[[], pl.Series]) -> pl.Series:
         if key not in self._made:
-            spool, rows = self.source.spool, (int(self.places[0]), len(self.places))
-            self._made[key] = spool.get((self.source, rows, key), make) if spool else make()
+            self._made[key] = make()
         return self._made[key]
 
     @cached_property
-    def flat(self) -> dict[str, pl.Series] | None:
+    def flat(self) -> pl.DataFrame | None:
         """The wanted columns that polars reads exactly, or None if Python must read the block."""
         source = self.source
         if len(source.schema) > _MOST_KEYS or self.texts.str.contains(source.risky).any():
@@ -80,9 +81,22 @@ class _Block:
         schema = {key: source.schema[key] for key in self.wanted if key not in source.spelled}
         with suppress(pl.exceptions.PolarsError):
             lines = self.texts.str.join("\n").cast(pl.Binary)[0]
-            frame = pl.read_ndjson(lines, schema=schema or {"": pl.String()})
-            return dict(zip(schema, frame, strict=False))
+            return pl.read_ndjson(lines, schema=schema or {"": pl.String()})
         return None
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        """Of the columns of `flat`. By name, polars would take "*" for a pattern."""
+        names = (key for key in dict.fromkeys(self.wanted) if key not in self.source.spelled)
+        return {} if self.flat is None else {name: at for at, name in enumerate(names)}
+
+    def many(self, names: Sequence[str]) -> pl.Series:
+        """Columns of one type, end to end, without a call of polars for each."""
+        if self.flat is None or not self._positions.keys() >= set(names):
+            return self.from_python(names)
+        chosen = self.flat[:, list(map(self._positions.__getitem__, names))]
+        chosen.columns = list(map(str, range(len(names))))
+        return chosen.unpivot().to_series(1)
 
     @cached_property
     def objects(self) -> list[dict[str, Any]]:
@@ -90,13 +104,14 @@ class _Block:
 
     def is_plain(self, name: str) -> bool:
         """Whether a path can step into this column from the lines as they stand."""
-        valid = self.once(None, lambda: pl.Series([self.flat is not None])).item()
-        return valid and name in self.source.spelled
+        return name in self.source.spelled and self.flat is not None
 
     def column(self, name: str) -> pl.Series:
         if self.is_plain(name):
             return json_at(self.texts, (name,))
-        return self.flat[name] if self.flat and name in self.flat else self.from_python([name])
+        if self.flat is not None and name in self._positions:
+            return self.flat.to_series(self._positions[name])
+        return self.from_python([name])
 
     def inside(self, name: str, path: Steps, follow: Follow) -> pl.Series:
         if self.is_plain(name):
@@ -125,8 +140,10 @@ class _Objects(CellStore):
         block = self.block
         if self.only_numbers and block.source.mixed.isdisjoint(names):
             return pl.repeat(None, len(names) * len(self.rows), dtype=pl.Float64, eager=True)
-        if self.only_numbers or len(names) > limits.WIDE:
-            return self._kept(block.from_python(names, self.only_numbers), len(names))
+        if self.only_numbers:
+            return self._kept(block.from_python(names, only_numbers=True), len(names))
+        if len(names) > limits.WIDE:
+            return self._kept(block.many(names), len(names))
         columns = [block.once(name, partial(block.column, name)) for name in names]
         return self._kept(pl.concat(columns, rechunk=True), len(names))
 
@@ -138,7 +155,8 @@ class _Objects(CellStore):
         return replace(self, rows=self.rows[mask])
 
     def _kept(self, cells: pl.Series, columns: int) -> pl.Series:
-        if (height := len(self.block.places)) == len(self.rows):
+        height = len(self.block.places)
+        if height == len(self.rows):
             return cells
         return cells.gather(np.add.outer(height * np.arange(columns), self.rows).ravel())
 
@@ -152,10 +170,14 @@ class JsonLinesSource(Source):
         super().__init__(path, name, options)
         self.risky = _HALF_EMOJI  # what sends a block to Python
         starts = list(islice(self._lines(limits.BLOCK_BYTES), 2))
+        # Each batch costs time for every class, so long lines come in larger blocks.
+        has_long_lines = bool(starts) and len(starts[0][0][0]) > _LONG_LINE
+        self._block_bytes = limits.BLOCK_BYTES * (4 if has_long_lines else 1)
         has_one_row = [len(texts) for texts, _, _ in starts] == [1]
         if has_one_row and self.unit == "line" and not (options.format or options.rows):
             _refuse_frame(name, next(self.objects())[1])
-        if not (kinds := self._kinds()):
+        kinds = self._kinds()
+        if not kinds:
             raise InputError(f"{name} is empty; it needs one JSON object a line")
         for key, found in kinds.items():
             if _encodable(key) != key:
@@ -165,15 +187,15 @@ class JsonLinesSource(Source):
         self.spelled = {key for key in texts if kinds[key] - {"str", "null"}}  # as JSON
         self.mixed = {key for key in texts if kinds[key] & {"int", "float"}}
         folded = Counter(map(fold, kinds))
-        if alike := sorted((key for key in kinds if folded[fold(key)] > 1), key=fold):
+        alike = sorted((key for key in kinds if folded[fold(key)] > 1), key=fold)
+        if alike:
             self.note(f"the keys {listing(alike)} are different columns, though they look alike")
         survey(self, self._cells(*starts[0][:2], texts, 0.0))
 
     def read(self, columns: Sequence[str], rows: range | None = None) -> Iterator[RawCells]:
         # Lines with few of the keys take far more room as columns than as text.
         step = max(1, limits.BATCH_BYTES // (16 * len(columns) + 1))
-        size = limits.BLOCK_BYTES * (2 if len(self.schema) > limits.WIDE else 1)
-        for texts, places, done in self._lines(size):
+        for texts, places, done in self._lines(self._block_bytes):
             for at in range(0, len(texts), step):
                 yield self._cells(texts[at : at + step], places[at : at + step], columns, done)
 
@@ -187,26 +209,39 @@ class JsonLinesSource(Source):
         """A whole pass, since any line may bring a new key or type. Few lines need parsing."""
         kinds: dict[str, set[str]] = defaultdict(set)
         patterns: list[str] = []
-        for texts, places, _ in self._lines(limits.BLOCK_BYTES):
+        for texts, places, _ in self._lines(self._block_bytes):
+            if texts[0].count('":') > _MOST_PATTERN_KEYS:
+                new = outlines(texts).is_first_distinct()
+                self._add_kinds(kinds, texts.filter(new), places[new.to_numpy()])
+                continue
             tried = 0
             while len(texts):
                 if tried < len(patterns):
                     with suppress(pl.exceptions.PolarsError):  # a pattern may be too large
                         new = ~texts.str.contains(patterns[tried])
-                        texts, places = texts.filter(new), places[new.to_numpy()]
+                        texts = texts.filter(new)
+                        places = places[new.to_numpy()]
                     tried += 1
                     continue
                 count = limits.SAMPLE_ROWS if tried < _MOST_PATTERNS else len(texts)
-                for cells in map(self.parse, places[:count].tolist(), texts[:count]):
-                    for key, value in cells.items():
-                        kinds[key].add(kind_of(value))
-                limits.require_narrow(len(kinds), self.name)
-                if texts[:count].str.contains(_HUGE).any():  # a slow search, which few files need
-                    self.risky = f"{_HALF_EMOJI}|{_HUGE}"
-                texts, places = texts[count:], places[count:]
+                last = self._add_kinds(kinds, texts[:count], places[:count])
+                texts = texts[count:]
+                places = places[count:]
                 if len(texts):
-                    patterns.append(line_pattern(cells, kinds))
+                    patterns.append(line_pattern(last, kinds))
         return kinds
+
+    def _add_kinds(
+        self, kinds: dict[str, set[str]], texts: pl.Series, places: Ints
+    ) -> dict[str, Any]:
+        """Parse these lines, and return the last."""
+        for cells in map(self.parse, places.tolist(), texts):
+            for key, value in cells.items():
+                kinds[key].add(kind_of(value))
+        limits.require_narrow(len(kinds), self.name)
+        if texts.str.contains(_HUGE).any():  # a slow search, which few files need
+            self.risky = f"{_HALF_EMOJI}|{_HUGE}"
+        return cells
 
     def _lines(self, size: int) -> Iterator[tuple[pl.Series, Ints, float]]:
         """The objects' texts, their places, and the share of the file that has been read."""
@@ -216,7 +251,8 @@ class JsonLinesSource(Source):
                 block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             texts = pl.Series([block]).cast(pl.String).str.split("\n")[0][:-1]
             texts = texts.str.strip_chars().str.strip_prefix("\ufeff")
-            if (filled := texts != "").any():
+            filled = texts != ""
+            if filled.any():
                 yield texts.filter(filled), line + 1 + np.flatnonzero(filled.to_numpy()), done
             line += len(texts)
 
@@ -251,9 +287,13 @@ class JsonArraySource(JsonLinesSource):
 
     def _lines(self, size: int) -> Iterator[tuple[pl.Series, Ints, float]]:
         # Strict, so that every line end in an object's text lies between its values.
-        text, count, decoder = "", 0, json.JSONDecoder()
+        decoder = json.JSONDecoder()
+        text = ""
+        count = 0
         for block, done in text_blocks(self, size, self.options.skip_rows or 0, whole_lines=False):
-            text, end, found = text + block.decode(), 0, []
+            text += block.decode()
+            end = 0
+            found = []
             with suppress(ValueError, RecursionError):  # unfinished, or named below
                 while start := (_NEXT_OBJECT if count else _FIRST_OBJECT).match(text, end):
                     _, end = decoder.raw_decode(text, start.end())
@@ -261,7 +301,8 @@ class JsonArraySource(JsonLinesSource):
                     found.append(_LINE_END.sub("", text[start.end() : end]))
             if found:
                 yield pl.Series(found), np.arange(count - len(found), count) + 1, done
-            if len(text := text[end:]) > limits.MAX_ROW_BYTES:
+            text = text[end:]
+            if len(text) > limits.MAX_ROW_BYTES:
                 break
         if text.strip() != "]":
             raise InputError(

@@ -64,7 +64,8 @@ class ArraysSource(Source):
                 raise InputError(f"{self.name} has no array of numbers or text with rows; {remedy}")
             self.height = len(max(usable.values(), key=np.size))
             found = {name: _series(a) for name, a in usable.items() if len(a) == self.height}
-        if others := [name for name in arrays if name not in found]:
+        others = [name for name in arrays if name not in found]
+        if others:
             self.note(
                 f"left out {listing(others)}: a column needs {self.height:,} rows of plain numbers "
                 "or text (see astype(float) and astype(str))"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefloor.data.arrays import Ints
-from surefloor.tables.cells import SPACES
+from surefloor.data.cells import SPACES
 from surefloor.tables.read.dialect import TextFormat
 
 _LF, _CR, _SPACE = b"\n\r "
@@ -29,9 +29,11 @@ def regular_shape(block: bytes, dialect: TextFormat, width: int) -> Shape | None
     """The shape, if every row has `width` cells, is plainly quoted and ends in LF or CRLF."""
     if dialect.backslash or not dialect.sep.isascii() or not block.endswith(b"\n"):
         return None
-    if rows := _bare_rows(block, dialect, width):
+    rows = _bare_rows(block, dialect, width)
+    if rows:
         return Shape(len(block), np.arange(rows), rows, quoted=False, may_have_blank_rows=False)
-    data, sep = np.frombuffer(block, dtype=np.uint8), ord(dialect.sep)
+    data = np.frombuffer(block, dtype=np.uint8)
+    sep = ord(dialect.sep)
     if b"\r" in block and (data[np.flatnonzero(data == _CR) + 1] != _LF).any():
         return None
     quoted = bool(dialect.quote) and dialect.quote.encode() in block
@@ -47,7 +49,8 @@ def regular_shape(block: bytes, dialect: TextFormat, width: int) -> Shape | None
         if dialect.spaced or not _quotes_wrap_cells(data, marks[is_quote], dialect):
             return None
         outside = ~(np.logical_xor.accumulate(is_quote) | is_quote)
-        marks, kinds = marks[outside], kinds[outside]
+        marks = marks[outside]
+        kinds = kinds[outside]
 
     is_end = kinds == _LF
     rows = int(np.count_nonzero(is_end))

@@ -41,7 +41,8 @@ def text_blocks(
         # Bytes that do not fit come through as surrogates, so that their line can be named.
         stream = io.TextIOWrapper(binary, encoding, "surrogateescape", newline="")
         all(stream.readline(limits.MAX_ROW_BYTES) for _ in range(skipped))
-        blocks, longest_end = 0, limits.MAX_ROW_BYTES if whole_lines else 0
+        blocks = 0
+        longest_end = limits.MAX_ROW_BYTES if whole_lines else 0
         while text := stream.read(size) + (end := stream.readline(longest_end)):
             _limit_unpacking(source, file, binary)
             if len(end) == limits.MAX_ROW_BYTES:

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from surefloor.data.arrays import Floats
+from surefloor.data.cells import parse
 from surefloor.tables.cells import RawCells, blank
-from surefloor.tables.notation import parse
 from surefloor.tables.source import Source, shown
 
 TOTAL = re.compile(
@@ -22,7 +22,9 @@ def totals_row(source: Source, batches: Iterable[RawCells]) -> int | None:
     """The last row's place, if it opens with a bare word like "Total" and holds a sum."""
     names = list(source.schema)
     text = [name for name in names if source.schema[name] == pl.String]
-    sums, words, last = np.zeros((len(names), 2)), np.zeros(len(text), dtype=np.int64), None
+    sums = np.zeros((len(names), 2))
+    words = np.zeros(len(text), dtype=np.int64)
+    last = None
     for last in filter(len, batches):
         sums += _numbers(source, last).sum(axis=2)
         if text:
@@ -32,13 +34,14 @@ def totals_row(source: Source, batches: Iterable[RawCells]) -> int | None:
         return None
     last = last.keep(last.places == last.places[-1])
     name = next(name for name in names if not blank(last.column(name))[0])
-    word, place = last.column(name)[0], int(last.places[0])
+    word = last.column(name)[0]
+    place = int(last.places[0])
     start = TOTAL.match(str(word))
     if not start or words[text.index(name)] != 1 or any(map(str.isalnum, word[start.end() :])):
         return None  # "total" is then a class like any other, or begins a name
     for name, values, totals in zip(names, _numbers(source, last)[..., 0], sums, strict=True):
         pairs = zip(values.tolist(), totals.tolist(), strict=True)
-        if any(own and math.isclose(own, total - own, rel_tol=_ROUNDING) for own, total in pairs):
+        if any(_is_sum(cell, total - cell) for cell, total in pairs):
             source.note(f"left out {source.unit} {place}, {shown(word)}, which sums {name!r}")
             return place
     source.note(
@@ -46,6 +49,10 @@ def totals_row(source: Source, batches: Iterable[RawCells]) -> int | None:
         "if it is a summary"
     )
     return None
+
+
+def _is_sum(cell: float, of_others: float) -> bool:
+    return cell != 0 and math.isclose(cell, of_others, rel_tol=_ROUNDING)
 
 
 def _numbers(source: Source, cells: RawCells) -> Floats:

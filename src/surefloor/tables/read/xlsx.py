@@ -12,12 +12,12 @@ import fastexcel
 import numpy as np
 import polars as pl
 
+from surefloor.data.cells import is_number
 from surefloor.errors import InputError, listing
 from surefloor.tables import limits
 from surefloor.tables.cells import ByColumn, RawCells, blank
 from surefloor.tables.marks import survey
 from surefloor.tables.names import fold
-from surefloor.tables.notation import is_number
 from surefloor.tables.options import ReadOptions
 from surefloor.tables.read.dialect import RawRow
 from surefloor.tables.read.header import guess_layout
@@ -114,7 +114,8 @@ class SheetSource(Source):
         return RawCells(ByColumn(typed), rows + 1, 1.0, ByColumn(stored))
 
     def _choose_sheet(self, book: fastexcel.ExcelReader) -> str:
-        names, wanted = book.sheet_names, self.options.sheet
+        names = book.sheet_names
+        wanted = self.options.sheet
         if not names:
             raise InputError(f"{self.name} has no sheets; save it again")
         if wanted is not None:
@@ -165,10 +166,13 @@ class SheetSource(Source):
 
 
 def _cells_in_range(book: zipfile.ZipFile, member: str) -> int:
-    height, letters, rest = 0, {b"A"}, b""
+    height = 0
+    letters = {b"A"}
+    rest = b""
     with book.open(member) as sheet:
         while chunk := sheet.read(limits.BLOCK_BYTES):
-            if found := _CELL.findall(rest + chunk):
+            found = _CELL.findall(rest + chunk)
+            if found:
                 columns, rows = map(set, zip(*found, strict=True))
                 letters |= columns
                 height = max(height, *map(int, rows))

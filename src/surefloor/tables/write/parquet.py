@@ -66,7 +66,8 @@ def parquet_sink(path: Path, dtypes: Mapping[str, pl.DataType]) -> Iterator[Sink
         finally:
             hand_over(None)
     if writing is None:
-        empty.write_parquet(buffer := io.BytesIO())
+        buffer = io.BytesIO()
+        empty.write_parquet(buffer)
         path.write_bytes(buffer.getvalue())
     else:
         writing.result()

@@ -1,4 +1,4 @@
-"""What the writers share, and the one for JSON Lines."""
+"""What a writer is, and the one for JSON Lines."""
 
 import json
 import re

@@ -30,7 +30,8 @@ def with_added(batch: Batch, added: pl.DataFrame) -> pl.DataFrame:
 
 
 def _require_addable(batch: Batch, added: pl.DataFrame) -> None:
-    if clashes := [name for name in added.columns if name in batch.own_names]:
+    clashes = [name for name in added.columns if name in batch.own_names]
+    if clashes:
         raise InputError(
             f"{batch.source.name} already has the column {listing(clashes)}; rename or remove it"
         )

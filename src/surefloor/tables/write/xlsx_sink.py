@@ -51,7 +51,8 @@ def require_fits(rows: int, columns: int) -> None:
 def _require_short(texts: Sequence[object], where: Callable[[int], str]) -> None:
     for at, text in enumerate(texts):
         # Excel counts UTF-16 units, of which an emoji takes two.
-        if isinstance(text, str) and (units := len(text.encode("utf-16-le")) // 2) > MAX_TEXT:
+        units = len(text.encode("utf-16-le")) // 2 if isinstance(text, str) else 0
+        if units > MAX_TEXT:
             raise InputError(
                 f"{where(at)} has {units:,} characters, as Excel counts them, and an xlsx cell "
                 f"holds {MAX_TEXT:,}; {_ELSEWHERE}"
@@ -74,7 +75,8 @@ def sheet_sink(path: Path, scratch: Path) -> Iterator[Sink]:
 
 class _Sheet:
     def __init__(self, book: Any, sheet: Any) -> None:
-        self._book, self._sheet = book, sheet
+        self._book = book
+        self._sheet = sheet
         self._sheet.freeze_panes(1, 0)
         self._date = book.add_format({"num_format": "yyyy-mm-dd"})
         self._datetime = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
@@ -100,7 +102,8 @@ class _Sheet:
         self._sheet.set_column(column, column, 18, self._book.add_format({"num_format": "@"}))
         source: list[str] | str = choices
         if len(",".join(choices)) > _MAX_LIST or re.search('[,"]', "".join(choices)):
-            (listed := self._book.add_worksheet("choices")).hide()
+            listed = self._book.add_worksheet("choices")
+            listed.hide()
             for row, choice in enumerate(choices):
                 listed.write_string(row, 0, choice)
             source = f"=choices!$A$1:$A${len(choices)}"
@@ -113,11 +116,11 @@ class _Sheet:
             cells = cells.dt.to_string("iso")  # Excel has no time zones
         values = as_text(cells).to_list()
         _require_short(values, lambda row: f"{batch.where(row)}, column {cells.name!r}")
-        own = batch.own_names.get(cells.name)
-        if own is None and cells.dtype.is_float():
+        in_file = batch.own_names.get(cells.name)
+        if in_file is None and cells.dtype.is_float():
             return list(map(_rounded_down, values))
-        if own is not None and batch.cells.stored and cells.dtype == pl.String:
-            pairs = zip(values, batch.cells.stored.stack([own]), strict=True)
+        if in_file is not None and batch.cells.stored and cells.dtype == pl.String:
+            pairs = zip(values, batch.cells.stored.stack([in_file]), strict=True)
             return [text if number is None else number for text, number in pairs]
         return values
 
