@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Annotated
 
 from cyclopts import Group, Parameter
@@ -57,7 +57,7 @@ class FileReading:
     recode: tuple[str, ...] | None = None
 
     def with_rows(self, path: str | None) -> "Reading":
-        return Reading(**asdict(self) | {"rows": path})
+        return replace(Reading(**asdict(self)), rows=path)
 
 
 @Parameter(name="*", group=_GROUP)

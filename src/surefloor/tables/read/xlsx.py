@@ -210,7 +210,8 @@ class _Preview:
 
     def repeats_header(self, other: "_Preview") -> bool:
         """Whether rows stand under most of the other sheet's column names, hidden or not."""
-        header = set(map(fold, max(other.rows[:_HEADER_ROWS], key=len, default=[])))
+        widest: list[str] = max(other.rows[:_HEADER_ROWS], key=len, default=[])
+        header = set(map(fold, widest))
         shared = (header.intersection(map(fold, row)) for row in self.rows[:-1][:_HEADER_ROWS])
         return any(2 * len(names) > len(header) for names in shared)
 
