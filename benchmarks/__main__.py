@@ -32,6 +32,7 @@ CHAPTERS = {
     "lipschitz": "Lipschitz floors",
     "noise_free": "Noise-free labels",
     "speed": "Speed",
+    "commands": "Commands beside polars",
     "scale": "Scale",
     "wide": "Wide tables",
     "json_lines": "Nested JSON Lines",

@@ -1,4 +1,4 @@
-"""The command line on large tables: time and peak memory against rows."""
+"""Large fits on features, and on Dask. commands.py has the other jobs."""
 
 import contextlib
 import io
@@ -16,12 +16,12 @@ from surefloor.cli import main
 
 FIT = "fit {0} --label label --prediction prediction --score score -o {1}.sfc"
 LIPSCHITZ = "fit {0} --label label --features a,b --lipschitz 3.02 -o {1}.sfc"
-SCORE = "score {1}.sfc {0} -o {1}.parquet"
 
 
 def model_outputs(rows):
     rng = np.random.default_rng(0)
-    score, prediction = rng.beta(5, 1, rows), rng.integers(10, size=rows)
+    score = rng.beta(5, 1, rows)
+    prediction = rng.integers(10, size=rows)
     label = np.where(rng.random(rows) < score, prediction, (prediction + 1) % 10)
     return pl.DataFrame(
         {"id": np.arange(rows), "label": label, "prediction": prediction, "score": score}
@@ -41,15 +41,15 @@ def command_seconds(command):
 
 
 def _measured(template, path):
-    command_seconds(
-        template.format("small-" + path.partition("-")[2], "small")
-    )  # imports and kernels
+    # A small table first, for the imports and the kernels.
+    command_seconds(template.format("small-" + path.partition("-")[2], "small"))
     return command_seconds(template.format(path, "large")), peak_bytes()
 
 
 def _growth(name, template, make, kind, rows):
     make(5000).write_parquet(f"small-{kind}.parquet")
-    lines, first = [], None
+    lines = []
+    first = None
     for count in (rows, 10 * rows):
         if not Path(path := f"{count}-{kind}.parquet").exists():
             make(count).write_parquet(path)
@@ -62,36 +62,9 @@ def _growth(name, template, make, kind, rows):
     return lines
 
 
-def _csv_line(name, frame):
-    frame.write_csv("clean.csv")
-
-    def copy():
-        pl.read_csv("clean.csv", infer_schema=False).write_csv("copy.csv")
-
-    times = [
-        (command_seconds("score large.sfc clean.csv -o out.csv"), timed(copy)[1]) for _ in range(4)
-    ]
-    ours, theirs = np.min(times, axis=0)
-    return [name, f"{ours:.2f} s", f"{theirs:.2f} s", f"{ours / theirs:.1f} ×"]
-
-
-def _csv():
-    narrow = model_outputs(2_000_000)
-    more = {f"x{place}": (pl.col("score") * 10**place).round(4) for place in range(5)}
-    wide = narrow.with_columns(text=pl.format("item {} of the export", "id"), **more)
-    lines = [_csv_line("4 columns", narrow), _csv_line("10 columns, one of them text", wide)]
-    return section(
-        "Scoring a CSV file",
-        "2,000,000 clean rows, start-up aside; the best of 4 runs. The comparison is polars "
-        "reading the file as text and writing it again. Scoring also checks every row's shape, "
-        "converts two columns, adds three, and waits for the disk; the narrower the table, the "
-        "more that weighs.",
-        table(["table", "`surefloor score`", "polars", "ratio"], lines),
-    )
-
-
 def _reference():
-    rng, names = np.random.default_rng(0), [f"x{place}" for place in range(768)]
+    rng = np.random.default_rng(0)
+    names = [f"x{place}" for place in range(768)]
 
     def part(rows):
         label = rng.integers(10, size=rows)
@@ -119,7 +92,8 @@ def _reference():
 
 
 def _many_groups():
-    rng, rows = np.random.default_rng(0), 400_000
+    rng = np.random.default_rng(0)
+    rows = 400_000
     frame = model_outputs(rows).with_columns(site=rng.integers(1000, size=rows))
     Path("sites").mkdir()
     for number, part in enumerate(frame.iter_slices(rows // 200)):
@@ -141,27 +115,21 @@ def _once(command):
     return command_seconds(command), peak_bytes()
 
 
+def _on_dask():
+    model_outputs(20_000_000).write_parquet("scores.parquet")
+    seconds = command_seconds(FIT.format("scores.parquet", "dask") + " --workers 2")
+    return ["`fit --score --workers 2`, with start-up", "20,000,000", f"{seconds:.1f} s", *[""] * 3]
+
+
 def run():
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        rows = _growth("`fit --score`", FIT, model_outputs, "scores", 2_000_000)
-        rows += _growth("`score`", SCORE, model_outputs, "scores", 2_000_000)
-        csv, reference, groups = _csv(), _reference(), _many_groups()
-        seconds = command_seconds(FIT.format("20000000-scores.parquet", "dask") + " --workers 2")
-        rows.append(
-            [
-                "`fit --score --workers 2`, with start-up",
-                "20,000,000",
-                f"{seconds:.1f} s",
-                "",
-                "",
-                "",
-            ]
-        )
-        rows += _growth("`fit --lipschitz`", LIPSCHITZ, _wave, "wave", 1_000_000)
+        rows = [*_growth("`fit --lipschitz`", LIPSCHITZ, _wave, "wave", 1_000_000), _on_dask()]
+        reference = _reference()
+        groups = _many_groups()
     growth = section(
         "Streaming Parquet",
         "Each line is one command in a new process, start-up aside, on one Parquet file as polars "
         "writes it. `fit` includes scoring its own rows for the summary.",
         table(["command", "rows", "time", "growth", "peak memory", "growth"], rows),
     )
-    return f"{growth}\n\n{csv}\n\n{reference}\n\n{groups}"
+    return f"{growth}\n\n{reference}\n\n{groups}"

@@ -25,6 +25,10 @@ class ColumnError(InputError):
     """The flags do not name the columns that are needed, so a look at the table may help."""
 
 
+class ItemsError(InputError):
+    """A flag names a field of the items in each row. The message has the remedy, --rows."""
+
+
 class Finder:
     """Finds the fields of a table. A column with dots in its name wins over a nested field."""
 
@@ -37,7 +41,8 @@ class Finder:
     def lookup(self, name: str) -> Field | None:
         if name not in self._found:
             self._found[name] = self._search(name)
-        return (found := self._found[name]) and self._with_recode(found)
+        found = self._found[name]
+        return None if found is None else self._with_recode(found)
 
     def column(self, name: str) -> Field:
         """A column that is taken to hold one value a row, without a look at it."""
@@ -60,14 +65,17 @@ class Finder:
     def find(self, name: str, flag: str) -> Field:
         if (found := self.lookup(name)) is not None:
             return found
-        if flag in ("--by", "--score") and all(map(self.lookup, names := name.split(","))):
-            repeated = " ".join(f"{flag} {one}" for one in names)
+        pieces = name.split(",")
+        if flag in ("--by", "--score") and all(map(self.lookup, pieces)):
+            repeated = " ".join(f"{flag} {piece}" for piece in pieces)
             raise InputError(f"{flag} takes one column; for several, repeat it: {repeated}")
         for column, dotted in _starts(self.table, name):
-            path, rest = _walk(cells := self._first_cells(column), dotted)
+            cells = self._first_cells(column)
+            path, rest = _walk(cells, dotted)
             for step in path:
                 cells = _step(cells, step)
-            if (inside := _contents(cells)) or path:
+            inside = _contents(cells)
+            if inside or path:
                 raise InputError(
                     f"column {_dotted(column, path)!r} of {self.table.name} has no field "
                     f"{rest.partition('.')[0]!r} for {flag}; {inside or 'it holds single values'}"
@@ -75,7 +83,9 @@ class Finder:
         try:
             column = self.table.find(name, flag)  # it raises
         except InputError as error:
-            raise InputError(f"{error}{self._rows_hint(name)}") from None
+            if hint := self._rows_hint(name):
+                raise ItemsError(f"{error}{hint}") from None
+            raise
         return self._shaped(Field(column, column))
 
     def _rows_hint(self, name: str) -> str:
@@ -103,11 +113,14 @@ class Finder:
         """Fields of numbers. Of many columns none is sampled, since each must hold one number."""
         if len(names) == 1:
             return (self.require_shape(self.find(names[0], flag), flag, *allowed),)
-        columns = map(self.table.lookup, names)
-        return tuple(
-            self.require_shape(self.find(name, flag), flag) if c is None else self.column(c)
-            for name, c in zip(names, columns, strict=True)
-        )
+        fields = []
+        for name in names:
+            column = self.table.lookup(name)
+            if column is None:
+                fields.append(self.require_shape(self.find(name, flag), flag))
+            else:
+                fields.append(self.column(column))
+        return tuple(fields)
 
     def sample(self, field: Field) -> pl.Series:
         """The field's first cells that are not blank."""
@@ -179,7 +192,8 @@ class Finder:
         return replace(field, width=width)
 
     def _first_cells(self, column: str) -> pl.Series:
-        if len(head := _filled(self.first_rows(Field(column, column)))):
+        head = _filled(self.first_rows(Field(column, column)))
+        if len(head):
             return head
         batches = (batch for part in self.table.parts() for batch in part.batches([column]))
         later = (_filled(batch.column(column)) for batch in batches)
@@ -220,8 +234,9 @@ def _walk(sample: pl.Series, dotted: str) -> tuple[Steps, str]:
 
 
 def _step(sample: pl.Series, step: str | int | EllipsisType) -> pl.Series:
-    each = step is ...
-    return _filled(shapes.flat(shapes.elements(sample)) if each else shapes.follow(sample, (step,)))
+    if step is ...:
+        return _filled(shapes.flat(shapes.elements(sample)))
+    return _filled(shapes.follow(sample, (step,)))
 
 
 def _longest_list(sample: pl.Series) -> int:
@@ -230,7 +245,8 @@ def _longest_list(sample: pl.Series) -> int:
 
 def _contents(sample: pl.Series) -> str:
     """What a path could step into next, for a message."""
-    keys, longest = shapes.keys(sample), _longest_list(sample)
+    keys = shapes.keys(sample)
+    longest = _longest_list(sample)
     if not longest:
         return f"its fields are {listing(keys, 12)}" if keys else ""
     fields = f". The items have the fields {listing(keys, 12)}" if keys else ""

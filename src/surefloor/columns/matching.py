@@ -43,16 +43,25 @@ def read_evidence(
 
 
 def match(
-    fit: Fit, source: TableSource, naming: Naming, labelled: bool = False, ids: bool = False,
+    fit: Fit,
+    source: TableSource,
+    naming: Naming,
+    labelled: bool = False,
+    ids: bool = False,
     units: bool = False,
-) -> Layout:  # fmt: skip
+) -> Layout:
     """With `labelled`, also find the outcomes and units if they are there, and take a further --by
     for slices. With `ids` or `units`, also find those if they are there."""
-    main, remembered, found = fit.inputs[0], dict(fit.header.columns), Found()
+    main = fit.inputs[0]
+    remembered = dict(fit.header.columns)
     if labelled:
         naming = _with_slices(fit, source.finder, naming, remembered.get("by", ()))
     _recode_as_fitted(source, naming, remembered)
-    extra = ["slices"] * labelled + ["unit"] * (labelled or units) + ["id"] * ids
+
+    # Columns that the certificate does not need, but the command does.
+    wanted = {"slices": labelled, "unit": labelled or units, "id": ids}
+    extra = [role for role in wanted if wanted[role]]
+    found = Found()
     for role in extra:
         if role in naming.roles:
             found[role] = find_role(source, naming, role, naming.texts(role))
@@ -62,8 +71,9 @@ def match(
             found[role] = find_role(source, naming, role, [source.table.default_unit])
     if "unit" in found:  # a second table may then hold several labels for an id
         naming = replace(naming, roles={"unit": found["unit"][0].name} | naming.roles)
+
     top = _top_entry(source.finder, main, naming)
-    allowed = {"classes", "unit", *OUTCOMES, *extra, *(one.role for one in fit.inputs)}
+    allowed = {"classes", "unit", *OUTCOMES, *extra, *(needed.role for needed in fit.inputs)}
     if top:
         allowed.update(KINDS)
     if unused := sorted(naming.roles.keys() - allowed):
@@ -71,13 +81,16 @@ def match(
             f"this certificate takes --{' and --'.join(i.role for i in fit.inputs if i.required)}, "
             f"not --{unused[0]}; remove that flag, or fit again with it"
         )
+
     found |= top
-    for one in fit.inputs:
-        wanted = one.shape != "outputs" and one.role not in found
-        if wanted and (fields := _input(source, naming, one, remembered, found)):
-            found[one.role] = fields
+    for needed in fit.inputs:
+        if needed.shape == "outputs" or needed.role in found:
+            continue
+        if fields := _input(source, naming, needed, remembered, found):
+            found[needed.role] = fields
     if labelled:
         found |= _outcome(fit, source, naming, remembered, found)
+
     if main.shape != "outputs":
         if not top and (naming.classes or "classes" in naming.roles):
             raise InputError(NO_CLASSES)
@@ -86,7 +99,8 @@ def match(
             require_alternatives(source.finder, layout.ranked, remembered.get("score", ()))
         return layout
     columns = match_outputs(source, naming, main, remembered, found)
-    found[main.role], places = columns.fields, list_places(source, main, naming, columns)
+    found[main.role] = columns.fields
+    places = list_places(source, main, naming, columns)
     return layout_of(source, main, found, columns.scored, by_position=True, places=places)
 
 
@@ -104,13 +118,13 @@ def _recode_as_fitted(source: TableSource, naming: Naming, remembered: Remembere
         finder.recodes[:0] = recodes.items()
 
 
-def _with_slices(fit: Fit, finder: Finder, naming: Naming, own: Sequence[str]) -> Naming:
+def _with_slices(fit: Fit, finder: Finder, naming: Naming, fitted: Sequence[str]) -> Naming:
     """--by names the certificate's groups only where the table lacks the remembered columns."""
     if "by" not in naming.roles:
         return naming
-    if fit.input("by") and not (own and all(map(finder.lookup, own))):
+    if fit.input("by") and not (fitted and all(map(finder.lookup, fitted))):
         return naming
-    groups = {finder.find(name, "--by").name for name in own}
+    groups = {finder.find(name, "--by").name for name in fitted}
     others = [text for text in naming.texts("by") if finder.find(text, "--by").name not in groups]
     roles = {role: text for role, text in naming.roles.items() if role != "by"}
     if not others:
@@ -131,31 +145,38 @@ def _top_entry(finder: Finder, main: Input, naming: Naming) -> Found:
 
 
 def _input(
-    source: TableSource, naming: Naming, one: Input, remembered: Remembered, found: Found
+    source: TableSource, naming: Naming, needed: Input, remembered: Remembered, found: Found
 ) -> tuple[Field, ...]:
-    role, finder = one.role, source.finder
+    """The fields of one of the certificate's inputs; none if it is optional and not there."""
+    role = needed.role
+    finder = source.finder
     if role == "context":  # the fit's other context columns are not needed
-        return match_context(finder, one.columns, naming.roles.get(role))
-    names = remembered.get(role, one.columns)
+        return match_context(finder, needed.columns, naming.roles.get(role))
+    names = remembered.get(role, needed.columns)
     if role in naming.roles:
         if role == "features":
             return _in_fitted_order(finder, finder.features(naming.roles[role]), names, role)
         fields = find_role(source, naming, role, naming.texts(role))
         return _in_fitted_order(finder, fields, names, role) if len(fields) > 1 else fields
-    if one.required and not names:
+    if needed.required and not names:
         raise InputError(f"the certificate does not know your columns; name them with --{role}")
-    if one.required and role == "features":
+    if needed.required and role == "features":
         return finder.several(names, "--features", "list")
-    if not one.required:
+    if not needed.required:
         # A column called prediction is taken for the output's, so its floors must be its own.
-        taken = {f.name for r, fields in found.items() if r != "slices" for f in fields}
-        options = map(finder.lookup, names + (one.columns if role == "prediction" else ()))
+        taken = _taken(found)
+        options = map(finder.lookup, names + (needed.columns if role == "prediction" else ()))
         free = (f for f in options if f and (f.name not in taken or f.shape == "scored"))
         names = tuple(field.name for field in free)[:1]
     fields = find_role(source, naming, role, names)
-    if fields and role not in remembered and one.shape in ("number", "label"):
+    if fields and role not in remembered and needed.shape in ("number", "label"):
         source.notes.append(f"taking the column {fields[0].name!r} as --{role}")
     return fields
+
+
+def _taken(found: Found) -> set[str]:
+    """The names that already have a role. Any column may also be a slice."""
+    return {field.name for role, fields in found.items() if role != "slices" for field in fields}
 
 
 def _in_fitted_order(
@@ -164,10 +185,11 @@ def _in_fitted_order(
     """The fit's own names go by name. Others stand for them in the order given."""
     by_name = {field.name: field for field in fields}
     same = [finder.table.lookup(name) or name for name in fitted]
-    if by_name.keys() == (known := set(same)):
+    known = set(same)
+    if by_name.keys() == known:
         return tuple(by_name[name] for name in same)
     pairs = zip(by_name, same, strict=False)
-    if moved := [name for name, own in pairs if name != own and name in known]:
+    if moved := [name for name, expected in pairs if name != expected and name in known]:
         what = "feature" if role == "features" else "column"
         raise InputError(
             f"--{role} puts {listing(moved)} in another {what}'s place; list the columns in the "
@@ -180,14 +202,19 @@ def _outcome(
     fit: Fit, source: TableSource, naming: Naming, remembered: Remembered, found: Found
 ) -> Found:
     """The true labels, or the column that says which rows are right, if the table has one."""
-    given, meaning = [role for role in OUTCOMES if role in naming.roles], fit.header.meaning
+    given = [role for role in OUTCOMES if role in naming.roles]
     if len(given) > 1:
         raise InputError("give either --label or --correct")
+    meaning = fit.header.meaning
     finder = source.label_finder
-    role = given[0] if given else "correct" if meaning or "correct" in remembered else "label"
+    as_fitted = "correct" if meaning or "correct" in remembered else "label"
+    role = given[0] if given else as_fitted
     name = naming.roles.get(role) or (remembered.get(role) or (role,))[0]
-    taken = {f.name for r, fields in found.items() if r != "slices" for f in fields}
-    there = given or source.labels or ((field := finder.lookup(name)) and field.name not in taken)
+    there = bool(given or source.labels)
+    if not there:
+        field = finder.lookup(name)
+        there = field is not None and field.name not in _taken(found)
+
     if (role == "label" and meaning) or (role == "correct" and not there):
         request = (
             f"this certificate's floors are for {meaning or 'what its --correct column said'!r}, "

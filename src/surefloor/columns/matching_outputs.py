@@ -17,7 +17,9 @@ def match_outputs(
     source: TableSource, naming: Naming, main: Input, remembered: Remembered, found: Found
 ) -> ClassColumns:
     """The model's outputs. Columns for each class come in the fit's order."""
-    finder, flag, labels = source.finder, f"--{main.role}", naming.roles.get("classes")
+    finder = source.finder
+    flag = f"--{main.role}"
+    labels = naming.roles.get("classes")
     names = remembered.get(main.role, main.columns)
     taken = {field.column for fields in found.values() for field in fields}
     if main.role in naming.roles:
@@ -28,7 +30,7 @@ def match_outputs(
         columns = ClassColumns.within(finder, finder.find(names[0], flag), flag, labels)
     else:
         columns = ClassColumns(finder.several(names, flag))
-        taken.update(name for own in remembered.values() for name in own if own is not names)
+        taken.update(name for role in remembered.keys() - {main.role} for name in remembered[role])
         others = siblings(finder, columns.names, main.known, main.role)
         if new := [column for column in others if column not in taken]:
             raise InputError(

@@ -40,7 +40,8 @@ def layout_of(
     source: TableSource, main: Input, found: Found, ranked: ScoredField | None, **settings: Any
 ) -> Layout:
     """A score and a prediction that are both lists stand for each row's top entry."""
-    score, prediction = (found.get(role, (None,))[0] for role in ("score", "prediction"))
+    score = found["score"][0] if "score" in found else None
+    prediction = found["prediction"][0] if "prediction" in found else None
     if score and prediction and len(found["score"]) == 1:
         if score.shape == "scored" and score == prediction:
             ranked = ScoredField(score)
@@ -50,6 +51,7 @@ def layout_of(
         for flag, field in (("--score", score), ("--prediction", prediction)):
             if field:
                 source.finder.require_shape(field, flag)
+
     columns = {role: tuple(field.name for field in fields) for role, fields in found.items()}
     shaped = {f.name: f for fields in found.values() for f in fields if not f.is_plain_column}
     recodes = {name: field.recode for name, field in shaped.items() if field.recode}
