@@ -1,12 +1,14 @@
 """`surefloor pick`."""
 
+import filecmp
 import itertools
 import shutil
-from contextlib import ExitStack
+import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 from cyclopts import Parameter
 
 from surefloor.cli import flags
@@ -14,13 +16,12 @@ from surefloor.cli.campaign import Columns, IdColumn, command, next_step, open_c
 from surefloor.cli.console import notify
 from surefloor.cli.reading import FileReading, count_and_path
 from surefloor.cli.sources import open_source
-from surefloor.columns.known import known_labels, labelled_rows
+from surefloor.columns.known import known_labels
 from surefloor.columns.labelling import Picking
-from surefloor.columns.source import TableSource
-from surefloor.data.files import protect_inputs, replacing
-from surefloor.data.labels import meaning
-from surefloor.errors import InputError, counted
-from surefloor.tables import open_table, write_table
+from surefloor.columns.sheets import is_spent
+from surefloor.data.files import protect_inputs, replacing, require_writable
+from surefloor.errors import counted
+from surefloor.tables import write_table
 
 
 def pick(
@@ -49,7 +50,8 @@ def pick(
     tables
         The pool: files, a folder of Parquet parts, or - for standard input.
     out
-        The table to write, in the format of its extension, or - for standard output.
+        The table to write, in the format of its extension, or - for standard output. A file of
+        that name that may hold uncounted labels is kept under another.
     rows
         How many rows to pick. With a budget it is optional, and only sets a maximum. Or a
         list or map whose items are the pool's rows. Repeat the flag to give both.
@@ -63,27 +65,29 @@ def pick(
     count, path = count_and_path(rows)
     reading = file_reading.with_rows(path)
     if out != "-":
+        require_writable(out)
         protect_inputs(out, [certificate, *tables, *known])
     with open_source(tables, reading) as source, ExitStack() as stack:
         picking = Picking.of(fitted, source, columns.naming(), ids)
-        hidden = picking.hidden_columns() if blind else []
+        hidden = picking.telling_fields() if blind else []
         positions = fitted.pick(picking.candidates(), count, by_position=picking.id is None)
         batches, codes = picking.chosen(positions)
         earlier = [
             stack.enter_context(open_source([table], reading, secondary=True)) for table in known
         ]
         labels = picking.labels(batches, known_labels(picking, codes, earlier))
-        pairs = zip(codes["id"].tolist(), labels, strict=True)
-        filled = {(row, meaning(label)) for row, label in pairs if label}
-        _keep_uncounted(out, picking, filled)
-        drop_down = out.lower().endswith(".xlsx")
-        with write_table(out, source.table, escape_formulas=True, every_row=False) as writer:
-            for batch, added in picking.sheet(batches, positions, codes, labels, drop_down):
-                writer.write(batch.without(hidden), added)
+        sheet = picking.sheet(
+            batches, positions, codes, labels, hidden=hidden, drop_down=_is_workbook(out)
+        )
+        with _keeping(out, picking), write_table(out, source.table, every_row=False) as writer:
+            for batch, added in sheet:
+                writer.write(batch, added)
         if source.table.lookup(picking.outcome) is not None:
             source.notes.append(f"the pool has the column {picking.outcome!r}; its cells are kept")
-    reused = f", and {len(filled):,} more whose labels are known" if known or filled else ""
-    notify(f"{counted(len(positions) - len(filled), 'row')} to label{reused}", kind="picked")
+
+    filled = sum(map(bool, labels))
+    reused = f", and {filled:,} more whose labels are known" if known or filled else ""
+    notify(f"{counted(len(positions) - filled, 'row')} to label{reused}", kind="picked")
     if filled:
         notify(
             "send this sheet back whole, with every row labelled. The known labels are valid only "
@@ -98,25 +102,45 @@ def pick(
         notify(*next_step(certificate, fitted.progress))
 
 
-def _keep_uncounted(out: str, picking: Picking, rewritten: set[tuple[int, str]]) -> None:
-    """Copy an earlier sheet aside, if writing over it would lose labels."""
-    if not (path := Path(out)).is_file():
+def _is_workbook(name: str) -> bool:
+    return name.lower().endswith(".xlsx")
+
+
+@contextmanager
+def _keeping(out: str, picking: Picking) -> Iterator[None]:
+    """Keep a copy of the file that the block replaces, unless it surely holds nobody's work."""
+    path = Path(out)
+    if out == "-" or not path.is_file() or not path.stat().st_size or is_spent(out, picking):
+        yield
         return
+    names = (path.with_name(f"kept-{number}-{path.name}") for number in itertools.count(1))
+    copy = next(name for name in names if not name.exists())
+    with replacing(copy) as draft:
+        shutil.copy(path, draft)
     try:
-        with open_table([out]) as table:
-            found = {
-                (row, meaning(label))
-                for codes, labels in labelled_rows(picking, TableSource(table))
-                for row, label in zip(codes["id"].tolist(), labels, strict=True)
-            }
-    except InputError:  # it is no sheet of this campaign's kind
-        return
-    dropped = np.array([row for row, _ in found - rewritten], np.uint64)
-    if lost := np.count_nonzero(~np.isin(dropped, picking.fit.labelled_ids)):
-        names = (path.with_name(f"kept-{number}-{path.name}") for number in itertools.count(1))
-        with replacing(copy := next(name for name in names if not name.exists())) as draft:
-            shutil.copyfile(path, draft)
-        notify(
-            f"{out} held {counted(int(lost), 'label')} that this campaign has not counted, so it "
-            f"was kept as {copy}"
-        )
+        yield
+    finally:
+        if _same_contents(path, copy):  # an untouched sheet was picked again, or writing failed
+            copy.unlink()
+        else:
+            notify(
+                f"{out} may have held labels that this campaign has not counted, so it was kept "
+                f"as {copy}"
+            )
+
+
+def _same_contents(first: Path, second: Path) -> bool:
+    if filecmp.cmp(first, second, shallow=False):
+        return True
+    try:
+        return _is_workbook(first.name) and _workbook_parts(first) == _workbook_parts(second)
+    except zipfile.BadZipFile:
+        return False
+
+
+def _workbook_parts(path: Path) -> dict[str, tuple[int, int]]:
+    """The size and checksum of each part, but for the one that says when it was written."""
+    with zipfile.ZipFile(path) as book:
+        parts = {part.filename: (part.file_size, part.CRC) for part in book.infolist()}
+    parts.pop("docProps/core.xml", None)
+    return parts

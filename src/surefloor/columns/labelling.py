@@ -1,8 +1,10 @@
 """The tables of the round trip: a pool with no labels, and the rows to label."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import count
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -23,6 +25,8 @@ from surefloor.errors import InputError
 from surefloor.scores.campaign.learning import Candidates, LearningFit, Placed
 from surefloor.scores.segments.context import GAPS, text_key
 from surefloor.tables import Batch
+from surefloor.tables.cells import Steps
+from surefloor.tables.literals import as_json, as_text
 from surefloor.tables.reordering import reordered
 
 # Without an id column, `pick` adds this one: the row's position in the pool, counted from 0.
@@ -122,51 +126,100 @@ class Picking:
             codes["prediction"] = pick_codes.label_checksums(rows.predictions, fit.known_labels)
         return codes
 
-    def hidden_columns(self) -> list[str]:
-        """The columns that give the model's answer away."""
+    def telling_fields(self) -> list[Field]:
+        """The columns, or the fields inside them, that give the model's answer away."""
         if self.role != "label":
             raise InputError(
                 "--blind hides the model's answer, but the labeller must see it to fill in "
                 f"{self.outcome!r}; leave --blind out, or start with --prediction and --label"
             )
-        return self.layout.without("by", "unit").used
+        layout = self.layout.without("by", "unit")
+        names = [name for names in layout.columns.values() for name in names]
+        fields = [layout.fields.get(name) or Field(name, name) for name in names]
+        fields += layout.ranked.fields if layout.ranked else ()
+        return [field for field in fields if field.column in layout.used]
 
     def labels(self, batches: list[Batch], known: list[str | None]) -> list[str | None]:
         """Each picked row's label so far: a known one, or else that in the pool's own column."""
-        if (own := self.source.table.lookup(self.outcome)) is None:
+        column = self.source.table.lookup(self.outcome)
+        if column is None:
             return known
         gaps = set(GAPS) - set(map(text_key, self.fit.label_choices))
-        cells = (cell for batch in batches for cell in batch.column(own).cast(pl.String))
-        kept = (None if cell is None or text_key(cell) in gaps else cell for cell in cells)
-        return [one or other for one, other in zip(known, kept, strict=True)]
+        cells = (cell for batch in batches for cell in batch.column(column).cast(pl.String))
+        in_pool = (None if cell is None or text_key(cell) in gaps else cell for cell in cells)
+        return [label or fallback for label, fallback in zip(known, in_pool, strict=True)]
 
     def sheet(
-        self, batches: list[Batch], positions: Ints, codes: Codes, known: list[str | None],
+        self,
+        batches: list[Batch],
+        positions: Ints,
+        codes: Codes,
+        known: list[str | None],
+        *,
+        hidden: list[Field],
         drop_down: bool,
-    ) -> Iterator[tuple[Batch, pl.DataFrame]]:  # fmt: skip
+    ) -> Iterator[tuple[Batch, pl.DataFrame]]:
         """The picked rows, and the columns to add to them."""
-        table, labels = self.source.table, pl.Series(self.outcome, known, pl.String)
+        labels = pl.Series(self.outcome, known, pl.String)
+        if drop_down:  # an xlsx sheet offers the values of an Enum
+            choices = map(spelling, self.fit.label_choices) if self.role == "label" else "10"
+            labels = labels.cast(pl.Enum(list(dict.fromkeys([*choices, *filter(None, known)]))))
         if any(known):
             codes = codes.copy()
             codes["together"] = len(codes)
-        choices = map(spelling, self.fit.label_choices) if self.role == "label" else "10"
-        # An xlsx sheet offers the values of an Enum as a drop-down.
-        offered = pl.Enum(list(dict.fromkeys([*choices, *filter(None, known)])))
+        whole = {field.column for field in hidden if not field.path}
+        inside = [field for field in hidden if field.column not in whole]
+
         done = 0
         for batch in batches:
-            rows, done = slice(done, done + len(batch)), done + len(batch)
-            added = [pl.Series(POSITION, positions[rows])] if self.id is None else []
-            added.append(labels[rows].cast(offered) if drop_down else labels[rows])
-            texts = map(pick_codes.encode, codes[rows])
-            added.append(pl.Series(pick_codes.COLUMN, list(texts), pl.String))
-            replaced = filter(None, (table.lookup(column.name) for column in added))
-            yield batch.without(replaced), pl.DataFrame(added)
+            rows = slice(done, done + len(batch))
+            done = rows.stop
+            added = _without_fields(batch, inside)
+            if self.id is None:
+                added.append(pl.Series(POSITION, positions[rows]))
+            added.append(labels[rows])
+            texts = [pick_codes.encode(code) for code in codes[rows]]
+            added.append(pl.Series(pick_codes.COLUMN, texts, pl.String))
+            replaced = filter(None, (self.source.table.lookup(column.name) for column in added))
+            yield batch.without([*whole, *replaced]), pl.DataFrame(added)
 
     def _numbered(self, columns: list[str] | None) -> Iterator[tuple[int, Batch]]:
         first = 0
         for batch in self.source.table.batches(columns):
             yield first, batch
             first += len(batch)
+
+
+def _without_fields(batch: Batch, fields: list[Field]) -> list[pl.Series]:
+    """What is left of the columns that hold these fields, as JSON."""
+    columns = []
+    for name in dict.fromkeys(field.column for field in fields):
+        # A cell that is no JSON cannot be shown to be free of the answer, so it is left empty.
+        texts = as_json(as_text(batch.column(name)).cast(pl.String))
+        cells = [text and json.loads(text) for text in texts]
+        for field in fields:
+            if field.column == name:
+                cells = [_pruned(cell, field.path) for cell in cells]
+        texts_left = [json.dumps(cell, ensure_ascii=False) if cell else None for cell in cells]
+        columns.append(pl.Series(name, texts_left, pl.String))
+    return columns
+
+
+def _pruned(value: Any, path: Steps) -> Any:
+    """A JSON value without the end of the path, in any item of a list: the others are rivals."""
+    if not path:
+        return None
+    if isinstance(value, list):
+        rest = path if isinstance(path[0], str) else path[1:]
+        return [_pruned(item, rest) for item in value] if rest else None
+    if isinstance(value, str):  # JSON inside a text
+        nested = as_json(pl.Series([value]))[0]
+        return nested and _pruned(json.loads(nested), path)
+    if not isinstance(value, dict) or path[0] not in value:
+        return value
+    others = {key: item for key, item in value.items() if key != path[0]}
+    left = _pruned(value[path[0]], path[1:])
+    return others if left is None else value | {path[0]: left}
 
 
 def of_inputs(naming: Naming) -> Naming:

@@ -85,8 +85,9 @@ def read_codes(batch: Batch, column: str) -> Codes:
     if None in found:
         raise InputError(
             f"{batch.where(found.index(None))}, column {column!r}: the code is missing or changed. "
-            "Copy it back from the sheet that `pick` wrote. Give rows that were never picked in a "
-            "table of their own, without this column"
+            "Keep this file, and restore the cell: `pick` with another name after -o writes the "
+            "same rows and codes. Remove any note below the rows, and give rows that were never "
+            "picked in a table of their own, without this column"
         )
     return np.frombuffer(b"".join(filter(None, found)), FIELDS)
 

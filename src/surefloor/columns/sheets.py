@@ -1,5 +1,7 @@
 """Tables that come back from labelling: sheets that `pick` wrote, or any labelled rows."""
 
+import re
+import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -7,7 +9,9 @@ import numpy as np
 
 from surefloor.columns import pick_codes
 from surefloor.columns.labelling import (
+    POSITION,
     Columns,
+    Picking,
     id_name,
     of_inputs,
     outcome_column,
@@ -24,7 +28,7 @@ from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Index, Labels
 from surefloor.errors import InputError, counted
 from surefloor.scores.campaign.learning import LearningFit, Placed, Returned
-from surefloor.tables import Batch
+from surefloor.tables import Batch, open_table
 from surefloor.tables.cells import blank
 
 
@@ -66,6 +70,33 @@ def read_returned(
         parts += own
     _require_whole(fit, parts)
     return returned, dict(fit.header.columns) | {"id": (id_column,)}
+
+
+def is_spent(path: str, picking: Picking) -> bool:
+    """Whether a file is a bare sheet of this campaign, which has counted every row as it stands."""
+    fit = picking.fit
+    written = {picking.outcome, pick_codes.COLUMN, POSITION, *picking.source.table.columns}
+    try:
+        with open_table([path]) as table:
+            if table.lookup(pick_codes.COLUMN) is None or not set(table.columns) <= written:
+                return False
+            if table.has_sheets and _has_annotations(path):
+                return False
+            naming = Naming({picking.role: picking.outcome})
+            returned, _ = read_returned(fit, [TableSource(table)], naming, picking.id_name)
+            rows = sum(len(batch) for batch in table.batches())
+            if table.notes:  # the reader passed over a title, a total or another tab
+                return False
+        _, change = fit.learn(returned)
+    except InputError:
+        return False
+    return change.already_counted == rows and not change.changed_labels
+
+
+def _has_annotations(workbook: str) -> bool:
+    """Whether it has comments or text boxes, which no reader of cells sees."""
+    with zipfile.ZipFile(workbook) as book:
+        return any(re.search("comment|drawing", name, re.IGNORECASE) for name in book.namelist())
 
 
 def _settled(fit: LearningFit, source: TableSource, layout: Layout, naming: Naming) -> Layout:
