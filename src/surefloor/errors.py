@@ -46,9 +46,11 @@ class SurefloorWarning(UserWarning):
 def warn(*messages: str) -> None:
     """Issue a `SurefloorWarning` for each message, pointing at the caller's own code."""
     for message in messages:
-        frame, level = currentframe(), 1
+        frame = currentframe()
+        level = 1
         while frame is not None and frame.f_code.co_filename.startswith(str(Path(__file__).parent)):
-            frame, level = frame.f_back, level + 1
+            frame = frame.f_back
+            level = level + 1
         warnings.warn(message, SurefloorWarning, stacklevel=level)
 
 

@@ -94,7 +94,8 @@ class Decisions:
             pl.Series("reason", [reason.text for reason in Reason]).gather(self.reasons),
         ]
         if predictions and (known := self.assessment.predictions) is not None:
-            values, codes = known.values, known.codes
+            values = known.values
+            codes = known.codes
             labels = pl.Series("prediction", [*values, None], strict=False)
             columns.insert(0, labels.gather(np.where(codes < 0, len(values), codes)))
         return pl.DataFrame(columns)
@@ -116,10 +117,8 @@ class Totals:
         where: Callable[[int], str] = row_number,
         shift: bool = True,
     ) -> "Totals":
-        counts, score = (
-            np.bincount(decided.reasons, minlength=len(Reason)),
-            decided.assessment.score,
-        )
+        counts = np.bincount(decided.reasons, minlength=len(Reason))
+        score = decided.assessment.score
         bad = counts[Reason.BAD_VALUE] and where(
             int((decided.reasons == Reason.BAD_VALUE).argmax())
         )

@@ -41,7 +41,8 @@ class Schema:
 
     @classmethod
     def read(cls, file: Contents) -> "Schema":
-        classes, width = file.labels("classes"), file.integer("width", 1, 2**24)
+        classes = file.labels("classes")
+        width = file.integer("width", 1, 2**24)
         commonest = file.integer("commonest", 0, len(classes) - 1)
         return cls(classes, commonest, file.column_names(width), width)
 
@@ -98,10 +99,13 @@ class LabelFit(Fit):
         return True
 
     def assess(self, query: Query) -> Assessment:
-        floors, targets = self.class_floors(query), query.targets or self.header.targets
+        floors = self.class_floors(query)
+        targets = query.targets or self.header.targets
         reasons = floors.reasons.copy()
-        floor, labels, own = chosen_floors(self.schema, floors.floor, query, targets, reasons)
-        return replace(floors, floor=floor, reasons=reasons, predictions=labels, target_classes=own)
+        floor, labels, classes = chosen_floors(self.schema, floors.floor, query, targets, reasons)
+        return replace(
+            floors, floor=floor, reasons=reasons, predictions=labels, target_classes=classes
+        )
 
     def ceiling(self, query: Query) -> tuple[Floats, Reasons]:
         floors = self.class_floors(query)
@@ -150,8 +154,10 @@ class FeatureFit(LabelFit):
 
     def assess(self, query: Query) -> Assessment:
         points = self.schema.features(query.new)
-        count, step = len(points.values), max(1, _TABLE_CELLS // len(self.classes))
-        whole, parts = Query(points, query.predicted(count), targets=query.targets), []
+        count = len(points.values)
+        step = max(1, _TABLE_CELLS // len(self.classes))
+        whole = Query(points, query.predicted(count), targets=query.targets)
+        parts = []
         for start in range(0, max(count, 1), step):
             parts.append(super().assess(take(whole, slice(start, start + step))))
         return joined(parts)

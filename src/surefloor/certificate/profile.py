@@ -14,7 +14,9 @@ _SLICES = 100
 _PLAIN_SHIFT = 0.2  # in share of rows, beyond what sampling explains
 _FALSE_ALARM = 1e-4
 # What rounding explains.
-_ZERO, ONE, _CLEARLY_ABOVE_ONE = 1e-6, 1.001, 1.01
+_ZERO = 1e-6
+ONE = 1.001
+_CLEARLY_ABOVE_ONE = 1.01
 
 
 def limits(lowest: float, highest: float) -> tuple[float, float]:
@@ -24,7 +26,8 @@ def limits(lowest: float, highest: float) -> tuple[float, float]:
     for probabilities.
     """
     width = (highest - lowest) or math.inf
-    low, high = lowest - width, highest + width
+    low = lowest - width
+    high = highest + width
     if lowest >= 0 and 0 < highest <= ONE:
         return max(low, -_ZERO), min(high, _CLEARLY_ABOVE_ONE)
     return low, min(high, _ZERO) if lowest < 0 and highest <= _ZERO else high
@@ -48,7 +51,9 @@ class Profile:
     def of(cls, lowest: float, high: Floats, rows: Ints, hits: Ints) -> "Profile":
         """From bins in any order, with these upper edges."""
         order = np.argsort(high, kind="stable")
-        high, rows, hits = high[order], np.cumsum(rows[order]), np.cumsum(hits[order])
+        high = high[order]
+        rows = np.cumsum(rows[order])
+        hits = np.cumsum(hits[order])
         marks = -(-rows[-1] * np.arange(1, _SLICES + 1) // _SLICES)
         edges = np.unique(high[np.searchsorted(rows, marks)])
         last = np.searchsorted(high, edges, "right") - 1
@@ -73,7 +78,8 @@ class Profile:
         """The largest gap between the shares of new and of fitted rows up to any edge."""
         if not counts.any():
             return 0.0
-        new, fitted = np.cumsum(counts[:-1]) / counts.sum(), np.cumsum(self.rows) / self.rows.sum()
+        new = np.cumsum(counts[:-1]) / counts.sum()
+        fitted = np.cumsum(self.rows) / self.rows.sum()
         return float(np.abs(new - fitted).max())
 
     def shift_warning(self, counts: Ints) -> str | None:

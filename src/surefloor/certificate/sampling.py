@@ -81,7 +81,8 @@ class Sampling:
 
     def notes(self, predicted: Iterable[Label] = ()) -> tuple[str, ...]:
         """`predicted` are the model's labels, where the true ones were not seen."""
-        notes, predicted = [], distinct(predicted)
+        notes = []
+        predicted = distinct(predicted)
         unknown = [label for label, _ in self.rates if Index(predicted).find(label) < 0]
         if predicted and unknown:
             notes.append(
@@ -97,7 +98,7 @@ class Sampling:
 
     def rates_of(self, labels: Iterable[Label]) -> Floats:
         index = Index([label for label, _ in self.rates])
-        return np.array([*dict(self.rates).values(), 1.0])[[index.find(one) for one in labels]]
+        return np.array([*dict(self.rates).values(), 1.0])[[index.find(label) for label in labels]]
 
     def keeping(self, label: Label | None, only: Sequence[Label] = ()) -> KeepRates:
         """For hits that have this true label, or any if None. `only` lists all labels, if known."""
@@ -108,8 +109,9 @@ class Sampling:
         if label is None:
             return KeepRates((least, gain), (least, gain))
         known = only if len(only) > 1 else list(named)
-        own, rates = Index(known).find(label), self.rates_of(known).tolist()
-        others = [rate for place, rate in enumerate(rates) if place != own]
+        its_place = Index(known).find(label)
+        rates = self.rates_of(known).tolist()
+        others = [rate for place, rate in enumerate(rates) if place != its_place]
         if len(only) < 2:
             others.append(1.0)  # of any label that was not named
         rate = float(self.rates_of([label])[0])

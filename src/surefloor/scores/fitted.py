@@ -115,9 +115,14 @@ class CurveFit(Fit):
 
     @cached_property
     def inputs(self) -> tuple[Input, ...]:
-        added = (one for part in self.parts for one in part.inputs(self.reader))
-        inputs = {one.keyword: one for one in (*self.claim.inputs(self.curves.groups), *added)}
-        return tuple(sorted(inputs.values(), key=lambda one: one.keyword == "predictions"))
+        added = (declared for part in self.parts for declared in part.inputs(self.reader))
+        inputs = {
+            declared.keyword: declared
+            for declared in (*self.claim.inputs(self.curves.groups), *added)
+        }
+        return tuple(
+            sorted(inputs.values(), key=lambda declared: declared.keyword == "predictions")
+        )
 
     @property
     def classes(self) -> tuple[Label, ...]:
@@ -196,7 +201,8 @@ class CurveFit(Fit):
 
     def check_override(self, targets: Targets) -> None:
         asked, fitted = (
-            self.claim.targets(self.curves.groups, one) for one in (targets, self.header.targets)
+            self.claim.targets(self.curves.groups, levels)
+            for levels in (targets, self.header.targets)
         )
         if asked != fitted and self._counts_rows:
             warn(REFIT_WARNING)
@@ -215,7 +221,8 @@ class CurveFit(Fit):
         return (self.step_view(targets),)
 
     def cutoffs(self, targets: Targets) -> Cutoffs:
-        view, main = self.step_view(targets), self.inputs[0]
+        view = self.step_view(targets)
+        main = self.inputs[0]
         score = view.score_name
         if not view.about_score and main.shape == "outputs":
             score = "the model’s probability"

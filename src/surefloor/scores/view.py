@@ -149,14 +149,16 @@ class StepView:
         return low, high
 
     def cutoffs(self, score: str) -> Cutoffs:
-        each, total = [], max(int(self.curves.rows.sum()), 1)
+        each = []
+        total = max(int(self.curves.rows.sum()), 1)
         for group, (at, side) in product(range(len(self.curves.groups)), enumerate(self.sides)):
             if target := side.targets[group]:
                 by, predicted = self.curves.groups.key(group)
                 label = predicted if side.label is None else side.label
-                span, share = self.accepted_scores(side, group), side.accepted_rows(group) / total
+                span = self.accepted_scores(side, group)
+                share = side.accepted_rows(group) / total
                 each.append(Cutoff((group, at), by, label, target, span, share))
-        each.sort(key=lambda one: (not one.span, -one.share))
+        each.sort(key=lambda cutoff: (not cutoff.span, -cutoff.share))
         return Cutoffs(score, self.whose + self.about_rows, each)
 
     def accepted_rows(self, group: int) -> int:

@@ -1,10 +1,14 @@
 """Finding each row's step, by either search."""
 
+import re
+import warnings
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import surefloor as sf
 from surefloor.scores.evidence import steps
 from surefloor.scores.evidence.steps import Steps
 
@@ -29,3 +33,19 @@ def test_a_row_gets_the_last_step_of_its_group_that_it_reaches(rows_a_group, edg
         patch.setattr(steps, "_ROWS_A_GROUP", rows_a_group)
         found = Steps(group, edge, edge, group, edge, group, group).find(scores, codes)
     assert found.tolist() == expected
+
+
+def test_labelling_as_many_rows_as_advised_nearly_always_gets_some_accepted(rng):
+    def fit(rows, best):
+        score = rng.random(rows)
+        correct = rng.random(rows) < 0.7 + (best - 0.7) * np.minimum(2 * score, 1)
+        with warnings.catch_warnings(action="ignore"):
+            return sf.certify_scores(score, correct)
+
+    helped = []
+    for best in rng.uniform(0.93, 0.99, 400):
+        advice = re.search(r"roughly (\d+) times", "".join(fit(300, best).notes))
+        if advice:
+            helped.append(fit(300 * int(advice[1]), best).accept([1.0])[0])
+    assert len(helped) > 10
+    assert np.mean(helped) >= 0.8

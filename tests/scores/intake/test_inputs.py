@@ -82,7 +82,8 @@ def test_no_rows_is_an_error():
     ("count", "accuracy", "advice"),
     [
         (6, 1, "about 66 labelled rows"),
-        (200, 0.975, "times as many"),
+        (200, 0.965, "too close to the target"),
+        (1000, 0.964, "label roughly"),
         (2000, 0.8, "unlikely to help"),
     ],
 )

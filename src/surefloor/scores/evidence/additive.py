@@ -25,7 +25,8 @@ from surefloor.scores.parts import Part
 from surefloor.scores.view import StepView
 
 # Each combination is solved by itself, and each value is a weight in every solution.
-MAX_COMBINATIONS, MAX_VALUES = 1000, 100
+MAX_COMBINATIONS = 1000
+MAX_VALUES = 100
 _CELLS = 'combine="cells" (--combine cells)'
 
 
@@ -48,13 +49,14 @@ class Additive(Part):
         assert row.group is not None
         floor = so_far.floor
         group = int(row.group[0])
-        rows, own = int(curves.rows.sum()), int(curves.rows[group])
+        rows = int(curves.rows.sum())
+        in_group = int(curves.rows[group])
         text = (
             f"Floor {floor_text(floor)}: the lowest value at this score among the additive models "
-            f"consistent with all {counted(rows, 'labelled row')}, of which {own:,} are in "
+            f"consistent with all {counted(rows, 'labelled row')}, of which {in_group:,} are in "
             f"{curves.groups.name(group)}."
         )
-        return AdditiveExplanation(floor, so_far.prediction, text, rows, own)
+        return AdditiveExplanation(floor, so_far.prediction, text, rows, in_group)
 
     def view(self, reader: ScoreExtractor, view: StepView) -> StepView:
         about = (
@@ -167,11 +169,13 @@ def _columns_in_words(groups: Groups) -> str:
 def _steps(edges: Floats, floors: Floats, score: Floats, group: Ints) -> Steps:
     """Keep the edges at which a group's floor rises. No step has evidence of its own."""
     parts = []
-    for code, own in enumerate(floors):
-        rises = np.diff(own, prepend=0) > 0
-        edge, ordered = edges[rises], np.sort(score[group == code])
-        reached, none = len(ordered) - np.searchsorted(ordered, edge), np.zeros(len(edge), np.int64)
-        parts.append(Steps(none + code, edge, own[rises], reached, edge, none, none))
+    for code, of_group in enumerate(floors):
+        rises = np.diff(of_group, prepend=0) > 0
+        edge = edges[rises]
+        ordered = np.sort(score[group == code])
+        reached = len(ordered) - np.searchsorted(ordered, edge)
+        none = np.zeros(len(edge), np.int64)
+        parts.append(Steps(none + code, edge, of_group[rises], reached, edge, none, none))
     return joined(parts)
 
 

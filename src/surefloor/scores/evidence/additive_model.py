@@ -59,7 +59,8 @@ class Curve:
     def on(cls, ranks: Ranks, both_ends: bool = False) -> "Curve":
         even = ranks.quantiles(_PIECES * _SOLVED)
         tails = ranks.at(np.concatenate([_TAIL, 1 - _TAIL]))
-        knots, solved = ranks.of(ranks.quantiles(_PIECES)), ranks.of(np.union1d(even, tails))
+        knots = ranks.of(ranks.quantiles(_PIECES))
+        solved = ranks.of(np.union1d(even, tails))
         return cls(knots, solved, both_ends or len(ranks.ordered) >= _TOP_BEND_ROWS)
 
     def columns(self, rank: Floats) -> list[Floats]:
@@ -117,6 +118,7 @@ def fit_table(
 def _chords(solved: Floats, least: Floats, wanted: Floats) -> Floats:
     """Between solved ranks the least log-odds are concave, so chords lie under them."""
     place = np.interp(wanted, solved, np.arange(len(solved)))
-    before, after = np.floor(place).astype(int), np.ceil(place).astype(int)
+    before = np.floor(place).astype(int)
+    after = np.ceil(place).astype(int)
     share = np.where(before == after, 0.5, place - before)  # never 0, which would spoil -inf
     return (1 - share) * least[:, before] + share * least[:, after] - 1e-9

@@ -6,14 +6,18 @@ from bisect import bisect_left
 
 import numpy as np
 
+from surefloor.bounds.binomial import lower
 from surefloor.bounds.martingale import SequentialTest
 from surefloor.bounds.odds import tilt
 from surefloor.certificate.promise import floor_text, percent
 from surefloor.certificate.sampling import KeepRates
-from surefloor.data.arrays import Ints
+from surefloor.data.arrays import Floats, Ints
 from surefloor.errors import counted
 from surefloor.scores.evidence.bins import Bins
 from surefloor.scores.evidence.steps import TARGET_SHARE, Steps
+
+_TOP_SHARES = np.array([1 / 8, 1 / 4, 1 / 2, 1])
+_CAUTION = 0.1  # the level of the lower bound that advice on labels takes for the accuracy
 
 
 def fewest_rows(target: float, delta: float) -> int:
@@ -35,7 +39,7 @@ def rows_needed(target: float, delta: float) -> int:
 
 
 def strongest_window(
-    rows: Ints, hits: Ints, target: float, delta: float, needed: int
+    rows: Ints, hits: Ints | Floats, target: float, delta: float, needed: int
 ) -> tuple[int, int | None]:
     """The window that best supports the target, and about how many times its rows would prove it.
 
@@ -69,7 +73,8 @@ def shortfall(
     if not gaps or min(gaps.values()) <= 0:
         return ()
     group = min(gaps, key=gaps.__getitem__)
-    target, share = targets[group] or 0.0, delta / len(bins)
+    target = targets[group] or 0.0
+    share = delta / len(bins)
     highest = floor_text(steps.highest(group))
     tested = min(float(tilt(target, keeping[group].max_odds_factor)), 1 - 1e-12)
     advice = _remedy(bins[group], tested, share)
@@ -84,20 +89,31 @@ def shortfall(
 
 
 def _remedy(bins: Bins, target: float, delta: float) -> str:
-    rows, hits = np.cumsum(bins.rows[::-1]), np.cumsum(bins.hits[::-1])
+    rows = np.cumsum(bins.rows[::-1])
+    hits = np.cumsum(bins.hits[::-1])
     needed = rows_needed(target, delta)
     if rows[-1] < needed:
         return (
             f"it takes about {needed:,} labelled rows even if all are right, and there "
             f"{'is' if rows[-1] == 1 else 'are'} {rows[-1]:,}; label more rows or lower the target"
         )
-    top, factor = strongest_window(rows, hits, target, delta, needed)
+    # The best of many windows looks better than it is. So try a few, and doubt even those.
+    windows = np.searchsorted(rows, np.maximum(_TOP_SHARES * rows[-1], needed))
+    rows = rows[windows]
+    hits = hits[windows]
+    cautious = rows * lower(hits, rows, _CAUTION)
+    top, factor = strongest_window(rows, cautious, target, delta, needed)
     if factor is None:
-        top = int(np.searchsorted(rows, needed))
+        top = int(np.argmax(hits / rows))
     seen = f"the {counted(int(rows[top]), 'best-scored row')} are {hits[top] / rows[top]:.1%} right"
-    if factor is None:
-        return f"{seen}, so more labels are unlikely to help; lower the target or improve the model"
-    return (
-        f"{seen}, but that is too few rows for a proof; label roughly {factor} times as many (an "
-        "estimate), or lower the target"
-    )
+    if factor is not None:
+        return (
+            f"{seen}, but that is too few rows for a proof; label roughly {factor} times as many "
+            "(an estimate), or lower the target"
+        )
+    if 1 - lower(rows[top] - hits[top], rows[top], _CAUTION) > target:
+        return (
+            f"{seen}, too close to the target to tell if they truly meet it; lower the target, or "
+            "label several times as many rows, which may still not be enough"
+        )
+    return f"{seen}, so more labels are unlikely to help; lower the target or improve the model"

@@ -36,7 +36,8 @@ def _by_rows(total: int) -> tuple[Ints, Ints]:
 def _tops(size: int, total: int) -> Ints:
     # Small windows serve the ends: the lowest scores have few rows below them, and a rare label
     # may fill only the highest. In between they seldom beat large ones, yet cost budget and time.
-    reach, stride = max(size, size**2 // 4), max(1, size // _SLIDES)
+    reach = max(size, size**2 // 4)
+    stride = max(1, size // _SLIDES)
     if 2 * reach >= total:
         return np.arange(total, size - 1, -stride)
     near_bottom = np.arange(reach, size - 1, -stride)

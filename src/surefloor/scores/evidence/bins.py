@@ -132,7 +132,8 @@ class _Counts:
 
 
 def _count(score: Floats, hit: Bools, edges: Floats) -> Bins:
-    rows, low = np.zeros(len(edges), np.int64), np.full(len(edges), np.inf)
+    rows = np.zeros(len(edges), np.int64)
+    low = np.full(len(edges), np.inf)
     for outcome in (False, True):
         ordered = score.compress(hit == outcome)
         ordered.sort()

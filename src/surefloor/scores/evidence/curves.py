@@ -164,7 +164,9 @@ class Curves:
         if step < 0:
             text = f"Floor 0{about}: too few labelled rows that scored {compared} support it."
             return ScoreExplanation(0.0, label, text, 0, 0, None, 0.0)
-        floor, rows, hits = float(steps.floor[step]), int(steps.rows[step]), int(steps.hits[step])
+        floor = float(steps.floor[step])
+        rows = int(steps.rows[step])
+        hits = int(steps.hits[step])
         low, high = sorted(float(side * sign * end[step]) for end in (steps.start, steps.edge))
         name = self.groups.name(int(row.group[0]))
         text = (

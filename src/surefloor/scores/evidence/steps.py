@@ -67,7 +67,8 @@ class Steps:
 
     @classmethod
     def none(cls) -> "Steps":
-        ints, floats = np.zeros(0, np.int64), np.zeros(0)
+        ints = np.zeros(0, np.int64)
+        floats = np.zeros(0)
         return cls(ints, floats, floats, ints, floats, ints, ints)
 
     def capped(self, falling: "Steps", rows: Ints) -> "Steps":
@@ -78,7 +79,9 @@ class Steps:
         reached = np.append(self.reached, rows[falling.group] - falling.reached)
         order = np.lexsort((edge, group))
         order = order[np.isfinite(edge[order])]
-        group, edge, reached = group[order], edge[order], reached[order]
+        group = group[order]
+        edge = edge[order]
+        reached = reached[order]
         floor = np.minimum(self.at(edge, group), falling.at(-edge, group))
         before = np.where(np.diff(group, prepend=-1), 0, np.roll(floor, 1))
         return take(Steps(group, edge, floor, reached, edge, 0 * group, 0 * group), floor != before)
@@ -127,9 +130,9 @@ class Steps:
             return self._find_together(score, group)
         step = np.empty(len(score), dtype=np.int64)
         for code, rows in split(group):
-            own = self.of_group(code)
-            below = _edges_reached(self.edge[own], score[rows])
-            step[rows] = np.where(below, below + (own.start - 1), -1) if own.start else below - 1
+            span = self.of_group(code)
+            below = _edges_reached(self.edge[span], score[rows])
+            step[rows] = np.where(below, below + (span.start - 1), -1) if span.start else below - 1
         return step
 
     def _find_together(self, score: Floats, group: Ints) -> Ints:
@@ -151,17 +154,17 @@ class Steps:
 
     def first_reaching(self, group: int, target: float) -> int | None:
         """The group's lowest step whose floor reaches the target."""
-        own = self.of_group(group)
-        reaching = np.flatnonzero(self.floor[own] >= target)
-        return int(own.start + reaching[0]) if len(reaching) else None
+        span = self.of_group(group)
+        reaching = np.flatnonzero(self.floor[span] >= target)
+        return int(span.start + reaching[0]) if len(reaching) else None
 
     def highest(self, group: int) -> float:
         return float(self.floor[self.of_group(group)].max(initial=0))
 
     def reaching(self, group: int, levels: Floats) -> Ints:
         """How many of the group's labelled rows have a floor of at least each level."""
-        own = self.of_group(group)
-        return np.dot(self.floor[own] >= levels[:, None], -np.diff(self.reached[own], append=0))
+        span = self.of_group(group)
+        return np.dot(self.floor[span] >= levels[:, None], -np.diff(self.reached[span], append=0))
 
     def contents(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -197,7 +200,8 @@ def _edges_reached(edges: Floats, score: Floats) -> Ints:
     levels = [padded[2**level - 1 :: 2 ** (level + 1)].copy() for level in reversed(range(depth))]
     reached = np.zeros(len(score), dtype=np.int64)
     for start in range(0, len(score), _BLOCK):
-        block, place = score[start : start + _BLOCK], reached[start : start + _BLOCK]
+        block = score[start : start + _BLOCK]
+        place = reached[start : start + _BLOCK]
         for level in levels:
             above = level.take(place, mode="clip") <= block
             place += place
@@ -210,10 +214,12 @@ def as_sampled_from(bins: list[Bins], keeping: list[KeepRates]) -> list[Bins]:
     if all(kept == KeepRates() for kept in keeping):
         return bins
     masses = [
-        np.cumsum([own.hits / kept.hit[1], (own.rows - own.hits) / kept.miss[0]], axis=1)
-        for own, kept in zip(bins, keeping, strict=True)
+        np.cumsum(
+            [counted.hits / kept.hit[1], (counted.rows - counted.hits) / kept.miss[0]], axis=1
+        )
+        for counted, kept in zip(bins, keeping, strict=True)
     ]
-    scale = sum(own.rows.sum() for own in bins) / sum(mass[:, -1].sum() for mass in masses)
+    scale = sum(counted.rows.sum() for counted in bins) / sum(mass[:, -1].sum() for mass in masses)
     counts = (np.diff(np.ceil(scale * mass).astype(np.int64), prepend=0) for mass in masses)
     return [replace(b, rows=c.sum(axis=0), hits=c[0]) for b, c in zip(bins, counts, strict=True)]
 

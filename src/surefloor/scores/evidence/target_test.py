@@ -46,7 +46,8 @@ def lowest_passing_walk(
         run = int(np.argmin(np.append(passes, False)))
         if run == 0:
             break
-        passed, stops = (start, int(stops[run - 1])), stops[run:]
+        passed = (start, int(stops[run - 1]))
+        stops = stops[run:]
     return passed
 
 

@@ -41,7 +41,8 @@ def split_by_key(
     if by is None and classes is None:
         yield from [((None, None), slice(None))] if count else []
         return
-    firsts, seconds = (by.values if by else (None,)), (classes.values if classes else (None,))
+    firsts = by.values if by else (None,)
+    seconds = classes.values if classes else (None,)
     codes = np.zeros(count, dtype=np.int64)
     codes += by.codes * len(seconds) if by else 0
     codes += classes.codes if classes else 0
@@ -76,7 +77,7 @@ class Groups:
     @property
     def parts(self) -> list[tuple[Label, ...]]:
         """For each of `by`, its value in each group column."""
-        return [one.parts if isinstance(one, Combination) else (one,) for one in self.by]
+        return [value.parts if isinstance(value, Combination) else (value,) for value in self.by]
 
     @property
     def _width(self) -> int:
@@ -168,25 +169,23 @@ class Groups:
         return np.where((first >= 0) & (second >= 0) & (self.pairs[place] == pairs), place, -1)
 
     def contents(self) -> dict[str, Any]:
-        by, columns = self.by, None
+        by = self.by
+        columns = None
         if self.names:
             values = column_values(self.by)
             places = [Index(known) for known in values]
-            by, columns = (
-                (),
-                {
-                    "names": self.names,
-                    "values": {str(place): known for place, known in enumerate(values)},
-                    "codes": np.array(
-                        [list(map(Index.find, places, parts)) for parts in self.parts]
-                    ),
-                },
-            )
+            by = ()
+            columns = {
+                "names": self.names,
+                "values": {str(place): known for place, known in enumerate(values)},
+                "codes": np.array([list(map(Index.find, places, parts)) for parts in self.parts]),
+            }
         return {"by": by, "columns": columns, "classes": self.classes, "pairs": self.pairs}
 
     @classmethod
     def read(cls, file: Contents) -> "Groups":
-        by, classes = file.labels("by"), file.labels("classes")
+        by = file.labels("by")
+        classes = file.labels("classes")
         if file.has("columns"):
             by = _read_combinations(file.section("columns"))
         pairs = file.ints("pairs", None, high=max(len(by), 1) * max(len(classes), 1) - 1)

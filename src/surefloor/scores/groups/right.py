@@ -85,8 +85,8 @@ class RightPrediction(Claim):
         return notes
 
     def inputs(self, groups: Groups) -> tuple[Input, ...]:
-        own = self.reader.own_predictions or bool(groups.classes and not self.predicts)
-        return self.reader.input(), *groups.inputs(), prediction_input(required=own)
+        needed = self.reader.own_predictions or bool(groups.classes and not self.predicts)
+        return self.reader.input(), *groups.inputs(), prediction_input(required=needed)
 
     def scores(self, query: Query) -> tuple[Features, Ranked]:
         score, predictions = self.reader.read(query.new, query.predictions)

@@ -58,7 +58,8 @@ class TwoLabels(Claim):
     def targets(self, groups: Groups, targets: Targets) -> tuple[Levels, Levels]:
         targets.require(self.sides.classes)
         levels = [*targets.for_labels(self.sides.classes), None]
-        hit, miss = levels[self.sides.positive], levels[self.sides.negative]
+        hit = levels[self.sides.positive]
+        miss = levels[self.sides.negative]
         return [hit] * len(groups), [miss] * len(groups)
 
     def keeping(self, groups: Groups, sampled: Sampling) -> list[KeepRates]:
@@ -126,7 +127,8 @@ class TwoLabels(Claim):
         return self.sides.classes
 
     def view(self, curves: Curves, targets: Targets) -> StepView:
-        classes, levels = self.sides.classes, targets.for_labels(self.sides.classes)
+        classes = self.sides.classes
+        levels = targets.for_labels(self.sides.classes)
         count = len(curves.groups)
         sides = tuple(
             Side(

@@ -52,7 +52,8 @@ def contradiction(
 
 def falls(bins: Bins, alpha: float) -> bool:
     """A rank test that hits lie low, of level alpha when their probability never falls."""
-    rows, hits = int(bins.rows.sum()), int(bins.hits.sum())
+    rows = int(bins.rows.sum())
+    hits = int(bins.hits.sum())
     rank = (np.cumsum(bins.rows) - bins.rows / 2) / rows - 0.5
     margin = math.sqrt(min(hits, rows - hits) * math.log(1 / alpha) / 6)
     return 0 < hits < rows and bool((rank * bins.hits).sum() < -margin)
@@ -65,10 +66,8 @@ def _dip(
     for group, (bins, kept) in enumerate(zip(tally.bins, keeping, strict=True)):
         rows, hits = bins.running_totals()
         starts, stops, misses = band(rows, rows - hits, delta / len(tally.bins))
-        upper, ends = (
-            1 - tilt_down(misses, kept.min_odds_factor),
-            (bins.low[starts], bins.high[stops - 1]),
-        )
+        upper = 1 - tilt_down(misses, kept.min_odds_factor)
+        ends = (bins.low[starts], bins.high[stops - 1])
         least = np.minimum(*(curves.floors.at(end, np.full(len(end), group)) for end in ends))
         if (least > upper).any():
             at = int((least - upper).argmax())
