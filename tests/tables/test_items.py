@@ -81,8 +81,9 @@ def test_rival_answers_are_still_decided_by_the_best(run):
 def test_an_item_without_the_field_or_a_row_without_the_list_goes_to_review(run):
     flat_fit(run)
     best = {"name": "tax", "conf": 1.0}
-    lines(Path(), {"parts": [{"kind": "page"}, best]}, {"parts": []}, {"error": "timeout"})
-    assert scored(run, "a.jsonl", "--rows parts").tolist() == [0, clean_floors().max(), 0]
+    lines(Path(), {"parts": [{"kind": "page"}, best]}, {"parts": []}, {}, {"parts": "timeout"})
+    assert scored(run, "a.jsonl", "--rows parts").tolist() == [0, clean_floors().max(), 0, 0]
+    assert pl.read_parquet("out.parquet")["parts"][-1] == "timeout"
     error = run(FIT.format("a.jsonl --rows parts --score conf --correct name"), 2).err
     assert "item 1 in line 1 of a.jsonl" in error
 
@@ -110,8 +111,7 @@ def test_units_differ_between_files_and_between_days(tmp_path):
     ("path", "message"),
     [
         ("field", "no column 'field' for --rows; did you mean 'fields'"),
-        ("doc", "line 1 of .*needs a list or map, not 1"),
-        ("fields", "line 2 of .*needs a list or map, not '.oops'"),
+        ("doc", "no row of .* has a list or map"),
         ("out.x", "no row of .* has a list or map"),
     ],
 )
@@ -119,6 +119,11 @@ def test_a_wrong_path_is_named(tmp_path, path, message):
     table = lines(tmp_path, {"doc": 1, "fields": ITEMS[:1], "out": {}}, {"fields": "[oops"})
     with pytest.raises(InputError, match=message):
         read(table, rows=path)
+
+
+def test_a_fault_in_one_large_object_is_named_by_its_line(tmp_path):
+    with pytest.raises(InputError, match=r"line 4 of .* is not JSON "):
+        read(saved(tmp_path, '{\n"rows": [\n{"a": 1},\n{"a": }\n]}', "a.json"), rows="rows")
 
 
 def test_an_audit_counts_one_item_of_each_row(run):

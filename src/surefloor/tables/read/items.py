@@ -17,16 +17,18 @@ from zlib import crc32
 import numpy as np
 import polars as pl
 
+from surefloor.data.cells import PLAIN_NUMBER
 from surefloor.errors import InputError, counted, listing
 from surefloor.tables.literals import as_json, json_objects
 from surefloor.tables.names import Names
 from surefloor.tables.read.jsonl import JsonDocumentSource, JsonLinesSource
-from surefloor.tables.source import Source, explained, shown
+from surefloor.tables.source import Source, explained
 
 HOLDER = "source_row"  # the column that says which row held an item
 KEY = "key"  # the column for the keys of a map
 _RENAMED = "source_"  # goes before a name that an item's own field has too
 
+_NUMBER = re.compile(PLAIN_NUMBER)
 _POSITION = re.compile("-?[0-9]{1,9}")
 _ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
@@ -126,13 +128,7 @@ class _Unpacking:
         written = 0
         with scratch.open("w", encoding="ascii") as file:
             for place, row in _objects(self.holder, self.path):
-                try:
-                    pairs = list(self._items(row, self.path, "", {}))
-                except _NoItemsError as error:
-                    raise InputError(
-                        f"{self.holder.where(place)}: --rows {self.path} needs a list or map, "
-                        f"not {shown(error.args[0])}; fix that row, or check the path"
-                    ) from None
+                pairs = list(self._items(row, self.path, walked="", others={}))
                 self.places.append(place)
                 self.starts.append(written)
                 self.empty += not pairs
@@ -155,11 +151,9 @@ class _Unpacking:
         """The cells beside the `rest` of the path, and those of each item at its end."""
         if isinstance(value, str):
             value = _parsed(value)
-        if value is None:
+        if not isinstance(value, list | dict):
             # A row that lacks its list must not vanish. With no score, it goes to review.
-            yield others, {}
-        elif not isinstance(value, list | dict):
-            raise _NoItemsError(value)
+            yield others if value is None else others | {walked.removesuffix("."): value}, {}
         elif not rest:
             self.found = True
             yield from _entries(value, walked, others)
@@ -180,10 +174,6 @@ class _Unpacking:
             name, left = _first_step(Names(known[0], self.holder.name), rest)
             self._steps[known] = name, left.removesuffix("*").removesuffix(".")
         return self._steps[known]
-
-
-class _NoItemsError(Exception):
-    """The path leads to this single value."""
 
 
 def _entries(value: list[Any] | Cells, walked: str, others: Cells) -> Iterator[tuple[Cells, Cells]]:
@@ -212,8 +202,15 @@ def _holder_id(number: int, pairs: Sequence[tuple[Cells, Cells]]) -> str:
 
     By its number alone, a monitor would take the first row of each day's file for one unit.
     """
-    fractions = [cell for _, item in pairs for cell in item.values() if type(cell) is float]
+    # However they are saved: 0.5 or "0.5", and 1.0 or 1. Labels, which are seldom such, stay out.
+    cells = (cell for _, item in pairs for cell in item.values())
+    numbers = (float(cell) for cell in cells if type(cell) is float or _is_fraction(cell))
+    fractions = [number for number in numbers if not number.is_integer()]
     return f"{number}_{crc32(array('d', fractions)):08x}"
+
+
+def _is_fraction(cell: Any) -> bool:
+    return type(cell) is str and "." in cell and _NUMBER.fullmatch(cell) is not None
 
 
 def _parsed(text: str) -> Any:

@@ -332,7 +332,21 @@ class JsonDocumentSource(JsonLinesSource):
             text += block
             if len(text) > limits.MAX_DOCUMENT_BYTES:
                 raise limits.row_too_long(self.where(1))
-        return self.parse(skipped + 1, text.decode())
+        try:
+            return self.parse(skipped + 1, text.decode())
+        except InputError as error:
+            fault = error.__context__
+            if isinstance(fault, json.JSONDecodeError) and re.match(rb"\s*\{\s*\n", text):
+                raise _SpreadOutError(
+                    f"line {skipped + fault.lineno} of {self.name} is not JSON ({fault.msg.lower()}"
+                    f" at character {fault.colno}); the file must be one object, or have one "
+                    "object a line"
+                ) from None
+            raise
+
+
+class _SpreadOutError(InputError):
+    """A fault in a file that is plainly not meant as JSON Lines."""
 
 
 def open_json(path: Path, name: str, options: ReadOptions) -> JsonLinesSource:
@@ -342,6 +356,8 @@ def open_json(path: Path, name: str, options: ReadOptions) -> JsonLinesSource:
     except InputError as as_lines:
         try:
             document = JsonDocumentSource(path, name, options)
+        except _SpreadOutError:
+            raise
         except InputError:
             raise as_lines from None
         if options.rows is None:
