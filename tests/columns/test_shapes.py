@@ -243,6 +243,7 @@ def test_the_other_commands_read_shapes_too(run, most):
 
 def test_one_sigmoid_column(run):
     p, y = 1 - PROBA[:, 0], np.where(CODES > 0, "yes", "no")
-    run(FIT.format(f"{save('a.csv', y=y, p=p)} --label y --proba p --classes no,yes"))
+    save("a.csv", y=y, p=p)
+    run(FIT.format("a.csv --label y --proba p --classes no,yes --no-per-class"))
     right = (p > 0.5) == (CODES > 0)
     assert np.array_equal(scored(run, "a.csv"), clean_floors(np.maximum(p, 1 - p), right))

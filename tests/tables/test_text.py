@@ -213,6 +213,13 @@ def test_with_one_column_a_blank_line_between_rows_is_an_empty_cell(tmp_path, si
         assert places(path) == [2, 3, 4, 5, 6, 7]
 
 
+def test_rows_under_an_earlier_header_are_not_taken_for_titles(tmp_path):
+    path = saved(tmp_path, "s,p\n" + "0.5,a\n" * 5 + "s,p,site\n" + "0.9,b,x\n" * 30)
+    with pytest.raises(InputError, match=r"header on line 1 and another on line 7.*--skip-rows 6"):
+        read(path)
+    assert len(read(path, skip_rows=6)[1]) == 30
+
+
 def test_an_encoding_error_quotes_bytes_of_the_file(tmp_path):
     content = "a,b\n1,東京、大阪\n".encode("shift_jis")
     with pytest.raises(InputError, match=r"line 2 .* the bytes b'\\x81'"):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import median_low
 
 from surefloor.data.cells import is_number, means_missing
@@ -53,6 +54,7 @@ def guess_layout(
         start = longer
     header = rows[start or 0]
     if start:
+        _refuse_earlier_table(source, rows[:start], header)
         source.note(
             f"the header is on {source.unit} {header.first}, so skipped the "
             f"{counted(header.first - 1, source.unit)} above it (--skip-rows overrides)"
@@ -61,6 +63,20 @@ def guess_layout(
     data = [row.cells for row in rows[(start or 0) + 1 :]]
     cells = _fitted(source, header.cells, data, width, row_names, not by_spaces)
     return HeaderRows(header.last, len(cells), _name_columns(source, cells, data))
+
+
+def _refuse_earlier_table(source: Source, above: Sequence[RawRow], header: RawRow) -> None:
+    """Titles may be skipped, but not rows under a header of their own, as from an older export."""
+    names = set(_filled(header.cells))
+    for row, below in pairwise(above):
+        earlier = set(_filled(row.cells))
+        is_header = len(earlier) > 1 and 2 * len(earlier & names) > len(earlier)
+        if is_header and any(map(is_number, below.cells)):
+            raise InputError(
+                f"{source.name} has a header on {source.unit} {row.first} and another on "
+                f"{source.unit} {header.first}; give all the rows the same columns under one "
+                f"header, or pass --skip-rows {header.first - 1} to read only the second table"
+            )
 
 
 class _Body:

@@ -257,6 +257,7 @@ class JsonLinesSource(Source):
             line += len(texts)
 
     def parse(self, line: int, text: str) -> dict[str, Any]:
+        cause = None
         try:
             cells = _CHECKING.decode(text)
             if isinstance(cells, dict):
@@ -267,6 +268,7 @@ class JsonLinesSource(Source):
                 f"{self.where(line)} has the key {shown(key.args[0])} twice; remove one"
             ) from None
         except json.JSONDecodeError as error:
+            cause = error
             fault = f"{error.msg.removesuffix(' at').lower()} at character {error.pos + 1}"
         except (RecursionError, ValueError):
             fault = "it nests too deep, or holds a number that is too long"
@@ -274,7 +276,7 @@ class JsonLinesSource(Source):
             f"{self.where(line)} is not JSON Lines ({fault}): {shown(text)}; write each row as one "
             f'whole {{"name": value}} object on its own line ({_RECORDS}), or check --format and '
             "--skip-rows"
-        )
+        ) from cause
 
     def _cells(self, texts: pl.Series, at: Ints, wanted: Sequence[str], done: float) -> RawCells:
         columns = _Objects(_Block(self, texts, at, wanted), np.arange(len(at)))
@@ -335,7 +337,7 @@ class JsonDocumentSource(JsonLinesSource):
         try:
             return self.parse(skipped + 1, text.decode())
         except InputError as error:
-            fault = error.__context__
+            fault = error.__cause__
             if isinstance(fault, json.JSONDecodeError) and re.match(rb"\s*\{\s*\n", text):
                 raise _SpreadOutError(
                     f"line {skipped + fault.lineno} of {self.name} is not JSON ({fault.msg.lower()}"
