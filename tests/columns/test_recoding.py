@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from surefloor.tables.recoding import parse_recodes, recode_text
+from surefloor.tables.recoding import parse_recodes, recode_text, recoded
 from tests.columns.cases import CODES, FIT, PREDICTED, SCORE, Y, clean_floors, save, scored
 
 LEVELS = 1 + (SCORE > 0.9) + (SCORE > 0.99)
@@ -105,6 +105,12 @@ def test_an_empty_label_can_mean_that_there_is_no_such_thing(run, table):
     assert np.array_equal(scored(run, table), clean_floors())
     save(table, y=labels[:60], c=PREDICTED[:60], s=SCORE[:60])
     assert "60 rows" in run(f"audit m.sfc {table}", 4).out  # the certificate remembers it
+
+
+def test_every_kind_of_empty_cell_is_recoded():
+    floats = pl.Series([1.5, None, np.nan, np.inf, -np.inf])
+    assert recoded(floats, {"": "x", "-inf": "y"}).to_list() == ["1.5", "x", "x", "x", "y"]
+    assert recoded(pl.Series(["NA", None, " "]), {"": "x"}).to_list() == ["NA", "x", "x"]
 
 
 def test_a_recode_keeps_the_decimal_commas_of_the_other_cells(run):

@@ -2,6 +2,8 @@
 
 import polars as pl
 
+MARKS = b"=+@-"
+
 # Text that only looks escaped is escaped too, or it would come back without its apostrophe.
 _FORMULA = r"^'*\s*[=+@-]"
 _HARMLESS = r"(?i)^'*\s*(?:[+-][0-9., ]*(?:[0-9.]e[+-]?[0-9]+)?%?|[+-](?:inf|infinity|nan)|-+)\s*$"

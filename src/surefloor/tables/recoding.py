@@ -46,4 +46,6 @@ def recoded(cells: pl.Series, pairs: Mapping[str, str]) -> pl.Series:
     index = Index(list(pairs))
     new = list(pairs.values())
     places = {cell: index.find(cell) for cell in text.unique().drop_nulls()}
+    if cells.dtype.is_float():  # an infinite float is an empty cell, unless it is listed itself
+        places |= {cell: index.find("") for cell in ("inf", "-inf") if places.get(cell) == -1}
     return text.replace({cell: new[at] or None for cell, at in places.items() if at >= 0})

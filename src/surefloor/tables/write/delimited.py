@@ -1,7 +1,7 @@
 """Writes CSV and TSV."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import polars as pl
@@ -9,7 +9,7 @@ import polars as pl
 from surefloor.data.arrays import Ints
 from surefloor.tables import limits
 from surefloor.tables.batch import Batch
-from surefloor.tables.formulas import escaped
+from surefloor.tables.formulas import MARKS, escaped
 from surefloor.tables.literals import as_text
 
 
@@ -19,6 +19,7 @@ class DelimitedSink:
         self._sep = sep
         self._escape = escape_formulas
         self._started = False
+        self._seen_marks = False  # whether any row so far had a character that starts a formula
 
     def __call__(self, batch: Batch, added: pl.DataFrame) -> None:
         if not self._started:
@@ -36,7 +37,16 @@ class DelimitedSink:
             self._write(self._lines([*batch.columns().values(), *extra]))
 
     def _lines(self, columns: list[pl.Series]) -> bytes:
-        frame = pl.DataFrame({str(at): self._as_written(cells) for at, cells in enumerate(columns)})
+        if self._escape and not self._seen_marks:
+            # A look at the finished bytes is far quicker than one at each cell.
+            lines = self._written(map(as_text, columns))
+            self._seen_marks = any(mark in lines for mark in MARKS)
+            if not self._seen_marks:
+                return lines
+        return self._written(map(self._as_written, columns))
+
+    def _written(self, columns: Iterable[pl.Series]) -> bytes:
+        frame = pl.DataFrame({str(at): cells for at, cells in enumerate(columns)})
         # Through a buffer: some versions of polars miss a full disk when they write to a file.
         buffer = io.BytesIO()
         frame.write_csv(buffer, separator=self._sep, include_header=False)
