@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import surefloor as sf
+from surefloor.certificate import as_certificate, fit_of
 from surefloor.checks import audit as audit_module
 from tests.validity import exceeds, holds, runs_needed
 
@@ -134,11 +135,50 @@ def test_on_cifar10(shared_data, rng, grouping):
     assert sf.audit(cert, score[new], changed[new], **given).failures[0].name == "ship"
 
 
-def test_booleans_are_never_mistaken_for_labels(cert, rng):
-    score, correct, by = draw(rng, 3000)
-    assert sf.audit(cert, score, correct, by=by, predictions="cat").passed
-    with pytest.raises(sf.InputError, match="correct="):
-        sf.audit(cert, score, correct, by=by, predictions=np.arange(3000) % 2)
+@pytest.mark.filterwarnings("ignore:the score distribution has shifted")
+def test_a_weak_class_fails_pooled_floors_and_the_advice_mends_it(rng):
+    said = rng.choice(["a", "b", "c"], 6000, p=[0.49, 0.49, 0.02])
+    right = (said != "c") | (rng.random(6000) < 0.6)
+    score = np.ones(3000)
+    pooled = sf.certify_scores(score, right[:3000])
+    new = {"correct": right[3000:], "predictions": said[3000:]}
+    result = sf.audit(pooled, score, **new)
+    assert {(check.kind, check.name) for check in result.failures} == {("prediction", "c")}
+    assert "per_class=True" in result.summary
+    assert "Stop relying" not in result.summary
+    with warnings.catch_warnings(action="ignore"):
+        apart = sf.certify_scores(score, right[:3000], predictions=said[:3000], per_class=True)
+    assert sf.audit(apart, score, **new).passed
+
+
+def test_pooled_classes_stay_within_the_budget(cert, rng):
+    score, _, by = draw(rng, 1500)
+    floor = cert.floor(score, by=by)
+    new = {"by": by, "predictions": rng.integers(30, size=1500), "alpha": 0.4}
+    runs = runs_needed(0.4)
+    audits = [sf.audit(cert, score, correct=rng.random(1500) < floor, **new) for _ in range(runs)]
+    assert any(check.kind == "prediction" for check in audits[0].checks)
+    assert holds(sum(result.verdict == "failed" for result in audits), runs, 0.4)
+
+
+@pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarning")
+def test_it_does_not_advise_context_that_the_fit_had(rng):
+    site = rng.choice(["big", "small"], 3000, p=[0.95, 0.05])
+    cert = sf.certify_scores(np.ones(3000), np.ones(3000, bool))
+    searched = as_certificate(fit_of(cert).with_header(columns=(("context", ("site",)),)))
+    new = {"new": np.ones(3000), "correct": (site == "big") | (rng.random(3000) < 0.6)}
+    assert "'site' added to context=" in sf.audit(cert, **new, slices={"site": site}).summary
+    advice = sf.audit(searched, **new, slices={"site": site}).summary
+    assert "The fit searched 'site'" in advice
+    assert "context" not in advice
+
+
+def test_rows_without_their_units_prove_nothing():
+    cert = sf.certify_scores(np.ones(300), np.ones(300, bool), unit=np.arange(300))
+    with pytest.warns(sf.SurefloorWarning, match="name their units"):
+        result = sf.audit(cert, np.ones(900), np.ones(900, bool), slices=np.arange(900) % 2)
+    assert result.hidden_share is None
+    assert set(result.segments["verdict"]) == {"unknown"}
 
 
 def test_unknown_labels_and_bad_rows_get_a_warning(cert):

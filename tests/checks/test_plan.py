@@ -61,3 +61,21 @@ def test_plans_for_a_risk_score(rng):
 def test_needs_a_target():
     with pytest.raises(sf.InputError, match="needs a target"):
         sf.plan(target=None)
+
+
+def test_more_labels_are_never_said_to_accept_less(rng):
+    for _ in range(6):
+        result = sf.plan(*draw(rng, 400), target=0.9)
+        shares = [result.accepted_share, *result.estimates.values()]
+        assert shares == sorted(shares)
+    lucky = sf.plan(np.ones(400), np.arange(400) >= 25, target=0.9)
+    assert lucky.accepted_share == lucky.estimates[2] == 1
+
+
+def test_it_allows_for_what_the_guard_lowers(rng):
+    said = rng.choice(list("abcd"), 4000, p=[0.32, 0.32, 0.32, 0.04])
+    rows = np.ones(4000), (said != "d") | (rng.random(4000) < 0.3)
+    cert = sf.certify_scores(*rows, predictions=said, target=0.9)
+    result = sf.plan(*rows, predictions=said, target=0.9)
+    assert result.accepted_share == cert.accept(rows[0], predictions=said).mean() < 1
+    assert result.estimates[10] == pytest.approx(result.accepted_share)

@@ -5,12 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from polars.testing import assert_frame_equal
 from scipy.stats import beta
 
 import surefloor as sf
+from surefloor.certificate import Policy, Query, fit_of
 from surefloor.certificate.header import Header
-from surefloor.checks import evidence, segments
+from surefloor.checks import segments, tally
+from surefloor.checks.audit import judge
+from surefloor.checks.evidence import Evidence
 from surefloor.checks.monitor.watch import History
+from surefloor.checks.outcomes import Outcomes
+from surefloor.data.batches import in_memory
 from tests.checks import audit_cases
 from tests.checks.monitor import cases
 from tests.checks.monitor.cases import GROUPS, certificate, week
@@ -33,9 +39,13 @@ def test_false_claims_stay_within_alpha(rng, case):
 
 @pytest.mark.parametrize("case", [audit_cases.short_by_chance, audit_cases.proven_by_chance])
 def test_the_full_alpha_for_each_segment_does_not(rng, monkeypatch, case):
-    of = segments.Segments.of
-    broken = lambda *given: replace(own := of(*given), shares=own.shares * 0 + 1)  # noqa: E731
-    monkeypatch.setattr(segments.Segments, "of", broken)
+    counted = segments.Search.counted
+
+    def broken(search):
+        counts = counted(search)
+        return replace(counts, shares=np.ones_like(counts.shares))
+
+    monkeypatch.setattr(segments.Search, "counted", broken)
     assert exceeds(sum(case(rng, ALPHA) for _ in range(12)), 12, ALPHA)
 
 
@@ -115,6 +125,7 @@ def test_the_monitor_watches_columns_alone_and_in_pairs(rng):
     assert sum(np.exp(History.of(watch).tracks.log_alpha)) < 0.05
 
 
+@pytest.mark.filterwarnings("ignore:ignored the column")
 @pytest.mark.parametrize("rows", [0, 1, 400])
 def test_takes_dates_gaps_and_ids_in_any_order(rng, rows):
     days = np.datetime64("2026-01-01") + rng.integers(0, 90, rows)
@@ -137,22 +148,61 @@ def test_too_many_columns_are_refused(rng):
         sf.audit(certificate(), **week(rng, 1), slices=np.zeros((100, 51)))
 
 
-def test_too_many_cells_are_streamed_and_checked_in_combination(rng, monkeypatch):
-    monkeypatch.setattr(evidence, "MAX_CELLS", 150)
-    site = np.arange(2000) % 20
-    given = {"new": np.full(2000, 0.5), "correct": site > 0, "slices": {"site": site}}
-    with pytest.warns(sf.SurefloorWarning, match="checks only those"):
-        audit = sf.audit(certificate(), **given)
-    assert audit.segments.is_empty()
-    assert {check.name for check in audit.failures} == {"0"}
-    with pytest.warns(sf.SurefloorWarning, match="checks only those"):
-        assert sf.monitor(certificate(), **given).alarm
+def in_batches(rows, named, size):
+    policy = Policy.of(fit_of(certificate()))
+    parts = [slice(start, start + size) for start in range(0, len(rows["new"]), size)]
+    batches = [
+        Evidence(Query(rows["new"][part]), None, rows["correct"][part], cases.some(named, part))
+        for part in parts
+    ]
+    outcomes = Outcomes.over(policy, in_memory(*batches))
+    return outcomes.slices, judge(policy, outcomes, 0.05)
 
 
-@pytest.mark.parametrize("check", [sf.audit, sf.monitor])
-def test_y_is_read_in_one_way(check):
-    cert = sf.certify_scores([0.9] * 100, [True] * 100, meaning="the answer helps")
-    with pytest.raises(sf.InputError, match="true labels cannot tell"):
-        check(cert, [0.9] * 4, list("abab"), predictions=list("abba"))
-    with pytest.raises(sf.InputError, match="correct="):
-        check(certificate(), [0.5] * 4, [True, False] * 2, predictions=[0, 1, 1, 0])
+def test_batches_are_held_as_counts_and_change_nothing(rng, monkeypatch):
+    named = {"site": rng.choice(list("abcde"), 12_000), "age": rng.integers(20, 40, 12_000) / 2}
+    rows = week(rng, np.where(named["site"] == "c", 0.8, 0.97), 12_000)
+    monkeypatch.setattr(tally, "_PROBE", 10**6)  # so that no rows are joined
+    plain = sf.audit(certificate(), **rows, slices=named)
+    monkeypatch.undo()
+    held, streamed = in_batches(rows, named, 3000)
+    assert len(held.parts[0]) <= 4 * 100
+    assert_frame_equal(streamed.segments, plain.segments)
+    assert str(streamed) == str(plain)
+
+
+def test_too_many_different_rows_are_sampled(rng, monkeypatch):
+    monkeypatch.setattr(tally, "MOST_ENTRIES", 2000)
+    amount = rng.uniform(0, 100, 8000)
+    rows = week(rng, np.where(amount > 90, 0.6, 0.97), 8000)
+    held, audit = in_batches(rows, {"amount": amount}, 1000)
+    assert len(held.parts[0]) == pytest.approx(2000, rel=0.1)
+    assert audit.rows == 8000
+    assert audit.failures[0].segment.startswith("amount is at least")
+    assert "a random 25% of the rows" in audit.as_taken
+
+
+def test_overlapping_segments_are_listed_once(rng):
+    named = columns(rng, 20_000)
+    # Two more names for nearly the same rows.
+    named["region"] = np.where(named["site"] == "a", "north", "south")
+    named["born"] = 2026.5 - named["age"]
+    weak = (named["site"] == "a") | (named["age"] >= 74)
+    audit = sf.audit(certificate(), **week(rng, np.where(weak, 0.6, 0.97), 20_000), slices=named)
+    short = audit.main_segments.filter(verdict="short")["segment"]
+    assert len(audit.segments.filter(verdict="short")) > 50
+    assert len(short) == sum(check.kind == "slice" for check in audit.failures) == 2
+    assert {name.split()[0] in ("site", "region") for name in short} == {True, False}
+    ages = [name for name in audit.main_segments["segment"] if name.startswith("age")]
+    assert len(ages) <= 16  # of over 100 ranges
+    counted = audit.segments.filter(audit.segments["accepted"] > 0)["verdict"].to_list()
+    assert f"{counted.count('proven'):,} proven, {counted.count('unknown'):,} unk" in audit.brief()
+
+
+def test_no_rare_value_is_named(rng):
+    site = np.array(["ada"] * 4 + ["city", "port"] * 998)
+    rows = {"new": np.full(2000, 0.5), "correct": site != "ada"}
+    for given in ({"slices": site}, {"predictions": site}):
+        audit = sf.audit(certificate(), **rows, **given)
+        assert "city" in f"{audit.checks}"
+        assert "ada" not in f"{audit.checks} {audit.segments.rows()} {audit}"

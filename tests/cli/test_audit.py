@@ -3,9 +3,7 @@
 import json
 
 import polars as pl
-import pytest
 
-import surefloor as sf
 from tests.cli.conftest import FIT
 
 
@@ -33,13 +31,9 @@ def test_audit_exit_statuses(run, tables):
     assert result["guarantee"]["text"] not in brief
 
 
-def test_true_labels_with_no_predictions_are_warned_of(run, rng):
-    score, label = rng.random(2000), rng.integers(2, size=2000)
-    pl.DataFrame({"s": score, "y": label, "p": label}).write_csv("rows.csv")
-    run("fit rows.csv --score s --label y --prediction p --no-per-class --target 0.9 -o m.sfc")
-    cert, fresh = sf.load("m.sfc"), rng.permutation(score)[1:]
-    with pytest.warns(sf.SurefloorWarning, match="pass predictions= too"):
-        sf.audit(cert, fresh, label[1:])
-    audit = sf.audit(cert, fresh, label[1:], predictions=label[1:])
-    assert audit.passed
-    assert "89.9%" not in audit.brief()
+def test_verdicts_are_refused_as_true_labels(run, rng):
+    said = rng.integers(5, size=2000)
+    pl.DataFrame({"s": rng.random(2000), "p": said, "ok": True}).write_csv("rows.csv")
+    run("fit rows.csv --score s --correct ok --prediction p -o m.sfc")
+    for command in ("audit m.sfc rows.csv", "monitor m.sfc rows.csv --state w.json"):
+        assert "(--correct)" in run(f"{command} --label ok", 2).err

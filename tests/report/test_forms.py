@@ -118,7 +118,7 @@ def test_the_monitors_evidence_is_drawn_from_its_result_or_its_file(watch, ax, t
 def test_an_alarm_heads_the_page_of_its_own_certificate_only(watch):
     page = Page(sf.report(case("columns").certificate, monitor=watch).html)
     assert page.text.index("Do not rely") < page.text.index(watch.summary)
-    assert "alarm since batch 4 (Group “sex=F, region=south”)" in page.first
-    assert page.row("Group “sex=F, region=south”")[0].startswith("batch 4")
+    assert "alarm since batch 4 (group 'sex=F, region=south')" in page.first
+    assert page.row("group 'sex=F, region=south'")[0].startswith("batch 4")
     with pytest.raises(sf.InputError, match="another certificate"):
         sf.report(case("additive").certificate, monitor=watch)

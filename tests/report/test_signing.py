@@ -65,7 +65,7 @@ def test_many_classes_are_condensed_and_the_appendix_has_every_cutoff():
     cert = sf.certify_scores(1 + said, said >= 0, predictions=said, per_class=True, target=0.9)
     page = Page(sf.report(cert).html)
     assert page.row("14 more classes") == ["see appendix", "at least 90%", "70.0%"]
-    assert [page.row(str(label))[-1] for label in range(20)] == [
+    assert [page.row(f"“{label}”")[0] for label in range(20)] == [
         f"{1 + label} or more" for label in range(20)
     ]
 
@@ -170,3 +170,39 @@ def test_a_condition_has_an_exception_only_where_the_guarantee_allows_for_it():
     units = sf.certify_scores(score, score > 0.1, target=0.5, unit=np.arange(400))
     pages = [Page(sf.report(one).html).first for one in (plain, units)]
     assert ["named as one unit" in page for page in pages] == [False, True]
+
+
+@pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarning")
+@pytest.mark.parametrize("outcome", ["y", "correct"])
+def test_the_first_page_says_what_gets_through_and_what_no_model_would_do(rng, outcome):
+    risk = rng.random(8000)
+    y = np.where(rng.random(8000) < 0.02 + 0.12 * risk, "ill", "well")
+    cert = sf.certify(risk[:4000], y[:4000], sf.Monotone("ill"), target=0.9)
+    risk, y = risk[4000:], y[4000:]
+    given = {"y": y, "correct": y == cert.predict(risk)}
+    report = sf.report(cert, risk, **{outcome: given[outcome]})
+    cleared = cert.accept(risk)[y == "ill"]
+    first = Page(report.html).first
+    assert f"{cleared.mean():.1%} of the rows that are truly “ill” ({cleared.sum()} of" in first
+    assert f"always answering “well” would be right for {np.mean(y == 'well'):.1%}" in first
+    assert report.audit.hidden_share > 0.25
+    assert "subgroup" not in first
+    assert "Not measured" in Page(sf.report(cert).html).first
+
+
+@pytest.mark.parametrize("per_class", [False, True])
+def test_of_many_classes_the_weakest_are_named(per_class):
+    said = np.repeat(np.arange(20), np.arange(20, 0, -1) * 20 + 100)
+    ones = np.ones(len(said))
+    cert = sf.certify_scores(ones, ones, predictions=said, per_class=per_class, target=0.9)
+    right = (said < 18) | (np.arange(len(said)) % 10 > 0)
+    first = Page(sf.report(cert, ones, correct=right, predictions=said).html).first
+    assert all(words in first for words in ("“18”", "“19”", "named are the weakest"))
+
+
+@pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarning")
+def test_the_first_page_says_what_the_guard_lowered():
+    said = np.where(np.arange(4000) < 80, "odd", np.arange(4000) % 3)
+    cert = sf.certify_scores(np.ones(4000), said != "odd", predictions=said, target=0.9)
+    (lowered,) = fit_of(cert).lowerings
+    assert lowered in Page(sf.report(cert).html).first

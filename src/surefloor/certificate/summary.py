@@ -1,6 +1,8 @@
 """A certificate in a few lines, for a notebook, a terminal and the top of a report."""
 
-from surefloor.certificate.cutoffs import Cutoffs, span_text
+from dataclasses import replace
+
+from surefloor.certificate.cutoffs import Cutoffs, Line, cutoff_table
 from surefloor.certificate.decisions import Policy
 from surefloor.certificate.fit import Fit
 from surefloor.certificate.promise import Topic, percent
@@ -9,16 +11,16 @@ from surefloor.data.display import Block, TextTable
 from surefloor.data.text import sentence, share_text
 from surefloor.errors import counted
 
-ANY_CLASS = "all together"
-
 
 def verdict(policy: Policy) -> str:
-    header, targets, history = policy.fit.header, policy.targets, policy.view(HistoryView)
+    header = policy.fit.header
+    targets = policy.targets
+    history = policy.view(HistoryView)
     if history and history.refuted:
         return "Do not use this certificate: its own labels refute it, so it accepts nothing."
     if not targets:
         return "Nothing is decided automatically: this certificate gives floors, but has no target."
-    if policy.cutoffs and not any(one.span for one in policy.cutoffs.each):
+    if policy.cutoffs and not any(cutoff.span for cutoff in policy.cutoffs.each):
         return "Nothing is decided automatically: no prediction is proven to reach its target."
     low, *higher = map(percent, targets.levels)
     claim = f"automatic decisions are at least {low} accurate"
@@ -62,16 +64,13 @@ def overview(policy: Policy, shares: bool = True, verbose: bool = False) -> list
 
 
 def _cutoff_blocks(cutoffs: Cutoffs, shares: bool, verbose: bool) -> list[Block]:
-    rows = []
-    for one in cutoffs.each:
-        cells = {"Predicted": ANY_CLASS if one.label is None else str(one.label)}
-        cells |= {} if one.group is None else {"Group": str(one.group)}
-        cells[f"Cut-off on {cutoffs.score}"] = span_text(one.span, verbose)
-        cells["Proven accuracy"] = f"at least {percent(one.target)}" if one.span else "–"
-        cells |= {"Share": share_text(one.share, 1)} if shares else {}
-        rows.append(list(cells.values()))
-    words = [f"Shares are observed on {cutoffs.whose}, not promised."] * shares
+    lines = [Line.of(cutoff, exact=verbose) for cutoff in cutoffs.each]
+    words = []
+    if shares:
+        words.append(f"Shares are observed on {cutoffs.whose}, not promised.")
+    else:
+        lines = [replace(line, share=None) for line in lines]
     if cutoffs.each[0].label is None:
         words.append("Predicted classes are pooled; nothing is proven for a single class.")
-    table = TextTable(list(cells), rows, len(cells) - 1 - shares, None if verbose else 10)
+    table = replace(cutoff_table(lines, cutoffs.score), most=None if verbose else 10)
     return [table, " ".join(words)]

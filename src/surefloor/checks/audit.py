@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,18 +12,18 @@ from surefloor.bounds.odds import tilt, tilt_down
 from surefloor.certificate import Policy, TargetLike
 from surefloor.certificate.sampling import Rates
 from surefloor.checks.arguments import Certified, as_evidence
-from surefloor.checks.differences import between_groups
+from surefloor.checks.differences import Difference, between_groups, between_slices
 from surefloor.checks.outcomes import Outcomes
-from surefloor.checks.segments import REST, Segments, SegmentVerdicts
-from surefloor.checks.sets import ALL, SLICE
+from surefloor.checks.remedies import Remedies
+from surefloor.checks.segments import REST, Search, SegmentVerdicts
+from surefloor.checks.sets import ACCEPTED, ALL, ANY_FLOOR, SLICE, Name, cut_by_floor, tables_by
+from surefloor.checks.slices import FEWEST_ROWS, MOST_SETS, full_cross, without_ids
 from surefloor.checks.verdict import NOTICEABLE, Audit, Check, Verdict
 from surefloor.data.arrays import Floats, Numbers, as_probability
-from surefloor.data.labels import Column
-from surefloor.errors import InputError, listing, warn
-from surefloor.scores.intake.extractor import unknown_labels
+from surefloor.data.labels import MAX_GROUPS, Column
+from surefloor.errors import InputError, warn
+from surefloor.scores.segments.candidates import candidates
 from surefloor.scores.view import StepView
-
-Name = tuple[str, str, str]
 
 
 def audit(
@@ -42,7 +42,7 @@ def audit(
     unit: Column | None = None,
     sampled: Rates = None,
 ) -> Audit:
-    """Test the floors against fresh labelled rows: overall, by floor, by group and along the score.
+    """Test the floors against fresh labelled rows: overall, and by floor, group, class and score.
 
     Proof: docs/proofs/audit.md.
 
@@ -53,8 +53,8 @@ def audit(
     new, predictions, by, features, context
         The rows, as the certificate's `floor` takes them.
     y
-        The true labels. Where no predictions are known, it is read as `correct`. With neither,
-        the audit only reports the share accepted and the shift in scores.
+        The true labels if predictions are known, and otherwise whether each row was right. With no
+        `y` or `correct`, the audit only reports the share accepted and the shift in scores.
     correct
         Whether each prediction was right, in place of `y`.
     alpha
@@ -96,94 +96,125 @@ def audit(
 
 def judge(policy: Policy, outcomes: Outcomes, alpha: float) -> Audit:
     """Run the checks on counted outcomes, and warn of what the verdict does not say."""
-    fit, totals = policy.fit, outcomes.totals
-    warnings: list[str] = []
-    if outcomes.class_rows:
-        policy.sampled.require_among([*outcomes.class_rows, *outcomes.predicted, *fit.classes])
-    else:
-        warnings += policy.sampled.notes(outcomes.predicted)
-    if outcomes.predicted and (unknown := unknown_labels(outcomes.class_rows, outcomes.predicted)):
-        warnings.append(
-            f"the label {listing(unknown)} is never predicted; those rows count as wrong"
-        )
-    warnings += totals.notices(fit, typical=not policy.sampled)
-    if outcomes.labelled and fit.header.per_unit and not outcomes.per_unit:
-        warnings.append(
-            "the fit kept one row of each unit, but these rows all count as independent; name "
-            "their units with unit= (--unit)"
-        )
-    view = policy.view(StepView)
-    sets = outcomes.sets.listed(view.sign if view else 1) if outcomes.sets else {}
-    # Equal shares for each kind of set, then inside a kind. No label decides which sets exist.
-    sizes, segments = Counter(kind for kind, _, _ in sets), outcomes.segments
-    each = alpha / max(len({*sizes, *[SLICE] * bool(segments)}), 1)
-    alphas = {name: each * (REST if name[0] == SLICE else 1) / sizes[name[0]] for name in sets}
-    checks = _checks(sets, alphas) | (_short_segments(segments, each) if segments else {})
-    main = ALL, ALL, "accepted" if policy.targets else "any floor"
-    tested = int(sets[main][0]) if main in sets else 0
-    shortfall = _least_shortfall(sets[main], alphas[main]) if tested else None
+    fit = policy.fit
+    totals = outcomes.totals
+    named = _NamedColumns.of(policy, outcomes)
+    warnings = [*outcomes.screened(policy), *named.notes]
     same_rows = outcomes.labelled and totals.rows > 0 and outcomes.digest == fit.header.digest
     if same_rows:
         warnings.append(
             "these rows were used for the fit, so they cannot test it; audit with fresh rows"
         )
 
+    # Equal shares for each kind of set, then inside a kind. No label decides which sets exist.
+    view = policy.view(StepView)
+    sets = outcomes.sets.listed(view.sign if view else 1) if outcomes.sets else {}
+    sets |= named.combinations
+    sizes = Counter(kind for kind, _, _ in sets)
+    kinds = {*sizes, SLICE} if named.search else set(sizes)
+    each_kind = alpha / max(len(kinds), 1)
+    alphas = {name: each_kind * (REST if name[0] == SLICE else 1) / sizes[name[0]] for name in sets}
+
+    # Lower bounds make a promise of their own, so they have their own alpha. They need rows that
+    # are fresh and independent.
+    proving = 0.0 if same_rows or outcomes.lacks_units(policy) else alpha
+    odds = replace(policy.sampled, per_unit=outcomes.per_unit).keeping(None).max_odds_factor
+    segments = SegmentVerdicts()
+    if named.search:
+        segments = SegmentVerdicts.of(named.search, each_kind, proving, odds)
+
+    floors = ACCEPTED if policy.targets else ANY_FLOOR
+    checks = _checks(sets, alphas) | _short_segments(segments, floors)
+    main = sets.get((ALL, ALL, floors))
+    shortfall = None if main is None else _least_shortfall(main, alphas[ALL, ALL, floors])
     verdict: Verdict = "too few rows" if outcomes.labelled else "no labels"
     if any(check.failed for check in checks.values()):
         verdict = "failed"
     elif shortfall is not None and shortfall <= NOTICEABLE and not same_rows:
         verdict = "passed"
-    # Lower bounds make a promise of their own, so they have their own alpha.
-    proving = 0.0 if same_rows else alpha
-    odds = replace(policy.sampled, per_unit=outcomes.per_unit).keeping(None).max_odds_factor
-    differences = [*between_groups(fit, outcomes.by_group, totals.rows), *outcomes.differences]
+
+    hidden_share = None
+    if main is not None and proving and policy.targets:
+        hidden_share = _hidden_share(main, policy.targets.levels[-1], proving * REST, odds)
+    shift = None
+    if fit.profile and not policy.sampled:
+        shift = fit.profile.shift(totals.score_counts)
+    differences = [*between_groups(fit, outcomes.by_group, totals.rows), *named.differences]
+    weak_columns = _columns_of(segments) or named.columns
     warn(*warnings)
     return Audit(
-        verdict,
-        fit.header.guarantee,
-        alpha,
-        totals.rows,
-        outcomes.accepted_share if policy.targets else None,
-        outcomes.accepted_accuracy,
-        totals.review_reasons() if policy.targets else {},
-        outcomes.class_errors() if policy.targets else (),
-        fit.profile.shift(totals.score_counts) if fit.profile and not policy.sampled else None,
-        tuple(checks.values()),
-        tuple(warnings),
-        tested,
-        shortfall,
-        same_rows,
-        rows_as_taken(policy, outcomes),
-        _hidden_share(policy, sets[main], proving * REST, odds) if tested and proving else None,
-        tuple(sorted(differences, key=lambda one: one.share / one.others)),
-        SegmentVerdicts(segments, each, proving, odds),
+        verdict=verdict,
+        guarantee=fit.header.guarantee,
+        alpha=alpha,
+        rows=totals.rows,
+        accepted_share=outcomes.accepted_share if policy.targets else None,
+        accepted_accuracy=outcomes.accepted_accuracy,
+        reasons=totals.review_reasons() if policy.targets else {},
+        class_errors=outcomes.class_errors() if policy.targets else (),
+        shift=shift,
+        checks=tuple(checks.values()),
+        warnings=tuple(warnings),
+        accepted_tested=0 if main is None else int(main[0]),
+        least_shortfall=shortfall,
+        same_rows=same_rows,
+        as_taken=rows_as_taken(policy, outcomes),
+        hidden_share=hidden_share,
+        differences=tuple(sorted(differences, key=lambda found: found.share / found.others)),
+        _segments=segments,
+        _remedies=Remedies.of(fit, weak_columns),
     )
 
 
-def _hidden_share(policy: Policy, sums: Floats, alpha: float, odds: float) -> float | None:
-    """The least share of the accepted rows that is too large to miss the target unnoticed."""
-    if not policy.targets:
-        return None
-    errors = 1 - float(tilt_down(lower(sums[1], sums[0], alpha), 1 / odds))
-    return min(errors / (1 - policy.targets.levels[-1]), 1.0)
+@dataclass(frozen=True)
+class _NamedColumns:
+    """What an audit takes from the columns of `slices=`."""
 
+    columns: tuple[str, ...] = ()
+    notes: list[str] = field(default_factory=list)
+    differences: list[Difference] = field(default_factory=list)
+    # These need labels.
+    combinations: dict[Name, Floats] = field(default_factory=dict)
+    search: Search | None = None
 
-def _short_segments(own: Segments, alpha: float) -> dict[Name, Check]:
-    checks, lone = {}, len({condition.column for condition in own.conditions}) == 1
-    for at in own.distinct(short := own.short(alpha)):
-        # The values of a lone column are checked under their bare names too.
-        segment = own.segment(at)
-        value = segment.conditions[0].value if lone else None
-        name = SLICE, value or str(segment), "accepted" if own.target[at] < 1 else "any floor"
-        numbers = int(own.accepted[at]), int(own.right[at]), min(float(own.expected[at]), 1.0)
-        checks[name] = Check(*name, *numbers, short[at], str(segment))
-    return checks
+    @classmethod
+    def of(cls, policy: Policy, outcomes: Outcomes) -> "_NamedColumns":
+        if outcomes.slices is None or not outcomes.slices.rows:
+            return cls()
+        entries = outcomes.slices.parts[0].spread_out()
+        columns, notes = without_ids(entries.columns)
+        conditions = [candidates(column) for column in columns]
+        unlabelled = cls(
+            columns=tuple(column.name for column in columns),
+            notes=notes,
+            differences=list(between_slices(entries, conditions)),
+        )
+        if not outcomes.labelled:
+            return unlabelled
+
+        has_floor = entries.floor_cell >= 0
+        # The search checks each value of a lone column anyway.
+        cross = full_cross(columns, MAX_GROUPS if len(columns) > 1 else MOST_SETS)
+        tables = {}
+        if cross is not None:
+            sums = np.array([entries.rows, entries.right, entries.expected, entries.floor])
+            tables = tables_by(cross[has_floor], entries.floor_cell[has_floor], sums[:, has_floor])
+        return replace(
+            unlabelled,
+            combinations=cut_by_floor(SLICE, tables, FEWEST_ROWS),
+            search=Search.of(
+                entries, entries.accepted if policy.targets else has_floor, conditions
+            ),
+        )
 
 
 def rows_as_taken(policy: Policy, outcomes: Outcomes) -> str:
     """Sentences on how the rows were counted, where that is not plain."""
-    where = " in each group" * policy.fit.header.per_unit_and_group
-    words = [f"One row of each unit was counted{where}."] if outcomes.per_unit else []
+    words = []
+    if outcomes.per_unit:
+        where = " in each group" if policy.fit.header.per_unit_and_group else ""
+        words.append(f"One row of each unit was counted{where}.")
+    if outcomes.slices and outcomes.slices.rate < 1:
+        words.append(f"Segments were counted on a random {outcomes.slices.rate:.0%} of the rows.")
     if policy.sampled and not outcomes.labelled:
         words.append("Without labels, these figures are not corrected for the sampling rates.")
     elif policy.sampled:
@@ -203,20 +234,66 @@ def _checks(sets: dict[Name, Floats], alphas: dict[Name, float]) -> dict[Name, C
     if not sets:
         return {}
     rows, right, expected, _ = np.array(list(sets.values())).T
+    mean_floor = np.minimum(expected / rows, 1)
     upper = 1 - lower(rows - right, rows, list(alphas.values()))
-    numbers = zip(sets, rows, right, np.minimum(expected / rows, 1), upper, strict=True)
-    return {name: Check(*name, int(k), int(s), float(f), float(u)) for name, k, s, f, u in numbers}
+    return {
+        name: Check(
+            *name,
+            rows=int(rows[at]),
+            right=int(right[at]),
+            mean_floor=float(mean_floor[at]),
+            upper=float(upper[at]),
+        )
+        for at, name in enumerate(sets)
+    }
+
+
+def _short_segments(segments: SegmentVerdicts, floors: str) -> dict[Name, Check]:
+    counts = segments.counts
+    if counts is None:
+        return {}
+    lone = len({condition.column for condition in counts.conditions}) == 1
+    checks = {}
+    for at in segments.listed:
+        segment = counts.segment(at)
+        # A value of a lone column takes the place of the check under its bare name.
+        value = segment.conditions[0].value if lone else None
+        name = (SLICE, value or str(segment), floors)
+        checks[name] = Check(
+            *name,
+            rows=int(counts.accepted[at]),
+            right=int(counts.right[at]),
+            mean_floor=min(float(counts.expected[at]), 1.0),
+            upper=segments.short[at],
+            segment=str(segment),
+        )
+    return checks
+
+
+def _columns_of(segments: SegmentVerdicts) -> tuple[str, ...]:
+    """The columns that the listed short segments name."""
+    if segments.counts is None:
+        return ()
+    short = map(segments.counts.segment, segments.listed)
+    return tuple(dict.fromkeys(part.column for segment in short for part in segment.conditions))
+
+
+def _hidden_share(sums: Floats, target: float, alpha: float, odds: float) -> float:
+    """The least share of the accepted rows that is too large to miss the target unnoticed."""
+    rows, right, _, _ = sums
+    errors = 1 - float(tilt_down(lower(right, rows, alpha), 1 / odds))
+    return min(errors / (1 - target), 1.0)
 
 
 def _least_shortfall(sums: Floats, alpha: float) -> float | None:
     """How far below their mean floor these rows had to be for their check to fail, if it could."""
-    rows, (expected, floor) = int(sums[0]), np.minimum(sums[2:] / sums[0], 1)
+    rows = int(sums[0])
+    expected, floor = np.minimum(sums[2:] / rows, 1)
     errors = bisect_left(range(rows + 1), True, key=lambda k: 1 - lower(k, rows, alpha) < expected)
     if errors > rows:
         return None
     accuracy = 1 - errors / rows
     if expected != floor:  # from the rows as kept, back to all rows
-        accuracy = float(
-            tilt(accuracy, floor * (1 - expected) / max(expected * (1 - floor), 1e-300))
-        )
+        odds_factor = floor * (1 - expected) / max(expected * (1 - floor), 1e-300)
+        accuracy = float(tilt(accuracy, odds_factor))
     return float(floor - accuracy)

@@ -81,19 +81,20 @@ def average_guarantee(
     >>> average_guarantee([0.9] * 200, [True] * 200).accept([0.9])
     array([ True])
     """
-    target, delta = as_probability(target, "target"), as_probability(delta, "delta")
+    target = as_probability(target, "target")
+    delta = as_probability(delta, "delta")
     score = as_vector(score, "score")
     require_finite(score, "score")
     hit = as_correct(correct, len(score))
     require_some(len(score))
-    everyone, right = np.sort(score), np.sort(score[hit])
+
+    everyone = np.sort(score)
+    right = np.sort(score[hit])
     thresholds = np.append(-np.inf, everyone[np.arange(1, RANKS) * len(score) // RANKS])
-    rows, hits = (
-        len(part) - np.searchsorted(part, thresholds, "right") for part in (everyone, right)
-    )
-    return AverageGuarantee(
-        lowest_threshold(thresholds, rows, hits, target, delta), target, delta, len(score)
-    )
+    rows = len(everyone) - np.searchsorted(everyone, thresholds, "right")
+    hits = len(right) - np.searchsorted(right, thresholds, "right")
+    threshold = lowest_threshold(thresholds, rows, hits, target, delta)
+    return AverageGuarantee(threshold, target, delta, len(score))
 
 
 def lowest_threshold(

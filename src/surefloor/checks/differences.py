@@ -1,13 +1,14 @@
 """Large differences in the share accepted. They are observed, and no verdict rests on them."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from surefloor.certificate import Fit
 from surefloor.checks.evidence import Judged
+from surefloor.checks.tally import Entries
 from surefloor.data.arrays import Bools, Floats
 from surefloor.data.grouping import Combination
 from surefloor.data.labels import Label, Labels, as_labels, spelling
@@ -15,7 +16,9 @@ from surefloor.scores.segments.candidates import ColumnConditions, candidates, t
 from surefloor.scores.segments.context import Column
 
 _RATIO = 0.8  # the usual "four-fifths" rule
-_DEVIATIONS, _FEWEST_ROWS, _MOST_CLASSES = 4.5, 30, 10
+_DEVIATIONS = 4.5
+_FEWEST_ROWS = 30
+_MOST_CLASSES = 10
 
 # Weights by group, whether accepted, and the predicted class of accepted rows where it is known.
 GroupCounts = Counter[tuple[Label, bool, Label | None]]
@@ -36,60 +39,96 @@ class Difference:
 
 
 def group_counts(rows: Judged) -> GroupCounts:
-    by, predicted = rows.decided.assessment.by, rows.decided.assessment.predictions
+    by = rows.decided.assessment.by
     if by is None:
         return Counter()
+    predicted = rows.decided.assessment.predictions
     classes = (None, *(predicted.values if predicted else ()))
+    # 0 is review, and the rest are 1 + a place among the classes.
     decision = rows.decided.accepted * (2 + predicted.codes if predicted else 1)
-    keys, places = np.unique(by.codes * (len(classes) + 1) + decision, return_inverse=True)
-    cells = zip(*np.divmod(keys, len(classes) + 1), np.bincount(places, rows.weights), strict=True)
-    return Counter(
-        {(by.values[g], d > 0, classes[max(d - 1, 0)]): n for g, d, n in cells if g >= 0}
-    )
+    decisions = len(classes) + 1
+    keys, places = np.unique(by.codes * decisions + decision, return_inverse=True)
+
+    counts = GroupCounts()
+    for key, weight in zip(keys.tolist(), np.bincount(places, rows.weights), strict=True):
+        group, decided = divmod(key, decisions)
+        if group >= 0:
+            counts[by.values[group], decided > 0, classes[max(decided - 1, 0)]] = weight
+    return counts
 
 
 def between_groups(fit: Fit, counts: GroupCounts, rows: int) -> Iterator[Difference]:
-    if counts:
-        groups, accepted, predicted = zip(*counts, strict=True)
-        several = isinstance(groups[0], Combination)
-        names = groups[0].names if several else dict(fit.header.columns).get("by", ("group",))
-        cells = zip(*(group.parts for group in groups), strict=True) if several else [groups]
-        pairs = zip(names, cells, strict=True)
-        columns = [candidates(Column.of(name, own, len(groups))) for name, own in pairs]
-        weights = np.array(list(counts.values()), float) * rows / counts.total()
-        yield from _within(columns, np.array(accepted), as_labels(predicted, "class"), weights)
+    if not counts:
+        return
+    groups, accepted, predicted = zip(*counts, strict=True)
+    if isinstance(groups[0], Combination):
+        names = groups[0].names
+        cells = list(zip(*(group.parts for group in groups), strict=True))
+    else:
+        names = dict(fit.header.columns).get("by", ("group",))
+        cells = [groups]
+    columns = [
+        candidates(Column.of(name, values, len(groups)))
+        for name, values in zip(names, cells, strict=True)
+    ]
+    weights = np.array(list(counts.values()), float) * rows / counts.total()
+    yield from _within(columns, np.array(accepted), as_labels(predicted, "class"), weights)
 
 
-def between_slices(rows: Judged) -> tuple[Difference, ...]:
-    accepted, weights = rows.decided.accepted, rows.weights
-    weights = np.ones(len(accepted)) if weights is None else weights / weights.mean()
-    return tuple(_within(rows.conditions, accepted, rows.decided.assessment.predictions, weights))
+def between_slices(
+    entries: Entries, conditions: Sequence[Sequence[ColumnConditions]]
+) -> Iterator[Difference]:
+    weights = entries.weight * entries.rows.sum() / entries.weight.sum()
+    return _within(conditions, entries.accepted, entries.prediction, weights)
 
 
 def _within(
-    columns: list[list[ColumnConditions]],
+    columns: Sequence[Sequence[ColumnConditions]],
     accepted: Bools,
     predicted: Labels | None,
     weights: Floats,
 ) -> Iterator[Difference]:
     """For each column and decision, the clearest segment that gets it much less than the rest."""
-    decisions: dict[str | None, Floats] = {None: weights * accepted}
-    if columns and predicted is not None and len(held := predicted[accepted].counts()) > 1:
-        for label in sorted(held, key=lambda label: -held[label])[:_MOST_CLASSES]:
-            own = predicted.codes == predicted.values.index(label)
-            decisions[spelling(label)] = decisions[None] * own
+    decisions: dict[str | None, Bools] = {None: accepted}
+    if columns and predicted is not None:
+        sizes = np.bincount(predicted.codes + 1, weights * accepted)[1:]
+        largest = np.argsort(-sizes, kind="stable")[:_MOST_CLASSES]
+        for code in largest[sizes[largest] > 0] if np.count_nonzero(sizes) > 1 else ():
+            decisions[spelling(predicted.values[code])] = accepted & (predicted.codes == code)
+
+    members = {decision: np.flatnonzero(inside) for decision, inside in decisions.items()}
+    for ways in columns:
+        sizes_by_way = [totals([way], weights=weights) for way in ways]
+        for decision, rows in members.items():
+            found = [
+                _clearest(way, size, totals([way], rows, weights), weights, weights[rows].sum())
+                for way, size in zip(ways, sizes_by_way, strict=True)
+            ]
+            deviations, difference = max(found, key=lambda pair: pair[0], default=(0, None))
+            if deviations > _DEVIATIONS and difference is not None:
+                yield replace(difference, prediction=decision)
+
+
+def _clearest(
+    way: ColumnConditions, rows: Floats, decided: Floats, weights: Floats, all_decided: float
+) -> tuple[float, Difference | None]:
+    """The condition whose share of a decision is the most deviations below the other rows'."""
     every = weights.sum()
-    for column in columns:
-        ways = [(one, totals([one], weights=weights)) for one in column]
-        for decision, got in decisions.items():
-            best, found, mean = _DEVIATIONS, None, got.sum() / max(every, 1)
-            for one, rows in ways if 0 < mean < 1 else ():
-                inside = totals([one], weights=got)
-                size, rest = np.maximum(rows, 1), np.maximum(every - rows, 1)
-                share, others = inside / size, (got.sum() - inside) / rest
-                clear = (others - share) / np.sqrt(mean * (1 - mean) * (1 / size + 1 / rest))
-                clear *= (share < _RATIO * others) & (np.minimum(rows, rest) >= _FEWEST_ROWS)
-                if clear[at := int(clear.argmax())] > best:
-                    numbers = round(rows[at]), max(float(share[at]), 0.0), float(others[at])
-                    best, found = clear[at], Difference(str(one.condition(at)), decision, *numbers)
-            yield from filter(None, [found])
+    mean = all_decided / max(every, 1)
+    if not 0 < mean < 1 or not len(way):
+        return 0.0, None
+    size = np.maximum(rows, 1)
+    rest = np.maximum(every - rows, 1)
+    share = np.maximum(decided / size, 0)
+    others = (all_decided - decided) / rest
+    deviations = (others - share) / np.sqrt(mean * (1 - mean) * (1 / size + 1 / rest))
+    large = (share < _RATIO * others) & (np.minimum(rows, rest) >= _FEWEST_ROWS)
+    deviations = np.where(large, deviations, 0)
+    at = int(deviations.argmax())
+    return deviations[at], Difference(
+        segment=str(way.condition(at)),
+        prediction=None,
+        rows=round(rows[at]),
+        share=float(share[at]),
+        others=float(others[at]),
+    )

@@ -1,7 +1,7 @@
-"""New rows and their outcomes, as the audit and the report take them."""
+"""New rows and their outcomes, as the audit, the monitor and the report take them."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,13 +15,12 @@ from surefloor.data.arrays import Bools, Floats
 from surefloor.data.batches import Batches, in_memory
 from surefloor.data.hashing import Hashes, hash_rows
 from surefloor.data.identities import id_hashes
-from surefloor.data.labels import Labels, as_labels
+from surefloor.data.labels import Label, Labels, as_labels
 from surefloor.data.rows import gather, take
-from surefloor.data.units import has_units, one_group_each, one_per_unit
-from surefloor.errors import warn
+from surefloor.data.units import one_group_each, one_per_unit
 from surefloor.scores.intake.extractor import as_correct
-from surefloor.scores.segments.candidates import ColumnConditions, candidates
-from surefloor.scores.segments.context import MAX_CELLS, Context
+from surefloor.scores.segments.context import Context
+from surefloor.scores.view import StepView
 
 
 @dataclass(frozen=True)
@@ -52,22 +51,31 @@ class Judged:
     digest: int | None = None  # of all the rows, where only one of each unit is left
     pooled: Bools | None = None  # where a unit keeps a row in each group: at most one of those
     spread: int = 1  # the most groups that one unit has
-    searched: bool = True  # whether the slices are few enough to check alone and in pairs
 
     @classmethod
     def of(cls, policy: Policy, batch: Evidence) -> "Judged":
         decided = policy.decide(batch.query)
-        count, predictions = len(decided.reasons), decided.assessment.predictions
-        slices = as_slices(batch.slices, count)
+        count = len(decided.reasons)
+        predictions = decided.assessment.predictions
+
         truth = None if batch.truth is None else as_labels(batch.truth, "y", count)
         right = None if batch.correct is None else as_correct(batch.correct, count)
         if truth is not None and predictions is not None:
             right = truth.same_as(predictions)
+
         units = None if batch.unit is None else id_hashes(batch.unit, "unit", count)
-        ids = None if batch.ids is None else id_hashes(batch.ids, "ids", count)
         expected, weights = _as_sampled(policy, decided.assessment, truth, right, units is not None)
-        given = batch.query.predictions is not None
-        return cls(decided, slices, truth, right, given, expected, weights, units, ids)
+        return cls(
+            decided=decided,
+            slices=as_slices(batch.slices, count),
+            truth=truth,
+            right=right,
+            given_predictions=batch.query.predictions is not None,
+            expected=expected,
+            weights=weights,
+            units=units,
+            ids=None if batch.ids is None else id_hashes(batch.ids, "ids", count),
+        )
 
     @classmethod
     def all(cls, policy: Policy, evidence: Batches[Evidence]) -> "Batches[Judged]":
@@ -76,39 +84,25 @@ class Judged:
 
     @classmethod
     def whole(cls, policy: Policy, evidence: Batches[Evidence]) -> "Batches[Judged]":
-        """Every row; in one batch if there are units or slices, which need them all at once."""
+        """Every row; in one batch if there are units, since any batch may hold a unit's rows."""
         rows = evidence.map(partial(cls.of, policy))
-        if not evidence.first(_needs_all):
-            return rows
-        if rows.first(_Cells.of).count and rows.fold(_Cells.of).count > MAX_CELLS:
-            warn(
-                f"slices= (--by) has over {MAX_CELLS:,} combinations of values, so the audit "
-                "checks only those; to also check each column alone and in pairs, name fewer "
-                "columns or give a random sample of the rows"
-            )
-            rows = rows.map(partial(replace, searched=False))
-            if not rows.first(has_units):
-                return rows
-        return in_memory(gather(rows))
+        return in_memory(gather(rows)) if evidence.first(_has_units) else rows
 
     def per_unit(self, fit: Fit, spread: int = 1) -> "Judged":
         """The rows that the fit's promise is about. Proof: docs/proofs/audit.md."""
         if self.units is None:
             return self
-        groups, digest = self.decided.assessment.group, self.fingerprint(fit)
+        groups = self.decided.assessment.group
+        digest = self.fingerprint(fit)
         if groups is None or not fit.header.per_unit_and_group or not len(groups):
             return replace(one_per_unit(self, 0), digest=digest)
-        rows = one_per_unit(self, 0, [as_labels(groups, "groups")])
-        spread = max(spread, int(np.unique(rows.units, return_counts=True)[1].max()))
-        pooled = one_group_each(
-            rows.units, spread, int(hash_rows(rows.expected).sum() ^ rows.units.sum())
-        )
-        return replace(rows, digest=digest, pooled=pooled if spread > 1 else None, spread=spread)
 
-    @cached_property
-    def conditions(self) -> list[list[ColumnConditions]]:
-        """For each of the slices, the conditions to check."""
-        return list(map(candidates, self.slices))
+        rows = one_per_unit(self, 0, [as_labels(groups, "groups")])
+        _, groups_a_unit = np.unique(rows.units, return_counts=True)
+        spread = max(spread, int(groups_a_unit.max()))
+        seed = int(hash_rows(rows.expected).sum() ^ rows.units.sum())
+        pooled = one_group_each(rows.units, spread, seed) if spread > 1 else None
+        return replace(rows, digest=digest, pooled=pooled, spread=spread)
 
     def independent(self) -> "Judged":
         """The rows that sets which cross groups may count."""
@@ -120,31 +114,32 @@ class Judged:
         return fit.fingerprint(self.decided.assessment, self.truth, self.right)
 
 
-@dataclass(frozen=True)
-class _Cells:
-    count: int
-
-    @classmethod
-    def of(cls, rows: Judged) -> "_Cells":
-        return cls(len(rows.expected) * len(rows.slices))
-
-    def merge(self, other: "_Cells") -> "_Cells":
-        return _Cells(self.count + other.count)
+def groups_are_curves(fit: Fit) -> bool:
+    """Whether each group lies within one of the fit's curves, and so has one row of a unit."""
+    return not fit.by_prediction
 
 
-def within_one_group(fit: Fit) -> bool:
-    """Whether each group or class that is checked lies within one of the fit's curves."""
-    return not (fit.input("by") and fit.by_prediction)
+def classes_are_curves(fit: Fit) -> bool:
+    """The same for each predicted class."""
+    return fit.by_prediction and not fit.input("by")
 
 
-def _needs_all(batch: Evidence) -> bool:
-    return batch.unit is not None or batch.slices is not None
+def known_classes(policy: Policy) -> tuple[Label, ...]:
+    """The classes that the certificate names. Any result may name these, however rare."""
+    view = policy.view(StepView)
+    return policy.fit.classes or (view and view.known_classes) or ()
+
+
+def _has_units(batch: Evidence) -> bool:
+    return batch.unit is not None
 
 
 def _as_sampled(
     policy: Policy, rows: Assessment, truth: Labels | None, right: Bools | None, per_unit: bool
 ) -> tuple[Floats, Floats | None]:
-    if not (sampled := policy.sampled) or right is None:
+    """Each row's floor as it applies to the rows that were kept, and the rows it stands for."""
+    sampled = policy.sampled
+    if not sampled or right is None:
         return rows.floor, None
     fit = policy.fit
 
@@ -158,7 +153,8 @@ def _as_sampled(
     predicted = None if fit.header.meaning else rows.predictions
     # A class's own rate applies only to a floor that is about that class.
     about = predicted if fit.by_prediction or fit.all_labels else None
-    expected = tilt_down(rows.floor, each_row(replace(sampled, per_unit=per_unit), about)[0])
+    odds_factor, _, _ = each_row(replace(sampled, per_unit=per_unit), about)
+    expected = tilt_down(rows.floor, odds_factor)
     if truth is not None:
         return expected, 1 / sampled.rates_of(truth.values)[truth.codes]
     _, hit, miss = each_row(sampled, predicted)  # the rates that make the rows look worst

@@ -1,124 +1,32 @@
 """What a certificate does on some rows, as counts that merge across batches."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from surefloor.certificate import Policy
 from surefloor.certificate.decisions import Totals
-from surefloor.checks.differences import Difference, GroupCounts, between_slices, group_counts
-from surefloor.checks.evidence import Evidence, Judged
-from surefloor.checks.segments import Segments
+from surefloor.checks.differences import GroupCounts, group_counts
+from surefloor.checks.evidence import Evidence, Judged, known_classes
 from surefloor.checks.sets import Sets
-from surefloor.data.arrays import Floats
+from surefloor.checks.slices import FEWEST_ROWS
+from surefloor.checks.tally import SliceTally
 from surefloor.data.batches import Batches
-from surefloor.data.labels import (
-    Label,
-    Labels,
-    spelling,
-)
-from surefloor.errors import row_number
+from surefloor.data.labels import Label, Labels, spelling
+from surefloor.errors import listing, row_number
+from surefloor.scores.intake.extractor import unknown_labels
+from surefloor.scores.intake.outcomes import require_true_labels
 
 
-@dataclass(frozen=True)
-class Outcomes:
-    totals: Totals
-    labelled: bool
-    per_unit: bool
-    by_group: GroupCounts
-    differences: tuple[Difference, ...]  # between slices, which come in one batch
-    decided: Counter[tuple[str | None, bool]]  # accepted weight, by prediction and whether right
-    # These stay empty without labels.
-    sets: Sets | None = None
-    # Of all rows, of the accepted ones and of the right ones among those.
-    weights: Floats = field(default_factory=lambda: np.zeros(3))
-    class_rows: Counter[str] = field(default_factory=Counter)  # by true class
-    wrongly_accepted: Counter[str] = field(default_factory=Counter)
-    predicted: frozenset[Label] = frozenset()
-    digest: int = 0
-    segments: Segments | None = None
+class Answer(NamedTuple):
+    """What became of a row. Without labels, no row is right."""
 
-    @classmethod
-    def of(cls, policy: Policy, rows: Judged, checks: bool = True) -> "Outcomes":
-        """Without `checks`, it leaves out what only an audit needs."""
-        per_unit = rows.units is not None
-        totals = Totals.of(policy.fit, rows.decided, _in_a_unit if per_unit else row_number, checks)
-        by_group = group_counts(rows) if checks else GroupCounts()
-        searched = rows.slices and rows.searched
-        differences = between_slices(rows) if searched and totals.rows else ()
-        shares = by_group, differences, _decided(rows)
-        if (right := rows.right) is None:
-            return cls(totals, False, per_unit, *shares)
-        accepted, predictions = rows.decided.accepted, rows.decided.assessment.predictions
-        weights = [len(right), totals.accepted, np.count_nonzero(accepted & right)]
-        if rows.weights is not None:
-            weights = [
-                rows.weights.sum(),
-                rows.weights @ accepted,
-                rows.weights @ (accepted & right),
-            ]
-        return cls(
-            totals,
-            True,
-            per_unit,
-            *shares,
-            Sets.of(policy, rows, right) if checks else None,
-            np.array(weights, dtype=np.float64),
-            _spelled_counts(rows.truth),
-            _spelled_counts(None if rows.truth is None else rows.truth[accepted & ~right]),
-            frozenset(predictions.values if predictions else ()),
-            rows.fingerprint(policy.fit) if checks else 0,
-            Segments.of(policy, rows.independent()) if searched else None,
-        )
-
-    @classmethod
-    def over(cls, policy: Policy, evidence: Batches[Evidence], checks: bool = True) -> "Outcomes":
-        return Judged.all(policy, evidence).fold(partial(cls.of, policy, checks=checks))
-
-    def merge(self, other: "Outcomes") -> "Outcomes":
-        return Outcomes(
-            self.totals.merge(other.totals),
-            self.labelled or other.labelled,
-            self.per_unit,
-            self.by_group + other.by_group,
-            (),
-            self.decided + other.decided,
-            self.sets.merge(other.sets) if self.sets and other.sets else self.sets or other.sets,
-            self.weights + other.weights,
-            self.class_rows + other.class_rows,
-            self.wrongly_accepted + other.wrongly_accepted,
-            self.predicted | other.predicted,
-            (self.digest + other.digest) % 2**64,
-        )
-
-    @property
-    def accepted_share(self) -> float:
-        """As observed, allowing for the rates at which labels were kept."""
-        every, accepted, _ = self.weights
-        return float(accepted / every) if every else self.totals.accepted_share
-
-    @property
-    def accepted_accuracy(self) -> float | None:
-        """The share of accepted rows that are right, likewise; None without labels."""
-        _, accepted, right = self.weights
-        return float(right / accepted) if accepted else None
-
-    def by_prediction(self) -> dict[str | None, tuple[float, float]]:
-        """Each predicted class's accepted rows, most first: their share of all, and their right."""
-        every, own = self.weights[0] or self.totals.rows, self.decided
-        sums = {name: own[name, False] + own[name, True] for name, _ in own}
-        names = sorted(sums, key=lambda name: (-sums[name], str(name)))
-        return {name: (sums[name] / every, own[name, True] / sums[name]) for name in names}
-
-    def class_errors(self) -> tuple["ClassErrors", ...]:
-        """Every true class, the worst first."""
-        classes = (
-            ClassErrors(name, rows, self.wrongly_accepted[name])
-            for name, rows in self.class_rows.items()
-        )
-        return tuple(sorted(classes, key=lambda c: (-c.share, -c.rows, c.label)))
+    prediction: str | None
+    accepted: bool
+    right: bool
 
 
 @dataclass(frozen=True)
@@ -134,16 +42,163 @@ class ClassErrors:
         return self.wrongly_accepted / self.rows
 
 
-def _decided(rows: Judged) -> Counter[tuple[str | None, bool]]:
-    taken, predicted = rows.decided.accepted, rows.decided.assessment.predictions
+@dataclass(frozen=True)
+class Outcomes:
+    totals: Totals
+    labelled: bool
+    per_unit: bool
+    answers: Counter[Answer]  # rows, each counting for as many as it stands for
+    predicted: Counter[Label]  # rows
+    by_group: GroupCounts
+    slices: SliceTally | None
+    # These stay empty without labels.
+    sets: Sets | None = None
+    class_rows: Counter[str] = field(default_factory=Counter)  # by true class
+    wrongly_accepted: Counter[str] = field(default_factory=Counter)
+    digest: int = 0
+
+    @classmethod
+    def of(cls, policy: Policy, rows: Judged, checks: bool = True) -> "Outcomes":
+        """Without `checks`, it leaves out what only an audit needs."""
+        per_unit = rows.units is not None
+        where = _in_a_unit if per_unit else row_number
+        predictions = rows.decided.assessment.predictions
+        unlabelled = cls(
+            totals=Totals.of(policy.fit, rows.decided, where, checks),
+            labelled=False,
+            per_unit=per_unit,
+            answers=_answers(rows),
+            predicted=Counter(predictions.counts() if predictions else {}),
+            by_group=group_counts(rows) if checks else GroupCounts(),
+            slices=SliceTally.of(policy, rows) if rows.slices else None,
+        )
+        if rows.right is None:
+            return unlabelled
+        truth = rows.truth
+        missed = None if truth is None else truth[rows.decided.accepted & ~rows.right]
+        return replace(
+            unlabelled,
+            labelled=True,
+            sets=Sets.of(policy, rows, rows.right) if checks else None,
+            class_rows=_spelled_counts(truth),
+            wrongly_accepted=_spelled_counts(missed),
+            digest=rows.fingerprint(policy.fit) if checks else 0,
+        )
+
+    @classmethod
+    def over(cls, policy: Policy, evidence: Batches[Evidence], checks: bool = True) -> "Outcomes":
+        rows = Judged.all(policy, evidence)
+        return rows.fold(partial(cls.of, policy, checks=checks)).completed(policy, rows)
+
+    def merge(self, other: "Outcomes") -> "Outcomes":
+        sets = self.sets or other.sets
+        if self.sets and other.sets:
+            sets = self.sets.merge(other.sets)
+        return Outcomes(
+            totals=self.totals.merge(other.totals),
+            labelled=self.labelled or other.labelled,
+            per_unit=self.per_unit,
+            answers=self.answers + other.answers,
+            predicted=self.predicted + other.predicted,
+            by_group=self.by_group + other.by_group,
+            slices=self.slices.merge(other.slices) if self.slices and other.slices else None,
+            sets=sets,
+            class_rows=self.class_rows + other.class_rows,
+            wrongly_accepted=self.wrongly_accepted + other.wrongly_accepted,
+            digest=(self.digest + other.digest) % 2**64,
+        )
+
+    def completed(self, policy: Policy, rows: Batches[Judged]) -> "Outcomes":
+        """The last step after merging these rows' outcomes. It may read them again."""
+        return replace(self, slices=self.slices and self.slices.completed(policy, rows))
+
+    @property
+    def accepted_share(self) -> float:
+        """As observed, allowing for the rates at which labels were kept."""
+        accepted = sum(weight for answer, weight in self.answers.items() if answer.accepted)
+        return accepted / (self.answers.total() or 1)
+
+    @property
+    def accepted_accuracy(self) -> float | None:
+        """The share of accepted rows that are right, likewise; None without labels."""
+        accepted = {answer: weight for answer, weight in self.answers.items() if answer.accepted}
+        if not (self.labelled and accepted):
+            return None
+        right = sum(weight for answer, weight in accepted.items() if answer.right)
+        return right / sum(accepted.values())
+
+    def by_prediction(self) -> dict[str | None, tuple[float, float]]:
+        """Each predicted class's accepted rows, most first: their share of all, and their right."""
+        accepted = Counter[str | None]()
+        for answer, weight in self.answers.items():
+            if answer.accepted:
+                accepted[answer.prediction] += weight
+        every = self.answers.total()
+        names = sorted(accepted, key=lambda name: (-accepted[name], str(name)))
+        return {
+            name: (accepted[name] / every, self.answers[Answer(name, True, True)] / accepted[name])
+            for name in names
+        }
+
+    def class_errors(self) -> tuple[ClassErrors, ...]:
+        """Every true class, the worst first."""
+        classes = (
+            ClassErrors(name, rows, self.wrongly_accepted[name])
+            for name, rows in self.class_rows.items()
+        )
+        return tuple(sorted(classes, key=lambda c: (-c.share, -c.rows, c.label)))
+
+    def screened(self, policy: Policy) -> list[str]:
+        """Refuse labels that cannot belong to these rows, and return what is left to warn of."""
+        fit = policy.fit
+        warnings = []
+        if self.class_rows:
+            policy.sampled.require_among([*self.class_rows, *self.predicted, *fit.classes])
+            require_true_labels(self.class_rows, self.predicted)
+            warnings += self._unpredicted([*self.predicted, *known_classes(policy)])
+        elif self.labelled:
+            warnings += policy.sampled.notes(self.predicted)
+        warnings += self.totals.notices(fit, typical=not policy.sampled)
+        if self.lacks_units(policy):
+            warnings.append(
+                "the fit kept one row of each unit, but these rows all count as independent, which "
+                "can raise a false alarm; name their units with unit= (--unit)"
+            )
+        return warnings
+
+    def lacks_units(self, policy: Policy) -> bool:
+        return self.labelled and policy.fit.header.per_unit and not self.per_unit
+
+    def _unpredicted(self, known: list[Label]) -> list[str]:
+        """Labels that may be misspelled. Any class can miss a few rows, so those say nothing."""
+        folded = {spelling(label).casefold() for label in known}
+        suspects = [
+            label
+            for label in map(str, unknown_labels(self.class_rows, known) if known else ())
+            if self.class_rows[label] >= FEWEST_ROWS or label.casefold() in folded
+        ]
+        if not suspects:
+            return []
+        return [
+            f"none of these rows is predicted as {listing(suspects)}, so rows with such a label "
+            "count as wrong; check that labels and predictions are spelled alike"
+        ]
+
+
+def _answers(rows: Judged) -> Counter[Answer]:
+    predicted = rows.decided.assessment.predictions
     names = [None, *map(spelling, predicted.values if predicted else ())]
-    codes = 2 * (predicted.codes[taken] + 1) if predicted else np.zeros(taken.sum(), np.int64)
-    codes += 0 if rows.right is None else rows.right[taken]
-    sums = np.bincount(codes, None if rows.weights is None else rows.weights[taken]).tolist()
-    decided = Counter[tuple[str | None, bool]]()
+    codes = 2 * rows.decided.accepted.astype(np.int64)
+    if predicted:
+        codes += 4 * (predicted.codes + 1)
+    if rows.right is not None:
+        codes += rows.right
+    sums = np.bincount(codes, rows.weights).tolist()
+
+    answers = Counter[Answer]()
     for code in np.flatnonzero(sums).tolist():
-        decided[names[code // 2], bool(code % 2)] += sums[code]
-    return decided
+        answers[Answer(names[code // 4], bool(code & 2), bool(code & 1))] += sums[code]
+    return answers
 
 
 def _spelled_counts(labels: Labels | None) -> Counter[str]:

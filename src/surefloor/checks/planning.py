@@ -1,6 +1,7 @@
 """How many labels a target takes, and what more of them would probably buy."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -22,9 +23,11 @@ from surefloor.scores.draft import Draft
 from surefloor.scores.evidence.advice import fewest_rows, rows_needed
 from surefloor.scores.evidence.bins import Bins, Tally
 from surefloor.scores.evidence.windows import certified
-from surefloor.scores.fitting import RANKING, SAMPLE
+from surefloor.scores.fitting import EVIDENCE, GUARD, RANKING, SAMPLE, through
 from surefloor.scores.groups.claim import Claim
 from surefloor.scores.intake.arguments import Given, Intake, read_outputs, read_risk, read_scores
+from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.view import StepView
 
 FACTORS = (2, 5, 10)
 
@@ -65,24 +68,26 @@ class Plan(Displayed):
         return as_text(self._blocks())
 
     def _blocks(self) -> list[Block]:
-        each = f" in each of {self.groups:,} groups" * (self.groups > 1)
-        in_all = f", {self.rows_needed:,} in all" * (self.groups > 1)
+        each = a_group = ""
+        if self.groups > 1:
+            each = f" in each of {self.groups:,} groups, {self.rows_needed:,} in all"
+            a_group = " a group"
         needs = (
             f"To prove a target of {percent(self.target)} with {percent(1 - self.delta)} "
             "confidence, surefloor needs "
-            f"{counted(self.rows_a_group, 'labelled row')}{each}{in_all}, if every one is right. "
+            f"{counted(self.rows_a_group, 'labelled row')}{each}, if every one is right. "
             "No method can use fewer than "
-            f"{counted(self.fewest_rows, 'row')}{' a group' * (self.groups > 1)}. With errors, "
+            f"{counted(self.fewest_rows, 'row')}{a_group}. With errors, "
             "more are needed. Only scores at least as high as theirs are accepted."
         )
         if self.accepted_share is None:
             return [needs]
         rows = [["these rows", f"{self.rows:,}", f"{self.accepted_share:.1%}"]]
         for times, share in self.estimates.items():
-            rows.append([f"{times} times as many", f"{times * self.rows:,}", f"about {share:.0%}"])
+            rows.append([f"{times} times as many", f"{times * self.rows:,}", f"about {share:.1%}"])
         if self.chosen_share is not None:
             chosen = "chosen from a large pool, with `start` and `pick`"
-            rows.append([chosen, f"{self.budget:,}", f"about {self.chosen_share:.0%}"])
+            rows.append([chosen, f"{self.budget:,}", f"about {self.chosen_share:.1%}"])
         table = TextTable(["With", "Labels", "Share accepted"], rows)
         return [needs, "Estimates, not guarantees, for more rows like these:", table]
 
@@ -133,6 +138,8 @@ def plan(
     ------
     InputError
         For a bad argument, or a missing value.
+    AssumptionRefuted
+        If a fit on these rows would be refused.
 
     Examples
     --------
@@ -175,7 +182,8 @@ def plan_without_rows(
 ) -> Plan:
     """`tested` is the highest target as it must show among the rows that were kept."""
     require_combinable(settings.options | {Option.PLAN})
-    if not (target := max(settings.targets.levels, default=0)):
+    target = max(settings.targets.levels, default=0)
+    if not target:
         raise InputError("a plan needs a target; pass target= (--target)")
     tested = min(
         tested or float(tilt(target, settings.sampled.keeping(None).max_odds_factor)), 1 - 1e-12
@@ -200,15 +208,47 @@ def plan_for(intake: Intake, settings: Settings, budget: int | None = None) -> P
     ready = RANKING.learn(sampled)
     warn(*ready.notes)
     counts = ready.sample.counts
+    unguarded = _plan_with(counts, intake.claim, ready.settings)
+    assert unguarded.accepted_share is not None
+    now = _accepted_share(through((EVIDENCE, GUARD), ready))
+    # More labels would not bring back what the guard takes, and they add to those in hand.
+    lost = max(unguarded.accepted_share - now, 0)
     result = replace(
-        _plan_with(counts, intake.claim, ready.settings), rows=sampled.sample.counts.rows
+        unguarded,
+        rows=sampled.sample.counts.rows,
+        accepted_share=now,
+        estimates={times: max(share - lost, now) for times, share in unguarded.estimates.items()},
     )
     if budget is None:
         return result
-    chances, budget = [_smoothed(bins) for bins in counts.bins], as_count(budget, "budget")
+    chances = [_smoothed(bins) for bins in counts.bins]
+    budget = as_count(budget, "budget")
     targets = counts.groups.targets(settings.targets)
     share = estimate_chosen(counts.bins, chances, targets, settings.delta, budget, settings.seed)
     return replace(result, budget=budget, chosen_share=share)
+
+
+@dataclass(frozen=True)
+class _Accepted:
+    rows: int
+
+    @classmethod
+    def of(cls, view: StepView, batch: ScoredRows) -> "_Accepted":
+        by_side = [view.accepts(side, batch)[0] for side in view.sides]
+        return cls(int(np.any(by_side, axis=0).sum()))
+
+    def merge(self, other: "_Accepted") -> "_Accepted":
+        return _Accepted(self.rows + other.rows)
+
+
+def _accepted_share(draft: Draft) -> float:
+    """Of the rows that a finished fit counted."""
+    view = draft.fit().step_view(draft.settings.targets)
+    if view.weak_classes:  # their rows are in the curves' counts
+        accepted = draft.sample.batches.fold(partial(_Accepted.of, view))
+        return accepted.rows / draft.sample.counts.rows
+    groups = range(len(view.curves.groups))
+    return sum(map(view.accepted_rows, groups)) / int(view.curves.rows.sum())
 
 
 def _plan_with(counts: Tally, claim: Claim, settings: Settings) -> Plan:
@@ -262,7 +302,8 @@ def _smoothed(bins: Bins) -> Floats:
     """A rising estimate of each bin's chance of a hit, which takes no run of luck for certainty."""
     from scipy.optimize import isotonic_regression
 
-    rows, hits = bins.rows.astype(np.float64), bins.hits.astype(np.float64)
+    rows = bins.rows.astype(np.float64)
+    hits = bins.hits.astype(np.float64)
     rows[[0, -1]] += 0.5  # half a hit at the bottom, and half a miss at the top
     hits[0] += 0.5 if len(rows) > 1 else 0.25
     return np.clip(isotonic_regression(hits / rows, weights=rows).x, 0, 1)

@@ -1,9 +1,9 @@
 """Accepted rows in each named column, alone and in pairs. Proof: docs/proofs/audit.md."""
 
 import math
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING
 
@@ -11,21 +11,27 @@ import numpy as np
 
 from surefloor.bounds.binomial import MAX_ALPHA, lower
 from surefloor.bounds.odds import tilt_down
-from surefloor.certificate import Policy
-from surefloor.checks.evidence import Judged
-from surefloor.data.arrays import Floats, Ints
-from surefloor.data.rows import take
-from surefloor.scores.segments.candidates import crossed, totals_of
+from surefloor.checks.slices import FEWEST_ROWS
+from surefloor.checks.tally import Entries
+from surefloor.data.arrays import Bools, Floats, Ints
+from surefloor.scores.segments.candidates import ColumnConditions, crossed, totals, totals_of
 from surefloor.scores.segments.conditions import Condition, Segment
 
 if TYPE_CHECKING:
     import polars as pl
 
-ALONE, PAIRS, REST = 0.5, 0.25, 0.25  # shares of a budget
-_MOST_ALONE = 5000  # values of a column, the commonest first
+# Shares of the named columns' budget.
+ALONE = 0.5
+PAIRS = 0.25
+REST = 0.25
+
+_MOST_ALONE = 100_000  # values of a column, the commonest first
 _MOST_PAIRS = 2**18  # in all, unless that leaves a column under _IN_PAIRS conditions
 _IN_PAIRS = 30  # enough for every range that is open at one end
+_MOST_LISTED = 200  # short segments that are told apart from those they overlap
 _ROUNDING = 1e-9  # of a mean floor
+
+VERDICTS = ("short", "proven", "unknown")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,94 +40,166 @@ class Segments:
 
     conditions: tuple[Condition, ...]
     places: Ints  # (segment, 2) among the conditions; the second is -1 for a single condition
-    shares: Floats
+    shares: Floats  # of the budget
     accepted_share: Floats
     accepted: Floats
     right: Floats
     expected: Floats  # the mean floor, as the rows were sampled
     target: Floats  # the mean, where classes have their own
 
-    @classmethod
-    def of(cls, policy: Policy, rows: Judged) -> "Segments | None":
-        assessed, right = rows.decided.assessment, rows.right
-        if right is None or not len(right):
-            return None
-        taken = rows.decided.accepted if policy.targets else assessed.floor > 0
-        found = list(filter(None, rows.conditions))
-        alone = [one.first(_MOST_ALONE) for own in found for one in own]
-        shares = [ALONE / len(found) / len(own) for own in found for _ in own]
-        if not alone:
-            return None
-        places = combinations(range(len(alone)), 2)
-        pairs = [(a, b) for a, b in places if alone[a].column != alone[b].column]
-        families = [(at,) for at in range(len(alone))] + pairs
-        shares += [PAIRS / len(pairs) for _ in pairs]
-
-        # Wrong accepted rows come first, then the other accepted ones, so no count copies rows.
-        order = np.argsort(np.where(taken, right, 2).astype(np.int8), kind="stable")
-        accepted, wrong = slice(int(taken.sum())), slice(int((taken & ~right).sum()))
-        rest = slice(accepted.stop, None)
-        targets = policy.targets.for_rows(assessed.target_classes)
-        weights, expected, targets = (
-            take(c, order) for c in (rows.weights, rows.expected, targets)
-        )
-        alone = [replace(one, cells=one.cells[order]) for one in alone]
-        most = max(_IN_PAIRS, math.isqrt(_MOST_PAIRS // max(len(pairs), 1)))
-        leading = [one.first(_IN_PAIRS if one.has_ranges else most) for one in alone]
-
-        offsets, parts = np.cumsum([0, *map(len, alone)]), []
-        for family, share in zip(families, shares, strict=True):
-            own = [(alone if len(family) == 1 else leading)[at] for at in family]
-            cells, total = crossed(own), partial(totals_of, own)
-            count = total(inside := cells[accepted])
-            mass = count if weights is None else total(inside, weights[accepted])
-            every = mass + total(cells[rest], None if weights is None else weights[rest])
-            held, size = np.nonzero(every > 0.5), np.maximum(count, 1)
-            first, second, *_ = (
-                *(offsets[at] + axis for at, axis in zip(family, held, strict=True)),
-                -1,
-            )
-            columns = [
-                first, second, share / max(int((count > 0).sum()), 1), mass[held] / every[held],
-                count[held], (count - total(cells[wrong]))[held],
-                (total(inside, expected[accepted]) / size)[held],
-                (total(inside, targets[accepted]) / size)[held] if np.ndim(targets) else targets,
-            ]  # fmt: skip
-            parts.append(np.array(np.broadcast_arrays(*columns), dtype=np.float64))
-        table = np.concatenate(parts, axis=1)
-        conditions = tuple(one.condition(at) for one in alone for at in range(len(one)))
-        return cls(conditions, table[:2].T.astype(np.int64), *table[2:])
-
     def segment(self, place: int) -> Segment:
         return Segment(tuple(self.conditions[at] for at in self.places[place] if at >= 0))
 
     def short(self, alpha: float) -> dict[int, float]:
         """The upper bound of each segment where it is below the mean floor, the clearest first."""
-        from scipy.special import rel_entr
-
-        rows, right, floor = self.accepted, self.right, np.clip(self.expected - _ROUNDING, 0, 1)
+        floor = np.clip(self.expected - _ROUNDING, 0, 1)
         level = np.minimum(alpha * self.shares, MAX_ALPHA)
-        # The bound is slow. A binomial tail is at least exp(-exponent) / (rows + 1), so skip most.
-        exponent = rel_entr(rows - right, rows * (1 - floor)) + rel_entr(right, rows * floor)
-        evidence = exponent + np.log(level)
-        at = np.flatnonzero((right < rows * floor) & (evidence + np.log1p(rows) > 0))
-        at = at[np.argsort(-evidence[at], kind="stable")]
-        upper = 1 - lower((rows - right)[at], rows[at], level[at])
-        return {int(a): float(u) for a, u in zip(at, upper, strict=True) if u < floor[a]}
+        below = np.flatnonzero(self.right < self.accepted * floor)
+        evidence = _evidence(self.right[below], self.accepted[below], floor[below], level[below])
+        # The bound is slow, so skip those that cannot fail.
+        possible = evidence + np.log1p(self.accepted[below]) > 0
+        at = below[possible][np.argsort(-evidence[possible], kind="stable")]
+        upper = 1 - lower((self.accepted - self.right)[at], self.accepted[at], level[at])
+        failed = upper < floor[at]
+        return dict(zip(at[failed].tolist(), upper[failed].tolist(), strict=True))
 
-    def distinct(self, short: Collection[int]) -> Iterator[int]:
-        """Leave out overlapping ranges, and pairs with a condition that is clearer alone."""
-        alone: set[int] = set()
-        clearest: dict[tuple[str, ...], Segment] = {}
-        for at in short:
-            first, second = self.places[at].tolist()
-            if alone.isdisjoint((first, second)):
-                alone.update([first] if second < 0 else [])
-                own = self.segment(at)
-                best = clearest.setdefault(tuple(c.column for c in own.conditions), own)
-                ranged = any(c.kind and c.value is None for c in own.conditions)
-                if best is own or not (ranged or best.covers(own)):
-                    yield at
+
+def _evidence(right: Floats, rows: Floats, rate: Floats, level: Floats) -> Floats:
+    """Chernoff's exponent less the level's. A binomial tail exceeds exp(-exponent) / (n + 1)."""
+    from scipy.special import rel_entr
+
+    return rel_entr(rows - right, rows * (1 - rate)) + rel_entr(right, rows * rate) + np.log(level)
+
+
+@dataclass(frozen=True)
+class _Family:
+    """The conditions of one column, or the pairs of two columns' conditions."""
+
+    columns: tuple[ColumnConditions, ...]
+    offsets: tuple[int, ...]  # of each column's first condition, among all
+    share: float
+
+    def index(self, places: Ints) -> tuple[Ints, ...]:
+        """Where some of its segments are in a table of its totals."""
+        return tuple(places[..., axis] - offset for axis, offset in enumerate(self.offsets))
+
+    def mask(self, places: Ints) -> Bools:
+        masks = map(ColumnConditions.mask, self.columns, map(int, self.index(places)))
+        return np.logical_and.reduce(list(masks))
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The segments to check, with the rows that they are counted on."""
+
+    entries: Entries
+    taken: Bools  # the accepted entries or, with no target, those with a floor
+    alone: list[ColumnConditions]
+    families: list[_Family]
+
+    @classmethod
+    def of(
+        cls, entries: Entries, taken: Bools, conditions: Sequence[Sequence[ColumnConditions]]
+    ) -> "Search | None":
+        """`conditions` has, for each column, its ways of dividing the entries."""
+        columns = [ways for ways in conditions if ways]
+        if not columns:
+            return None
+        alone = [way.first(_MOST_ALONE) for ways in columns for way in ways]
+        shares = [ALONE / len(columns) / len(ways) for ways in columns for _ in ways]
+        offsets = np.cumsum([0, *map(len, alone)]).tolist()
+        families = [_Family((way,), (offsets[at],), shares[at]) for at, way in enumerate(alone)]
+
+        pairs = list(combinations(range(len(alone)), 2))
+        pairs = [(a, b) for a, b in pairs if alone[a].column != alone[b].column]
+        most = max(_IN_PAIRS, math.isqrt(_MOST_PAIRS // max(len(pairs), 1)))
+        leading = [way.first(_IN_PAIRS if way.has_ranges else most) for way in alone]
+        for a, b in pairs:
+            both = (leading[a], leading[b])
+            families.append(_Family(both, (offsets[a], offsets[b]), PAIRS / len(pairs)))
+        return cls(entries, taken, alone, families)
+
+    def counted(self) -> Segments:
+        table = np.concatenate(self._tables, axis=1)
+        conditions = tuple(way.condition(at) for way in self.alone for at in range(len(way)))
+        return Segments(conditions, table[:2].T.astype(np.int64), *table[2:])
+
+    @cached_property
+    def _tables(self) -> list[Floats]:
+        """For each family, the fields of `Segments` after the first, with a column a segment."""
+        entries = self.entries
+        filled = entries.rows > 0
+        taken = np.flatnonzero(self.taken & filled)
+        rest = np.flatnonzero(~self.taken & filled)
+        errors = entries.rows[taken] - entries.right[taken]
+        wrong = np.flatnonzero(errors)
+        weighted = not np.array_equal(entries.weight, entries.rows)
+        rows_taken = entries.rows[taken]
+        rows_left = entries.rows[rest]
+        expected = entries.expected[taken]
+        targets = entries.target[taken] / rows_taken
+        one_target = np.allclose(targets, targets[:1], rtol=_ROUNDING)
+
+        tables = []
+        for family in self.families:
+            columns = family.columns
+            cells = crossed(columns)
+            inside = cells[taken]
+            accepted = totals_of(columns, inside, rows_taken)
+            rows = accepted + totals_of(columns, cells[rest], rows_left)
+            held = np.nonzero(rows >= FEWEST_ROWS)
+            accepted = accepted[held]
+            size = np.maximum(accepted, 1)
+
+            share = accepted / rows[held]
+            if weighted:
+                share = totals_of(columns, inside, entries.weight[taken])[held]
+                share /= totals_of(columns, cells, entries.weight)[held]
+            target = targets.max(initial=0)
+            if not one_target:
+                target = totals_of(columns, inside, entries.target[taken])[held] / size
+            places = [offset + axis for offset, axis in zip(family.offsets, held, strict=True)]
+            fields = [
+                places[0],
+                places[1] if len(places) > 1 else -1,
+                family.share / max(np.count_nonzero(accepted), 1),
+                share,
+                accepted,
+                accepted - totals_of(columns, inside[wrong], errors[wrong])[held],
+                totals_of(columns, inside, expected)[held] / size,
+                target,
+            ]
+            tables.append(np.array(np.broadcast_arrays(*fields), dtype=np.float64))
+        return tables
+
+    def once_each(self, segments: Segments, short: Sequence[int]) -> list[int]:
+        """The short segments, without those that clearer ones explain.
+
+        A segment's excess is its errors beyond what its floors allow. It is listed only if most of
+        that lies in rows that no earlier segment holds.
+        """
+        waiting = np.array(short, np.int64)
+        ends = np.cumsum([table.shape[1] for table in self._tables])
+        excess = segments.accepted * segments.expected - segments.right
+        explained = np.zeros(len(excess))
+        each_entry = self.entries.expected - self.entries.right
+        free = self.taken.copy()
+
+        listed: list[int] = []
+        while len(waiting) and len(listed) < _MOST_LISTED:
+            owners = np.searchsorted(ends, waiting, "right")
+            listed.append(int(waiting[0]))
+            inside = free & self.families[owners[0]].mask(segments.places[waiting[0]])
+            free &= ~inside
+            removed = np.flatnonzero(inside)
+            for owner in np.unique(owners):
+                family = self.families[owner]
+                members = waiting[owners == owner]
+                table = totals(family.columns, removed, each_entry)
+                explained[members] += table[family.index(segments.places[members])]
+            waiting = waiting[1:]
+            waiting = waiting[explained[waiting] < excess[waiting] / 2]
+        return listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,37 +207,111 @@ class SegmentVerdicts:
     """Makes the table only when it is asked for, since it can have 200,000 rows."""
 
     counts: Segments | None = None
-    failing: float = 0.0  # the alpha of the upper bounds
-    proving: float = 0.0  # that of the lower bounds; 0 where the rows prove nothing
+    short: dict[int, float] = field(default_factory=dict)  # upper bounds, the clearest first
+    listed: Sequence[int] = ()  # the short segments that no clearer one explains
+    proving: float = 0.0  # the alpha of the lower bounds; 0 where the rows prove nothing
     odds: float = 1.0  # the most that sampling by label may have raised the odds of being right
 
-    def table(self, main: bool = False) -> "pl.DataFrame":
-        """`main` keeps the distinct short segments, then single conditions, the weakest first."""
+    @classmethod
+    def of(cls, search: Search, failing: float, proving: float, odds: float) -> "SegmentVerdicts":
+        counts = search.counted()
+        short = counts.short(failing)
+        return cls(counts, short, search.once_each(counts, list(short)), proving, odds)
+
+    def every(self) -> "pl.DataFrame":
+        """The short segments, and then all the others."""
+        if self.counts is None:
+            return self._table([])
+        return self._table(np.append(list(self.short), np.flatnonzero(self._not_short)))
+
+    def main(self, most: int | None = None) -> "pl.DataFrame":
+        """Each short segment once, then single conditions that do not overlap, weakest first."""
+        counts = self.counts
+        if counts is None:
+            return self._table([])
+        single = np.flatnonzero(self._not_short & (counts.places[:, 1] < 0) & (counts.accepted > 0))
+        # A few wrong rows alone should not put a segment first.
+        cautious = (counts.right[single] + 10) / (counts.accepted[single] + 10)
+
+        shown = list(self.listed)
+        alone = [counts.segment(at).conditions for at in shown]
+        ranges = [parts[0] for parts in alone if len(parts) == 1 and _is_range(parts[0])]
+        for at in single[np.argsort(cautious, kind="stable")].tolist():
+            if most is not None and len(shown) >= most:
+                break
+            condition = counts.conditions[counts.places[at, 0]]
+            if _is_range(condition):
+                if any(_overlap(condition, earlier) for earlier in ranges):
+                    continue
+                ranges.append(condition)
+            shown.append(at)
+        return self._table(shown[:most])
+
+    def tally(self) -> dict[str, int]:
+        """How many segments with accepted rows have each verdict."""
+        counts = self.counts
+        assert counts is not None
+        at = np.flatnonzero(self._not_short & (counts.right > counts.accepted * counts.target))
+        # The bound is slow, so skip those that cannot pass.
+        level = np.maximum(self.proving * counts.shares[at], 1e-300)
+        evidence = _evidence(counts.right[at], counts.accepted[at], counts.target[at], level)
+        at = at[evidence + np.log1p(counts.accepted[at]) > 0]
+        proven = int(np.count_nonzero(self._at_least(at) >= counts.target[at]))
+        unknown = int(np.count_nonzero(counts.accepted)) - len(self.short) - proven
+        return dict(zip(VERDICTS, (len(self.short), proven, unknown), strict=True))
+
+    @cached_property
+    def _not_short(self) -> Bools:
+        assert self.counts is not None
+        fine = np.ones(len(self.counts.places), bool)
+        fine[list(self.short)] = False
+        return fine
+
+    def _at_least(self, at: Ints) -> Floats:
+        counts = self.counts
+        if counts is None or not self.proving:
+            return np.zeros(len(at))
+        bound = lower(counts.right[at], counts.accepted[at], self.proving * counts.shares[at])
+        return tilt_down(bound, 1 / self.odds)
+
+    def _table(self, segments: Sequence[int] | Ints) -> "pl.DataFrame":
         import polars as pl
 
-        kinds = (pl.String, pl.Float64, pl.Int64, pl.Float64, pl.Float64, pl.String)
-        heads = ("segment", "accepted_share", "accepted", "right", "at_least", "verdict")
-        schema = dict(zip(heads, kinds, strict=True))
-        if (own := self.counts) is None:
+        schema = {
+            "segment": pl.String,
+            "accepted_share": pl.Float64,
+            "accepted": pl.Int64,
+            "right": pl.Float64,
+            "at_least": pl.Float64,
+            "verdict": pl.String,
+        }
+        counts = self.counts
+        if counts is None:
             return pl.DataFrame(schema=schema)
-        short, alone = own.short(self.failing), own.places[:, 1] < 0
-        verdicts = np.full(len(alone), 2)
-        verdicts[list(short)] = 0
-        rest = np.flatnonzero((verdicts > 0) & (alone & (own.accepted > 0) if main else True))
-        if main:  # a few wrong rows alone should not put a segment first
-            rest = rest[np.argsort(((own.right + 10) / (own.accepted + 10))[rest], kind="stable")]
-        at = np.append(np.fromiter(own.distinct(short) if main else short, np.int64), rest)
-        right, accepted, at_least = own.right[at], own.accepted[at], np.zeros(len(at))
-        if self.proving:
-            bound = lower(right, accepted, self.proving * own.shares[at])
-            at_least = tilt_down(bound, 1 / self.odds)
-        proven = (verdicts[at] > 0) & (accepted > 0) & (at_least >= own.target[at])
-        words = pl.Series([*map(str, own.conditions), None], dtype=pl.String)
-        first, second = (words.gather(place % len(words)) for place in own.places[at].T)
-        accuracy = pl.Series(right / np.where(accepted, accepted, np.nan)).fill_nan(None)
-        columns = [
-            first + (" and " + second).fill_null(""), np.clip(own.accepted_share[at], 0, 1),
-            accepted.astype(np.int64), accuracy, at_least,
-            pl.Series(["short", "proven", "unknown"]).gather(verdicts[at] - proven),
-        ]  # fmt: skip
-        return pl.DataFrame(dict(zip(heads, columns, strict=True)), schema)
+        at = np.asarray(segments, np.int64)
+        accepted = counts.accepted[at]
+        at_least = self._at_least(at)
+        proven = (accepted > 0) & (at_least >= counts.target[at])
+        verdicts = np.select([~self._not_short[at], proven], [0, 1], 2)
+
+        named, places = np.unique(counts.places[at], return_inverse=True)
+        words = [None if place < 0 else str(counts.conditions[place]) for place in named.tolist()]
+        first, second = map(pl.Series(words, dtype=pl.String).gather, places.reshape(-1, 2).T)
+        accuracy = counts.right[at] / np.where(accepted, accepted, np.nan)
+        columns = {
+            "segment": first + (" and " + second).fill_null(""),
+            "accepted_share": np.clip(counts.accepted_share[at], 0, 1),
+            "accepted": accepted.astype(np.int64),
+            "right": pl.Series(accuracy).fill_nan(None),
+            "at_least": at_least,
+            "verdict": pl.Series(VERDICTS).gather(verdicts),
+        }
+        return pl.DataFrame(columns, schema)
+
+
+def _is_range(condition: Condition) -> bool:
+    return math.isfinite(condition.low) or math.isfinite(condition.high)
+
+
+def _overlap(first: Condition, second: Condition) -> bool:
+    return first.column == second.column and first.low < second.high and second.low < first.high

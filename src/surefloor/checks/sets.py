@@ -1,122 +1,217 @@
 """The sets of rows that an audit checks, and their counts. No label chooses a set."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from surefloor.certificate import Policy
-from surefloor.checks.evidence import Judged, within_one_group
-from surefloor.checks.slices import full_cross
+from surefloor.checks.evidence import Judged, classes_are_curves, groups_are_curves
+from surefloor.checks.slices import FEWEST_ROWS
 from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.batches import merge_dicts
-from surefloor.data.labels import MAX_CLASSES, MAX_GROUPS, as_labels, require_few, spelling
+from surefloor.data.labels import MAX_GROUPS, Labels, require_few, spelling
 from surefloor.scores.view import StepView
 
-ALL, GROUP, PREDICTION, SLICE, END, TIE = "all", "group", "prediction", "slice", "end", "tie"
+# The kinds of set.
+ALL = "all"
+GROUP = "group"
+PREDICTION = "prediction"
+SLICE = "slice"
+END = "end"
+TIE = "tie"
+
+# Which rows of a set a check takes: these, or those in one range of floors.
+ANY_FLOOR = "any floor"
+ACCEPTED = "accepted"
+
 # Floors above 0 fall in the ranges that start here.
 RANGES = np.array([0, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.999])
+_FLOORS = (ANY_FLOOR, ACCEPTED, *(f"{low:g} to {high:g}" for low, high in pairwise([*RANGES, 1])))
 _ENDS = (0.02, 0.05, 0.12, 0.25)  # shares of the fit's rows, from the surest end of the score
 _MOST_SCORES = 2**17  # with more, only scores that were common at the fit can show as ties
-_FEWEST_TIED, _LEAST_TIED_SHARE = 20, 0.002
+_FEWEST_TIED = 20
+_LEAST_TIED_SHARE = 0.002
+_MOST_POOLED_CLASSES = 25_000  # more different predictions than this are free text
 
 # What is summed over a set: rows, right rows, their least chances as sampled, and their floors.
 _SUMS = 4
+
+Name = tuple[str, str, str]  # a set's kind, which one it is, and the floors that it takes
+Tables = dict[str, Floats]  # for each set of one kind: (range of floor, accepted, sum)
 
 
 @dataclass(frozen=True)
 class Sets:
     """Only rows with a floor above 0 count: the others cannot fail, and would hide failures."""
 
-    cells: dict[tuple[str, str], Floats]  # by kind and name: (range of floor, accepted, sum)
+    every: Tables
+    groups: Tables
+    classes: Tables | None  # None for free text
+    by_prediction: bool  # whether the promise holds within each class
     ends: dict[str, Floats]
-    scores: Floats  # distinct
-    at_scores: Floats  # (score, sum)
-    common: Floats  # the scores that stay once there are too many
-    pruned: bool
+    ties: "_Ties | None"
 
     @classmethod
     def of(cls, policy: Policy, rows: Judged, right: Bools) -> "Sets":
-        assessed, view = rows.decided.assessment, policy.view(StepView)
-        kept = assessed.floor > 0
+        fit = policy.fit
+        assessed = rows.decided.assessment
+        kept = np.flatnonzero(assessed.floor > 0)
         floor = assessed.floor[kept]
-        # Rows of one unit depend on each other, so a set that crosses groups counts at most one.
-        pooled = np.ones(len(floor), bool) if rows.pooled is None else rows.pooled[kept]
-        apart = (GROUP, PREDICTION) if within_one_group(policy.fit) else ()
-        values = np.array([np.ones(len(floor)), right[kept], rows.expected[kept], floor])
-        cell = 2 * (np.searchsorted(RANGES, floor, "right") - 1) + rows.decided.accepted[kept]
-        columns = {
-            ALL: as_labels(ALL, ALL, len(right)),
-            GROUP: assessed.by,
-            PREDICTION: assessed.predictions if policy.fit.by_prediction else None,
-            SLICE: full_cross(rows.slices),
-        }
-        cells: dict[tuple[str, str], Floats] = {}
-        size = 2 * len(RANGES)
-        for kind, column in ((kind, c) for kind, c in columns.items() if c is not None):
-            require_few(len(column.values), MAX_GROUPS, "groups")
-            # Rows with no value go to a first table, which is dropped.
-            codes = (column.codes[kept] + 1) * (pooled | (kind in apart))
-            sums = _sums(codes * size + cell, values, (len(column.values) + 1) * size)
-            tables = zip(column.values, sums.reshape(-1, len(RANGES), 2, _SUMS)[1:], strict=True)
-            cells |= {(kind, spelling(name)): table for name, table in tables if table.any()}
+        values = np.array([np.ones(len(kept)), right[kept], rows.expected[kept], floor])
+        cells = floor_cells(floor, rows.decided.accepted[kept])
+        # Rows of one unit depend on each other, so a set that crosses curves counts at most one.
+        pooled = slice(None) if rows.pooled is None else rows.pooled[kept]
+
+        def tables(column: Labels | None, within_a_curve: bool) -> Tables:
+            if column is None:
+                return {}
+            counted = slice(None) if within_a_curve else pooled
+            return tables_by(column[kept][counted], cells[counted], values[:, counted])
+
+        every = Labels((ALL,), np.zeros(len(right), np.int64))
+        predicted = assessed.predictions
+        classes = None
+        if _are_classes(len(predicted.values) if predicted else 0, fit.by_prediction):
+            classes = tables(predicted, classes_are_curves(fit))
+        sets = cls(
+            every=tables(every, within_a_curve=False),
+            groups=tables(assessed.by, groups_are_curves(fit)),
+            classes=classes,
+            by_prediction=fit.by_prediction,
+            ends={},
+            ties=None,
+        )
+        view = policy.view(StepView)
         if view is None or assessed.score is None:
-            return cls(cells, {}, floor[:0], np.zeros((0, _SUMS)), floor[:0], False)
-        score, values = assessed.score[kept][pooled], values[:, pooled]
-        ends = {name: values @ held for name, held in _ends(view, score).items()}
-        return cls(cells, ends, score + 0.0, values.T, view.curves.profile.edges, False).summed()
+            return sets
+
+        score = assessed.score[kept][pooled] + 0.0  # -0.0 + 0.0 is 0.0
+        values = values[:, pooled]
+        ends = {name: values @ inside for name, inside in _ends(view, score).items()}
+        return replace(sets, ends=ends, ties=_Ties(score, values, view.curves.profile.edges))
 
     def merge(self, other: "Sets") -> "Sets":
-        cells = merge_dicts(self.cells, other.cells, np.add)
-        require_few(len(cells), MAX_CLASSES + 2 * MAX_GROUPS, "groups and slices")
+        groups = merge_dicts(self.groups, other.groups, np.add)
+        require_few(len(groups), MAX_GROUPS, "groups")
+        classes = None
+        if self.classes is not None and other.classes is not None:
+            classes = merge_dicts(self.classes, other.classes, np.add)
         return Sets(
-            cells,
-            merge_dicts(self.ends, other.ends, np.add),
-            np.append(self.scores, other.scores),
-            np.concatenate([self.at_scores, other.at_scores]),
-            self.common,
-            self.pruned or other.pruned,
-        ).summed()
+            every=merge_dicts(self.every, other.every, np.add),
+            groups=groups,
+            classes=classes if _are_classes(len(classes or ()), self.by_prediction) else None,
+            by_prediction=self.by_prediction,
+            ends=merge_dicts(self.ends, other.ends, np.add),
+            ties=self.ties.merge(other.ties) if self.ties and other.ties else None,
+        )
 
-    def summed(self) -> "Sets":
-        scores, place = np.unique(self.scores, return_inverse=True)
-        sums = _sums(place, self.at_scores.T, len(scores))
+    def listed(self, sign: int) -> dict[Name, Floats]:
+        """The sums of each set that holds rows."""
+        # A rare prediction of a pooled fit may be somebody's name, which no result should repeat.
+        fewest = 1 if self.by_prediction else FEWEST_ROWS
+        sets = cut_by_floor(ALL, self.every) | cut_by_floor(GROUP, self.groups)
+        if self.classes and (self.by_prediction or len(self.classes) > 1):
+            sets |= cut_by_floor(PREDICTION, self.classes, fewest)
+
+        # A tie or an end that holds every row would only repeat the first check.
+        rows = sets.get((ALL, ALL, ANY_FLOOR), [0])[0]
+        if self.ties is not None:
+            ties = self.ties.summed()
+            sizes = ties.sums[0]
+            large = (sizes >= max(_FEWEST_TIED, _LEAST_TIED_SHARE * rows)) & (sizes < rows)
+            for score, sums in zip(ties.scores[large], ties.sums.T[large], strict=True):
+                sets[TIE, repr(float(sign * score + 0.0)), ANY_FLOOR] = sums
+        for name, sums in self.ends.items():
+            if 0 < sums[0] < rows:
+                sets[END, name, ANY_FLOOR] = sums
+        return sets
+
+
+@dataclass(frozen=True)
+class _Ties:
+    """The sums at each score. A score may be listed several times, until they are `summed`."""
+
+    scores: Floats
+    sums: Floats  # (sum, score)
+    common: Floats  # the scores that stay once there are too many
+    pruned: bool = False
+
+    def merge(self, other: "_Ties") -> "_Ties":
+        both = _Ties(
+            scores=np.append(self.scores, other.scores),
+            sums=np.concatenate([self.sums, other.sums], axis=1),
+            common=self.common,
+            pruned=self.pruned or other.pruned,
+        )
+        return both.summed()
+
+    def summed(self) -> "_Ties":
+        scores = self.common if self.pruned else np.unique(self.scores)
         pruned = self.pruned or len(scores) > _MOST_SCORES
-        kept = np.isin(scores, self.common) if pruned else slice(None)
-        return Sets(self.cells, self.ends, scores[kept], sums[kept], self.common, pruned)
-
-    def listed(self, sign: int) -> dict[tuple[str, str, str], Floats]:
-        """The sums of each set that holds rows, by its kind, its name and which floors it takes."""
-        ranges = [
-            f"{low:g} to {high:g}" for low, high in zip(RANGES, [*RANGES[1:], 1], strict=True)
-        ]
-        sets = {}
-        for (kind, name), cell in sorted(self.cells.items()):
-            parts = [cell.sum(axis=(0, 1)), cell[:, 1].sum(axis=0), *cell.sum(axis=1)]
-            for floors, part in zip(["any floor", "accepted", *ranges], parts, strict=True):
-                sets[kind, name, floors] = part
-        rows = sets.get((ALL, ALL, "any floor"), [0])[0]
-        least = max(_FEWEST_TIED, _LEAST_TIED_SHARE * rows)
-        tied = (self.at_scores[:, 0] >= least) & (self.at_scores[:, 0] < rows)
-        for score, part in zip(self.scores[tied], self.at_scores[tied], strict=True):
-            sets[TIE, repr(float(sign * score + 0.0)), "any floor"] = part
-        sets |= {
-            (END, name, "any floor"): part for name, part in self.ends.items() if part[0] < rows
-        }
-        return {key: part for key, part in sets.items() if part[0]}
+        if pruned:
+            scores = self.common
+        places = _places_among(self.scores, scores)
+        sums = _sums(places, self.sums, len(scores) + 1)[:-1]
+        return _Ties(scores, sums.T, self.common, pruned)
 
 
-def _sums(place: Ints, values: Floats, size: int) -> Floats:
-    return np.stack([np.bincount(place, one, size) for one in values], axis=-1, dtype=np.float64)
+def floor_cells(floor: Floats, accepted: Bools) -> Ints:
+    """Each row's place in a flat table of (range of floor, accepted)."""
+    return 2 * (np.searchsorted(RANGES, floor, "right") - 1) + accepted
+
+
+def tables_by(column: Labels, cells: Ints, values: Floats) -> Tables:
+    """A table for each value of the column that has rows."""
+    require_few(len(column.values), MAX_GROUPS, "groups")
+    size = 2 * len(RANGES)
+    # Rows with no value go to a first table, which is dropped.
+    sums = _sums((column.codes + 1) * size + cells, values, (len(column.values) + 1) * size)
+    tables = sums.reshape(-1, len(RANGES), 2, _SUMS)[1:]
+    held = np.flatnonzero(tables[..., 0].any(axis=(1, 2)))
+    return {spelling(column.values[code]): tables[code] for code in held}
+
+
+def cut_by_floor(kind: str, tables: Tables, fewest: int = 1) -> dict[Name, Floats]:
+    """Each set with `fewest` rows or more: whole, its accepted rows, and each range of floors."""
+    names = sorted(tables)
+    if not names:
+        return {}
+    stacked = np.array([tables[name] for name in names])
+    by_range = stacked.sum(axis=2)
+    whole = by_range.sum(axis=1, keepdims=True)
+    accepted = stacked[:, :, 1].sum(axis=1, keepdims=True)
+    parts = np.concatenate([whole, accepted, by_range], axis=1)
+    held = np.argwhere((parts[..., 0] > 0) & (whole[..., 0] >= fewest))
+    return {(kind, names[at], _FLOORS[cut]): parts[at, cut] for at, cut in held.tolist()}
+
+
+def _are_classes(predictions: int, by_prediction: bool) -> bool:
+    return by_prediction or predictions <= _MOST_POOLED_CLASSES
+
+
+def _places_among(scores: Floats, known: Floats) -> Ints:
+    """Each score's position among the known ones, or one past the last. Hashing beats a search."""
+    import polars as pl
+
+    positions = pl.Series(np.arange(len(known)))
+    found = pl.Series(scores).replace_strict(pl.Series(known), positions, default=len(known))
+    return found.cast(pl.Int64).to_numpy()
+
+
+def _sums(places: Ints, values: Floats, size: int) -> Floats:
+    return np.stack([np.bincount(places, row, size) for row in values], axis=-1, dtype=np.float64)
 
 
 def _ends(view: StepView, score: Floats) -> dict[str, Bools]:
     """The rows at each sure end of the score, cut where the fit's own rows were."""
-    profile, ends = view.curves.profile, {}
+    profile = view.curves.profile
     below = np.cumsum(profile.rows) / max(profile.rows.sum(), 1)
+    ends = {}
     for side in view.sides:
         word = "highest" if side.direction * view.sign > 0 else "lowest"
         for share in _ENDS:
             cut = 1 - share if side.direction > 0 else share
             edge = profile.edges[np.searchsorted(below[:-1], cut - 1e-9)]
-            ends[f"{word} {share:.0%}"] = side.direction * score >= side.direction * edge
+            ends[f"{word} {share:.0%}"] = score >= edge if side.direction > 0 else score <= edge
     return ends

@@ -1,6 +1,6 @@
 """The columns that a check was asked to look within, and the sets that their values make."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -9,15 +9,20 @@ import numpy as np
 from surefloor.data.arrays import Bools, Ints
 from surefloor.data.grouping import Combination, as_groups, named_columns
 from surefloor.data.labels import MAX_GROUPS, Labels, as_labels
-from surefloor.errors import InputError
+from surefloor.errors import InputError, listing
+from surefloor.scores.segments.candidates import is_id
 from surefloor.scores.segments.context import MAX_COLUMNS, SECONDS_A_DAY, Column, Context, Kind
 
-_MOST_SETS = 1000  # that a monitor takes from one family in one batch
+FEWEST_ROWS = 5
+MOST_SETS = 1000  # that a monitor takes from one family in one batch
 _FEW_NUMBERS = 12
+_COUNTABLE = 2**18  # codes below this are counted, which beats sorting them
 
 
 def as_slices(data: Any, rows: int) -> Context:
-    names, columns = ((), []) if data is None else named_columns(data)
+    if data is None:
+        return ()
+    names, columns = named_columns(data)
     if len(columns) > MAX_COLUMNS:
         raise InputError(
             f"slices= (--by) takes at most {MAX_COLUMNS} columns, not {len(columns):,}; name fewer"
@@ -27,51 +32,92 @@ def as_slices(data: Any, rows: int) -> Context:
     names = names or tuple(f"slices[{place}]" for place in range(len(columns)))
     if len(set(names)) < len(names):
         raise InputError("slices has two columns with one name; rename one")
-    pairs = zip(names, columns, strict=True)
-    return tuple(c if isinstance(c, Column) else Column.of(n, c, rows, "slices") for n, c in pairs)
+    return tuple(
+        cells if isinstance(cells, Column) else Column.of(name, cells, rows, "slices")
+        for name, cells in zip(names, columns, strict=True)
+    )
 
 
-def full_cross(slices: Context) -> Labels | None:
-    """Each row's combination of all the columns, unless nearly every row has its own."""
-    found = np.zeros(len(slices[0]) if slices else 0, np.int64)
-    for column in slices:
-        own = column.words.codes.astype(np.int64) + 1
-        if not _is_spelled(column):
-            own = np.unique(column.keys(), return_inverse=True)[1]
-        found = found * (int(own.max(initial=0)) + 1) + own
-        if found.max(initial=0) < _MOST_SETS:
-            continue
+def without_ids(slices: Context) -> tuple[Context, list[str]]:
+    """The columns that a shared result may name values of, and a note on any others."""
+    ids = [column.name for column in slices if is_id(column)]
+    kept = tuple(column for column in slices if column.name not in ids)
+    return kept, [f"ignored the column {listing(ids)}, which looks like ids"] if ids else []
+
+
+def cell_codes(column: Column) -> Ints:
+    """A number from 0 up for each row, the same wherever cells are alike in every way."""
+    spelled = column.words.codes.astype(np.int64) + 1
+    if ((spelled > 0) | (column.kinds == Kind.MISSING)).all():
+        return spelled
+    numbers = column.numbers
+    lowest = numbers.min()
+    if numbers.max() < lowest + _COUNTABLE and (numbers == np.floor(numbers)).all():
+        ranks = (numbers - lowest).astype(np.int64)
+    else:
+        ranks = np.unique(numbers, return_inverse=True)[1]
+    return crossed_codes([ranks, column.kinds.astype(np.int64), spelled])[0]
+
+
+def crossed_codes(columns: Sequence[Ints]) -> tuple[Ints, int]:
+    """Number the combinations of some columns of codes. Also returns how many there are."""
+    found = columns[0]
+    for codes in columns[1:]:
+        size = int(codes.max(initial=0)) + 1
+        if int(found.max(initial=0)) * size >= 2**62:
+            found = np.unique(found, return_inverse=True)[1]
+        found = found * size + codes
+    if found.max(initial=0) >= _COUNTABLE:
         held, found = np.unique(found, return_inverse=True)
-        if len(held) > np.clip(len(found) / 10, _MOST_SETS, MAX_GROUPS):
+        return found, len(held)
+    present = np.bincount(found) > 0
+    return (np.cumsum(present) - 1)[found], int(present.sum())
+
+
+def full_cross(slices: Context, most: int = MAX_GROUPS) -> Labels | None:
+    """Each row's combination of all the columns, unless nearly every row has its own."""
+    if not slices:
+        return None
+    rows = len(slices[0])
+    most = min(max(rows // 10, MOST_SETS), most)
+    found = np.zeros(rows, np.int64)
+    for column in slices:
+        found, count = crossed_codes([found, cell_codes(column)])
+        if count > most:
             return None
-    columns = {column.name: _values(column) for column in slices}
-    return as_groups(columns, "slices", len(found)) if slices else None
+    return as_groups({column.name: _values(column) for column in slices}, "slices", rows)
 
 
 def lasting_sets(slices: Context, accepted: Bools) -> Iterator[tuple[str, Labels | None]]:
     """For a monitor: ways to divide rows, each with its family. A name means one set for ever."""
-    coarse = []
+    coarsest = {}
     for column in slices:
-        numbers = column.numbers[column.kinds >= Kind.NUMBER]
-        many = len(np.unique(numbers)) > _FEW_NUMBERS
-        whole = not (column.numbers % np.where(column.kinds == Kind.DATE, SECONDS_A_DAY, 1)).any()
-        ways = [_values(column)] if whole or not many else []
-        ways += [_bands(column)] if many else []
-        coarse.append((column.name, ways[-1]))
-        for way in ways:
-            kept, codes = _largest(way.codes, accepted, _MOST_SETS)
-            own = tuple(way.values[at] for at in kept)
-            named = tuple(Combination([column.name], [value]) for value in own)
-            yield (column.name, Labels(named, codes)) if slices[1:] else ("", Labels(own, codes))
-    pairs = list(combinations(coarse, 2))
-    for (a, first), (b, second) in pairs:
-        size, filled = len(second.values), (first.codes >= 0) & (second.codes >= 0)
+        for way in _ways(column):
+            coarsest[column.name] = way
+            values = largest(way, accepted, MOST_SETS)
+            if len(slices) == 1:
+                yield "", values
+            else:
+                named = tuple(Combination([column.name], [value]) for value in values.values)
+                yield column.name, Labels(named, values.codes)
+
+    pairs = list(combinations(coarsest, 2))
+    for names in pairs:
+        first, second = (coarsest[name] for name in names)
+        size = len(second.values)
+        filled = (first.codes >= 0) & (second.codes >= 0)
         both = np.where(filled, first.codes * size + second.codes, -1)
-        kept, codes = _largest(both, accepted, max(_MOST_SETS // len(pairs), 4))
-        parts = ((first.values[at // size], second.values[at % size]) for at in kept)
-        yield "(pairs)", Labels(tuple(Combination([a, b], part) for part in parts), codes)
+        kept, codes = _largest(both, accepted, max(MOST_SETS // len(pairs), 4))
+        parts = ((first.values[code // size], second.values[code % size]) for code in kept)
+        yield "(pairs)", Labels(tuple(Combination(names, part) for part in parts), codes)
     if len(slices) > 1:
         yield "(all columns)", full_cross(slices)
+
+
+def largest(column: Labels, accepted: Bools, most: int) -> Labels:
+    """The values with the most accepted rows. Other rows have none."""
+    kept, codes = _largest(column.codes, accepted, most)
+    return Labels(tuple(column.values[code] for code in kept), codes)
 
 
 def _largest(codes: Ints, accepted: Bools, most: int) -> tuple[Ints, Ints]:
@@ -79,6 +125,16 @@ def _largest(codes: Ints, accepted: Bools, most: int) -> tuple[Ints, Ints]:
     held, rows = np.unique(codes[accepted & (codes >= 0)], return_counts=True)
     kept = np.sort(held[np.argsort(-rows, kind="stable")[:most]])
     return kept, np.where(np.isin(codes, kept), np.searchsorted(kept, codes), -1)
+
+
+def _ways(column: Column) -> list[Labels]:
+    """A column's values, its bands, or both. The coarser comes last."""
+    if len(np.unique(column.numbers[column.kinds >= Kind.NUMBER])) <= _FEW_NUMBERS:
+        return [_values(column)]
+    steps = np.where(column.kinds == Kind.DATE, SECONDS_A_DAY, 1)
+    if (column.numbers % steps).any():
+        return [_bands(column)]
+    return [_values(column), _bands(column)]
 
 
 def _is_spelled(column: Column) -> bool:
@@ -97,11 +153,13 @@ def _values(column: Column) -> Labels:
 
 def _bands(column: Column) -> Labels:
     """Dates by month, and numbers by their first digit, so that no batch moves the edges."""
-    dated, size = column.kinds == Kind.DATE, np.abs(column.numbers)
+    dated = column.kinds == Kind.DATE
     if dated.any():
         months = np.where(dated, column.numbers, np.nan).astype("M8[s]").astype("M8[M]")
         return as_labels(months, column.name)
+    size = np.abs(column.numbers)
     step = 10 ** np.floor(np.log10(np.maximum(size, 1e-300)))
+    # A band's near end and its width, as one complex number, so that they sort together.
     ends = np.floor(size / step + 1e-9) * step + 1j * step
     held, codes = np.unique(np.where(column.numbers < 0, -ends, ends), return_inverse=True)
     names = [f"{end.real:g} to {end.real + end.imag:g}" if end.real else "0" for end in held]

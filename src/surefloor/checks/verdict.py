@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Literal
 from surefloor.certificate.promise import Guarantee, floor_text, mean_floor_text, percent
 from surefloor.checks.differences import Difference
 from surefloor.checks.outcomes import ClassErrors
+from surefloor.checks.remedies import Remedies
 from surefloor.checks.segments import SegmentVerdicts
-from surefloor.checks.sets import ALL, END, SLICE, TIE
+from surefloor.checks.sets import ACCEPTED, ALL, ANY_FLOOR, END, SLICE, TIE
 from surefloor.data.display import Block, Displayed, TextTable, as_text
+from surefloor.data.text import share_text, shortened
 from surefloor.errors import counted
 
 if TYPE_CHECKING:
@@ -18,11 +20,9 @@ if TYPE_CHECKING:
 
 # An audit passes only if it would have noticed accepted rows this far below the floors.
 NOTICEABLE = 0.1
-STOP = "Stop relying on this certificate, and fit again on fresh rows."
-REFIT = (
-    "The certificate promised nothing about the columns that you named. To protect those rows, "
-    "try refitting with them as context= (--context) or as groups (--by)."
-)
+# A limit on hidden subgroups that is above this share tells a reader nothing.
+_TELLING_SHARE = 0.25
+_MOST_CLASSES = 5
 
 Verdict = Literal["passed", "failed", "too few rows", "no labels"]
 
@@ -35,7 +35,8 @@ class Check:
     ----------
     kind, name
         "all"; or "group", "prediction", "slice", "end" (of the scores) or "tie" (rows with one
-        score), and which one. The certificate promised nothing about a slice.
+        score), and which one. The certificate promised nothing about a slice, or about a predicted
+        class if it pools them.
     floors
         Which of those rows: "any floor", "accepted", or a range such as "0.9 to 0.95".
     upper
@@ -63,7 +64,7 @@ class Check:
         rows = self.segment or plain.get(self.kind, f"{self.kind} {self.name!r}")
         if self.kind == TIE:
             rows = f"rows scored {float(self.name):.6g}"
-        floors = {"any floor": "", "accepted": ", accepted"}
+        floors = {ANY_FLOOR: "", ACCEPTED: ", accepted"}
         return rows + floors.get(self.floors, f", floors from {self.floors}")
 
     def __str__(self) -> str:
@@ -121,6 +122,7 @@ class Audit(Displayed):
     hidden_share: float | None = None
     differences: tuple[Difference, ...] = ()
     _segments: SegmentVerdicts = field(default_factory=SegmentVerdicts, compare=False)
+    _remedies: Remedies = field(default_factory=Remedies, compare=False)
 
     @cached_property
     def segments(self) -> "pl.DataFrame":
@@ -129,20 +131,18 @@ class Audit(Displayed):
         `accepted` counts rows, `right` is their accuracy, and `at_least` is a lower bound on it.
         The `verdict` is "short" (of the floors), "proven" (at the target) or "unknown".
         """
-        return self._segments.table()
+        return self._segments.every()
 
     @cached_property
     def main_segments(self) -> "pl.DataFrame":
-        """For people: the short `segments` without overlaps, then single columns, weakest first."""
-        return self._segments.table(main=True)
+        """For people: overlapping `segments` once. The short ones, then single conditions."""
+        return self._segments.main()
 
     @property
     def hidden(self) -> str:
-        """What could still be hidden, in words."""
-        if self.hidden_share is None:
+        """How large a weak subgroup could hide, in words. Empty if a large one could."""
+        if self.hidden_share is None or self.hidden_share > _TELLING_SHARE:
             return ""
-        if self.hidden_share >= 1:
-            return "Limit of this audit: a subgroup of any size may still miss the target."
         share = math.ceil(1000 * self.hidden_share) / 10
         return (
             f"Limit of this audit: it shows, with {percent(1 - self.alpha)} confidence, that any "
@@ -163,12 +163,11 @@ class Audit(Displayed):
     @property
     def summary(self) -> str:
         """The verdict, and what to do about it."""
-        rows, failed = counted(self.rows, "row"), counted(len(self.failures), "check")
+        rows = counted(self.rows, "row")
         if self.verdict == "no labels":
             return f"The {rows} have no labels, so the floors were not tested."
-        tested = counted(
-            self.accepted_tested, "row" if self.accepted_share is None else "accepted row"
-        )
+        noun = "row" if self.accepted_share is None else "accepted row"
+        tested = counted(self.accepted_tested, noun)
         power = "It could not have detected any fall in accuracy."
         if self.least_shortfall is not None:
             points = math.ceil(1000 * self.least_shortfall) / 10
@@ -187,8 +186,8 @@ class Audit(Displayed):
                 f"Passed: no check on {rows} contradicts the floors {budget}. The audit tested "
                 f"{tested}. {power} A pass does not prove the certificate's assumption."
             )
-        kinds = {check.kind for check in self.failures}
-        remedy = " ".join([STOP] * (kinds != {SLICE}) + [REFIT] * (SLICE in kinds))
+        failed = counted(len(self.failures), "check")
+        remedy = self._remedies.text({check.kind for check in self.failures})
         return f"Failed: {failed} on {rows} found accuracy below the floors {budget}. {remedy}"
 
     def __repr__(self) -> str:
@@ -196,10 +195,8 @@ class Audit(Displayed):
 
     def __str__(self) -> str:
         """All that it found. A notebook, and `brief`, show less."""
-        lines = [] if self.accepted_share is None else describe_outcomes(
-            self.rows, self.accepted_share, self.accepted_accuracy, {}, self.class_errors
-        )[1:]  # fmt: skip
-        parts = [as_text(self._blocks(verbose=True)), "\n".join(lines), str(self.guarantee)]
+        classes = _class_lines(self.class_errors) if self.accepted_share else []
+        parts = [as_text(self._blocks(verbose=True)), "\n".join(classes), str(self.guarantee)]
         return "\n\n".join(filter(None, parts))
 
     def brief(self) -> str:
@@ -208,21 +205,6 @@ class Audit(Displayed):
 
     def _blocks(self, verbose: bool = False) -> list[Block]:
         most = 40 if verbose else 8
-        shown = self.failures or tuple(check for check in self.checks if check.kind == ALL)
-        if not verbose and self.failures:  # each set once, where it is worst
-            named = any(check.segment for check in shown)
-            shown = tuple(c for c in shown if c.kind != SLICE or bool(c.segment) == named)
-            worst = {(check.kind, check.name): check for check in reversed(shown)}
-            shown = tuple(check for check in shown if worst[check.kind, check.name] is check)
-        checks = [
-            [
-                c.where, f"{c.rows:,}", f"{c.right / c.rows:.1%}", f"{c.upper:.1%}",
-                mean_floor_text(c.mean_floor),
-            ]
-            for c in shown if verbose or c.failed or c.floors in ("accepted", "any floor")
-        ]  # fmt: skip
-        title = "Failed" if self.failures else "Check"
-        heads = [title, "Rows tested", "Right", "Upper bound", "Mean floor"]
         observed = []
         if self.accepted_share is not None:
             observed = describe_outcomes(
@@ -230,36 +212,86 @@ class Audit(Displayed):
             )
         if self.shift is not None:
             observed.append(f"Shift in scores since the fit (KS distance): {self.shift:.1%}.")
-        differences = [
-            [d.segment, d.prediction or "all together", f"{d.share:.1%}", f"{d.others:.1%}"]
-            for d in self.differences
-        ]
         return [
-            self.summary, TextTable(heads, checks, 1, most),
+            self.summary,
+            self._check_table(verbose, most),
             " ".join([*observed, self.as_taken]).strip(),
-            *self._segment_blocks(most), self.hidden,
-            "Large differences in the share accepted (observed, not promised):" * bool(differences),
-            TextTable(["Segment", "Accepted as", "Share", "In other rows"], differences, 2, most),
-        ]  # fmt: skip
+            *self._segment_blocks(most),
+            self.hidden,
+            self._difference_table(most),
+        ]
+
+    def _check_table(self, verbose: bool, most: int) -> TextTable:
+        if self.failures:
+            shown = self.failures if verbose else _each_set_once(self.failures)
+        else:
+            shown = tuple(
+                check
+                for check in self.checks
+                if check.kind == ALL and (verbose or check.floors in (ACCEPTED, ANY_FLOOR))
+            )
+        rows = [
+            [
+                check.where,
+                f"{check.rows:,}",
+                f"{check.right / check.rows:.1%}",
+                f"{check.upper:.1%}",
+                mean_floor_text(check.mean_floor),
+            ]
+            for check in shown
+        ]
+        title = "Failed" if self.failures else "Check"
+        heads = [title, "Rows tested", "Right", "Upper bound", "Mean floor"]
+        return TextTable(heads, rows, most=most)
 
     def _segment_blocks(self, most: int) -> list[Block]:
         if self._segments.counts is None:
             return []
-        table = self.segments.filter(self.segments["accepted"] > 0)
-        counts = [f"{(table['verdict'] == v).sum():,} {v}" for v in ("short", "proven", "unknown")]
+        counts = [f"{count:,} {verdict}" for verdict, count in self._segments.tally().items()]
+        return [
+            f"Segments with accepted rows: {', '.join(counts)}. `segments` (--json) lists all.",
+            self.segment_table(most, most),
+        ]
+
+    def segment_table(self, most: int, shown: int) -> TextTable:
+        """The first rows of `main_segments`, to display."""
         rows = [
             [
-                name, verdict, f"{share:.1%}", f"{accepted:,}", f"{right:.1%}",
+                shortened(name),
+                verdict,
+                share_text(share, 1),
+                f"{accepted:,}",
+                share_text(right, 1),
                 f"{floor_text(100 * bound, 1)}%",
             ]
-            for name, share, accepted, right, bound, verdict in self.main_segments[:most].rows()
-        ]  # fmt: skip
-        heads = ["Segment", "Verdict", "Share accepted", "Accepted", "Right", "At least"]
-        return [
-            f"Segments with accepted rows: {', '.join(counts)}. Their lower bounds all hold "
-            f"together with {percent(1 - self.alpha)} confidence. `segments` (--json) lists all.",
-            TextTable(heads, rows, 2, most),
+            for name, share, accepted, right, bound, verdict in self._segments.main(most).rows()
         ]
+        caption = (
+            "Overlapping segments are listed once, the weakest first. “Short” is below the floors, "
+            "and “proven” meets the target. The lower bounds (“at least”) all hold together, with "
+            f"{percent(1 - self.alpha)} confidence."
+        )
+        heads = ["Segment", "Verdict", "Share accepted", "Accepted", "Observed right", "At least"]
+        return TextTable(heads, rows, words=2, most=shown, caption=caption)
+
+    def _difference_table(self, most: int) -> TextTable:
+        rows = [
+            [d.segment, d.prediction or "all together", f"{d.share:.1%}", f"{d.others:.1%}"]
+            for d in self.differences
+        ]
+        heads = ["Segment", "Accepted as", "Share", "In other rows"]
+        caption = "Large differences in the share accepted (observed, not promised):"
+        return TextTable(heads, rows, words=2, most=most, caption=caption)
+
+
+def _each_set_once(failures: tuple[Check, ...]) -> tuple[Check, ...]:
+    """Where each is worst. Segments stand for the combinations of values that they cover."""
+    has_segments = any(check.segment for check in failures)
+    worst: dict[tuple[str, str], Check] = {}
+    for check in failures:
+        if check.kind != SLICE or check.segment or not has_segments:
+            worst.setdefault((check.kind, check.name), check)
+    return tuple(worst.values())
 
 
 def describe_outcomes(
@@ -274,13 +306,19 @@ def describe_outcomes(
     lines = [f"Accepted: {share:.1%} of {counted(rows, 'row')}{right}."]
     if reasons:
         lines.append(f"For review: {', '.join(f'{n:,} {why}' for why, n in reasons.items())}.")
-    if classes and share and classes[0].wrongly_accepted:
-        if worst := " (the worst few)" * (len(classes) > 5):
-            classes = tuple(c for c in classes[:5] if c.wrongly_accepted)
-        lines.append(f"Wrongly accepted, by true class{worst}; observed, not promised:")
-        lines += [
-            f"  {c.label!r}: {c.share:.1%} ({c.wrongly_accepted:,} of {c.rows:,})" for c in classes
-        ]
-    elif classes and share:
-        lines.append("Wrongly accepted: 0% of every true class; observed, not promised.")
-    return lines
+    return lines + _class_lines(classes) if share else lines
+
+
+def _class_lines(classes: tuple[ClassErrors, ...]) -> list[str]:
+    if not classes:
+        return []
+    if not classes[0].wrongly_accepted:
+        return ["Wrongly accepted: 0% of every true class; observed, not promised."]
+    which = ""
+    if len(classes) > _MOST_CLASSES:
+        which = " (the worst few)"
+        classes = tuple(errors for errors in classes[:_MOST_CLASSES] if errors.wrongly_accepted)
+    return [
+        f"Wrongly accepted, by true class{which}; observed, not promised:",
+        *(f"  {c.label!r}: {c.share:.1%} ({c.wrongly_accepted:,} of {c.rows:,})" for c in classes),
+    ]

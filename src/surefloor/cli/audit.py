@@ -62,6 +62,7 @@ def audit(
             "hidden": result.hidden,
             "segments": result.segments.to_dicts(),
         }
+        # The private counts are large, and `segments` stands for them.
         fields = asdict(replace(result, _segments=SegmentVerdicts()))
         say_json({name: value for name, value in fields.items() if name[0] != "_"} | derived)
     else:

@@ -37,6 +37,7 @@ def monitor(
     state: str,
     id_column: Annotated[str | None, Parameter(name="--id")] = None,
     labels: str | None = None,
+    by_position: bool = False,
     date: str | None = None,
     alpha: float | None = None,
     target: flags.TargetOverride = None,
@@ -67,6 +68,8 @@ def monitor(
         A column of unique row ids, so that none is counted twice.
     labels
         A second table, which holds the --label or --correct column; --id joins the two.
+    by_position
+        Join the two tables row by row, and not by --id. They must be in the same order.
     date
         The date of this batch, as 2026-03-01. Today by default.
     alpha
@@ -75,7 +78,9 @@ def monitor(
     verbose
         Also print how near the alarm is, and more of the batches and alarms.
     """
-    joining = flags.Joining(labels, id_column) if labels else flags.Joining()
+    # Here --id also tells rows apart, so it may come without a second table.
+    joined_by = id_column if labels and not by_position else None
+    joining = flags.Joining(labels=labels, id=joined_by, by_position=by_position)
     protect_inputs(state, [certificate, *tables, *joining.paths])
     alpha = None if alpha is None else as_probability(alpha, "--alpha")
     day = as_date(date, "--date")
@@ -100,7 +105,9 @@ def monitor(
         say_json({field: getattr(watch, field) for field in _FIELDS} | {"alarms": alarms})
     else:
         say(*(str(watch) if verbose else watch.brief()).split("\n"))
-    return FAILED if watch.alarm else TOO_FEW_ROWS if watch.skipped else 0
+    if watch.alarm:
+        return FAILED
+    return TOO_FEW_ROWS if watch.skipped else 0
 
 
 def table_names(tables: Sequence[str]) -> str:

@@ -1,4 +1,4 @@
-"""Showing a result as a few sentences and short tables, in a terminal or a notebook."""
+"""Showing a result as a few sentences and short tables, in a terminal, a notebook or a page."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,19 +12,27 @@ _WIDEST_CELL = 60
 
 @dataclass(frozen=True)
 class TextTable:
-    """Cells that are formatted already. A table with no rows is not shown."""
+    """The one table for display. Its cells are formatted already. With no rows it is not shown.
+
+    `text` is for a terminal and `html` for a notebook. The report's template renders it too, and
+    lets a reader unfold the rows beyond `most`.
+    """
 
     heads: Sequence[str]
     rows: Sequence[Sequence[str]]
     words: int = 1  # how many columns hold words, ahead of the numbers
     most: int | None = 10  # rows shown; the rest are counted
+    caption: str = ""
+    left_out: int = 0  # further rows, which were not even formatted
+    failed: int = 0  # how many rows, from the first, a page marks as failed
 
     def text(self) -> str:
         cells = [[shortened(cell, _WIDEST_CELL) for cell in row] for row in self._shown()]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         forms = [f"{'<' if at < self.words else '>'}{width}" for at, width in enumerate(widths)]
         lines = ["  ".join(map(format, row, forms)).rstrip() for row in cells]
-        return "\n".join(f"  {line}" for line in [*lines, *self._rest()])
+        table = "\n".join(f"  {line}" for line in [*lines, *self._rest()])
+        return f"{printable(self.caption)}\n\n{table}" if self.caption else table
 
     def html(self) -> str:
         def line(row: Sequence[str], tag: str) -> str:
@@ -37,13 +45,14 @@ class TextTable:
 
         heads, *rows = self._shown()
         body = "".join(line(row, "td") for row in [*rows, *zip(self._rest())])
-        return f"<table><thead>{line(heads, 'th')}</thead><tbody>{body}</tbody></table>"
+        table = f"<table><thead>{line(heads, 'th')}</thead><tbody>{body}</tbody></table>"
+        return _paragraph(self.caption) + table if self.caption else table
 
     def _shown(self) -> list[list[str]]:
         return [list(map(printable, row)) for row in [self.heads, *self.rows[: self.most]]]
 
     def _rest(self) -> list[str]:
-        rest = len(self.rows[self.most :]) if self.most else 0
+        rest = self.left_out + len(self.rows) - len(self.rows[: self.most])
         return [f"and {rest:,} more"] if rest else []
 
 
@@ -56,10 +65,7 @@ def as_text(blocks: Iterable[Block]) -> str:
 
 
 def as_html(blocks: Iterable[Block]) -> str:
-    shown = (
-        f"<p>{escape(printable(b))}</p>" if isinstance(b, str) else b.html()
-        for b in _filled(blocks)
-    )
+    shown = (_paragraph(b) if isinstance(b, str) else b.html() for b in _filled(blocks))
     # Without these classes, a notebook reads the text between two dollar signs as a formula.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(shown)}</div>'
 
@@ -79,3 +85,7 @@ class Displayed:
 
 def _filled(blocks: Iterable[Block]) -> list[Block]:
     return [block for block in blocks if (block if isinstance(block, str) else block.rows)]
+
+
+def _paragraph(text: str) -> str:
+    return f"<p>{escape(printable(text))}</p>"

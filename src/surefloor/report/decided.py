@@ -1,133 +1,205 @@
 """The first page's table: what is decided automatically, at which cut-off, and how surely."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby
 
 from surefloor.certificate import Policy
-from surefloor.certificate.cutoffs import Cutoff, span_text
+from surefloor.certificate.cutoffs import ANY_CLASS, Cutoff, Line, cutoff_table
 from surefloor.certificate.promise import percent
-from surefloor.certificate.summary import ANY_CLASS
+from surefloor.checks.evidence import known_classes
+from surefloor.checks.slices import FEWEST_ROWS
+from surefloor.data.display import TextTable
 from surefloor.data.labels import Label, spelling
-from surefloor.data.text import share_text, shortened
+from surefloor.data.text import shortened
 from surefloor.errors import counted
 from surefloor.report.survey import Survey
-from surefloor.report.tables import PageTable
+from surefloor.report.tables import MOST_GROUPS
 from surefloor.report.wording import quoted_list
 
-_MOST_LINES, _MOST_PARTS, _NAME = 7, 3, 28
+_MOST_LINES = 7
+_MOST_PARTS = 3
+_LONGEST_NAME = 28
 _ELSEWHERE = "see appendix"
+_CAUTION = 3  # imagined right rows in each class, so that one or two errors do not put it first
 
 
-@dataclass(frozen=True)
-class _Line:
-    label: str
-    group: str
-    cutoff: str
-    target: float | None  # None where nothing is proven for these rows alone
-    share: float | None  # of all rows
-    right: float = 0.0  # observed
-
-
-def decided_table(policy: Policy, survey: Survey | None, disputed: bool) -> tuple[PageTable, bool]:
-    """Also whether some cut-offs, or their names, did not fit."""
-    lines, cutoffs = _lines(policy, survey), policy.cutoffs
-    if crowded := len(lines) > _MOST_LINES:
-        lines = _condensed(lines, _ELSEWHERE if cutoffs else "")
-    crowded |= any(max(len(one.label), len(one.group)) > _NAME for one in lines)
+def decided_table(policy: Policy, survey: Survey | None, disputed: bool) -> TextTable:
+    lines = _lines(policy, survey)
+    cutoffs = policy.cutoffs
     whose = "the new rows" if survey or not cutoffs else cutoffs.whose
-    caption = [f"Shares are of {whose}{', weighted' * bool(survey and survey.weighted)}."]
+    caption = [f"Shares are of {whose}{', weighted' if survey and survey.weighted else ''}."]
+
+    folded = False
+    if len(lines) > _MOST_LINES:
+        lines = _by_class(lines, _ELSEWHERE if cutoffs else "")
+        folded = len(lines) > _MOST_LINES
+        lines = _folded(lines, survey, _ELSEWHERE if cutoffs else "")
     if lines and lines[0].label == ANY_CLASS:
-        lines += (parts := _parts(survey))
-        caption += ["They add all predicted classes together."] * (not parts)
+        parts, folded = _parts(policy, survey)
+        lines += parts
+        if not parts:
+            caption.append("They add all predicted classes together.")
+    if folded and survey and survey.labelled:
+        caption.append("The classes that are named are the weakest.")
     if _overlap(cutoffs.each if cutoffs else []):
         caption.append("A row that meets both cut-offs gets the class with the higher floor.")
-    by = quoted_list(dict(policy.fit.header.columns).get("by", ()), 1)
-    columns = {
-        "Predicted class": [shortened(one.label, _NAME + 9) for one in lines],
-        shortened(f"Group {by}", _NAME): [shortened(one.group, _NAME) for one in lines],
-        shortened(f"Cut-off on {cutoffs.score if cutoffs else 'the floor'}", 45): [
-            one.cutoff for one in lines
-        ],
-        "Promised accuracy" if disputed else "Proven accuracy": [
-            f"at least {percent(one.target)}" if one.target else "not proven alone" for one in lines
-        ],
-        "Share of rows": ["" if one.share is None else share_text(one.share, 1) for one in lines],
-        "Observed accuracy": [
-            share_text(one.right, bool(one.share), 2) for one in lines if survey and survey.labelled
-        ],
-    }
-    shown = {head: cells for head, cells in columns.items() if any(cells)}
-    rows = [list(row) for row in zip(*shown.values(), strict=True)]
-    about = " ".join(caption) if "Share of rows" in shown else "Shares need a table of new rows."
-    return PageTable(about, list(shown), rows, words=2 + any(o.group for o in lines)), crowded
+    if all(line.share is None for line in lines):
+        caption = ["Shares need a table of new rows."]
 
-
-def _lines(policy: Policy, survey: Survey | None) -> list[_Line]:
-    if policy.cutoffs:
-        return [_of_cutoff(one, survey) for one in policy.cutoffs.each if one.span]
-    fit, outcomes = policy.fit, survey.outcomes if survey else None
-    if not (fit.classes and fit.by_prediction):
-        seen = outcomes and (outcomes.accepted_share, outcomes.accepted_accuracy or 0.0)
-        levels = policy.targets.levels[:1]
-        return [_Line(ANY_CLASS, "", "its target", t, *(seen or (None, 0.0))) for t in levels]
-    each, unseen = outcomes.by_prediction() if outcomes else {}, (0.0 if survey else None, 0.0)
     lines = [
-        _Line(_named(label), "", f"{percent(t)} or more", t, *each.get(spelling(label), unseen))
-        for label, t in zip(fit.classes, policy.targets.for_labels(fit.classes), strict=True)
-        if t
+        replace(
+            line,
+            label=shortened(line.label, _LONGEST_NAME + 9),
+            group=shortened(line.group, _LONGEST_NAME),
+        )
+        for line in lines
     ]
-    return sorted(lines, key=lambda one: -(one.share or 0))
+    return replace(_table(policy, lines, disputed), caption=" ".join(caption))
+
+
+def every_cutoff(policy: Policy, survey: Survey | None, disputed: bool) -> TextTable | None:
+    """For the appendix, if some cut-offs or their names do not fit on the first page."""
+    lines = _lines(policy, survey)
+    longest = max((len(text) for line in lines for text in (line.label, line.group)), default=0)
+    if not policy.cutoffs or (len(lines) <= _MOST_LINES and longest <= _LONGEST_NAME):
+        return None
+    listed = [
+        replace(line, label=shortened(line.label), group=shortened(line.group))
+        for line in lines[:MOST_GROUPS]
+    ]
+    return replace(_table(policy, listed, disputed), left_out=len(lines) - len(listed))
+
+
+def _table(policy: Policy, lines: list[Line], disputed: bool) -> TextTable:
+    by = quoted_list(dict(policy.fit.header.columns).get("by", ()), 1)
+    return cutoff_table(
+        lines,
+        score=shortened(policy.cutoffs.score if policy.cutoffs else "the floor", 34),
+        group=shortened(f"Group {by}".strip(), _LONGEST_NAME),
+        disputed=disputed,
+    )
+
+
+def _lines(policy: Policy, survey: Survey | None) -> list[Line]:
+    if policy.cutoffs:
+        return [_of_cutoff(cutoff, survey) for cutoff in policy.cutoffs.each if cutoff.span]
+    fit = policy.fit
+    if not (fit.classes and fit.by_prediction):
+        line = Line(ANY_CLASS, "", "its target")
+        if survey is not None:
+            outcomes = survey.outcomes
+            line = replace(line, share=outcomes.accepted_share, right=outcomes.accepted_accuracy)
+        return [replace(line, target=target) for target in policy.targets.levels[:1]]
+
+    observed = survey.outcomes.by_prediction() if survey else {}
+    lines = []
+    for label, target in zip(fit.classes, policy.targets.for_labels(fit.classes), strict=True):
+        if target:
+            line = Line(_named(label), "", f"{percent(target)} or more", target)
+            lines.append(_observed(line, survey, *observed.get(spelling(label), (0.0, 0.0))))
+    return sorted(lines, key=_largest_first)
 
 
 def _named(label: Label | None) -> str:
     return ANY_CLASS if label is None else f"“{label}”"
 
 
-def _of_cutoff(one: Cutoff, survey: Survey | None) -> _Line:
-    group = "" if one.group is None else str(one.group)
-    line = _Line(_named(one.label), group, span_text(one.span), one.target, one.share)
+def _largest_first(line: Line) -> float:
+    return -(line.share or 0)
+
+
+def _observed(line: Line, survey: Survey | None, share: float, right: float) -> Line:
     if survey is None:
         return line
-    wrong, right = survey.by_group[one.place[0], one.place[1] + 1]
-    return replace(line, share=(wrong + right) / survey.weight, right=right / (wrong + right or 1))
+    return replace(line, share=share, right=right if survey.labelled else None)
 
 
-def _condensed(lines: list[_Line], elsewhere: str) -> list[_Line]:
-    """One line for each class, and one for all the smallest classes."""
-    by_class = groupby(sorted(lines, key=lambda one: one.label), lambda one: one.label)
-    lines = [_joined(label, list(own), elsewhere) for label, own in by_class]
-    lines.sort(key=lambda one: -(one.share or 0))
+def _of_cutoff(cutoff: Cutoff, survey: Survey | None) -> Line:
+    line = replace(Line.of(cutoff), label=_named(cutoff.label))
+    if survey is None:
+        return line
+    group, side = cutoff.place
+    wrong, right = survey.by_group[group, side + 1]
+    return _observed(line, survey, (wrong + right) / survey.weight, right / (wrong + right or 1))
+
+
+def _by_class(lines: list[Line], elsewhere: str) -> list[Line]:
+    """One line for all the groups of a class."""
+    classes = groupby(sorted(lines, key=lambda line: line.label), lambda line: line.label)
+    joined = (_joined(label, list(groups), elsewhere) for label, groups in classes)
+    return sorted(joined, key=_largest_first)
+
+
+def _folded(lines: list[Line], survey: Survey | None, elsewhere: str) -> list[Line]:
+    """A few classes, and one line for all the others."""
     if len(lines) <= _MOST_LINES:
         return lines
+    lines = _weakest_first(lines, survey)
     rest = lines[_MOST_LINES - 1 :]
     others = _joined(f"{len(rest):,} more classes", rest, elsewhere)
     return [*lines[: _MOST_LINES - 1], replace(others, group=others.group and _ELSEWHERE)]
 
 
-def _joined(label: str, lines: list[_Line], elsewhere: str) -> _Line:
+def _weakest_first(lines: list[Line], survey: Survey | None) -> list[Line]:
+    """Without labels, they stay as they are."""
+    if survey is None:
+        return lines
+
+    def cautious_accuracy(line: Line) -> float:
+        rows = (line.share or 0) * survey.rows
+        return 1 if line.right is None else (line.right * rows + _CAUTION) / (rows + _CAUTION)
+
+    return sorted(lines, key=cautious_accuracy)
+
+
+def _joined(label: str, lines: list[Line], elsewhere: str) -> Line:
+    first = lines[0]
     if len(lines) == 1:
-        return lines[0]
-    share = sum(one.share or 0 for one in lines)
-    right = sum((one.share or 0) * one.right for one in lines) / (share or 1)
-    target = min(one.target or 0 for one in lines)
-    group = lines[0].group and counted(len(lines), "group")
-    cutoff = lines[0].cutoff and (elsewhere or "its target")
-    return _Line(label, group, cutoff, target, None if lines[0].share is None else share, right)
+        return replace(first, label=label)
+    share = sum(line.share or 0 for line in lines)
+    right = sum((line.share or 0) * (line.right or 0) for line in lines) / (share or 1)
+    return Line(
+        label=label,
+        group=first.group and counted(len(lines), "group"),
+        cutoff=first.cutoff and (elsewhere or "its target"),
+        target=min(line.target or 0 for line in lines),
+        share=None if first.share is None else share,
+        right=None if first.right is None else right,
+    )
 
 
-def _parts(survey: Survey | None) -> list[_Line]:
-    """Each predicted class's part of the accepted rows, where the floors take them together."""
-    if survey is None or not any(each := survey.outcomes.by_prediction()):
-        return []
-    names = {name: "not given" if name is None else _named(name) for name in each}
-    parts = [_Line(f"of which {names[name]}", "", "", None, *each[name]) for name in each]
-    if len(parts) <= _MOST_PARTS + 1:
-        return parts
-    rest = parts[_MOST_PARTS:]
-    return [*parts[:_MOST_PARTS], _joined(f"of which {len(rest):,} more classes", rest, "")]
+def _parts(policy: Policy, survey: Survey | None) -> tuple[list[Line], bool]:
+    """Each predicted class's part of pooled floors, and whether only a few are named."""
+    observed = survey.outcomes.by_prediction() if survey else {}
+    if survey is None or not any(observed):
+        return [], False
+    known = {None, *map(spelling, known_classes(policy))}
+    rows = {spelling(label): count for label, count in survey.outcomes.predicted.items()}
+    named = []
+    rest = []  # free text, which may be somebody's name
+    for name, (share, right) in observed.items():
+        label = "not given" if name is None else _named(name)
+        line = _observed(Line(f"of which {label}", "", ""), survey, share, right)
+        if name in known or rows[str(name)] >= FEWEST_ROWS:
+            named.append(line)
+        else:
+            rest.append(line)
+
+    folded = len(named) > _MOST_PARTS + 1
+    if folded:
+        named = _weakest_first(named, survey)
+        rest += named[_MOST_PARTS:]
+        named = named[:_MOST_PARTS]
+    if named and rest:
+        named.append(_joined(f"of which {counted(len(rest), 'more class')}", rest, ""))
+    return named, folded
 
 
 def _overlap(cutoffs: list[Cutoff]) -> bool:
     """Whether some score of one group is accepted as either of two labels."""
-    spans = {one.place: one.span for one in cutoffs if one.span}
-    return any(s[1] >= spans[g, 0][0] for (g, at), s in spans.items() if at and (g, 0) in spans)
+    spans = {cutoff.place: cutoff.span for cutoff in cutoffs if cutoff.span}
+    return any(
+        span[1] >= spans[group, 0][0]
+        for (group, side), span in spans.items()
+        if side and (group, 0) in spans
+    )

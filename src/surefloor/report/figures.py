@@ -9,13 +9,14 @@ from markupsafe import Markup
 from surefloor.certificate import Policy
 from surefloor.certificate.promise import percent
 from surefloor.certificate.views import MapView, SensitivityView
+from surefloor.data.display import TextTable
 from surefloor.data.text import share_text
 from surefloor.report.charts import maps, scores, shares
 from surefloor.report.observed import AverageRegion, Observed, has_random_labels
 from surefloor.report.score_axis import ScoreAxis
 from surefloor.report.survey import Survey, largest_groups
 from surefloor.report.svg import as_svg
-from surefloor.report.tables import PageTable, comparison_table
+from surefloor.report.tables import comparison_table
 from surefloor.report.wording import group_title, quoted
 from surefloor.scores.view import StepView
 
@@ -25,21 +26,23 @@ class Section:
     title: str
     text: list[str]
     charts: Sequence[Markup] = ()
-    table: PageTable | None = None
+    table: TextTable | None = None
     captions: Sequence[str] = ()  # one for each chart, or none
 
 
 def chart_sections(policy: Policy, survey: Survey | None) -> list[Section]:
     """The first is for the first page."""
     delta = policy.fit.header.guarantee.delta
-    if view := policy.view(StepView):
+    view = policy.view(StepView)
+    if view:
         sections = [*_floors(view, survey), _acceptance(policy, survey)]
         if not has_random_labels(policy, view):
             return sections
         averages = filter(None, (AverageRegion.of(view, side, delta) for side in view.sides))
-        return sections + [_average(view, survey, one) for one in averages]
+        return sections + [_average(view, survey, average) for average in averages]
     sections = [_features(policy, survey), _acceptance(policy, survey)]
-    if sensitivity := policy.view(SensitivityView):
+    sensitivity = policy.view(SensitivityView)
+    if sensitivity:
         sections.append(_sensitivity(policy, sensitivity, survey))
     return sections
 
@@ -50,15 +53,17 @@ def _whose(view: StepView | None, of_fit: bool) -> str:
 
 def _floors(view: StepView, survey: Survey | None) -> list[Section]:
     """The largest group that accepts rows, and then the other large ones."""
-    groups, name, panels = view.curves.groups, view.score_name, largest_groups(view)
+    groups = view.curves.groups
+    name = view.score_name
+    panels = largest_groups(view)
     panels.sort(key=lambda group: not view.accepted_rows(group))
     text = f"The floor is the promised accuracy at each {name}. The scale is stretched near 100%."
     if Observed.of_group(view, survey, view.sides[0], panels[0]):
-        weak = ", outside weak segments" * any(side.aside for side in view.sides)
+        weak = ", outside weak segments" if any(side.aside for side in view.sides) else ""
         text += f" Dots are observed{weak}; by chance a few may lie below the floor."
     draw = partial(scores.draw_floors, view=view, survey=survey, ceilings=False)
     charts = [as_svg(partial(draw, group=g), f"f{at}", 3.0) for at, g in enumerate(panels)]
-    captions = [group_title(groups, group, 30) for group in panels]
+    captions = [group_title(view, group, 30) for group in panels]
     first = Section(f"The floor at each {name}", [text], charts[:1], captions=captions)
     text = f"Among the largest of the {len(groups):,} groups, drawn as on the first page."
     rest = Section("The floors of other groups", [text], charts[1:], captions=captions[1:])
@@ -66,7 +71,8 @@ def _floors(view: StepView, survey: Survey | None) -> list[Section]:
 
 
 def _acceptance(policy: Policy, survey: Survey | None) -> Section:
-    title, view = "How much each target would accept", policy.view(StepView)
+    title = "How much each target would accept"
+    view = policy.view(StepView)
     if survey is None and not view:
         return Section(title, ["This needs new rows: make the report with a table."])
     text = (
@@ -80,7 +86,8 @@ def _acceptance(policy: Policy, survey: Survey | None) -> Section:
 
 
 def _average(view: StepView, survey: Survey | None, average: AverageRegion) -> Section:
-    side, target = average.side, percent(average.target)
+    side = average.side
+    target = percent(average.target)
     about = "" if side.label is None else f", for {quoted(side.label)}"
     title = f"What an average would hide{about}"
     pooled = ", with all groups together" if len(side.targets) > 1 else ""
@@ -92,7 +99,8 @@ def _average(view: StepView, survey: Survey | None, average: AverageRegion) -> S
     if average.start == average.stop:
         return Section(title, [f"{text[0]} It would accept nothing."])
     observed = Observed.of(view, survey, side)
-    if len(runs := observed.runs(ScoreAxis.of(view), average.start, average.stop)) > 1:
+    runs = observed.runs(ScoreAxis.of(view), average.start, average.stop)
+    if len(runs) > 1:
         worst = runs[0 if side.direction > 0 else -1]
         text.append(
             f"Among {_whose(view, observed.of_fit)} that it would accept, the least sure "
@@ -106,8 +114,11 @@ def _average(view: StepView, survey: Survey | None, average: AverageRegion) -> S
 
 
 def _features(policy: Policy, survey: Survey | None) -> Section:
-    if (view := policy.view(MapView)) and (corners := maps.extent(view, survey)) is not None:
-        if plane := corners.shape[1] == 2:
+    view = policy.view(MapView)
+    corners = maps.extent(view, survey) if view else None
+    if view and corners is not None:
+        plane = corners.shape[1] == 2
+        if plane:
             text = (
                 "Colour marks where a label has a floor; in white areas every floor is 0. The map "
                 "shows the highest floor at the centre of each tiny square"
@@ -117,9 +128,8 @@ def _features(policy: Policy, survey: Survey | None) -> Section:
         text += ", so a row in between can get a different floor."
         if not policy.fit.header.guarantee.delta:
             text += " Under this assumption a floor is either 0 or 100%."
-        if survey is not None:
-            text += " The small marks show where some of the new rows lie."
-        draw = partial(maps.draw_map, policy=policy, view=view, survey=survey, corners=corners)
+        # A page is handed to others, so it marks no row.
+        draw = partial(maps.draw_map, policy=policy, view=view, survey=None, corners=corners)
         chart = as_svg(draw, "map", 4.8 if plane else 3.4)
         return Section("Where the floors are high", [text], [chart])
     title = "How high the floors are"

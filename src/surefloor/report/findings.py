@@ -1,10 +1,12 @@
 """Everything that one page is about."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from surefloor.certificate import Policy
 from surefloor.checks.monitor import Watch
 from surefloor.checks.verdict import Audit
+from surefloor.report.misses import Misses
 from surefloor.report.survey import Survey
 
 
@@ -17,6 +19,13 @@ class Findings:
     audit: Audit | None
     watch: Watch | None
     name: str | None  # of the new rows
+
+    @cached_property
+    def misses(self) -> Misses | None:
+        """None unless some new rows are accepted, and their true classes are known."""
+        if self.survey is None or not self.survey.outcomes.accepted_share:
+            return None
+        return Misses.of(self.policy, self.survey.outcomes)
 
     @property
     def labelled_audit(self) -> Audit | None:

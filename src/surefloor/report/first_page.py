@@ -4,17 +4,19 @@ from dataclasses import dataclass
 
 from surefloor.certificate import summary
 from surefloor.certificate.promise import Topic, confidence
-from surefloor.checks.sets import SLICE
+from surefloor.checks.monitor.tracks import where
+from surefloor.checks.remedies import unpromised_kinds
+from surefloor.checks.sets import PREDICTION, SLICE
 from surefloor.checks.verdict import Audit
 from surefloor.data.text import sentence, share_text, shortened
 from surefloor.errors import counted
 from surefloor.report.findings import Findings
 from surefloor.report.idle_groups import idle_groups
-from surefloor.report.tables import set_name
-from surefloor.report.wording import quoted, quoted_list
+from surefloor.report.wording import group_key, quoted, quoted_list
 from surefloor.scores.view import StepView
 
-_MOST_ITEMS, _LONGEST = 3, 340
+_MOST_ITEMS = 3
+_LONGEST = 340
 
 
 @dataclass(frozen=True)
@@ -45,18 +47,25 @@ def _failures(found: Findings) -> set[str]:
 
 def contradicted(found: Findings) -> bool:
     """Whether the audit or the monitor found fault with something that was promised."""
-    return bool(_failures(found) - {SLICE})
+    return bool(_failures(found) - unpromised_kinds(found.policy.fit.by_prediction))
 
 
 def verdict(found: Findings) -> str:
     if contradicted(found):
         return "Do not rely on this certificate: new rows contradict its promise."
-    return summary.verdict(found.policy) + " Some segments fall short." * bool(_failures(found))
+    failed = _failures(found)
+    short = [
+        noun for kind, noun in {PREDICTION: "classes", SLICE: "segments"}.items() if kind in failed
+    ]
+    promise = summary.verdict(found.policy)
+    return f"{promise} Some {' and '.join(short)} fall short." if short else promise
 
 
 def status(found: Findings) -> str:
     """What has been tested, in a line."""
-    audit, watch, policy = found.labelled_audit, found.watch, found.policy
+    audit = found.labelled_audit
+    watch = found.watch
+    policy = found.policy
     words = ["Audit: not run; it needs new rows with labels."]
     if audit and audit.failures:
         words = [f"Audit on {counted(audit.rows, 'new row')}: failed {_where(audit)}."]
@@ -67,11 +76,12 @@ def status(found: Findings) -> str:
         words = [f"Audit on {counted(audit.rows, 'new row')}: {result}."]
     if watch and watch.alarm:
         first = watch.alarms[0]
-        where = shortened(set_name(first.kind, first.name), 70)
-        words.append(f"Monitor: alarm since batch {first.raised} ({where}).")
+        rows = shortened(where(first.kind, first.name), 70)
+        words.append(f"Monitor: alarm since batch {first.raised} ({rows}).")
     elif watch:
         words.append(f"Monitor: no alarm in {counted(watch.rows, 'accepted row')}.")
-    if policy.targets != (fitted := policy.fit.header.targets):
+    fitted = policy.fit.header.targets
+    if policy.targets != fitted:
         words.append(f"The target was set for this report; the fit’s was {shortened(fitted)}.")
     return " ".join([*words, summary.progress(policy)]).strip()
 
@@ -85,12 +95,14 @@ def _where(audit: Audit) -> str:
 
 def alerts(found: Findings) -> Listing:
     warned = [f"{sentence(text)}." for text in found.audit.warnings] if found.audit else []
-    notices, caveats = summary.notices(found.policy.fit), len(found.policy.fit.caveats)
+    notices = summary.notices(found.policy.fit)
+    caveats = len(found.policy.fit.caveats)
     return Listing("Warnings", (*notices[:caveats], *warned, *notices[caveats:]), _LONGEST)
 
 
 def how_sure(found: Findings) -> str:
-    promise, view = found.policy.fit.header.guarantee, found.policy.view(StepView)
+    promise = found.policy.fit.header.guarantee
+    view = found.policy.view(StepView)
     given = shortened(promise.given, _LONGEST)
     return (
         f"a lower bound on the chance that {shortened(promise.event, 200)}, given {given}. "
@@ -99,21 +111,45 @@ def how_sure(found: Findings) -> str:
     )
 
 
+def misses(found: Findings) -> list[str]:
+    """How many rows of each true class are accepted wrongly, and what no model would achieve."""
+    if found.misses is not None:
+        return found.misses.sentences()
+    if found.policy.fit.header.meaning:  # true classes do not say what is right
+        return []
+    return [
+        "Not measured, for lack of new rows with true labels. Much of a rare class can be "
+        "accepted with the wrong label while the promise holds."
+    ]
+
+
+def lowered(found: Findings) -> Listing:
+    """What the fit took back, because its own rows spoke against it."""
+    lead = "The fit’s own rows spoke against some floors:"
+    return Listing(lead, found.policy.fit.lowerings, _LONGEST)
+
+
 def to_a_person(found: Findings) -> str:
-    policy, survey, view = found.policy, found.survey, found.policy.view(StepView)
+    policy = found.policy
+    survey = found.survey
+    view = found.policy.view(StepView)
     if not policy.targets or (policy.cutoffs and not any(c.span for c in policy.cutoffs.each)):
         return "Every row goes to a person."
-    share, more = survey.outcomes.accepted_share if survey else None, ""
+    share = survey.outcomes.accepted_share if survey else None
+    more = ""
     if view:
         groups = view.curves.groups
         if share is None:
             share = sum(map(view.accepted_rows, range(len(groups)))) / view.curves.rows.sum()
-        if idle := idle_groups(view):
-            names = [", ".join(str(p) for p in groups.key(g) if p is not None) for g in idle]
+        keys = [group_key(view, group) for group in idle_groups(view)]
+        if keys:
+            names = [", ".join(str(part) for part in key if part is not None) for key in keys]
             more = f" So does every row of {quoted_list(names, 2)}, where too little is proven."
     if policy.fit.header.guarantee.has(Topic.CASCADE):
         more += " If the cascade has a next model, rows that miss the cut-off go there first."
-    weak = "is in a weak segment, " * bool(policy.fit.segments)
+    weak = "is in a weak segment, " if view and any(side.aside for side in view.sides) else ""
+    if view and view.weak_classes:
+        weak += "is predicted as a weak class, "
     size = "" if share is None else f" ({share_text(1 - share, 1)})"
     return (
         f"Every other row{size} goes to a person: it meets no cut-off above, {weak}or has a "
@@ -122,7 +158,8 @@ def to_a_person(found: Findings) -> str:
 
 
 def weak_spots(found: Findings) -> list[Listing]:
-    fit, audit = found.policy.fit, found.audit
+    fit = found.policy.fit
+    audit = found.audit
     lead = "The cut-offs were set with no search for kinds of case that are wrong more often."
     if fit.segments:
         lead = "These go to a person, whatever their score. The search can miss others."
@@ -134,22 +171,25 @@ def weak_spots(found: Findings) -> list[Listing]:
     short = audit.main_segments.filter(verdict="short").select("segment", "accepted", "right")
     if len(short):
         lead = "The audit found these below their floors. They are still decided automatically:"
-        spots.append(Listing(lead, tuple(_weak(*one) for one in short.rows())))
+        spots.append(Listing(lead, tuple(_weak(*row) for row in short.rows())))
     elif len(audit.main_segments):
         spots.append(Listing("The later audit searched the columns it was given, and found none."))
-    spots += [Listing(audit.hidden)] * bool(audit.hidden)
+    if audit.hidden:
+        spots.append(Listing(audit.hidden))
+
     # A weak segment is listed above, and classes say more apart than together.
     known = {weak.segment for weak in fit.segments or ()}
-    apart = {one.segment for one in audit.differences if one.prediction}
+    apart = {gap.segment for gap in audit.differences if gap.prediction}
     differences = tuple(
-        f"{quoted(one.prediction, 28) if one.prediction else 'Any decision'} for "
-        f"{share_text(one.share, 1)} of rows where {one.segment}, but {share_text(one.others, 1)} "
+        f"{quoted(gap.prediction, 28) if gap.prediction else 'Any decision'} for "
+        f"{share_text(gap.share, 1)} of rows where {gap.segment}, but {share_text(gap.others, 1)} "
         "of the rest"
-        for one in audit.differences
-        if one.segment not in known and (one.prediction or one.segment not in apart)
+        for gap in audit.differences
+        if gap.segment not in known and (gap.prediction or gap.segment not in apart)
     )
-    lead = "Some automatic decisions are much rarer for some rows:"
-    return spots + [Listing(lead, differences)] * bool(differences)
+    if differences:
+        spots.append(Listing("Some automatic decisions are much rarer for some rows:", differences))
+    return spots
 
 
 def _weak(segment: str, rows: int, right: float) -> str:

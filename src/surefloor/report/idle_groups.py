@@ -5,9 +5,10 @@ from functools import cache
 import numpy as np
 
 from surefloor.certificate import Policy
+from surefloor.data.display import TextTable
 from surefloor.data.text import share_text
 from surefloor.report.figures import Section
-from surefloor.report.tables import MOST_ROWS, PageTable, group_names, rows_heading
+from surefloor.report.tables import MOST_ROWS, UNFOLDED, group_names, rows_heading
 from surefloor.report.wording import floor_percent
 from surefloor.scores.evidence.advice import rows_needed, strongest_window
 from surefloor.scores.view import Side, StepView
@@ -25,11 +26,13 @@ def idle_section(policy: Policy) -> Section | None:
     view = policy.view(StepView)
     if view is None or not policy.targets or not view.curves.groups.conditions():
         return None
-    curves, header = view.curves, policy.fit.header
+    curves = view.curves
+    header = policy.fit.header
     idle = idle_groups(view)
     if not idle:
         return None
-    groups, share = len(curves.groups), curves.rows[idle].sum() / curves.rows.sum()
+    groups = len(curves.groups)
+    share = curves.rows[idle].sum() / curves.rows.sum()
     title = "Groups that accept nothing"
     text = (
         f"These groups hold {share_text(share, 1)} of {view.whose}. None of their floors reaches "
@@ -37,7 +40,8 @@ def idle_section(policy: Policy) -> Section | None:
     )
     caption, estimated = _caption(view, bool(header.sampled))
     halves = 2 if len(view.sides) > 1 or curves.falling is not None else 1
-    delta, needed = header.guarantee.delta / (groups * halves), cache(rows_needed)
+    delta = header.guarantee.delta / (groups * halves)
+    needed = cache(rows_needed)
     rows = []
     for group in idle[:MOST_ROWS]:
         # Of a risk score's two labels, the one that comes closer to its target.
@@ -45,12 +49,20 @@ def idle_section(policy: Policy) -> Section | None:
         cells = group_names(view, group)
         cells[rows_heading(view, bool(header.sampled))] = f"{curves.rows[group]:,}"
         cells["Highest floor"] = floor_percent(side.steps.highest(group))
-        if estimated and (target := side.targets[group]):
+        target = side.targets[group]
+        if estimated and target:
             least = needed(target, delta)
             cells["Labels lacking (an estimate)"] = _lacking(view, side, group, least, delta)
         rows.append(list(cells.values()))
     words = len(curves.groups.conditions())
-    table = PageTable(caption, list(cells), rows, len(idle) - len(rows), words)
+    table = TextTable(
+        list(cells),
+        rows,
+        words=words,
+        most=UNFOLDED,
+        caption=caption,
+        left_out=len(idle) - len(rows),
+    )
     return Section(title, [text], table=table)
 
 
@@ -69,7 +81,8 @@ def _caption(view: StepView, sampled: bool) -> tuple[str, bool]:
 
 def _lacking(view: StepView, side: Side, group: int, least: int, delta: float) -> str:
     """`least` rows would reach the target if all were right."""
-    steps, known = side.windows, view.labels is not None
+    steps = side.windows
+    known = view.labels is not None
     assert steps is not None
     rows, hits = (column[steps.of_group(group)] for column in (steps.rows, steps.hits))
     labelled = int(rows.max(initial=0) if view.labels is None else view.labels[group])

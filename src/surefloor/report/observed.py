@@ -11,7 +11,8 @@ from surefloor.report.score_axis import ScoreAxis
 from surefloor.report.survey import Survey
 from surefloor.scores.view import Side, StepView
 
-_RUN_WIDTH, _RUN_ROWS = 0.035, 50
+_RUN_WIDTH = 0.035
+_RUN_ROWS = 50
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,8 @@ class Observed:
 
     @classmethod
     def of_the_fit(cls, view: StepView, side: Side) -> "Observed":
-        rows, hits = view.curves.profile.rows, view.curves.profile.hits
+        rows = view.curves.profile.rows
+        hits = view.curves.profile.hits
         return cls(rows, hits if side.direction > 0 else rows - hits, True)
 
     @classmethod
@@ -107,10 +109,12 @@ class AverageRegion:
     @classmethod
     def of(cls, view: StepView, side: Side, delta: float) -> "AverageRegion | None":
         """None unless the side has one target for all its groups."""
-        if (target := side.targets[0]) is None or len(set(side.targets)) > 1:
+        target = side.targets[0]
+        if target is None or len(set(side.targets)) > 1:
             return None
         fit = Observed.of_the_fit(view, side)
-        count, surest_first = len(fit.rows), slice(None, None, -side.direction)
+        count = len(fit.rows)
+        surest_first = slice(None, None, -side.direction)
         rows, agreeing = (
             np.cumsum(part[surest_first], dtype=np.int64) for part in (fit.rows, fit.agreeing)
         )

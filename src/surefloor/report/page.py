@@ -8,10 +8,11 @@ from markupsafe import Markup
 
 from surefloor.certificate.views import HistoryView
 from surefloor.checks.monitor.watch import History
+from surefloor.data.display import TextTable
 from surefloor.data.text import printable, share_text, shortened
 from surefloor.errors import counted
 from surefloor.report import first_page, tables
-from surefloor.report.decided import decided_table
+from surefloor.report.decided import decided_table, every_cutoff
 from surefloor.report.figures import Section, chart_sections
 from surefloor.report.findings import Findings
 from surefloor.report.idle_groups import idle_section
@@ -28,24 +29,28 @@ _TEMPLATES = jinja2.Environment(
 
 
 def render(found: Findings) -> str:
-    policy, survey, fit = found.policy, found.survey, found.policy.fit
-    history, disputed = policy.view(HistoryView), first_page.contradicted(found)
+    policy = found.policy
+    survey = found.survey
+    fit = policy.fit
+    disputed = first_page.contradicted(found)
+
+    history = policy.view(HistoryView)
     empty = history and (history.refuted or not history.labels[-1])  # every floor is 0
     charts = [] if empty else chart_sections(policy, survey)
     if history and charts:
         charts.insert(1, history_section(history))
-    decided, crowded = decided_table(policy, survey, disputed)
-    groups = tables.group_table(policy, survey, found.audit, crowded)
+
     reasons = tables.reason_table(survey) if survey and policy.targets else None
     appendix = [
-        Section("By group", [], table=groups) if groups else None,
+        _of_table("Every cut-off", every_cutoff(policy, survey, disputed)),
+        _of_table("By group", tables.group_table(policy, survey, found.audit)),
         idle_section(policy),
-        Section("Why rows go to a person", [], table=reasons) if reasons and reasons.rows else None,
+        _of_table("Why rows go to a person", reasons),
         *_audit_sections(found),
         found.watch and monitor_section(found.watch),
         *charts[1:],
     ]
-    facts = [one for one in fit.described() if one[0] not in ("Weak segment", "Model id")]
+    facts = [fact for fact in fit.described() if fact[0] not in ("Weak segment", "Model id")]
     return _TEMPLATES.get_template("page.html").render(
         model=shortened(fit.header.model_id or "", 80),
         verdict=first_page.verdict(found),
@@ -53,8 +58,10 @@ def render(found: Findings) -> str:
         disputed=disputed,
         status=first_page.status(found),
         alerts=first_page.alerts(found),
-        decided=decided,
+        decided=decided_table(policy, survey, disputed),
         how_sure=first_page.how_sure(found),
+        misses=first_page.misses(found),
+        lowered=first_page.lowered(found),
         person=first_page.to_a_person(found),
         spots=first_page.weak_spots(found),
         chart=charts[0] if charts and charts[0].charts else None,
@@ -66,8 +73,13 @@ def render(found: Findings) -> str:
     )
 
 
-def _audit_sections(found: Findings) -> list[Section]:
-    if (audit := found.audit) is None:
+def _of_table(title: str, table: TextTable | None) -> Section | None:
+    return Section(title, [], table=table) if table and table.rows else None
+
+
+def _audit_sections(found: Findings) -> list[Section | None]:
+    audit = found.audit
+    if audit is None:
         return []
     text = [audit.summary, audit.as_taken]
     if audit.shift is not None:
@@ -75,18 +87,18 @@ def _audit_sections(found: Findings) -> list[Section]:
             f"The scores have shifted by {share_text(audit.shift, 1)} since the fit, where 0% is "
             "the same spread and 100% is no overlap."
         )
-    checks = tables.check_table(audit, bool(found.policy.sampled))
-    sections = [Section("The audit", text, table=checks if checks.rows else None)]
-    if (segments := tables.segment_table(audit)).rows:
-        sections.append(Section("The audit, by segment", [], table=segments))
-    if (classes := tables.class_table(audit)).rows and audit.accepted_share:
-        sections.append(Section("Rows accepted with the wrong label", [], table=classes))
-    return sections
+    return [
+        Section("The audit", text, table=tables.check_table(audit, bool(found.policy.sampled))),
+        _of_table("The audit, by segment", audit.segment_table(tables.MOST_ROWS, tables.UNFOLDED)),
+        _of_table("Rows accepted with the wrong label", found.misses and found.misses.table()),
+    ]
 
 
 def _record(found: Findings) -> list[tuple[str, str]]:
     """What a signature refers to."""
-    fit, survey, watch = found.policy.fit, found.survey, found.watch
+    fit = found.policy.fit
+    survey = found.survey
+    watch = found.watch
     data = "none given"
     if survey is not None:
         size = counted(survey.rows, "unit" if survey.outcomes.per_unit else "row")

@@ -75,8 +75,9 @@ def floors(
     view = _steps(policy, "floors")
     chosen = largest_groups(view)[0] if group is None else _position(view.curves.groups, group)
     survey = survey_of(policy, rows, [chosen])
-    title = group_title(view.curves.groups, chosen, 30)
-    scores.draw_floors(ax := ax or _new_axes(), view, survey, chosen, title)
+    title = group_title(view, chosen, 30)
+    ax = ax or _new_axes()
+    scores.draw_floors(ax, view, survey, chosen, title)
     return ax
 
 
@@ -101,7 +102,8 @@ def acceptance(
     survey = survey_of(policy, rows)
     if not policy.view(StepView):
         _required(survey, "acceptance")
-    shares.draw_acceptance(ax := ax or _new_axes(), policy, survey)
+    ax = ax or _new_axes()
+    shares.draw_acceptance(ax, policy, survey)
     return ax
 
 
@@ -131,20 +133,24 @@ def average(
         Also for rows or labels that `report` would refuse.
     """
     policy, rows = as_evidence(certificate, new, y, **given)
-    view, delta = _steps(policy, "average"), policy.fit.header.guarantee.delta
+    view = _steps(policy, "average")
+    delta = policy.fit.header.guarantee.delta
     if not has_random_labels(policy, view):
         raise InputError(
             "plots.average needs a fit on a plain random sample, but this one's rows were chosen, "
             "sampled by label, or parted into weak segments; use plots.floors"
         )
     labels = [side.label for side in view.sides if side.label is not None]
-    if (place := 0 if label is None else Index(labels).find(as_label(label, "label"))) < 0:
+    place = 0 if label is None else Index(labels).find(as_label(label, "label"))
+    if place < 0:
         remedy = f"pass one of {listing(labels)}" if labels else "leave it out"
         raise InputError(f"label={label!r} is not a label of a risk score; {remedy}")
-    if (guarantee := AverageRegion.of(view, view.sides[place], delta)) is None:
+    guarantee = AverageRegion.of(view, view.sides[place], delta)
+    if guarantee is None:
         raise InputError("plots.average needs one target for all rows; pass a number as target=")
     survey = survey_of(policy, rows)
-    scores.draw_average(ax := ax or _new_axes(), view, survey, guarantee)
+    ax = ax or _new_axes()
+    scores.draw_average(ax, view, survey, guarantee)
     return ax
 
 
@@ -167,12 +173,15 @@ def feature_map(
     """
     policy, rows = as_evidence(certificate, new, y, **given)
     survey = survey_of(policy, rows)
-    if not (view := policy.view(MapView)) or (corners := maps.extent(view, survey)) is None:
+    view = policy.view(MapView)
+    corners = maps.extent(view, survey) if view else None
+    if view is None or corners is None:
         raise InputError(
             "plots.feature_map needs a certificate on one or two features, and rows in new= if it "
             "does not know where its own lay; otherwise use plots.floors or plots.distribution"
         )
-    maps.draw_map(ax := ax or _new_axes(), policy, view, survey, corners)
+    ax = ax or _new_axes()
+    maps.draw_map(ax, policy, view, survey, corners)
     return ax
 
 
@@ -195,7 +204,8 @@ def distribution(
     """
     policy, rows = as_evidence(certificate, new, y, **given)
     survey = _required(survey_of(policy, rows), "distribution")
-    shares.draw_distribution(ax := ax or _new_axes(), policy, survey)
+    ax = ax or _new_axes()
+    shares.draw_distribution(ax, policy, survey)
     return ax
 
 
@@ -217,13 +227,15 @@ def sensitivity(
         Also for rows or labels that `report` would refuse.
     """
     policy, rows = as_evidence(certificate, new, y, **given)
-    if (view := policy.view(SensitivityView)) is None:
+    view = policy.view(SensitivityView)
+    if view is None:
         raise InputError(
             f"plots.sensitivity needs a certificate fitted with Lipschitz, not one of kind "
             f"{policy.fit.kind!r}; use plots.acceptance to vary the target instead"
         )
     survey = _required(survey_of(policy, rows), "sensitivity")
-    shares.draw_sensitivity(ax := ax or _new_axes(), policy, view, survey)
+    ax = ax or _new_axes()
+    shares.draw_sensitivity(ax, policy, view, survey)
     return ax
 
 
@@ -243,7 +255,8 @@ def evidence(watch: Watch | PathLike, *, ax: Axes | None = None) -> Axes:
     history = History.of(watch, "watch")
     if not history.tracks:
         raise InputError("this monitor has counted no accepted row with a label; give it a batch")
-    draw_evidence(ax := ax or _new_axes(), history)
+    ax = ax or _new_axes()
+    draw_evidence(ax, history)
     return ax
 
 
@@ -260,7 +273,8 @@ def _required(survey: Survey | None, plot: str) -> Survey:
 
 
 def _steps(policy: Policy, plot: str) -> StepView:
-    if (view := policy.view(StepView)) is None:
+    view = policy.view(StepView)
+    if view is None:
         raise InputError(
             f"plots.{plot} needs a certificate on one score, but this one is on features; "
             "use plots.feature_map or plots.distribution"
@@ -281,7 +295,8 @@ def _position(groups: Groups, group: object) -> int:
         several = groups.names and isinstance(parts[0], tuple | list)
         by = groups.code([list(parts[0])], 1) if several else _one_label(parts[0])
         predicted = _one_label(parts[1]) if groups.classes else None
-        if (position := int(groups.find(1, by, predicted)[0])) >= 0:
+        position = int(groups.find(1, by, predicted)[0])
+        if position >= 0:
             return position
     known = map(groups.key, range(len(groups))) if both else groups.by or groups.classes
     raise InputError(f"group={group!r} is not in the fit; pass one of {listing(known)}")

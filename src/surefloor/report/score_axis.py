@@ -26,7 +26,8 @@ class ScoreAxis:
     def of(cls, view: StepView) -> "ScoreAxis":
         profile = view.curves.profile
         scores = np.append(profile.lowest, profile.edges)
-        gaps, shares = np.diff(scores / 2), profile.rows / profile.rows.sum()
+        gaps = np.diff(scores / 2)
+        shares = profile.rows / profile.rows.sum()
         # Only a tie makes a slice hold over a hundredth of the rows.
         rising = np.minimum(shares, 0.01) * (gaps > 0)
         level = shares - rising
@@ -40,15 +41,18 @@ class ScoreAxis:
         """Where the rows with each score begin."""
         score = np.clip(score, self.scores[0], self.scores[-1])
         part = np.searchsorted(self.scores[1:], score)
-        low, high = self.scores[part] / 2, self.scores[part + 1] / 2
+        low = self.scores[part] / 2
+        high = self.scores[part + 1] / 2
         along = np.divide(score / 2 - low, high - low, out=np.ones(len(score)), where=high > low)
         return self.starts[part] + along * (self.ties[part] - self.starts[part])
 
     def score(self, place: Floats) -> Floats:
         part = np.searchsorted(self.starts[1:-1], place, "right")
-        run, width = place - self.starts[part], self.ties[part] - self.starts[part]
+        run = place - self.starts[part]
+        width = self.ties[part] - self.starts[part]
         along = np.divide(run, width, out=np.ones(len(place)), where=run < width)
-        low, high = self.scores[part], self.scores[part + 1]
+        low = self.scores[part]
+        high = self.scores[part + 1]
         return np.clip((1 - along) * low + along * high, low, high)
 
     def pieces(self, edges: Floats) -> tuple[Floats, Floats]:

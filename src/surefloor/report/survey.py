@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -20,7 +20,8 @@ from surefloor.errors import InputError
 from surefloor.scores.view import StepView
 
 FACTORS = (0.25, 0.5, 1.0, 2.0, 4.0)  # of a stated constant
-_MOST_SPOTS, _MOST_PANELS = 400, 6
+_MOST_SPOTS = 400
+_MOST_PANELS = 6
 _LEVELS = np.concatenate(
     [[5e-324], np.arange(1, 201) / 200, 1 - np.geomspace(1e-7, 0.5, 300), RANGES[1:]]
 )
@@ -58,38 +59,47 @@ class Survey:
 
     @classmethod
     def of(cls, policy: Policy, panels: Sequence[int], rows: Judged) -> "Survey":
-        assessed, reasons = rows.decided.assessment, rows.decided.reasons
-        weights, counted_at = _weights(rows), levels(policy.targets)
+        assessed = rows.decided.assessment
+        reasons = rows.decided.reasons
+        weights = _weights(rows)
+        counted_at = levels(policy.targets)
         reached = np.searchsorted(counted_at, assessed.floor, "right")
         at_level = np.bincount(
             reached, weights * (reasons <= Reason.LOW_FLOOR), len(counted_at) + 1
         )
-        steps, sensitivity = policy.view(StepView), policy.view(SensitivityView)
+        steps = policy.view(StepView)
+        sensitivity = policy.view(SensitivityView)
         points = np.zeros((0, 1))
         if policy.view(MapView) and assessed.values is not None:
             points = assessed.values.values[finite_rows(assessed.values.values)]
+        by_group = by_score = by_constant = _NOTHING
+        if steps:
+            by_group, by_score = _on_one_score(steps, panels, rows)
+        if sensitivity:
+            by_constant = _by_constant(sensitivity, policy.targets, rows)
         return cls(
-            Outcomes.of(policy, rows),
-            panels,
-            rows.weights is not None,
-            float(weights.sum()),
-            np.cumsum(at_level[:0:-1], dtype=float)[::-1],
-            *(_on_one_score(steps, panels, rows) if steps else (_NOTHING, _NOTHING)),
-            _by_constant(sensitivity, policy.targets, rows) if sensitivity else _NOTHING,
-            _few(points),
+            outcomes=Outcomes.of(policy, rows),
+            panels=panels,
+            weighted=rows.weights is not None,
+            weight=float(weights.sum()),
+            reaching=np.cumsum(at_level[:0:-1], dtype=float)[::-1],
+            by_group=by_group,
+            by_score=by_score,
+            by_constant=by_constant,
+            spots=_few(points),
         )
 
     def merge(self, other: "Survey") -> "Survey":
         return Survey(
-            self.outcomes.merge(other.outcomes),
-            self.panels,
-            self.weighted or other.weighted,
-            self.weight + other.weight,
-            self.reaching + other.reaching,
-            self.by_group + other.by_group,
-            self.by_score + other.by_score,
-            self.by_constant + other.by_constant,
-            _few(np.concatenate([self.spots, other.spots])),
+            outcomes=self.outcomes.merge(other.outcomes),
+            panels=self.panels,
+            weighted=self.weighted or other.weighted,
+            weight=self.weight + other.weight,
+            reaching=self.reaching + other.reaching,
+            by_group=self.by_group + other.by_group,
+            by_score=self.by_score + other.by_score,
+            by_constant=self.by_constant + other.by_constant,
+            spots=_few(np.concatenate([self.spots, other.spots])),
         )
 
     @property
@@ -106,12 +116,14 @@ def survey_of(
 ) -> Survey | None:
     if evidence is None:
         return None
-    if not panels and (view := policy.view(StepView)):
+    view = policy.view(StepView)
+    if view and not panels:
         panels = largest_groups(view)
-    survey = Judged.all(policy, evidence).fold(partial(Survey.of, policy, panels))
+    rows = Judged.all(policy, evidence)
+    survey = rows.fold(partial(Survey.of, policy, panels))
     if not survey.rows:
         raise InputError("new (the TABLE) has no rows; give some, or leave it out")
-    return survey
+    return replace(survey, outcomes=survey.outcomes.completed(policy, rows))
 
 
 def _weights(rows: Judged) -> Floats:
@@ -124,15 +136,21 @@ def _tally(shape: tuple[int, ...], columns: list[Any], kept: Bools, weights: Flo
 
 
 def _on_one_score(view: StepView, panels: Sequence[int], rows: Judged) -> tuple[Floats, Floats]:
-    assessed, accepted, groups = rows.decided.assessment, rows.decided.accepted, view.curves.groups
+    assessed = rows.decided.assessment
+    accepted = rows.decided.accepted
+    groups = view.curves.groups
     assert assessed.score is not None and assessed.group is not None
     right = np.zeros(len(accepted), bool) if rows.right is None else rows.right
-    weights, known = _weights(rows), assessed.group >= 0
+    weights = _weights(rows)
+    known = assessed.group >= 0
 
-    decision, hit = accepted.astype(np.int64), right
-    if (positive := view.sides[0].label) is not None and assessed.target_classes is not None:
+    decision = accepted.astype(np.int64)
+    hit = right
+    positive = view.sides[0].label
+    if positive is not None and assessed.target_classes is not None:
         negative = assessed.target_classes.codes != assessed.target_classes.values.index(positive)
-        decision, hit = decision * (1 + negative), right != negative
+        decision = decision * (1 + negative)
+        hit = right != negative
     by_group = _tally((len(groups), 3, 2), [assessed.group, decision, right], known, weights)
     panel = np.full(len(groups), len(panels))
     panel[list(panels)] = np.arange(len(panels))
@@ -143,7 +161,8 @@ def _on_one_score(view: StepView, panels: Sequence[int], rows: Judged) -> tuple[
 
 
 def _by_constant(view: SensitivityView, targets: Targets, rows: Judged) -> Floats:
-    assessed, classes = rows.decided.assessment, rows.decided.assessment.target_classes
+    assessed = rows.decided.assessment
+    classes = rows.decided.assessment.target_classes
     assert assessed.values is not None and classes is not None
     needed = np.array([level or np.inf for level in targets.for_labels(classes.values)])
     counts = np.zeros((len(FACTORS), 2))

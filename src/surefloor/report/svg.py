@@ -13,7 +13,8 @@ from matplotlib.axes import Axes
 from surefloor.report.charts.style import INK, BrowserFigure
 
 # Narrow, so that the text is still legible when a phone shrinks it.
-_WIDTH, _HEIGHT = 5.0, 3.4
+_WIDTH = 5.0
+_HEIGHT = 3.4
 _SETTINGS = {
     "svg.fonttype": "none",
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from surefloor.certificate.promise import floor_text
+from surefloor.checks.slices import FEWEST_ROWS
 from surefloor.data.labels import Label
 from surefloor.data.text import LONGEST_NAME, sentence, shortened
-from surefloor.scores.groups.groups import Groups
+from surefloor.scores.view import StepView
 
 
 def floor_percent(floor: float) -> str:
@@ -26,7 +27,18 @@ def quoted_list(names: Sequence[str], most: int = 5) -> str:
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
-def group_title(groups: Groups, group: int, most: int = LONGEST_NAME) -> str:
+def group_key(view: StepView, group: int, new_rows: float = 0) -> tuple[Label | None, Label | None]:
+    """A group's value and its predicted class. A rare value may be a person, so it is not named."""
+    groups = view.curves.groups
+    by, predicted = groups.key(group)
+    if by is not None and new_rows < FEWEST_ROWS and 0 < view.curves.rows[group] < FEWEST_ROWS:
+        values = groups.pairs // max(len(groups.classes), 1)
+        if view.curves.rows[values == values[group]].sum() < FEWEST_ROWS:
+            by = f"(under {FEWEST_ROWS} rows)"
+    return by, predicted
+
+
+def group_title(view: StepView, group: int, most: int = LONGEST_NAME) -> str:
     """Empty for the one group of an ungrouped fit."""
-    parts = zip(("group", "predicted"), groups.key(group), strict=True)
+    parts = zip(("group", "predicted"), group_key(view, group), strict=True)
     return sentence(", ".join(f"{w} {quoted(part, most)}" for w, part in parts if part is not None))

@@ -52,6 +52,7 @@ def test_the_evidence_is_the_formula_written_out(rng):
     assert watch.rows == sum(map(len, seen["all"]))
 
 
+@pytest.mark.filterwarnings("ignore:ignored the column")
 @given(st.lists(st.lists(st.integers(0, 40), min_size=1, max_size=12), min_size=1, max_size=4))
 def test_the_shares_of_alpha_never_add_up_to_more_than_alpha(batches):
     watch, used = None, 0

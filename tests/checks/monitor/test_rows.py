@@ -94,14 +94,14 @@ def test_the_rows_of_the_fit_are_not_counted(rng, ids):
         assert sf.monitor(cert, **rows, ids=ids).batches == 0
 
 
-def test_ids_that_start_again_and_ids_that_stop_are_reported(rng):
+def test_ids_that_start_again_and_ids_that_stop_are_caught(rng):
     watch = sf.monitor(certificate(), **week(rng, 0.9), ids=range(100))
     with warns("another outcome"):
         assert (
             sf.monitor(certificate(), **week(rng, 0.9, 110), ids=range(110), since=watch).rows
             == 110
         )
-    with warns("earlier batches had ids"):
+    with pytest.raises(sf.InputError, match="earlier batches had ids"):
         sf.monitor(certificate(), **week(rng, 0.9), since=watch)
 
 
@@ -195,7 +195,7 @@ def test_units_that_return_or_are_not_named_get_a_warning(rng):
         sf.monitor(per_unit, **week(rng, 0.9))
 
 
-@pytest.mark.filterwarnings("ignore:the model never predicts")
+@pytest.mark.filterwarnings("ignore:none of these rows is predicted")
 def test_rows_sampled_by_label_are_judged_at_their_rates(rng):
     def checked(accuracy):
         rows = week(rng, accuracy, 20_000)

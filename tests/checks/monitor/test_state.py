@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import surefloor as sf
@@ -97,7 +98,7 @@ def test_a_damaged_file_is_refused(saved, place, value):
 def test_other_files_are_refused_and_left_alone(saved):
     watch, path = saved
     text = path.read_bytes()
-    newer = text.replace(b'"version":2', b'"version":3')
+    newer = text.replace(b'"version":3', b'"version":4')
     for content, words in ((text[:-9], "damaged"), (b"PK\xff", "damaged"), (newer, "upgrade")):
         path.write_bytes(content)
         with pytest.raises(sf.InputError, match=words):
@@ -109,7 +110,7 @@ def test_a_released_file_is_replaced_by_its_next_state(tmp_path):
     path = Path(shutil.copy(RELEASED / "monitors" / "v1" / "scores.json", tmp_path))
     cert = sf.load(RELEASED / "formats" / "v1" / "scores.sfc")
     sf.monitor(cert, [-0.9], correct=[True], by=[1], ids=["new"], since=path).save(path)
-    assert (History.of(path).state.version, len(History.of(path).state.batches)) == (2, 4)
+    assert (History.of(path).state.version, len(History.of(path).state.batches)) == (3, 4)
 
 
 def test_a_released_file_goes_on_with_its_released_certificate():
@@ -120,3 +121,32 @@ def test_a_released_file_goes_on_with_its_released_certificate():
     )  # fmt: skip
     assert (watch.batches, watch.rows, watch.alpha) == (4, 301, 0.02)
     assert [(a.kind, a.name, a.began, a.raised) for a in watch.alarms] == [("group", "1", 2, 3)]
+
+
+def test_a_released_monitor_starts_to_watch_pooled_classes():
+    record = json.loads((RELEASED / "monitors/v2/records/plain.json").read_text())
+    cert = sf.load(RELEASED / record["certificate"])
+    said = np.where(np.arange(2000) < 40, "rare", "common")
+    score = np.full(2000, max(record["next batch"]["new"]))
+    watch = sf.monitor(
+        cert, score, correct=said == "common", predictions=said, ids=np.arange(2000) + 10**6,
+        since=RELEASED / "monitors/v2/plain.json",
+    )  # fmt: skip
+    assert [(alarm.kind, alarm.name) for alarm in watch.alarms] == [("prediction", "rare")]
+    assert "per_class=True" in watch.summary
+    assert sum(np.exp(History.of(watch).tracks.log_alpha)) < watch.alpha
+
+
+def test_a_value_is_named_only_from_its_fifth_row_and_keeps_its_evidence(tmp_path):
+    path = tmp_path / "watch.json"
+    site = ["harbour"] * 2 + ["city"] * 98
+    watch = None
+    for number in range(3):
+        ids = np.arange(100) + 100 * number
+        right = np.arange(100) >= 2
+        watch = sf.monitor(certificate(), [0.5] * 100, right, slices=site, ids=ids, since=watch)
+        watch.save(path)
+        assert ("harbour" in path.read_text() + str(watch)) == (number == 2)
+    for history in (History.of(watch), History.of(path)):
+        assert len(history.tracks) == 3
+        assert history.tracks["slice", "harbour"].batches == [1, 2, 3]

@@ -8,14 +8,22 @@ from functools import partial
 from hashlib import sha256
 
 import numpy as np
+from msgspec.structs import replace as changed
 
 from surefloor.bounds.changepoint import FACTORS, log_ratios
 from surefloor.certificate import Policy
 from surefloor.certificate.campaign import CampaignView
-from surefloor.checks.evidence import Evidence, Judged, within_one_group
+from surefloor.checks.evidence import (
+    Evidence,
+    Judged,
+    classes_are_curves,
+    groups_are_curves,
+    known_classes,
+)
 from surefloor.checks.monitor.state import RETURNING, Count, Entry, Kind, State, among, packed
+from surefloor.checks.monitor.tracks import Tracks
 from surefloor.checks.outcomes import Outcomes
-from surefloor.checks.slices import lasting_sets
+from surefloor.checks.slices import MOST_SETS, largest, lasting_sets, without_ids
 from surefloor.data.arrays import Bools, Floats
 from surefloor.data.batches import Batches
 from surefloor.data.hashing import Hashes, hash_rows
@@ -50,16 +58,21 @@ class Checked:
     pooled: Bools  # whether sets that cross groups may count it
 
     @classmethod
-    def of(cls, policy: Policy, rows: Judged) -> "Checked":
-        assessed, right = rows.decided.assessment, rows.right
-        assert right is not None
-        values = hash_rows(assessed.floor if assessed.values is None else assessed.values.values)
-        predictions = assessed.predictions if policy.fit.by_prediction else None
-        pooled = np.ones(len(right), bool) if rows.pooled is None else rows.pooled
+    def of(cls, rows: Judged) -> "Checked":
+        assessed = rows.decided.assessment
+        assert rows.right is not None
         return cls(
-            values, rows.decided.accepted, rows.expected, right, rows.ids, rows.units,
-            assessed.by, predictions, rows.slices, pooled,
-        )  # fmt: skip
+            values=hash_rows(assessed.floor if assessed.values is None else assessed.values.values),
+            accepted=rows.decided.accepted,
+            expected=rows.expected,
+            right=rows.right,
+            ids=rows.ids,
+            units=rows.units,
+            groups=assessed.by,
+            predictions=assessed.predictions,
+            slices=rows.slices,
+            pooled=np.ones(len(rows.right), bool) if rows.pooled is None else rows.pooled,
+        )
 
 
 @dataclass(frozen=True)
@@ -75,7 +88,7 @@ class Arrival:
         outcomes = Outcomes.of(policy, replace(rows, slices=()).per_unit(policy.fit))
         if rows.right is None or not len(rows.right):
             return cls(outcomes, ())
-        return cls(outcomes, (Checked.of(policy, rows),), None if rows.units is None else rows)
+        return cls(outcomes, (Checked.of(rows),), None if rows.units is None else rows)
 
     @classmethod
     def over(cls, policy: Policy, evidence: Batches[Evidence]) -> "Arrival":
@@ -86,19 +99,17 @@ class Arrival:
 
 
 def entry_for(
-    policy: Policy, state: State, arrival: Arrival, date: datetime.date, source: str | None
+    policy: Policy, tracks: Tracks, arrival: Arrival, date: datetime.date, source: str | None
 ) -> tuple[Entry | None, list[str]]:
     """What to add to the log, if anything, and what to warn of."""
-    totals, profile = arrival.outcomes.totals, policy.fit.profile
-    if not totals.rows:
+    state = tracks.state
+    entry = _unlabelled(policy, arrival.outcomes, date, source)
+    if not entry.rows:
         return None, ["this batch has no rows, so nothing was counted"]
-    shift = profile.shift(totals.score_counts) if profile and not policy.sampled else None
-    entry = partial(Entry, date, source and printable(source))
     if not arrival.parts:
-        return entry(totals.rows, totals.accepted, shift, None, False, 0, b"", b"", b"", ()), []
+        return entry, []
 
     rows: Checked = joined(arrival.parts)
-    entry = partial(entry, len(rows.right), int(rows.accepted.sum()), shift)
     identified = rows.ids is not None or rows.units is not None
     distinctive = len(np.unique(rows.values)) >= _DISTINCTIVE
     fingerprint = _fingerprint(rows, any_order=distinctive)
@@ -107,6 +118,11 @@ def entry_for(
         repeats = "the rows of the fit"
         if distinctive:
             return None, [f"this batch repeats {repeats}, so nothing was counted; give fresh rows"]
+    if not (identified or repeats) and any(earlier.identified for earlier in state.batches):
+        raise InputError(
+            "earlier batches had ids and this one has none, so rows that they share would be "
+            "counted again; pass ids= (--id) or unit= (--unit) every time"
+        )
 
     keys = rows.ids
     if rows.units is not None and (keys is None or np.array_equal(keys, rows.units)):
@@ -115,37 +131,86 @@ def entry_for(
     fresh, warnings = _fresh(policy, state, rows, keys)
     if not fresh.any():
         return None, [*warnings, "no row of this batch is new, so nothing was counted"]
-    if not (identified or repeats) and any(earlier.identified for earlier in state.batches):
-        warnings.append(
-            "earlier batches had ids and this one has none, so rows that they share are counted "
-            "again; pass ids= (--id) every time"
-        )
-    right, wrong = (
-        b"" if keys is None else packed(keys[fresh & (rows.right == r)]) for r in (1, 0)
+    entry = changed(
+        entry,
+        rows=len(fresh),
+        accepted=int(rows.accepted.sum()),
+        fingerprint=fingerprint,
+        identified=identified,
+        skipped=len(fresh) if repeats else int((~fresh).sum()),
+        right_ids=b"" if keys is None else packed(keys[fresh & rows.right]),
+        wrong_ids=b"" if keys is None else packed(keys[fresh & ~rows.right]),
     )
+
+    slices, notes = without_ids(rows.slices)
+    warnings += notes
     if arrival.of_units is None:
-        rows = take(rows, fresh)
-        units, counts = b"", _counts(_sets(policy, rows), rows, rows.pooled)
+        rows = take(replace(rows, slices=slices), fresh)
+        entry = changed(entry, counts=_counts(_sets(policy, rows), rows, rows.pooled))
     else:
-        spread = max((earlier.spread for earlier in state.batches), default=1)
-        drawn = take(arrival.of_units, fresh).per_unit(policy.fit, spread)
-        rows, entry = Checked.of(policy, drawn), partial(entry, spread=drawn.spread)
-        new = ~among(drawn.units, (earlier.units for earlier in state.batches))
-        units, counts = packed(drawn.units[new]), _counts(_sets(policy, rows), rows, new)
-        if not new.all():
-            number, counting = _round(state, drawn.units, ~new)
-            members = Labels((str(number),), np.where(rows.pooled, 0, -1))
-            counts += _counts([(RETURNING, RETURNING, members)], rows, counting)
-            entry = partial(entry, round=number, returned=packed(drawn.units[counting]))
-            warnings += [_RETURNS] * (not any(earlier.round for earlier in state.batches))
+        of_units = take(replace(arrival.of_units, slices=slices), fresh)
+        entry = _with_units(policy, state, entry, of_units)
+        if entry.round and not any(earlier.round for earlier in state.batches):
+            warnings.append(_RETURNS)
+
+    counts = entry.counts
     if repeats:
         counts = tuple(map(_doubted, counts))
         warnings.append(
             f"this batch looks like {repeats}, so its rows were not counted. It can make an alarm "
             "less likely, but never more. Pass ids= (--id) to tell batches apart"
         )
-    skipped = len(fresh) if repeats else int((~fresh).sum())
-    return entry(fingerprint, identified, skipped, right, wrong, units, counts), warnings
+    return changed(entry, counts=_discreet(policy, tracks, counts)), warnings
+
+
+def _unlabelled(
+    policy: Policy, outcomes: Outcomes, date: datetime.date, source: str | None
+) -> Entry:
+    """The part of an entry that needs no labels."""
+    totals = outcomes.totals
+    profile = policy.fit.profile
+    return Entry(
+        date=date,
+        source=source and printable(source),
+        rows=totals.rows,
+        accepted=totals.accepted,
+        shift=profile.shift(totals.score_counts) if profile and not policy.sampled else None,
+        fingerprint=None,
+        identified=False,
+        skipped=0,
+        right_ids=b"",
+        wrong_ids=b"",
+        units=b"",
+        counts=(),
+    )
+
+
+def _with_units(policy: Policy, state: State, entry: Entry, fresh: Judged) -> Entry:
+    """Count one row of each unit, and count the units that return apart from the new ones."""
+    spread = max((earlier.spread for earlier in state.batches), default=1)
+    drawn = fresh.per_unit(policy.fit, spread)
+    assert drawn.units is not None
+    rows = Checked.of(drawn)
+    new = ~among(drawn.units, (earlier.units for earlier in state.batches))
+    counts = _counts(_sets(policy, rows), rows, new)
+    entry = changed(entry, counts=counts, units=packed(drawn.units[new]), spread=drawn.spread)
+    if new.all():
+        return entry
+    number, counting = _round(state, drawn.units, ~new)
+    members = Labels((str(number),), np.where(rows.pooled, 0, -1))
+    counts += _counts([(RETURNING, RETURNING, members)], rows, counting)
+    return changed(entry, counts=counts, round=number, returned=packed(drawn.units[counting]))
+
+
+def _discreet(policy: Policy, tracks: Tracks, counts: tuple[Count, ...]) -> tuple[Count, ...]:
+    """Name no rare value that the certificate does not name itself."""
+    public = {("prediction", printable(spelling(label))) for label in known_classes(policy)}
+    return tuple(
+        tracks.discreet(count)
+        if count.kind in ("slice", "prediction") and (count.kind, count.name) not in public
+        else count
+        for count in counts
+    )
 
 
 def _fingerprint(rows: Checked, any_order: bool) -> str:
@@ -181,7 +246,8 @@ def _fresh(
         if keys is rows.ids:
             fresh &= _first_of_each_id(rows, keys)
             warnings += _changed_outcomes(rows, was_right, was_wrong)
-    if rows.ids is None or not (campaign := policy.view(CampaignView)):
+    campaign = policy.view(CampaignView)
+    if rows.ids is None or campaign is None:
         return fresh, warnings
     learned = fresh & np.isin(rows.ids, campaign.labelled_ids)
     if learned.any():
@@ -194,8 +260,9 @@ def _fresh(
 
 def _changed_outcomes(rows: Checked, was_right: Bools, was_wrong: Bools) -> list[str]:
     """Warn of a few corrections. Refuse a drift one way, which the monitor would never count."""
-    changed = np.where(rows.right, was_wrong, was_right)
-    worse, better = (int((changed & rows.accepted & (rows.right == r)).sum()) for r in (0, 1))
+    turned = np.where(rows.right, was_wrong, was_right)
+    worse = int((turned & rows.accepted & ~rows.right).sum())
+    better = int((turned & rows.accepted & rows.right).sum())
     allowed = (1 - rows.expected)[rows.accepted & (was_right | was_wrong)].sum()
     if abs(worse - better) > max(3 * math.sqrt(worse + better), allowed / 4):
         raise InputError(
@@ -205,10 +272,10 @@ def _changed_outcomes(rows: Checked, was_right: Bools, was_wrong: Bools) -> list
             "period together, once all their outcomes are final"
         )
     warning = (
-        f"{counted(int(changed.sum()), 'row')} had another outcome in an earlier batch, and only "
+        f"{counted(int(turned.sum()), 'row')} had another outcome in an earlier batch, and only "
         "the first is counted. Give a row only when its outcome is final, and never use an id twice"
     )
-    return [warning] if changed.any() else []
+    return [warning] if turned.any() else []
 
 
 def _first_of_each_id(rows: Checked, ids: Hashes) -> Bools:
@@ -232,19 +299,34 @@ def _first_of_each_id(rows: Checked, ids: Hashes) -> Bools:
 
 def _sets(policy: Policy, rows: Checked) -> Iterator[tuple[Kind, str, Labels | None]]:
     """Each way to divide the rows: its kind, its family and each row's set."""
-    by, apart = policy.fit.input("by"), rows.pooled | within_one_group(policy.fit)
+    fit = policy.fit
     yield "all", "", Labels(("all",), np.where(rows.pooled, 0, -1))
-    yield "group", "", _named(rows.groups, by.known, apart) if by else None
-    yield "prediction", "", _named(rows.predictions, policy.fit.classes, apart)
+    by = fit.input("by")
+    if by:
+        yield "group", "", _named(rows.groups, by.known, rows.pooled | groups_are_curves(fit))
+    if fit.by_prediction:
+        kept = rows.pooled | classes_are_curves(fit)
+        yield "prediction", "", _named(rows.predictions, fit.classes, kept)
+    elif rows.predictions is not None:
+        yield "prediction", "(predictions)", _pooled_classes(policy, rows, rows.predictions)
     for family, sets in lasting_sets(rows.slices, rows.accepted):
         yield "slice", printable(family), _named(sets, (), rows.pooled)
+
+
+def _pooled_classes(policy: Policy, rows: Checked, predictions: Labels) -> Labels | None:
+    """Free text would fill the file, so a prediction must be a known class or come twice."""
+    known = known_classes(policy)
+    copies = np.bincount(predictions.codes + 1)[predictions.codes + 1]
+    watched = rows.accepted & ((copies > 1) | (predictions.among(known) >= 0))
+    return _named(largest(predictions, watched, MOST_SETS), known, rows.pooled)
 
 
 def _counts(
     sets: Iterable[tuple[Kind, str, Labels | None]], rows: Checked, counting: Bools
 ) -> tuple[Count, ...]:
     """The accepted rows of each set that has some. Those not `counting` can only lower its bets."""
-    allowed, wrong = 1 - rows.expected, ~rows.right
+    allowed = 1 - rows.expected
+    wrong = ~rows.right
     columns = [np.ones(len(wrong)), wrong, allowed]
     columns += [log_ratios(allowed, wrong, factor) for factor in FACTORS]
     counts: dict[tuple[str, str], Count] = {}  # a pair may also be the full cross
@@ -252,12 +334,15 @@ def _counts(
         if labels is None:
             continue
         # Places 0 and 1 take the rows that have no value or are not accepted.
-        places, size = 2 * (labels.codes + 1) * rows.accepted + counting, 2 * len(labels.values) + 2
+        places = 2 * (labels.codes + 1) * rows.accepted + counting
+        size = 2 * len(labels.values) + 2
         every = np.transpose([np.bincount(places, column, size)[2:] for column in columns])
-        others, sums = every[::2], every[1::2]
+        others = every[::2]
+        sums = every[1::2]
         sums[:, 3:] += np.minimum(others[:, 3:], 0)
         for code in np.flatnonzero(sums[:, 0] + others[:, 0]):
-            name, (held, errors, most, *ratios) = str(labels.values[code]), sums[code].tolist()
+            name = str(labels.values[code])
+            held, errors, most, *ratios = sums[code].tolist()
             count = Count(kind, name, int(held), int(errors), most, tuple(ratios), family)
             counts.setdefault((kind, name), count)
     return tuple(counts.values())
@@ -267,8 +352,10 @@ def _named(column: Labels | None, known: tuple[Label, ...], kept: Bools) -> Labe
     """Spelled as at the fit, so that 1 and "1.0" are one set in every batch."""
     if column is None:
         return None
-    index = Index(known)
-    values = (value if (at := index.find(value)) < 0 else known[at] for value in column.values)
+    places = map(Index(known).find, column.values)
+    values = (
+        value if at < 0 else known[at] for value, at in zip(column.values, places, strict=True)
+    )
     codes = np.where(kept, column.codes, -1)
     return Labels.coded([printable(spelling(value)) for value in values], codes)
 

@@ -16,7 +16,6 @@ from surefloor.data.arrays import Numbers, as_probability
 from surefloor.data.files import PathLike
 from surefloor.data.labels import Column
 from surefloor.errors import InputError, warn
-from surefloor.scores.intake.extractor import check_labels
 
 DEFAULT_ALPHA = 0.05
 
@@ -110,7 +109,7 @@ def resumed(policy: Policy, since: Watch | PathLike | None, alpha: float | None)
             "(--target)"
         )
     if since is None:
-        return History(state := State.new(policy, alpha or DEFAULT_ALPHA), Tracks(state))
+        return History.replayed(State.new(policy, alpha or DEFAULT_ALPHA))
     history = History.of(since)
     history.state.require_same(policy, alpha)
     return history
@@ -123,21 +122,11 @@ def advanced(
     date: datetime.date,
     source: str | None = None,
 ) -> Watch:
-    outcomes = arrival.outcomes
-    if outcomes.class_rows:
-        known = [*outcomes.class_rows, *outcomes.predicted, *policy.fit.classes]
-        policy.sampled.require_among(known)
-    if outcomes.predicted:
-        check_labels(outcomes.class_rows, [*outcomes.predicted, *policy.fit.classes])
-    entry, warnings = entry_for(policy, history.state, arrival, date, source)
+    screening = arrival.outcomes.screened(policy)
+    entry, warnings = entry_for(policy, history.tracks, arrival, date, source)
     if entry is not None:
         state = replace(history.state, version=VERSION, batches=(*history.state.batches, entry))
         history = History(state, Tracks(state, history.tracks))
-    warnings += outcomes.totals.notices(policy.fit, typical=not policy.sampled)
-    if outcomes.labelled and policy.fit.header.per_unit and not outcomes.per_unit:
-        warnings.append(
-            "the fit kept one row of each unit, but these rows all count as independent, which can "
-            "raise a false alarm; name their units with unit= (--unit)"
-        )
+    warnings += screening
     warn(*warnings)
-    return Watch(history, tuple(warnings), entry is None or entry.skipped == entry.rows)
+    return Watch(history, tuple(warnings), skipped=entry is None or entry.skipped == entry.rows)

@@ -1,4 +1,4 @@
-"""The monitor's state: a log of its batches, and its JSON file. See docs/monitor.md."""
+"""The monitor's state: a log of its batches, and its JSON file. See docs/file-format.md."""
 
 import datetime
 import json
@@ -21,15 +21,16 @@ from surefloor.data.hashing import Hashes
 from surefloor.data.labels import spelling
 from surefloor.data.text import printable
 from surefloor.errors import InputError
-from surefloor.stored.monitors import old_identity
+from surefloor.stored.monitors import OLD_STATE_VERSIONS, old_identity
 
 FORMAT = "surefloor monitor"
-VERSION = 2  # every file of version 1 is also one of version 2
+VERSION = 3
 
 Kind = Literal["all", "group", "prediction", "slice", "returning"]
 RETURNING: Final = "returning"
 # Any batch may bring sets of these kinds, whatever the certificate.
 OPTIONAL_KINDS = frozenset({"slice", RETURNING})
+RARE = "rare:"  # begins the name of a set that has too few rows to be named
 Rows = Annotated[int, Meta(ge=0, le=2**53)]
 Level = Annotated[float, Meta(gt=0, lt=1)]
 LogRatio = Annotated[float, Meta(ge=-1e30, le=1e30)]
@@ -114,15 +115,19 @@ class State(Struct, frozen=True, forbid_unknown_fields=True):
                 "this monitor watches another certificate; use that one, or start a new monitor "
                 "for this one in a new file"
             )
-        for name, own, given in (
+        for name, first, given in (
             ("target", self.target, _target(policy)),
             ("alpha", self.alpha, alpha or self.alpha),
         ):
-            if own != given:
+            if first != given:
                 raise InputError(
-                    f"this monitor began with {name}={own!r}, not {given!r}, and that cannot "
+                    f"this monitor began with {name}={first!r}, not {given!r}, and that cannot "
                     f"change; pass that {name}= (--{name}), or start a new monitor in a new file"
                 )
+
+    def stand_in(self, name: str) -> str:
+        """What a set is called while it is too small to be named in a file that people share."""
+        return RARE + sha256(f"{self.certificate} {name}".encode()).hexdigest()[:16]
 
     def write(self, path: PathLike) -> None:
         """Refuses a file that holds anything but this state's first batches."""
@@ -147,10 +152,10 @@ class State(Struct, frozen=True, forbid_unknown_fields=True):
         try:
             text = Path(path).read_bytes()
             heading = msgspec.json.decode(text, type=_Heading)
-            if heading.format == FORMAT and 1 <= heading.version <= VERSION:
+            if heading.format == FORMAT and heading.version in (*OLD_STATE_VERSIONS, VERSION):
                 state = msgspec.json.decode(text, type=cls)
                 kinds = {count.kind for entry in state.batches for count in entry.counts}
-                if not kinds <= {*state.kinds, *OPTIONAL_KINDS}:
+                if not kinds <= {*state.kinds, *OPTIONAL_KINDS, "prediction"}:
                     _unreadable(name, "a set is of a kind that the certificate lacks")
                 return state
         except OSError as error:
@@ -196,7 +201,8 @@ def _target(policy: Policy) -> float | dict[str, float]:
 
 def _identity(policy: Policy) -> str:
     """Tells certificates apart, and outlasts an update and a change of their file format."""
-    if campaign := policy.view(CampaignView):
+    campaign = policy.view(CampaignView)
+    if campaign:
         return campaign.identity
     header = policy.fit.header
     facts = [header.guarantee.contents(), header.digest, _groups(policy)]

@@ -8,20 +8,25 @@ from functools import cached_property
 from itertools import chain, compress
 
 import numpy as np
+from msgspec.structs import replace
 
 from surefloor.bounds.changepoint import FACTORS, likeliest_start, log_wealth, staked
 from surefloor.certificate.promise import mean_floor_text
-from surefloor.checks.monitor.state import OPTIONAL_KINDS, RETURNING, Count, Kind, State
+from surefloor.checks.monitor.state import RARE, RETURNING, Count, Kind, State
 from surefloor.checks.sets import ALL, SLICE
+from surefloor.checks.slices import FEWEST_ROWS
 from surefloor.data.arrays import Bools, Floats, Ints
 
 SLICE_SHARE = 0.1  # of alpha; kept even without slices, since any batch may bring some
 _SLACK = 1e-6  # in log wealth; far above its rounding
 
 Key = tuple[Kind, str]
+Pool = tuple[str, str]  # a kind and a family, whose members divide one share of alpha
 
 
 def where(kind: str, name: str) -> str:
+    if name.startswith(RARE):
+        return f"a {kind} of under {FEWEST_ROWS} rows"
     plain = {ALL: "all accepted rows", RETURNING: f"returning units (round {name})"}
     return plain.get(kind, f"{kind} {name!r}")
 
@@ -34,7 +39,7 @@ class Alarm:
     ----------
     kind, name
         "all"; "group", "prediction" or "slice", and which one; or "returning", for the units
-        that came in earlier batches too.
+        that came in earlier batches too. A value with under five rows is not named.
     raised, began
         The batch that raised it, and an estimate of the first bad one, counting from 1.
     rows, right, mean_floor
@@ -73,12 +78,17 @@ class Track:
         if not end:
             return None
         start = likeliest_start(np.array([count.log_ratios for count in self.counts[:end]]))
-        recent, last = self.counts[start:end], self.counts[end - 1]
+        recent = self.counts[start:end]
         rows = sum(count.rows for count in recent)
-        right = rows - sum(count.wrong for count in recent)
-        floor = 1 - sum(count.allowed for count in recent) / rows
-        raised, began = self.batches[end - 1], self.batches[start]
-        return Alarm(last.kind, last.name, raised, began, rows, right, floor)
+        return Alarm(
+            kind=self.counts[-1].kind,
+            name=self.counts[-1].name,
+            raised=self.batches[end - 1],
+            began=self.batches[start],
+            rows=rows,
+            right=rows - sum(count.wrong for count in recent),
+            mean_floor=1 - sum(count.allowed for count in recent) / rows,
+        )
 
 
 class Tracks(Mapping[Key, Track]):
@@ -87,56 +97,93 @@ class Tracks(Mapping[Key, Track]):
     def __init__(self, state: State, earlier: "Tracks | None" = None) -> None:
         """`earlier` must be the tracks of the state's first batches; it is left as it is."""
         self.state = state
-        self.places: dict[Key, int] = dict(earlier.places) if earlier else {}
-        self.members: Counter[tuple[str, str]] = Counter(earlier.members if earlier else ())
-        self.family_shares: dict[tuple[str, str], float] = (
-            dict(earlier.family_shares) if earlier else {}
-        )
-        self.log_alpha: list[float] = list(earlier.log_alpha) if earlier else []
+        self.places: dict[Key, int] = {}
+        self.members = Counter[Pool]()
+        self.family_shares: dict[Pool, float] = {}
+        self.log_alpha: list[float] = []
         # For each batch: the places of its sets, and their evidence after it.
-        self.steps: list[tuple[Ints, Floats]] = list(earlier.steps) if earlier is not None else []
+        self.steps: list[tuple[Ints, Floats]] = []
+        if earlier is not None:
+            self.places |= earlier.places
+            self.members += earlier.members
+            self.family_shares |= earlier.family_shares
+            self.log_alpha += earlier.log_alpha
+            self.steps += earlier.steps
 
         entries = state.batches[len(self.steps) :]
         places = [self._places(entry.counts) for entry in entries]
         self.batches: Ints = np.zeros(len(self), np.int64)
+        self.rows: Ints = np.zeros(len(self), np.int64)
         self.log_stakes: Floats = np.full((len(self), len(FACTORS)), -np.inf)
         self.latest: Floats = np.zeros(len(self))
         self.raised: Bools = np.zeros(len(self), bool)
         if earlier:
-            for name in ("batches", "log_stakes", "latest", "raised"):
+            for name in ("batches", "rows", "log_stakes", "latest", "raised"):
                 getattr(self, name)[: len(earlier)] = getattr(earlier, name)
+
         log_alpha = np.array(self.log_alpha) - _SLACK
         for at, entry in zip(places, entries, strict=True):
             ratios = np.fromiter(chain.from_iterable(c.log_ratios for c in entry.counts), float)
-            self.batches[at] = batches = self.batches[at] + 1
-            stakes = staked(self.log_stakes[at], batches, ratios.reshape(-1, len(FACTORS)))
-            evidence = log_wealth(stakes, batches) + log_alpha[at]
-            self.log_stakes[at], self.latest[at] = stakes, evidence
+            self.batches[at] += 1
+            self.rows[at] += np.fromiter((count.rows for count in entry.counts), np.int64)
+            stakes = staked(self.log_stakes[at], self.batches[at], ratios.reshape(-1, len(FACTORS)))
+            evidence = log_wealth(stakes, self.batches[at]) + log_alpha[at]
+            self.log_stakes[at] = stakes
+            self.latest[at] = evidence
             self.raised[at] |= evidence >= 0
             self.steps.append((at, evidence))
 
+    def discreet(self, count: Count) -> Count:
+        """The next count of a set, under a stand-in name until the set has had enough rows."""
+        if count.rows >= FEWEST_ROWS or (count.kind, count.name) in self.places:
+            return count
+        stand_in = self.state.stand_in(count.name)
+        place = self.places.get((count.kind, stand_in))
+        if place is not None and self.rows[place] + count.rows >= FEWEST_ROWS:
+            return count
+        return replace(count, name=stand_in)
+
     def _places(self, counts: tuple[Count, ...]) -> Ints:
-        """Each set's place. Those that are new get their shares of alpha, which no label sways."""
-        at = [self.places.get((count.kind, count.name), -1) for count in counts]
-        if -1 not in at:
-            return np.array(at, np.int64)
-        new = [count for count, place in zip(counts, at, strict=True) if place < 0]
-        pools = [(SLICE if c.kind in OPTIONAL_KINDS else c.kind, c.family) for c in new]
+        """Each set's place, which a set that is new gets here."""
+        new = []
+        for count in counts:
+            key = (count.kind, count.name)
+            if key in self.places:
+                continue
+            unnamed = (count.kind, self.state.stand_in(count.name))
+            if unnamed in self.places:  # it has grown, and keeps its evidence
+                self.places[key] = self.places.pop(unnamed)
+            else:
+                new.append(count)
+        if new:
+            self._admit(new)
+        return np.array([self.places[count.kind, count.name] for count in counts], np.int64)
+
+    def _admit(self, new: list[Count]) -> None:
+        """Give each set its share of alpha, which no label sways."""
+        # Sets that the certificate promises nothing about share one part.
+        pools = [(c.kind if c.kind in self.state.kinds else SLICE, c.family) for c in new]
         families = {pool for pool in pools if pool[1] and pool not in self.family_shares}
         joining = Counter([*pools, *((kind, "") for kind, _ in families)])
 
-        def share(pool: tuple[str, str]) -> float:
+        def share(pool: Pool) -> float:
             kind, family = pool
-            whole = SLICE_SHARE if kind == SLICE else (1 - SLICE_SHARE) / len(self.state.kinds)
-            whole, old = self.family_shares[pool] if family else whole, self.members[pool]
+            if family:
+                whole = self.family_shares[pool]
+            elif kind == SLICE:
+                whole = SLICE_SHARE
+            else:
+                whole = (1 - SLICE_SHARE) / len(self.state.kinds)
+            if kind == ALL:
+                return whole
             # After m members, 1 / (m + 1) of a pool's share is left for those still to come.
-            return whole if kind == ALL else whole / ((old + 1) * (old + joining[pool] + 1))
+            old = self.members[pool]
+            return whole / ((old + 1) * (old + joining[pool] + 1))
 
         self.family_shares |= {pool: share((pool[0], "")) for pool in families}
         self.log_alpha += [math.log(self.state.alpha) + math.log(share(pool)) for pool in pools]
         self.places |= {(c.kind, c.name): place for place, c in enumerate(new, len(self))}
         self.members += joining
-        return self._places(counts)
 
     @cached_property
     def alarms(self) -> tuple[Alarm, ...]:
@@ -154,15 +201,19 @@ class Tracks(Mapping[Key, Track]):
         return lines, numbers, counts, evidence
 
     def __getitem__(self, key: Key) -> Track:
-        place, (lines, numbers, counts, evidence) = self.places[key], self._by_set
-        own = lines[place]
-        own_counts = [counts[line] for line in own.tolist()]
+        place = self.places[key]
+        lines_by_set, numbers, counts, evidence = self._by_set
+        lines = lines_by_set[place]
         return Track(
-            self.log_alpha[place], numbers[own].tolist(), own_counts, evidence[own].tolist()
+            log_alpha=self.log_alpha[place],
+            batches=numbers[lines].tolist(),
+            counts=[counts[line] for line in lines.tolist()],
+            log_evidence=evidence[lines].tolist(),
         )
 
     def __iter__(self) -> Iterator[Key]:
-        return iter(self.places)
+        """In the order of their places."""
+        return iter(sorted(self.places, key=self.places.__getitem__))
 
     def __len__(self) -> int:
         return len(self.places)

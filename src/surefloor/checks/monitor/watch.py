@@ -9,11 +9,12 @@ import numpy as np
 from surefloor.certificate.promise import floor_text, mean_floor_text, percent
 from surefloor.checks.monitor.state import RETURNING, Count, Entry, State
 from surefloor.checks.monitor.tracks import Alarm, Tracks, where
-from surefloor.checks.sets import ALL, SLICE
-from surefloor.checks.verdict import REFIT, STOP
+from surefloor.checks.remedies import Remedies
+from surefloor.checks.sets import ALL, PREDICTION
 from surefloor.data.display import Block, Displayed, TextTable, as_text
 from surefloor.data.files import PathLike
 from surefloor.data.locking import locked
+from surefloor.data.text import share_text
 from surefloor.errors import InputError, abridged, counted
 
 
@@ -32,7 +33,11 @@ class History:
             raise InputError(
                 f"{name}= takes what monitor returned, or its file; not {type(since).__name__}"
             )
-        return cls(state := State.read(since), Tracks(state))
+        return cls.replayed(State.read(since))
+
+    @classmethod
+    def replayed(cls, state: State) -> "History":
+        return cls(state, Tracks(state))
 
     def when(self, batch: int) -> str:
         entry = self.state.batches[batch - 1]
@@ -94,8 +99,9 @@ class Watch(Displayed):
     def summary(self) -> str:
         """The verdict, and what to do about it."""
         budget = f"The chance of ever raising a false alarm is at most {percent(self.alpha)}."
-        if not (alarms := self.alarms):
-            nothing = "This batch was not counted. " * self.skipped
+        alarms = self.alarms
+        if not alarms:
+            nothing = "This batch was not counted. " if self.skipped else ""
             if not self.rows:
                 return f"{nothing}The floors are untested: no accepted row with a label is counted."
             return (
@@ -103,12 +109,13 @@ class Watch(Displayed):
                 f"{counted(self.rows, 'accepted row')} with labels. That does not prove the "
                 f"floors. {budget}"
             )
-        sets, kinds = abridged((where(a.kind, a.name) for a in alarms), 3), {a.kind for a in alarms}
+        sets = abridged((where(alarm.kind, alarm.name) for alarm in alarms), 3)
         when = self._history.when
-        remedies = [STOP] * (kinds != {SLICE}) + [REFIT] * (SLICE in kinds)
+        remedies = Remedies(by_prediction=PREDICTION in self._history.state.kinds)
+        remedy = remedies.text({alarm.kind for alarm in alarms})
         return (
             f"Alarm since {when(alarms[0].raised)}, for {sets}: more errors than the floors allow. "
-            f"It began about {when(alarms[0].began)}. {' '.join(remedies)} {budget}"
+            f"It began about {when(alarms[0].began)}. {remedy} {budget}"
         )
 
     @property
@@ -154,24 +161,39 @@ class Watch(Displayed):
         """The verdict and the main tables, as the command prints them."""
         return as_text(self._blocks())
 
-    def _blocks(self, verbose: bool = False) -> list[Block]:
-        tracks, when = self._history.tracks, self._history.when
-        heads = ["Alarm for", "Began about", "Raised in", "Rows", "Right", "Mean floor"]
+    def alarm_table(self, most: int) -> TextTable:
+        """The first `alarms`, to display."""
         rows = [
             [
-                where(a.kind, a.name), when(a.began), f"batch {a.raised}", f"{a.rows:,}",
-                f"{a.right / a.rows:.1%}", mean_floor_text(a.mean_floor),
+                where(alarm.kind, alarm.name),
+                self._history.when(alarm.began),
+                f"batch {alarm.raised}",
+                f"{alarm.rows:,}",
+                share_text(alarm.right, alarm.rows),
+                mean_floor_text(alarm.mean_floor),
             ]
-            for a in self.alarms
-        ]  # fmt: skip
-        blocks: list[Block] = [self.summary, TextTable(heads, rows, 3, 40 if verbose else 8)]
+            for alarm in self.alarms[:most]
+        ]
+        return TextTable(
+            ["Alarm for", "Began about", "Raised in", "Rows", "Right", "Mean floor"],
+            rows,
+            words=3,
+            most=most,
+            caption="Accepted rows from the likely start of the trouble to the alarm:",
+            left_out=len(self.alarms) - len(rows),
+        )
+
+    def _blocks(self, verbose: bool = False) -> list[Block]:
+        tracks = self._history.tracks
+        blocks: list[Block] = [self.summary, self.alarm_table(40 if verbose else 8)]
         if verbose and self.rows and not self.alarm:
             blocks.append(
                 f"The strongest evidence, against {where(*list(tracks)[tracks.latest.argmax()])}, "
                 f"is {floor_text(100 * self.evidence, 1)}% of the alarm threshold."
             )
         blocks.append(self._latest_batches(10 if verbose else 3))
-        if self.batches and (skipped := self._history.state.batches[-1].skipped):
+        skipped = self._history.state.batches[-1].skipped if self.batches else 0
+        if skipped:
             blocks.append(f"Rows of batch {self.batches} that were seen before: {skipped:,}.")
         return [*blocks, self.conditions if self.rows else ""]
 
@@ -180,8 +202,9 @@ class Watch(Displayed):
         rows = []
         for number, entry in list(enumerate(self._history.state.batches, 1))[-most:]:
             tested = ["no labels" if entry.fingerprint is None else "0", "", ""]
-            if own := [count for count in entry.counts if count.kind in (ALL, RETURNING)]:
-                size, wrong, allowed = np.sum([(c.rows, c.wrong, c.allowed) for c in own], axis=0)
+            parts = [count for count in entry.counts if count.kind in (ALL, RETURNING)]
+            if parts:
+                size, wrong, allowed = np.sum([(c.rows, c.wrong, c.allowed) for c in parts], axis=0)
                 tested = [f"{size:,.0f}", f"{wrong:,.0f}", f"{allowed:,.1f}"]
             share = f"{entry.accepted / max(entry.rows, 1):.1%}"
             shift = "" if entry.shift is None else f"{entry.shift:.1%}"

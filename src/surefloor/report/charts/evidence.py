@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
+from surefloor.checks.monitor.tracks import where
 from surefloor.checks.monitor.watch import History
 from surefloor.checks.sets import ALL, GROUP
 from surefloor.data.text import shortened
@@ -18,20 +19,25 @@ _HIGHEST = 1e3  # times the alarm level; stronger evidence is drawn here
 
 def draw_evidence(ax: Axes, history: History) -> None:
     """All accepted rows, and the sets that have come nearest to an alarm."""
-    tracks, batches = history.tracks, len(history.state.batches)
+    tracks = history.tracks
+    batches = len(history.state.batches)
     others = sorted(tracks.keys() - {(ALL, ALL)}, key=lambda k: (-max(tracks[k].log_evidence), k))
     entries: style.Entries = []
-    lowest, highest = 0.01, 1.0
+    lowest = 0.01
+    highest = 1.0
     for key, colour in zip([("all", ALL), *others[:_NAMED]], CLASS_COLOURS, strict=False):
-        track, (kind, name) = tracks[key], key
+        track = tracks[key]
+        kind, name = key
         evidence = np.exp(np.clip(track.log_evidence, -700, math.log(_HIGHEST)))
-        lowest, highest = min(lowest, evidence.min()), max(highest, evidence.max())
+        lowest = min(lowest, evidence.min())
+        highest = max(highest, evidence.max())
         marker = "o" if len(evidence) <= 40 else ""
         (line,) = ax.plot(track.batches, evidence, color=colour, marker=marker, markersize=3)
-        words = name if kind == GROUP else f"{kind} {name}"
+        words = name if kind == GROUP else where(kind, name)
         entries.append((line, "All accepted rows" if kind == ALL else shortened(words, 24)))
     entries.append((ax.axhline(1, color=INK, linewidth=1, linestyle="--"), "Alarm level"))
-    if alarms := [track.alarm for track in tracks.values() if track.alarm]:
+    alarms = [track.alarm for track in tracks.values() if track.alarm]
+    if alarms:
         first = min(alarms, key=lambda alarm: (alarm.raised, alarm.began))
         span = ax.axvspan(first.began - 0.5, first.raised + 0.5, color=INK, alpha=TINT / 2, lw=0)
         entries.append((span, "Likely start, to the alarm"))

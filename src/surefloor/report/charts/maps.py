@@ -15,11 +15,13 @@ from surefloor.report.charts.style import BLUE, CLASS_COLOURS, INK, TARGET_LINE
 from surefloor.report.survey import Survey
 from surefloor.report.wording import quoted
 
-_POINTS_ON_A_LINE, _SQUARES_A_SIDE = 600, 140
+_POINTS_ON_A_LINE = 600
+_SQUARES_A_SIDE = 140
 _MOST_FLOORS_AT_ONCE = 2**22
 _FARTHEST = 1e300  # matplotlib's own sums overflow beyond
 # The shades of the map: the floor at which each starts, its opacity and its name.
-_STARTS, _OPACITIES = (5e-324, 0.5, 0.7, 0.9), (0.12, 0.3, 0.5, 0.75)
+_STARTS = (5e-324, 0.5, 0.7, 0.9)
+_OPACITIES = (0.12, 0.3, 0.5, 0.75)
 _NAMES = ("Floor under 50%", "Floor from 50%", "Floor from 70%", "Floor from 90%")
 
 
@@ -72,7 +74,8 @@ def _draw_line(
         entries.append((Patch(color=BLUE), "The best label"))
     for floor, colour in zip(floors.T, CLASS_COLOURS, strict=False):
         style.steps(ax, cuts, floor, color=colour, linewidth=1.8)
-    if marks := [ax.axhline(target, **TARGET_LINE) for target in policy.targets.levels[:12]]:
+    marks = [ax.axhline(target, **TARGET_LINE) for target in policy.targets.levels[:12]]
+    if marks:
         entries.append((marks[0], "Target"))
     if spots is not None and len(spots):
         (rug,) = ax.plot(spots[:, 0], np.full(len(spots), -0.04), "|", color=INK, alpha=0.3)
@@ -85,11 +88,13 @@ def _draw_line(
 def _draw_plane(
     ax: Axes, policy: Policy, view: MapView, corners: Floats, spots: Floats | None
 ) -> style.Entries:
-    classes, side = view.classes, _SQUARES_A_SIDE
+    classes = view.classes
+    side = _SQUARES_A_SIDE
     cuts = np.linspace(corners[0], corners[1], side + 1)
     xs, ys = ((cuts[1:] + cuts[:-1]) / 2).T
     points = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
-    labels, floors = [], []
+    labels = []
+    floors = []
     for part in np.array_split(points, 1 + len(points) * len(classes) // _MOST_FLOORS_AT_ONCE):
         table = view.floors_at(Features(part))
         labels.append(table.argmax(axis=1))

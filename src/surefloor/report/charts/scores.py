@@ -16,7 +16,8 @@ from surefloor.report.wording import quoted
 from surefloor.scores.view import Side, StepView
 
 # Light enough for a line to show across them, and unlike each other in grey too.
-_MEETS, _SHORT = "#8fb7e2", "#dd7a33"
+_MEETS = "#8fb7e2"
+_SHORT = "#dd7a33"
 
 
 def draw_floors(
@@ -28,7 +29,8 @@ def draw_floors(
     ceilings: bool = True,
 ) -> None:
     axis = ScoreAxis.of(view)
-    up, down = view.curves.floors, view.curves.down
+    up = view.curves.floors
+    down = view.curves.down
     cuts, scores = axis.pieces(
         np.append(up.edge[up.of_group(group)], -down.edge[down.of_group(group)])
     )
@@ -36,7 +38,8 @@ def draw_floors(
     shared: dict[str, Line2D | Patch] = {}
     alone = len(view.sides) == 1  # else a colour stands for a side
     for side, colour in zip(view.sides, (BLUE, ORANGE), strict=False):
-        floor, ceiling = side.floor(scores, group), side.ceiling(scores, group)
+        floor = side.floor(scores, group)
+        ceiling = side.ceiling(scores, group)
         key = colour if alone else GREY
         if ceilings and view.curves.falling is None:  # one peak gives no ceiling
             style.steps(ax, cuts, ceiling, color=colour, linewidth=0.9, alpha=0.5)
@@ -50,13 +53,15 @@ def draw_floors(
             ax.plot(centres, rates, "o", color=ink, markersize=3, zorder=4)
             dot = Line2D([], [], color=INK, marker="o", markersize=3, linestyle="")
             shared[f"Observed, {_rows(observed)}"] = dot
-        if (target := side.targets[group]) is None:
+        target = side.targets[group]
+        if target is None:
             continue
         ax.axhline(target, **TARGET_LINE)
         shared["Target"] = Line2D([], [], **TARGET_LINE)
         # Of two labels, a row is given the one with the higher floor.
-        rival = np.max([one.floor(scores, group) for one in view.sides], axis=0)
-        if len(accepted := np.flatnonzero((floor >= target) & (floor >= rival))):
+        rival = np.max([other.floor(scores, group) for other in view.sides], axis=0)
+        accepted = np.flatnonzero((floor >= target) & (floor >= rival))
+        if len(accepted):
             ax.axvspan(cuts[accepted[0]], cuts[accepted[-1] + 1], color=colour, alpha=TINT, lw=0)
             shared["Accepted"] = Patch(color=key, alpha=TINT, linewidth=0)
     targets = {side.targets[group] for side in view.sides}
@@ -68,7 +73,8 @@ def draw_floors(
 
 
 def draw_average(ax: Axes, view: StepView, survey: Survey | None, average: AverageRegion) -> None:
-    axis, observed = ScoreAxis.of(view), Observed.of(view, survey, average.side)
+    axis = ScoreAxis.of(view)
+    observed = Observed.of(view, survey, average.side)
     parts = ((0, average.start), (average.start, average.stop), (average.stop, None))
     for taken, (start, stop) in zip((False, True, False), parts, strict=True):
         for run in observed.runs(axis, start, stop):
@@ -81,7 +87,8 @@ def draw_average(ax: Axes, view: StepView, survey: Survey | None, average: Avera
         (Patch(color=PALE), "Not accepted"),
         (ax.axhline(average.target, **TARGET_LINE), f"Target, {percent(average.target)}"),
     ]
-    if rows := observed.rows[average.slices].sum():
+    rows = observed.rows[average.slices].sum()
+    if rows:
         mean = observed.agreeing[average.slices].sum() / rows
         (line,) = ax.plot(axis.starts[[average.start, average.stop]], [mean, mean], color=INK)
         entries.insert(2, (line, "Their average"))

@@ -18,7 +18,8 @@ from surefloor.scores.view import StepView
 def draw_acceptance(ax: Axes, policy: Policy, survey: Survey | None) -> None:
     counted_at = levels(policy.targets)
     if survey is not None:
-        shares, rows = survey.reaching / survey.weight, "new rows"
+        shares = survey.reaching / survey.weight
+        rows = "new rows"
     else:
         view = policy.view(StepView)
         assert view is not None
@@ -30,9 +31,11 @@ def draw_acceptance(ax: Axes, policy: Policy, survey: Survey | None) -> None:
     # Between two levels, the share of the higher one: never more than is accepted.
     (line,) = ax.step(counted_at[shown], shares[shown], where="pre", color=BLUE, linewidth=2)
     entries: style.Entries = [(line, f"Share of {rows} accepted")]
-    if marks := [ax.axvline(target, **TARGET_LINE) for target in targets[:12]]:
+    marks = [ax.axvline(target, **TARGET_LINE) for target in targets[:12]]
+    if marks:
         entries.append((marks[0], "Target in use" if len(marks) == 1 else "Targets in use"))
-    if target := policy.targets.common:
+    target = policy.targets.common
+    if target:
         ax.plot(target, shares[np.searchsorted(counted_at, target)], "o", color=BLUE)
     style.probability_axis(ax, "x", targets, lowest)
     style.share_axis(ax)
@@ -45,7 +48,8 @@ def draw_distribution(ax: Axes, policy: Policy, survey: Survey) -> None:
     counts = -np.diff([survey.weight, *reaching, 0]).round(6)  # sums of weights round
     names = ["0", f"under {percent(RANGES[1])}", *(f"from {percent(low)}" for low in RANGES[1:])]
     if not policy.fit.header.guarantee.delta:
-        counts, names = counts[[0, -1]], ["0", "100%"]  # without noise there are no other floors
+        counts = counts[[0, -1]]
+        names = ["0", "100%"]  # without noise there are no other floors
     bars = ax.barh(names, counts / survey.weight, color=[PALE, *[BLUE] * (len(counts) - 1)])
     ax.bar_label(bars, [share_text(count, survey.weight) for count in counts], padding=3)
     ax.set_xlim(0, 1.25 * counts.max() / survey.weight)
@@ -54,7 +58,8 @@ def draw_distribution(ax: Axes, policy: Policy, survey: Survey) -> None:
 
 
 def draw_sensitivity(ax: Axes, policy: Policy, view: SensitivityView, survey: Survey) -> None:
-    constant, smallest = view.constant, view.smallest
+    constant = view.constant
+    smallest = view.smallest
     each = isinstance(constant, tuple)
     values = np.array(FACTORS) * (1 if each else constant)
     counts = survey.by_constant[:, 0 if policy.targets else 1]

@@ -14,7 +14,11 @@ from surefloor.certificate.promise import percent
 from surefloor.data.arrays import Floats
 from surefloor.data.text import printable
 
-BLUE, ORANGE, GREY, PALE, INK = "#1b5fa8", "#c75b12", "#7a828c", "#c9ced4", "#1d232a"
+BLUE = "#1b5fa8"
+ORANGE = "#c75b12"
+GREY = "#7a828c"
+PALE = "#c9ced4"
+INK = "#1d232a"
 CLASS_COLOURS = (BLUE, ORANGE, "#1d8a68", "#8a4fa8", "#a8861b", "#c2457a")
 TINT = 0.13  # the opacity of an accepted region
 LONGEST_NAME = 16  # in a legend

@@ -1,21 +1,25 @@
-"""The one rule for `y` on new rows: is it the true labels, or which predictions were right?"""
+"""The one rule for `y` on new rows.
 
+With predictions, given or read from a model's outputs, `y` is the true label. Without them, it says
+whether each row was right. A `y` that cannot mean that is refused.
+"""
+
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 
-from surefloor.certificate import Fit
-from surefloor.data.labels import Labels, as_labels
-from surefloor.errors import InputError, warn
+from surefloor.certificate import Fit, Query
+from surefloor.data.labels import Label, Labels, as_labels, meaning, spelling
+from surefloor.errors import InputError, listing, row_number
 from surefloor.scores.intake.outputs import from_one_hot
 
-# So many predictions of classes that y never holds are no accident of a small batch.
-_ENOUGH_OTHERS = 8
+# So many rows that speak against y being the labels are no accident of a small batch.
+_ENOUGH_ROWS = 8
+_USE_CORRECT = "If it says whether each prediction was right, pass it as correct= (--correct)"
 
 
-def read_outcome(
-    fit: Fit, y: Any, correct: Any, predictions: Any, *, updating: bool = False
-) -> tuple[Labels | None, Any]:
+def read_y(fit: Fit, query: Query, y: Any, correct: Any) -> tuple[Labels | None, Any]:
     """The true labels, and whether each prediction was right. At most one is not None."""
     if y is None:
         return None, correct
@@ -24,15 +28,32 @@ def read_outcome(
             "give the true labels as y, or whether each was right as correct=; not both"
         )
     outcome = as_labels(from_one_hot(y, fit.classes), "y")
-    if not fit.predicts and (predictions is None or _is_verdict(outcome, predictions, updating)):
-        if predictions is None and "label" in dict(fit.header.columns):
-            warn(
-                "with no predictions=, y is read as whether each prediction was right. If it holds "
-                "true labels, pass predictions= too; if not, pass it as correct="
+    held = outcome.counts()
+    if query.predictions is None and not fit.predicts:
+        if not _only_flags(held):
+            row = int(np.argmax((outcome.among([0, 1]) < 0) & (outcome.codes >= 0)))
+            raise InputError(
+                f"y is {outcome.at(row)!r} in {row_number(row)}, but with no predictions= it must "
+                "say whether each row was right; to give true labels, pass predictions= too"
             )
         return None, outcome
+
     require_usual_meaning(fit)
+    if _only_flags(held):
+        predictions = query.predicted(len(outcome)) or fit.assess(query).predictions
+        assert predictions is not None
+        require_true_labels(held, predictions.counts())
+        _require_not_verdicts(outcome, predictions)
     return outcome, None
+
+
+def read_outcome(
+    fit: Fit, y: Any, correct: Any, predictions: Any, *, updating: bool = False
+) -> tuple[Labels | None, Any]:
+    if predictions is None and fit.predicts and y is not None and correct is None:
+        require_usual_meaning(fit)
+        return as_labels(from_one_hot(y, fit.classes), "y"), None
+    return read_y(fit, Query(None, predictions), y, correct)
 
 
 def require_usual_meaning(fit: Fit) -> None:
@@ -43,20 +64,34 @@ def require_usual_meaning(fit: Fit) -> None:
         )
 
 
-def _is_verdict(y: Labels, predictions: Any, updating: bool) -> bool:
-    if ((y.among([0, 1]) < 0) & (y.codes >= 0)).any():
-        return False
-    predicted = as_labels(predictions, "predictions", len(y))
-    others = np.count_nonzero((predicted.among([0, 1]) < 0) & (predicted.codes >= 0))
-    y_flags, predicted_flags = (all(type(v) is bool for v in c.values) for c in (y, predicted))
-    if others and (y_flags or others >= min(_ENOUGH_OTHERS, len(y))):
-        return True
-    # Among the classes 0 and 1 the two look alike. Each caller keeps the one reading that it has
-    # always taken, and refuses the other, so no y is ever read in two ways.
-    verdict = bool(others) or (y_flags and not predicted_flags)
-    if verdict != updating:
+def require_true_labels(labels: Collection[Label], predicted: Mapping[Label, int]) -> None:
+    """Refuse true or false, or 0 or 1, as the labels of rows that are predicted as other things."""
+    if not labels or not _only_flags(labels):
+        return
+    others = {label: rows for label, rows in predicted.items() if not _only_flags([label])}
+    enough = 1 if _booleans(labels) else min(_ENOUGH_ROWS, sum(predicted.values()))
+    if others and sum(others.values()) >= enough:
         raise InputError(
-            "it is unclear whether y holds true labels or says which predictions were right; use "
-            "correct= instead, such as correct=(y == predictions)"
+            f"y (--label) holds only {listing(labels)}, so it cannot be the true labels of "
+            f"predictions such as {listing(others, 3)}. {_USE_CORRECT}"
         )
-    return verdict
+
+
+def _require_not_verdicts(y: Labels, predictions: Labels) -> None:
+    """Booleans beside the classes 0 and 1 are labels, unless that turns most of the 0s wrong."""
+    if not _booleans(y.values) or _booleans(predictions.values):
+        return
+    true = y.among([0, 1])[predictions.among([0, 1]) == 0] == 1
+    if np.count_nonzero(true) >= _ENOUGH_ROWS and true.mean() > 0.5:
+        raise InputError(
+            "with predictions, y is the true label, but it is True for most rows that are "
+            f"predicted as 0. {_USE_CORRECT}; if these are the labels, give them as 0 and 1"
+        )
+
+
+def _only_flags(labels: Collection[Label]) -> bool:
+    return all(meaning(label) in ("0", "1") for label in labels)
+
+
+def _booleans(labels: Collection[Label]) -> bool:
+    return all(spelling(label).lower() in ("true", "false") for label in labels)
