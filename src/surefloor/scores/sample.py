@@ -1,16 +1,19 @@
 """Sample: which labelled rows count. Proof: docs/proofs/sampling.md."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
 from surefloor.certificate.options import Option
 from surefloor.certificate.profile import ONE
 from surefloor.data.arrays import Bools, Floats, Ints
+from surefloor.data.labels import Label
 from surefloor.data.rows import joined, take
 from surefloor.data.units import one_per_unit
-from surefloor.errors import abridged, counted
+from surefloor.errors import InputError, abridged, counted
 from surefloor.scores.draft import Draft
 from surefloor.scores.evidence.bins import Bins, Sample
 from surefloor.scores.intake.rows import ScoredRows
@@ -18,11 +21,12 @@ from surefloor.scores.segments.context import row_hashes
 
 _MOST_IN_PERCENT = 0.2  # as a share of the rows
 _NAMED = 3
+FEWEST_IN_A_GROUP = 5
 
 
 def every_row(draft: Draft) -> Draft:
-    """All the rows count, but for a few scores in another unit."""
-    draft = _on_one_scale(draft)
+    """All the rows count, but for a few scores in another unit, and groups too small to name."""
+    draft = _without_rare_groups(_on_one_scale(draft))
     splits = draft.options & {Option.UNIT, Option.SEVERAL_SCORES, Option.FEATURES}
     if not (splits and Option.CONTEXT in draft.options):
         return draft
@@ -40,6 +44,41 @@ def one_row_a_unit(draft: Draft) -> Draft:
     within = () if draft.settings.additive else rows.group_columns
     drawn = one_per_unit(rows, draft.settings.seed, within)
     return replace(draft.with_rows(drawn), units=rows)
+
+
+def _without_rare_groups(draft: Draft) -> Draft:
+    """A certificate names its groups, and a value with so few rows could name a person.
+
+    They could prove next to nothing anyway. New rows with such a value are of an unseen group.
+    """
+    counts = draft.sample.counts
+    groups = counts.groups
+    if not groups.by:
+        return draft
+    parts = dict(zip(groups.by, groups.parts, strict=True))
+    rows = Counter[tuple[int, Label]]()  # by the place of a group column, and its value
+    for group, bins in enumerate(counts.bins):
+        for value in enumerate(parts[cast("Label", groups.key(group)[0])]):
+            rows[value] += int(bins.rows.sum())
+    common = tuple(
+        by
+        for by in groups.by
+        if all(rows[value] >= FEWEST_IN_A_GROUP for value in enumerate(parts[by]))
+    )
+    if len(common) == len(groups.by):
+        return draft
+    if not common:
+        raise InputError(
+            f"no value of by= (--by) has {FEWEST_IN_A_GROUP} rows, so no group can be proven; if "
+            "it names people or things, give it as unit= (--unit), or else label more rows"
+        )
+    kept = draft.sample.batches.map(partial(_in_groups, common))
+    return replace(draft, sample=Sample(kept, draft.sample.seed))
+
+
+def _in_groups(common: tuple[Label, ...], rows: ScoredRows) -> ScoredRows:
+    assert rows.by is not None
+    return take(rows, rows.by.among(common) >= 0)
 
 
 def _on_one_scale(draft: Draft) -> Draft:

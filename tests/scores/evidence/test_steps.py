@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import surefloor as sf
 from surefloor.scores.evidence import steps
 from surefloor.scores.evidence.steps import Steps
+from tests.validity import exceeds
 
 SCORES = st.sampled_from([-1e300, -0.0, 0.0, 5e-324, 0.5, 1.0]) | st.integers(-9, 9).map(float)
 
@@ -35,7 +36,7 @@ def test_a_row_gets_the_last_step_of_its_group_that_it_reaches(rows_a_group, edg
     assert found.tolist() == expected
 
 
-def test_labelling_as_many_rows_as_advised_nearly_always_gets_some_accepted(rng):
+def test_labelling_as_many_rows_as_advised_usually_gets_some_accepted(rng):
     def fit(rows, best):
         score = rng.random(rows)
         correct = rng.random(rows) < 0.7 + (best - 0.7) * np.minimum(2 * score, 1)
@@ -43,9 +44,10 @@ def test_labelling_as_many_rows_as_advised_nearly_always_gets_some_accepted(rng)
             return sf.certify_scores(score, correct)
 
     helped = []
-    for best in rng.uniform(0.93, 0.99, 400):
-        advice = re.search(r"roughly (\d+) times", "".join(fit(300, best).notes))
+    for best in rng.uniform(0.93, 0.99, 200):
+        advice = re.search(r"roughly (\d+) times", "".join(fit(1000, best).notes))
         if advice:
-            helped.append(fit(300 * int(advice[1]), best).accept([1.0])[0])
-    assert len(helped) > 10
-    assert np.mean(helped) >= 0.8
+            helped.append(fit(1000 * int(advice[1]), best).accept([1.0])[0])
+    assert len(helped) > 20
+    # A third of these models never meet the target, and their best rows can still be lucky.
+    assert not exceeds(len(helped) - sum(helped), len(helped), 0.2)

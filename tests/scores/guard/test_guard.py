@@ -138,3 +138,17 @@ def test_the_cut_off_rises_until_the_pooled_rows_pass(rng):
     cert = sf.certify_scores(score, correct, unit=unit)
     assert correct[cert.accept(score)].mean() >= 0.95
     assert cert.decide([0.4, 0.7])["reason"].to_list() == ["weak units", ""]
+
+
+@pytest.mark.parametrize("combine", ["cells", "additive"])
+def test_a_group_of_four_rows_is_not_named(rng, combine):
+    by = {"site": rng.choice(["north", "south"], 1000).astype(object), "sex": np.arange(1000) % 2}
+    by["site"][:4] = "12 Elm Street"
+    cert = sf.certify_scores(
+        rng.random(1000), np.arange(1000) > 9, by=by, combine=combine, target=0.9
+    )
+    assert b"Elm" not in pickle.dumps(cert)
+    rare = cert.decide([0.9], by={"site": ["12 Elm Street"], "sex": [0]})
+    assert rare["reason"].to_list() == ["unseen group"]
+    with pytest.raises(sf.InputError, match=r"no value of by=.*unit="):
+        sf.certify_scores(rng.random(1000), np.ones(1000), by=np.arange(1000) // 2)
