@@ -4,9 +4,14 @@ import { readFileSync } from "node:fs";
 
 const review = (reason) => ({ floor: 0, decision: "review", reason });
 const SPACES = /^[\p{White_Space}\x1c-\x1f]+|[\p{White_Space}\x1c-\x1f]+$/gu;
-const GAPS = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "inf", "-inf"];
-const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/;
 const DATE = /^(.{10})(?:[ t](\d\d:\d\d)(?:(:\d\d)(?:\.\d+)?)?(?:z| utc|([+-])([01]\d)(?::?([0-5]\d))?)?)?$/;
+const LONG = 1e15;
+// Files before version 3 have no `cells`.
+const OLD_CELLS = {
+  missing: ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "inf", "-inf"],
+  characters: {},
+  numbers: { ".": "^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[+-]?[0-9]+)?$" },
+};
 const UNREADABLE = Symbol();
 
 // A group or a prediction as text. It is empty if the value is missing, blank, NaN or infinite.
@@ -17,37 +22,52 @@ function spelled(value) {
 }
 
 export function decide(steps, given) {
-  if (steps.version > 2) throw new Error(`this program cannot read version ${steps.version}`);
+  if (steps.version > 3) throw new Error(`this program cannot read version ${steps.version}`);
   const row = recoded(steps, given);
   if (steps.required.some((name) => !spelled(row[name]))) return review("bad value");
   const [score, prediction] = steps.outputs ? fromOutputs(steps.outputs, row) : [fromScores(steps, row)];
   if (!Number.isFinite(score)) return review("bad value");
   const key = steps.keys.map((name) => (name === null ? prediction : spelled(row[name])));
   const groups = steps.curves ?? steps.groups;
-  const group = groups.find((one) => one.key.every((texts, i) => texts.includes(key[i])));
+  const group = groups.find((curve) => curve.key.every((texts, i) => texts.includes(key[i])));
   if (!group) return review("unseen group");
-  const step = group.steps.findLast((one) => one.from <= score);
-  const cell = (column) => readCell(column === null ? prediction : row[column]);
-  const inside = (place) => steps.segments[place].every((one) => meets(cell(one.column), one));
-  if (step.segments?.some(inside)) return review("weak segment");
-  if (steps.context?.some((one) => !one.kinds.includes(cell(one.column).kind))) return review("bad value");
+  const step = group.steps.findLast(({ from }) => from <= score);
+  const stopped = gate(steps, step, (column) => (column === null ? prediction : row[column]));
+  if (stopped) return review(stopped);
   const beyond = ({ column, range: [low, high] }) => row[column] < (low ?? -Infinity) || row[column] > (high ?? Infinity);
-  const reason = steps.scores?.some(beyond) ? "out of range" : step.reason;
+  // Before version 3, such a row kept its floor.
+  if (steps.scores?.some(beyond)) return { ...review("out of range"), floor: steps.version < 3 ? step.floor : 0 };
   // For outputs and risk scores, the floor is for this prediction and no other.
-  const decision = reason ? "review" : "accept";
-  return { floor: step.floor, decision, reason, prediction: step.prediction ?? prediction };
+  const decision = step.reason ? "review" : "accept";
+  return { floor: step.floor, decision, reason: step.reason, prediction: step.prediction ?? prediction };
+}
+
+// The reason for which a row gets floor 0 whatever its score, if there is one.
+function gate(steps, step, value) {
+  const cells = new Map((steps.context ?? []).map((type) => [type.column, readContext(steps, type, value(type.column))]));
+  const inside = (place) => steps.segments[place].every((condition) => meets(steps, cells.get(condition.column), condition));
+  if (step.segments?.some(inside)) return "weak segment";
+  if ([...cells.values()].some((cell) => cell.bad)) return "bad value";
+  if (!steps.predictions) return "";
+  const { column, weak, known } = steps.predictions;
+  const text = spelled(value(column));
+  if (weak.includes(text)) return "weak class";
+  if (known) return known.includes(text) ? "" : "uncovered prediction";
+  // Any other prediction is accepted, so a weak one must not pass in another spelling.
+  const meaning = (label) => readCell(steps, label).number ?? readCell(steps, label).seconds ?? label;
+  return column !== null && weak.map(meaning).includes(meaning(text)) ? "weak class" : "";
 }
 
 // The row after the fit's --recode.
 function recoded(steps, given) {
-  const numbers = steps.outputs?.columns ?? steps.scores?.map((one) => one.column) ?? [steps.score];
+  const numbers = steps.outputs?.columns ?? steps.scores?.map(({ column }) => column) ?? [steps.score];
   const row = { ...given };
   for (const [name, pairs] of Object.entries(steps.recode ?? {})) {
-    const text = spelled(row[name]);
-    const { number } = readCell(text);
+    const text = String(row[name]).replace(SPACES, "") === "NaT" ? "NaT" : spelled(row[name]);
+    const { number } = readCell(steps, text);
     if (Object.hasOwn(pairs, text)) {
-      row[name] = numbers.includes(name) ? readCell(pairs[text]).number : pairs[text];
-    } else if (number !== undefined && Object.keys(pairs).some((old) => readCell(old).number === number)) {
+      row[name] = numbers.includes(name) ? readCell(steps, pairs[text]).number : pairs[text];
+    } else if (number !== undefined && Object.keys(pairs).some((old) => readCell(steps, old).number === number)) {
       // A listed number in a spelling that is not listed must not pass unchanged.
       if (!steps.required.includes(name)) row[name] = UNREADABLE;
     }
@@ -69,14 +89,43 @@ function fromScores({ score, scores }, row) {
   return sum;
 }
 
-// Only for weak segments. A cell with no kind is a bad value.
-function readCell(value) {
+// A cell of a context column, read by that column's type.
+function readContext(steps, { kinds, words = [], decimal, grouped }, value) {
+  const cell = readCell(steps, value, decimal, grouped);
+  if (value !== UNREADABLE && words.includes(spelled(value).toLowerCase())) {
+    return { kind: "text", text: spelled(value).toLowerCase() };
+  }
+  if (steps.version >= 3 && kinds.includes("text") && Math.abs(cell.number) >= LONG) {
+    // Whole numbers of 16 digits or more are codes. As a double, one may have lost its last digits.
+    const isCode = typeof value === "string" && /^-?\d+$/.test(spelled(value));
+    return isCode ? { kind: "text", text: spelled(value) } : { ...cell, bad: true };
+  }
+  return { ...cell, bad: cell.bad || !kinds.includes(cell.kind) };
+}
+
+// The number that a text spells with this decimal mark, or NaN.
+function readNumber({ characters, numbers }, text, mark) {
+  const plain = [...text].map((character) => characters[character] ?? character).join("");
+  if (!numbers[mark] || !new RegExp(numbers[mark]).test(plain)) return NaN;
+  const bare = plain.replace(mark === "." ? /[ ',]/g : /[ '.]/g, "");
+  return Number(bare.replace(",", ".").replace("%", "e-2"));
+}
+
+// A cell with no kind is a bad value.
+function readCell(steps, value, decimal = ".", grouped = true) {
   if (value === UNREADABLE) return {};
+  if (Number.isFinite(value)) return { kind: "number", number: value };
   if (value instanceof Date) value = value.toJSON();
+  const grammar = steps.cells ?? OLD_CELLS;
   const text = spelled(value).toLowerCase();
-  if (GAPS.includes(text)) return { kind: "missing" };
+  if (grammar.missing.includes(text)) return { kind: "missing" };
   if (text === "true" || text === "false") return { kind: "number", number: Number(text === "true") };
-  if (NUMBER.test(text) && Number.isFinite(Number(text))) return { kind: "number", number: Number(text) };
+  const usual = readNumber(grammar, text, decimal);
+  const other = readNumber(grammar, text, decimal === "." ? "," : ".");
+  // 1,234 has two readings. Its mark separates thousands only if the fit saw it do so.
+  if (Math.abs(usual) > Math.abs(other) && !grouped) return { kind: "number", number: other, bad: true };
+  const number = [usual, other].find(Number.isFinite);
+  if (number !== undefined) return { kind: "number", number };
   if (!/^\d{4}-\d\d-\d\d/.test(text)) return { kind: "text", text };
   const [, day, time = "00:00", second = ":00", sign, hours = 0, minutes = 0] = DATE.exec(text) ?? [];
   const moment = new Date(`${day}T${time}${second}Z`);
@@ -85,11 +134,12 @@ function readCell(value) {
   return { kind: "date", seconds: moment / 1000 - offset };
 }
 
-function meets(cell, { kind, value, low, high }) {
+function meets(steps, cell, { kind, value, word, low, high }) {
   if (cell.kind !== kind) return false;
   if (kind === "missing") return true;
+  if (word) return cell.text.split(/[^\p{L}\p{M}\p{N}]+/u).includes(word);
   if (kind === "text") return cell.text === spelled(value).toLowerCase();
-  if (value !== null) return cell.number === readCell(value).number;
+  if (value !== null) return cell.number === readCell(steps, value).number;
   const number = cell.number ?? cell.seconds;
   return number >= (low ?? -Infinity) && number < (high ?? Infinity);
 }

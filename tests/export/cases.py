@@ -15,6 +15,7 @@ from surefloor.certificate import Policy, as_certificate, fit_of
 from surefloor.scores.segments.conditions import Aside, Condition, Segment
 from surefloor.scores.segments.context import PREDICTION, Kind
 from surefloor.scores.segments.gate import WeakSegments
+from surefloor.scores.segments.reading import Reading
 from surefloor.scores.view import StepView
 from surefloor.tables.recoding import parse_recodes, recoded
 
@@ -65,6 +66,11 @@ def _edges(cert):
     width = profile.edges[-1] - profile.lowest
     for group in range(len(view.curves.groups)):
         own = [s.direction * s.steps.edge[s.steps.of_group(group)] for s in view.sides]
+        own += [
+            side.direction * np.array([zone.start, zone.end])
+            for side in view.sides
+            for zone in side.lowered
+        ]
         edges = view.sign * np.concatenate(
             [*own, [profile.lowest - width, profile.edges[-1] + width], profile.limits]
         )
@@ -300,7 +306,7 @@ def _recoding(one, *texts):
 
 
 def recoded_columns():
-    one = _recoding(case("per_class"), "score:0=0.99,1=0,0.5=", "prediction:x=y,y=x,z=x,w=,v=u")
+    one = _recoding(case("per_class"), "score:0=0.99,1=0,0.5=", "prediction:x=y,y=x,z=x,w=,v=u,=x")
     rows = pl.DataFrame({"score": [0.0, 1.0, 0.5, 0.9]}).join(
         pl.DataFrame({"by": True, "prediction": [*"xyzwvuX", " z"]}), how="cross"
     )
@@ -308,9 +314,11 @@ def recoded_columns():
 
 
 TEXTS = ["Zürich", "ΟΔΟΣ", "Москва", "Việt", "한국", "kiosk", "İzmir", "it's"]
+TEXTS += ["Αττική", "Středočeský kraj", "Ανατολική Μακεδονία και Θράκη", "123456789012345678"]
 DAY = datetime(2024, 2, 29, tzinfo=UTC).timestamp()
 CONDITIONS = [
     *([Condition("text", Kind.TEXT, text)] for text in TEXTS),
+    *([Condition("text", Kind.TEXT, word=word)] for word in ("freeze", "příliš")),
     [Condition("code", Kind.NUMBER, "7")],
     [Condition("code", Kind.MISSING), Condition("amount", Kind.NUMBER, high=0.0)],
     [Condition("amount", Kind.NUMBER, low=float(np.float32(0.1)), high=3.0)],
@@ -323,23 +331,25 @@ KINDS = {
     "amount": (Kind.NUMBER,),
     "day": (Kind.MISSING, Kind.DATE),
 }
+WORDS = {"day": ("soon",)}
 USUAL = {"text": "web", "code": "3", "amount": 5.0, "day": "2020-01-01"}
 CELLS = {
     "text": [
         *(normalize(form, f" {case(text)}\t") for text in TEXTS for form in ("NFC", "NFD")
           for case in (str, str.upper, str.lower)),
         "\u212aiosk", "Vi\xea\u0323t", "Киев", "kiosks", "risk-of-it", "12", "2020-01-01", None,
-        "N/A",
+        "N/A", "Please FREEZE it", "(freeze)", "freezer", "anti-freeze_", "PŘÍLIŠ horko", "3,5",
+        "1.2.3", "18-25", "e880", "9 000,5", "５", "123456789012345679", "?",
     ],
     "code": [
         "7", "7.0", "07", "+7", "0.7E1", "7.", "70", "7d", "7_0", "0x7", "TRUE", "1e999", "NA",
-        None,
+        None, "700%", "7,0", "5%0", "$7", "7,000", "-", "1,2,3",
     ],
     "amount": [0.1, float(np.float32(0.1)), 3.0, float(np.nextafter(3, 0)), -1.0, *BAD],
     "day": [
         "2024-02-28 23:59:59.9999", "2024-02-29", "2024-02-29T00:00", "2024-03-01T00:00:00.9Z",
         "2024-03-01 00:00:01+00:00", "1969-12-31", "2023-02-29", "2020-04-31", "0000-01-01", "soon",
-        "20240229", "NaT", None,
+        "20240229", "NaT", None, "later", "25/09/1980",
     ],
 }  # fmt: skip
 
@@ -347,7 +357,8 @@ CELLS = {
 def _gated(one, found, kinds, positive=None):
     asides = tuple(Aside(Segment(tuple(own)), *where, 10, 1) for own, *where in found)
     fit = fit_of(one.cert)
-    fit = replace(fit, parts=(*fit.parts, WeakSegments(asides, kinds, positive, grouped=True)))
+    readings = {name: Reading(seen, WORDS.get(name, ())) for name, seen in kinds.items()}
+    fit = replace(fit, parts=(*fit.parts, WeakSegments(asides, readings, positive, grouped=True)))
     return replace(one, cert=as_certificate(fit), context=tuple(kinds))
 
 
@@ -381,12 +392,80 @@ def weak_predictions():
     return replace(one, context=("source",))
 
 
+def _with_predictions(cert, predictions):
+    scores = pl.DataFrame({"score": [0.99, 0.1, 60.0, None]})
+    return Case(cert, scores.join(pl.DataFrame({"prediction": predictions}), how="cross"))
+
+
+def weak_class():
+    """The predictions are a closed set, and one of them is often wrong."""
+    rng, score, right = _sample()
+    predicted = rng.choice(["a", "b", "c", "1"], len(score), p=[0.4, 0.3, 0.26, 0.04])
+    right &= (predicted != "1") | (rng.random(len(score)) < 0.4)
+    cert = sf.certify_scores(score, right, predictions=predicted, target=0.8)
+    return _with_predictions(cert, ["a", " b", "A", "1", "1.0", "true", "ERROR", "", None])
+
+
+def weak_free_text():
+    """Any prediction is accepted but two, in whatever spelling."""
+    rng, score, right = _sample()
+    predicted = np.array([f"value {row}" for row in range(len(score))])
+    predicted[:200] = rng.choice(["0", "néant"], 200)
+    right[:200] &= rng.random(200) < 0.3
+    cert = sf.certify_scores(score, right, predictions=predicted, target=0.8)
+    spellings = ["0", "0.00", "-0", "fAlse", "néant", normalize("NFD", "néant")]
+    return _with_predictions(cert, ["new", "10", "néants", *spellings])
+
+
+def weak_output_class():
+    """The second class is weak, and the fit never predicted the last."""
+    rng, logits, y = _model(6, 3000)
+    proba = softmax(logits - 99 * np.eye(6)[5], axis=1)
+    top = proba.argmax(axis=1)
+    y = np.where(rng.random(len(y)) < np.where(top == 1, 0.5, 0.97), top, (top + 1) % 6)
+    cert = sf.certify_outputs(proba, y, target=0.8)
+    rows = np.vstack([proba[:300], proba[:300, ::-1]])
+    return _on_outputs(cert, rows, [f"proba_{place}" for place in range(6)])
+
+
+def _weak_at_the_top():
+    rng, score, right = _sample()
+    return score, right & ((score < 0.97) | (rng.random(len(score)) < 0.7))
+
+
+def weak_top():
+    return _on_scores(sf.certify_scores(*_weak_at_the_top(), target=0.85))
+
+
+def weak_bottom():
+    score, right = _weak_at_the_top()
+    return _on_scores(sf.certify_scores(-score, right, reverse=True, target=0.85))
+
+
+def weak_top_of_a_risk():
+    """The lowest risks are less often negative than those above them."""
+    rng, score, right = _sample()
+    right &= (score < 0.95) | (rng.random(len(score)) < 0.87)
+    risk = np.append(-score, score[:500] + 1)
+    return _on_scores(sf.certify(risk, np.append(~right, [1] * 500), sf.Monotone(), target=0.9))
+
+
+def weak_units():
+    """A twentieth of the units have 50 rows each, which are right only at high scores."""
+    rng = np.random.default_rng(0)
+    unit = np.append(np.arange(1900), np.repeat(np.arange(1900, 2000), 50))
+    score = rng.random(len(unit))
+    right = rng.random(len(unit)) < np.where((unit >= 1900) & (score < 0.7), 0.75, 0.998)
+    return _on_scores(sf.certify_scores(score, right, unit=unit, target=0.95))
+
+
 _MAKERS = (
     scores, reversed_and_tiny, log_probabilities, huge, one_score, unimodal, awkward_groups,
     thousand_groups, per_class, whole_floats, any_prediction, additive, updated, risk,
     probabilities, many_classes, own_predictions, sigmoid, logits, one_logit, low_class_target,
     additive_risk, several_scores, several_additive, several_with_one_peak, too_few_rows_to_rank,
-    recoded_columns, weak_segments, weak_sides, weak_predictions,
+    recoded_columns, weak_segments, weak_sides, weak_predictions, weak_class, weak_free_text,
+    weak_output_class, weak_top, weak_bottom, weak_top_of_a_risk, weak_units,
 )  # fmt: skip
 NAMES = [make.__name__ for make in _MAKERS]
 

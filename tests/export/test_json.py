@@ -48,7 +48,9 @@ def test_the_javascript_example_reads_released_exports(path, tmp_path):
 
 
 @needs_node
-@pytest.mark.parametrize("name", ["weak_segments", "recoded_columns"])
+@pytest.mark.parametrize(
+    "name", ["weak_segments", "recoded_columns", "weak_class", "weak_free_text"]
+)
 def test_the_javascript_example_reads_every_spelling_of_a_cell_as_we_do(name, tmp_path):
     one = case(name)
     steps = json.loads(sf.export(one.cert, to="json"))
@@ -58,18 +60,10 @@ def test_the_javascript_example_reads_every_spelling_of_a_cell_as_we_do(name, tm
     assert in_node(steps, tmp_path).stderr == ""
 
 
-@pytest.mark.parametrize(
-    "name", ["scores", "several_scores", "recoded_columns", "weak_predictions"]
-)
-def test_a_program_for_version_1_finds_no_groups_in_what_it_would_misread(name):
-    steps = json.loads(sf.export(case(name).cert, to="json"))
-    assert (steps["version"], "groups" in steps) == ((1, True) if name == "scores" else (2, False))
-
-
 @needs_node
 def test_the_vectors_catch_edges_that_were_rounded(tmp_path):
     steps = json.loads(sf.export(case("scores").cert, to="json"))
-    for step in steps["groups"][0]["steps"][1:]:
+    for step in steps["curves"][0]["steps"][1:]:
         step["from"] = float(f"{step['from']:.15g}")
     assert "AssertionError" in in_node(steps, tmp_path).stderr
 

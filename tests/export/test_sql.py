@@ -40,6 +40,22 @@ def test_every_edge_gets_our_answer_and_never_a_higher_floor(name, dialect):
         assert different == 0 or (not one.exact and different < len(one.rows) / 10)
 
 
+@pytest.mark.parametrize(
+    ("name", "reasons"),
+    [
+        ("weak_class", {"weak class", "uncovered prediction"}),
+        ("weak_free_text", {"weak class"}),
+        ("weak_output_class", {"weak class", "uncovered prediction"}),
+        ("weak_top", {"weak top"}),
+        ("weak_bottom", {"weak top"}),
+        ("weak_top_of_a_risk", {"weak top"}),
+        ("weak_units", {"weak units"}),
+    ],
+)
+def test_the_cases_reach_each_reason_of_the_guard(name, reasons):
+    assert reasons <= set(case(name).answers()["reason"])
+
+
 def test_logits_that_are_not_on_an_edge_get_our_answer(rng):
     one = case("logits")
     one = replace(one, rows=pl.DataFrame(rng.normal(size=(500, 3)) * 3, list(one.numbers)))
@@ -75,7 +91,7 @@ def test_a_refuted_campaign_accepts_nothing_and_says_why():
     sql = sf.export(raised.value.certificate, dialect="sqlite")
     found = on_sqlite(sql, pl.DataFrame({"score": score}))
     assert (found["floor"].max(), set(found["decision"]), "refute" in sql) == (0, {"review"}, True)
-    (group,) = json.loads(sf.export(raised.value.certificate, to="json"))["groups"]
+    (group,) = json.loads(sf.export(raised.value.certificate, to="json"))["curves"]
     assert all(step["reason"] and not step["floor"] for step in group["steps"])
 
 

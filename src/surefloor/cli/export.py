@@ -54,7 +54,8 @@ def export(
     if out != "-":
         protect_inputs(out, [certificate])
         protect_labels(out)
-    if unpaired := [pair for pair in column or () if "=" not in pair]:
+    unpaired = [pair for pair in column or () if "=" not in pair]
+    if unpaired:
         raise InputError(f"--column {unpaired[0]!r} must be two names, as in score=confidence")
     text = exported(
         as_certificate(open_certificate(certificate, model_id)),

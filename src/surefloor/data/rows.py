@@ -169,8 +169,8 @@ def joined(parts: Sequence[Any]) -> Any:
     first = parts[0]
     if len(parts) == 1:
         return first
-    if isinstance(first, Labels):
-        return Labels.joined(parts)
+    if hasattr(first, "joined"):  # a column whose codes point into a table of its own
+        return first.joined(parts)
     if isinstance(first, Features):
         for part in parts:
             require_same_width(first.values.shape[1], part.values.shape[1])

@@ -6,16 +6,20 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
+from surefloor.data.cells import SPACES
 from surefloor.data.labels import Label
 from surefloor.errors import InputError, listing
 
 SOURCE = "source"  # the alias of the user's table
 
-# All that Python's str.strip removes. SQL's plain TRIM removes only the space itself.
-_SPACES = [code for code in range(0x3001) if chr(code).isspace()]
+# SQL's plain TRIM removes only the space itself.
+_SPACES = list(map(ord, SPACES))
 _ESCAPED = "".join(f"\\u{code:04x}" for code in _SPACES)
 _SPACE_RUN = r"[\pZ\t-\r\x1c-\x1f\x85]+"
-_NUMBER = "^ *[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-2]?[0-9]?[0-9])? *$"
+# The numbers that PostgreSQL can cast. An exponent of 300 or more could abort the query.
+_CASTABLE = "^ *[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-2]?[0-9]?[0-9])? *$"
+
+_NESTED_CALLS = 4
 
 Cell = str | int | float  # of a small table. A str is SQL already
 
@@ -31,7 +35,9 @@ class Dialect:
     is_float: str
     is_decimal: str
     own_float: str  # a float's value, from it and its text {1}; NULL where that text is exact
-    matches: str  # whether it matches the regular expression {1}. SQLite has none
+    matches: str  # whether part of it matches the regular expression {1}. SQLite has none
+    any_to_double: str = ""  # where `to_double` takes only columns of numbers or of text
+    any_to_text: str = ""  # where `to_text` spells dates as the session's settings say
     finite: str = "ABS({0}) < {infinity}"  # not true for NaN, wherever the engine sorts it
     hides_zone: str = "1 = 0"  # whether it is a time whose text has no offset, and is not in UTC
     double_type: str = "DOUBLE"
@@ -70,21 +76,52 @@ class Dialect:
             return f"CAST('{value}' AS {self.double_type})"
         if not self.exact_digits:
             digits, power = _binary(value)
-            factors = [2**62] * (abs(power) // 62) + [2 ** (abs(power) % 62)] * bool(power)
+            factors = [2**62] * (abs(power) // 62)
+            if power:
+                factors.append(2 ** (abs(power) % 62))
             terms = f"CAST({digits} AS DOUBLE)", *map(str, factors)
             return f"({(' / ' if power < 0 else ' * ').join(terms)})"
-        written = repr(float(value)) + "e0" * ("e" not in repr(float(value)))
+        written = repr(float(value))
+        if "e" not in written:
+            written += "e0"
         return f"CAST({written} AS {self.double_type})" if self.name == "postgres" else written
 
     def label(self, label: Label | None, among: Sequence[Label]) -> str:
         """A class, as a number if all are whole numbers, and else as text."""
         if label is None:
             return "NULL"
-        numbered = all(type(one) is int and abs(one) < 2**63 for one in among)
+        numbered = all(type(known) is int and abs(known) < 2**63 for known in among)
         return str(label) if numbered else self.text(str(label))
 
     def double(self, name: str) -> str:
         return self.to_double.format(self.column(name))
+
+    def any_double(self, name: str) -> str:
+        """Like `double`, for a column that may hold words, such as an enum that is recoded."""
+        return (self.any_to_double or self.to_double).format(self.column(name))
+
+    def is_typed_number(self, name: str, decimals: bool = True) -> str:
+        tests = [self.is_float, self.is_decimal] if decimals else [self.is_float]
+        return " OR ".join(test.format(self.column(name)) for test in tests if test)
+
+    def has(self, text: str, characters: str) -> str:
+        """Whether a text has a run of plain letters and [classes], which GLOB also reads."""
+        if self.matches:
+            return self.matches.format(text, self.text(characters))
+        return f"{text} GLOB {self.text(f'*{characters}*')}"
+
+    def replaced(self, text: str, pairs: Sequence[tuple[str, str]]) -> str:
+        """A text after each replacement in turn."""
+        if self.name != "sqlite" or len(pairs) <= _NESTED_CALLS:
+            for old, new in pairs:
+                text = f"REPLACE({text}, {self.text(old)}, {self.text(new)})"
+            return text
+        # SQLite's parser overflows on deeply nested calls, but not on a list of steps.
+        steps = [f"step_0(x) AS (SELECT {text})"]
+        for done, start in enumerate(range(0, len(pairs), _NESTED_CALLS)):
+            some = self.replaced("x", pairs[start : start + _NESTED_CALLS])
+            steps.append(f"step_{done + 1}(x) AS (SELECT {some} FROM step_{done})")
+        return f"(WITH {', '.join(steps)} SELECT x FROM step_{len(steps) - 1})"
 
     def is_finite(self, value: str) -> str:
         return self.finite.format(value, infinity=self.number(math.inf))
@@ -95,16 +132,17 @@ class Dialect:
         A whole float loses its fraction, and so does a whole decimal if `decimals`.
         """
         column = self.column(name)
-        text = self.to_text.format(column)
-        tests = [self.is_float, *[self.is_decimal] * decimals]
-        numeric = " OR ".join(test.format(column) for test in tests if test)
+        plain = self.to_text.format(column)
+        text = (self.any_to_text or self.to_text).format(column)
+        numeric = self.is_typed_number(name, decimals)
         # Through text, since not every type has a cast to a number.
-        value = column if self.name == "sqlite" else self.to_double.format(text)
+        value = column if self.name == "sqlite" else self.to_double.format(plain)
         whole = self.to_text.format(f"CAST({value} AS BIGINT)")
         # SQLite's cast keeps only 15 digits, which may spell another float.
-        fraction = f"QUOTE({column})" if self.name == "sqlite" else text
-        # PostgreSQL's cast of a text gives NULL for an exponent of 300 or more.
-        finite = self.is_finite(value) + f" OR {text} LIKE '%e%'" * (self.name == "postgres")
+        fraction = f"QUOTE({column})" if self.name == "sqlite" else plain
+        finite = self.is_finite(value)
+        if self.name == "postgres":  # its cast of a text gives NULL for an exponent of 300 or more
+            finite += f" OR {plain} LIKE '%e%'"
         return (
             f"COALESCE(CASE WHEN {numeric} THEN CASE"
             f"\n    WHEN ABS({value}) < 1e15 AND {value} = ROUND({value}) THEN {whole}"
@@ -113,7 +151,10 @@ class Dialect:
         )
 
     def among(self, value: str, options: Iterable[str | float]) -> str:
-        listed = [self.text(one) if isinstance(one, str) else self.number(one) for one in options]
+        listed = [
+            self.text(option) if isinstance(option, str) else self.number(option)
+            for option in options
+        ]
         return f"{value} IN ({', '.join(listed)})" if listed else "1 = 0"
 
     def extreme(self, function: str, terms: Sequence[str]) -> str:
@@ -155,7 +196,8 @@ class Dialect:
 
     def require_plain(self, sql: str) -> None:
         """Refuse the few texts that quoting cannot protect."""
-        marks = ["\0", *["${"] * (self.name == "spark")]  # Spark fills in ${...} before parsing
+        # Spark fills in ${...} before it parses.
+        marks = ["\0", "${"] if self.name == "spark" else ["\0"]
         found = [mark for mark in marks if mark in sql]
         found += [c for c in set(sql) if 0xD800 <= ord(c) <= 0xDFFF]
         if found:
@@ -197,7 +239,7 @@ _ALL = (
     Dialect(
         "postgres",
         to_double="CASE WHEN PG_TYPEOF({0}) NOT IN ('text'::regtype, 'varchar'::regtype) "
-        f"OR {{0}}::text ~ '{_NUMBER}' THEN {{0}}::float8 END",
+        f"OR {{0}}::text ~ '{_CASTABLE}' THEN {{0}}::float8 END",
         to_text="CAST({0} AS TEXT)",
         trim=f"BTRIM({{0}}, E'{_ESCAPED}')",
         is_float="PG_TYPEOF({0}) IN ('float4'::regtype, 'float8'::regtype)",
@@ -205,6 +247,14 @@ _ALL = (
         own_float="CASE PG_TYPEOF({0}) WHEN 'float4'::regtype THEN {1}::float4::float8 "
         "WHEN 'float8'::regtype THEN {1}::float8 END",
         matches="{0} ~ {1}",
+        # An enum or a boolean has no cast to a float, even in a branch that is never taken.
+        any_to_double="CASE WHEN PG_TYPEOF({0}) = 'float4'::regtype THEN {0}::text::float4::float8 "
+        f"WHEN PG_TYPEOF({{0}}) = 'float8'::regtype OR {{0}}::text ~ '{_CASTABLE}' "
+        "THEN {0}::text::float8 END",
+        # JSON spells dates in ISO 8601, whatever DateStyle is.
+        any_to_text="CASE WHEN PG_TYPEOF({0}) IN ('date'::regtype, 'timestamp'::regtype, "
+        "'timestamptz'::regtype) THEN REPLACE(TO_JSONB({0}) #>> ARRAY[]::text[], 'T', ' ') "
+        "ELSE CAST({0} AS TEXT) END",
         double_type="FLOAT8",
         collation=' COLLATE "C"',
         lateral="CROSS JOIN LATERAL (SELECT {0} AS x OFFSET 0) AS {1}",
@@ -243,7 +293,7 @@ _ALL = (
         is_float="TYPEOF(TO_VARIANT({0})) = 'DOUBLE'",
         is_decimal="TYPEOF(TO_VARIANT({0})) = 'DECIMAL'",
         own_float="AS_DOUBLE(TO_VARIANT({0}))",
-        matches="REGEXP_LIKE({0}, {1})",
+        matches="REGEXP_INSTR({0}, {1}) > 0",
         exclude="EXCLUDE",
         exact_digits=False,
         longest=1_000_000,

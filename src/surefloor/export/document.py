@@ -6,23 +6,32 @@ import sys
 from importlib.metadata import version
 from typing import Any
 
+from surefloor.data.cells import PLAIN_CHARACTERS, number_pattern
 from surefloor.data.labels import spelling
 from surefloor.export.rules import MAX_LOGIT, Group, Key, Rules
 from surefloor.export.vectors import tests
 from surefloor.scores.intake.outputs import Outputs
 from surefloor.scores.segments.conditions import Segment
+from surefloor.scores.segments.context import GAPS
 
+VERSION = 3
 _LOWEST = -sys.float_info.max
+# So that another program need not copy them from us.
+_GRAMMAR = {
+    "missing": GAPS,
+    "characters": PLAIN_CHARACTERS,
+    "numbers": {mark: number_pattern(mark) for mark in ".,"},
+}
 
 
 def document(rules: Rules) -> str:
-    fit, outputs = rules.policy.fit, rules.outputs
+    fit = rules.policy.fit
+    outputs = rules.outputs
     segments = {segment: place for place, segment in enumerate(rules.segments)}
     keys = [key.spellings() for key in _keys(rules)]
-    added = {name: field for name, field in _added(rules).items() if field}
     contents = {
         "format": "surefloor steps",
-        "version": 2 if added else 1,
+        "version": VERSION,
         "written_by": version("surefloor"),
         "certificate": fit.identity,
         "model_id": fit.header.model_id,
@@ -30,14 +39,21 @@ def document(rules: Rules) -> str:
         "conditions": fit.header.conditions,
         "notes": fit.caveats + fit.header.notes,
         "target": rules.policy.targets.plain,
+        "recode": rules.recodes,
         "score": None if outputs or rules.ranges else rules.numbers[0],
+        "scores": _scores(rules),
         "outputs": outputs and _outputs(rules, outputs),
         "keys": [key.column or None for key in _keys(rules)],
         "required": [key.column for key in rules.keys],
         "range": _ends(rules.limits),
-        **added,
-        # The new name stops a program for version 1, which would pass over the added fields.
-        "curves" if added else "groups": [
+        "predictions": _predictions(rules),
+        "cells": _GRAMMAR,
+        "context": [
+            {"column": column.name, **column.reading.contents()}
+            for column in rules.context.values()
+        ],
+        "segments": [_conditions(rules, segment) for segment in rules.segments],
+        "curves": [
             {
                 "key": [texts[place] for texts, place in zip(keys, group.places, strict=True)],
                 "steps": _steps(group, segments),
@@ -51,31 +67,32 @@ def document(rules: Rules) -> str:
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def _added(rules: Rules) -> dict[str, Any]:
-    """The fields of version 2."""
-    ranges = (*rules.ranges, *[(-math.inf, math.inf)] * len(rules.numbers))
-    scores = [
-        {
-            "column": name,
-            "range": _ends(ranges[place]),
-            "pieces": [[max(start, _LOWEST), *line] for start, *line in rules.terms[place]]
-            if rules.terms
-            else None,
-        }
-        for place, name in enumerate(rules.numbers if rules.ranges else ())
+def _scores(rules: Rules) -> list[dict[str, Any]] | None:
+    if not rules.ranges:
+        return None
+    scores = []
+    for place, name in enumerate(rules.numbers):
+        limits = rules.ranges[place] if place < len(rules.ranges) else (-math.inf, math.inf)
+        pieces = None
+        if rules.terms:
+            pieces = [[max(start, _LOWEST), *line] for start, *line in rules.terms[place]]
+        scores.append({"column": name, "range": _ends(limits), "pieces": pieces})
+    return scores
+
+
+def _predictions(rules: Rules) -> dict[str, Any] | None:
+    if rules.class_gate is None:
+        return None
+    column = rules.prediction.column if rules.prediction and not rules.outputs else None
+    return {"column": column, "weak": rules.class_gate.weak, "known": rules.class_gate.known}
+
+
+def _conditions(rules: Rules, segment: Segment) -> list[dict[str, Any]]:
+    return [
+        condition.contents()
+        | {"column": rules.context[condition.column].name, "words": str(condition)}
+        for condition in segment.conditions
     ]
-    context = [
-        {"column": own.name, "kinds": [kind.name.lower() for kind in own.kinds]}
-        for own in rules.context.values()
-    ]
-    segments = [
-        [
-            one.contents() | {"column": rules.context[one.column].name, "words": str(one)}
-            for one in segment.conditions
-        ]
-        for segment in rules.segments
-    ]
-    return {"recode": rules.recodes, "scores": scores, "context": context, "segments": segments}
 
 
 def _ends(limits: tuple[float, float]) -> list[float | None]:
@@ -87,7 +104,7 @@ def _dumped(value: Any) -> str:
 
 
 def _listed(name: str, value: Any) -> str:
-    if name not in ("scores", "segments", "groups", "curves", "tests"):
+    if not value or name not in ("scores", "segments", "curves", "tests"):
         return _dumped(value)
     return "[\n  " + ",\n  ".join(map(_dumped, value)) + "\n]"
 
@@ -112,9 +129,16 @@ def _outputs(rules: Rules, outputs: Outputs) -> dict[str, Any]:
 
 
 def _steps(group: Group, segments: dict[Segment, int]) -> list[dict[str, Any]]:
-    return [
-        {"from": max(own.start, _LOWEST), "floor": own.floor, "reason": own.reason}
-        | ({} if own.label is None else {"prediction": spelling(own.label)})
-        | ({"segments": [segments[one] for one in own.weak]} if own.weak else {})
-        for own in group.stretches
-    ]
+    steps = []
+    for stretch in group.stretches:
+        step = {
+            "from": max(stretch.start, _LOWEST),
+            "floor": stretch.floor,
+            "reason": stretch.reason,
+        }
+        if stretch.label is not None:
+            step["prediction"] = spelling(stretch.label)
+        if stretch.weak:
+            step["segments"] = [segments[segment] for segment in stretch.weak]
+        steps.append(step)
+    return steps

@@ -36,7 +36,8 @@ class Joins:
     def value(self, alias: str, expression: str, costly: bool = True) -> str:
         """How later joins refer to an expression. The aliases of earlier joins may be gone."""
         if self.sql.exclude:
-            self._extra.append(name := f"surefloor_{alias}")
+            name = f"surefloor_{alias}"
+            self._extra.append(name)
             inner = f"SELECT {SOURCE}.*, {expression} AS {name}\n{self._from}"
             self._from = f"FROM ({inner}\n) AS {SOURCE}"
             return f"{SOURCE}.{name}"
@@ -61,27 +62,29 @@ class Joins:
     ) -> None:
         """Join the interval that has the row's keys and holds its value, where `when` is true."""
         # Cuts sort the intervals into slots, so that an engine compares a row with only a few.
-        every = _INTERVALS_IN_A_SLOT * len({one.key for one in intervals})
-        cuts = sorted(set(sorted(one.low for one in intervals)[every::every]))
+        every = _INTERVALS_IN_A_SLOT * len({interval.key for interval in intervals})
+        cuts = sorted(set(sorted(interval.low for interval in intervals)[every::every]))
         if len(value) > 1000:  # finding the slot would repeat it too often
             cuts = []
         rows = [
-            (slot, *one.key, one.low, one.high, *one.cells.values())
-            for one in intervals
-            for slot in range(bisect_right(cuts, one.low), bisect_left(cuts, one.high) + 1)
+            (slot, *interval.key, interval.low, interval.high, *interval.cells.values())
+            for interval in intervals
+            for slot in range(
+                bisect_right(cuts, interval.low), bisect_left(cuts, interval.high) + 1
+            )
         ]
         equal = {"slot": f"CASE WHEN {when} THEN {self._slot(value, cuts)} END"}
         equal |= {f"place_{number}": key for number, key in enumerate(keys, 1)}
         table = self.sql.table(alias, [*equal, "low", "high", *intervals[0].cells], rows)
-        tests = [f"{alias}.{name} = {own}" for name, own in equal.items()]
+        tests = [f"{alias}.{name} = {wanted}" for name, wanted in equal.items()]
         tests += [f"{value} >= {alias}.low", f"{value} < {alias}.high"]
         self._from += f"\nLEFT JOIN {table}\n  ON " + "\n  AND ".join(tests)
 
     def gate(self, tests: Sequence[tuple[str, Reason]]) -> None:
         """For a row that met a step, join the first reason whose test is true."""
         reasons = dict.fromkeys(reason for _, reason in tests)
-        rows = [(reason.value, f"'{reason.text}'", 0) for reason in reasons]
-        table = self.sql.table("gate", ("code", "reason", "keeps"), rows)  # no floor passes a gate
+        rows = [(reason.value, f"'{reason.text}'") for reason in reasons]
+        table = self.sql.table("gate", ("code", "reason"), rows)
         cases = "".join(f"\n    WHEN {test} THEN {reason.value}" for test, reason in tests)
         self._from += (
             f"\nLEFT JOIN {table}\n  ON gate.code = CASE WHEN step.low IS NULL THEN 0{cases} END"

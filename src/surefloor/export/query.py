@@ -8,7 +8,7 @@ from importlib.metadata import version
 from surefloor.certificate import Reason
 from surefloor.data.text import printable
 from surefloor.errors import listing, warn
-from surefloor.export.context import read_context
+from surefloor.export.context import class_gates, read_context
 from surefloor.export.dialects import Cell, Dialect
 from surefloor.export.joins import MISSING, Interval, Joins
 from surefloor.export.row import pick, read_row
@@ -38,46 +38,60 @@ def _comment(rules: Rules) -> str:
     context = (column.name for column in rules.context.values() if column.name)
     read = dict.fromkeys([*rules.numbers, *(key.column for key in rules.keys), *context])
     paragraphs = [
-        f"Written by surefloor {version('surefloor')} from the certificate {fit.identity}.",
-        *([f"Model: {fit.header.model_id}"] if fit.header.model_id else []),
-        f"Reads {listing(read)}. Accepts a row whose floor reaches {rules.policy.targets}.",
-        *[_OWN_LABEL] * rules.adds_prediction,
+        f"Written by surefloor {version('surefloor')} from the certificate {fit.identity}."
+    ]
+    if fit.header.model_id:
+        paragraphs.append(f"Model: {fit.header.model_id}")
+    paragraphs.append(
+        f"Reads {listing(read)}. Accepts a row whose floor reaches {rules.policy.targets}."
+    )
+    if rules.adds_prediction:
+        paragraphs.append(_OWN_LABEL)
+    paragraphs += [
         str(fit.header.guarantee),
-        *(f"Weak segment: {segment}" for segment in rules.segments),
+        *rules.set_aside,
         " ".join(fit.header.conditions),
         *(f"Note: {note}" for note in fit.caveats + fit.header.notes),
     ]
     wrap = textwrap.TextWrapper(97, break_long_words=False, break_on_hyphens=False).wrap
-    return "\n--\n".join("\n".join(f"-- {line}" for line in wrap(printable(p))) for p in paragraphs)
+    wrapped = (wrap(printable(paragraph)) for paragraph in paragraphs)
+    return "\n--\n".join("\n".join(f"-- {line}" for line in lines) for lines in wrapped)
 
 
 def _added(rules: Rules, joins: Joins) -> Iterator[tuple[str, str]]:
     """The new columns. A row meets one step at most, and none if it is bad or its group unknown."""
-    sql, classes = joins.sql, rules.policy.fit.classes
+    sql = joins.sql
+    classes = rules.policy.fit.classes
     places = [
         joins.place(f"key_{number}", key, rules.recodes.get(key.column, {}))
         for number, key in enumerate(rules.keys, 1)
     ]
     by = places[: len(rules.by)]
     row = read_row(rules, joins, places[-1] if rules.prediction else None)
-    inside, strange = read_context(rules, joins, row.place)
+    inside, bad_cells = read_context(rules, joins, row.place)
+    by_class = class_gates(rules, joins, row.place)
     filled = [f"COALESCE({place}, 0) <> {MISSING}" for place in places]
     good = " AND ".join([row.usable, *filled])
     keys = [*by, row.place] if rules.classes and row.place else by
-    lists = dict.fromkeys(own.weak for group in rules.groups for own in group.stretches)
+    lists = dict.fromkeys(stretch.weak for group in rules.groups for stretch in group.stretches)
     weak = {segments: number for number, segments in enumerate(lists)}
     joins.interval("step", row.score, keys, list(_steps(rules, sql, weak)), good)
 
-    floor, reason = "step.bound", "step.reason"
-    gates = [
-        (f"step.weak IN ({', '.join(str(n) for own, n in weak.items() if one in own)}) AND {test}",
-         Reason.WEAK_SEGMENT)
-        for one, test in inside.items()
-    ]  # fmt: skip
-    gates += [(test, Reason.BAD_VALUE) for test in strange]
-    if gates := gates + [(row.beyond, Reason.OUT_OF_RANGE)] * bool(row.beyond):
+    # In the order in which the certificate gives its reasons.
+    gates = []
+    for segment, test in inside.items():
+        numbers = ", ".join(str(number) for listed, number in weak.items() if segment in listed)
+        gates.append((f"step.weak IN ({numbers}) AND {test}", Reason.WEAK_SEGMENT))
+    gates += [(test, Reason.BAD_VALUE) for test in bad_cells]
+    gates += by_class
+    if row.beyond:
+        gates.append((row.beyond, Reason.OUT_OF_RANGE))
+    floor = "step.bound"
+    reason = "step.reason"
+    if gates:
         joins.gate(gates)
-        floor, reason = "step.bound * COALESCE(gate.keeps, 1)", "COALESCE(gate.reason, step.reason)"
+        floor = "CASE WHEN gate.code IS NULL THEN step.bound END"
+        reason = "COALESCE(gate.reason, step.reason)"
 
     if rules.adds_prediction and row.place:
         labels = [(n, sql.label(label, classes)) for n, label in enumerate(classes)]
@@ -94,10 +108,10 @@ def _steps(rules: Rules, sql: Dialect, weak: dict[tuple[Segment, ...], int]) -> 
     labelled = rules.adds_prediction and rules.outputs is None
     for group in rules.groups:
         ends = [*(stretch.start for stretch in group.stretches[1:]), math.inf]
-        for own, end in zip(group.stretches, ends, strict=True):
-            cells: dict[str, Cell] = {"bound": own.floor, "reason": f"'{own.reason}'"}
+        for stretch, end in zip(group.stretches, ends, strict=True):
+            cells: dict[str, Cell] = {"bound": stretch.floor, "reason": f"'{stretch.reason}'"}
             if rules.context:
-                cells["weak"] = weak[own.weak]
+                cells["weak"] = weak[stretch.weak]
             if labelled:
-                cells["label"] = sql.label(own.label, rules.policy.fit.classes)
-            yield Interval(group.places, own.start, end, cells)
+                cells["label"] = sql.label(stretch.label, rules.policy.fit.classes)
+            yield Interval(group.places, stretch.start, end, cells)

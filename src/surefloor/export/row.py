@@ -40,7 +40,9 @@ def read_row(rules: Rules, joins: Joins, place: str | None) -> RowSql:
         f"{value} NOT BETWEEN {sql.number(low)} AND {sql.number(high)}"
         for value, (low, high) in zip(values, rules.ranges, strict=False)
     )
-    terms = [_term(joins, f"term_{n + 1}", values[n], own) for n, own in enumerate(rules.terms)]
+    terms = [
+        _term(joins, f"term_{at + 1}", values[at], pieces) for at, pieces in enumerate(rules.terms)
+    ]
     # From left to right, as the certificate adds them.
     score = joins.value("ranking", " + ".join(terms)) if terms else values[0]
     return RowSql(score, usable, place, beyond)
@@ -51,22 +53,25 @@ def _recoded(joins: Joins, alias: str, name: str, recode: Mapping[str, str]) -> 
     new = {sql.text(old): as_number(text) for old, text in recode.items()}
     pairs = [(old, "NULL" if value is None else sql.number(value)) for old, value in new.items()]
     # A listed number in a spelling that is not listed must not pass unchanged.
-    listed, value = sql.among(sql.double(name), old_numbers(recode)), sql.double(name)
+    value = sql.any_double(name)
+    listed = sql.among(value, old_numbers(recode))
     rest = f"CASE WHEN {listed} THEN NULL ELSE {value} END"
     return joins.value(alias, pick(sql.key(name), pairs, rest))
 
 
-def _term(joins: Joins, own: str, value: str, pieces: list[Piece]) -> str:
+def _term(joins: Joins, alias: str, value: str, pieces: list[Piece]) -> str:
     ends = [*(piece.start for piece in pieces[1:]), math.inf]
     intervals = [
         Interval((), piece.start, end, {"base": piece.value, "rise": piece.rise})
         for piece, end in zip(pieces, ends, strict=True)
     ]
-    joins.interval(own, value, [], intervals, joins.sql.is_finite(value))
+    joins.interval(alias, value, [], intervals, joins.sql.is_finite(value))
     # With the width added first, nothing underflows, which is an error in PostgreSQL.
-    width = f"({own}.high - {own}.low)"
-    line = f"{own}.base + {own}.rise * (({value} - {own}.low + {width}) / {width} - 1)"
-    return joins.value(own, f"CASE WHEN {own}.rise = 0 THEN {own}.base ELSE {line} END", False)
+    width = f"({alias}.high - {alias}.low)"
+    line = f"{alias}.base + {alias}.rise * (({value} - {alias}.low + {width}) / {width} - 1)"
+    return joins.value(
+        alias, f"CASE WHEN {alias}.rise = 0 THEN {alias}.base ELSE {line} END", costly=False
+    )
 
 
 def pick(value: str, pairs: Sequence[tuple[object, object]], rest: str = "NULL") -> str:
@@ -79,13 +84,15 @@ def _from_outputs(
     outputs: Outputs, slack: float, values: list[str], joins: Joins, place: str | None
 ) -> RowSql:
     """The score is the probability of the prediction, and NULL for a bad row."""
-    sql, number = joins.sql, joins.sql.number
+    sql = joins.sql
+    number = sql.number
     if outputs.sigmoid:
         values = [f"(1 - {values[0]})" if outputs.kind == "proba" else number(0.0), *values]
     array = None
     if sql.name == "spark" and len(values) > _FEW_CLASSES:
         array = joins.value("outputs", f"ARRAY({', '.join(values)})")
-        highest, least = joins.value("highest", f"ARRAY_MAX({array})"), f"ARRAY_MIN({array})"
+        highest = joins.value("highest", f"ARRAY_MAX({array})")
+        least = f"ARRAY_MIN({array})"
         place = place or joins.value("top_class", f"ARRAY_POSITION({array}, {highest}) - 1")
         chosen = f"CASE WHEN {place} >= 0 THEN {array}[CAST({place} AS INT)] END"
     else:
@@ -98,7 +105,7 @@ def _from_outputs(
 
     def summed(term: Callable[[str], str]) -> str:
         if array:
-            return f"AGGREGATE({array}, 0e0, (so_far, one) -> so_far + {term('one')})"
+            return f"AGGREGATE({array}, 0e0, (so_far, x) -> so_far + {term('x')})"
         return total(list(map(term, values)))
 
     # The limits come first, because a result that overflows is an error in some engines.

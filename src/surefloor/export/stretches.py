@@ -40,7 +40,8 @@ def stretches(
 ) -> list[Stretch]:
     """Of several sides, one speaks, by the rule of `certificate.labelled.chosen_floors`."""
     edges = np.unique(np.concatenate([_edges(view, side, group) for side in sides]))
-    lowest, beyond = limits[0] + margin, _above(np.array(limits[1] - margin))
+    lowest = limits[0] + margin
+    beyond = _above(np.array(limits[1] - margin))
     shifts = -margin, 0.0 if view.ranking else margin  # an exported ranking is never above ours
     starts = np.unique([-np.inf, *(edges + shifts[0]), *(edges + shifts[1]), lowest, beyond])
     starts = starts[starts < np.inf]
@@ -71,24 +72,26 @@ def stretches(
             reason = Reason.OUT_OF_RANGE
         answer = float(floor), reason.text, label
         if not found or answer != (found[-1].floor, found[-1].reason, found[-1].label):
-            weak = (
-                a.segment for s in sides if s.label == label for a in s.aside if a.group == group
-            )
+            asides = (aside for side in sides if side.label == label for aside in side.aside)
+            weak = (aside.segment for aside in asides if aside.group == group)
             found.append(Stretch(float(start) + 0.0, *answer, tuple(weak)))
     return found
 
 
 def pieces(ranking: RankingView, place: int, sign: int) -> list[Piece]:
     """A score's term: exact where rows tie, as they do beyond the knots, and else a little low."""
-    knots, normal, weight = ranking.knots[place], ranking.normal[place], ranking.weights[place]
-    own = np.sort(sign * knots)
-    tied = np.append(own[0], own[1:][own[1:] == own[:-1]])
-    starts = np.unique([-np.inf, *own, *_above(tied)])
+    knots = ranking.knots[place]
+    normal = ranking.normal[place]
+    weight = ranking.weights[place]
+    turned = np.sort(sign * knots)
+    tied = np.append(turned[0], turned[1:][turned[1:] == turned[:-1]])
+    starts = np.unique([-np.inf, *turned, *_above(tied)])
     ends = np.append(starts[1:], np.inf)
     with np.errstate(all="ignore"):
         first, last = (weight * np.interp(sign * x, knots, normal) for x in (starts, ends))
-        flat = (ends == _above(starts)) | (starts < own[0]) | (starts >= own[-1])
-        value, rise = np.where(flat, [first, 0 * first], [first - DROP * abs(weight), last - first])
+        flat = (ends == _above(starts)) | (starts < turned[0]) | (starts >= turned[-1])
+        value = np.where(flat, first, first - DROP * abs(weight))
+        rise = np.where(flat, 0.0, last - first)
         # Between knots this close our own slope overflows, and the row has no floor.
         broken = ~np.isfinite(rise) | (~flat & (ends - starts < 1e-306))
     columns = starts + 0.0, np.where(broken, -1e200, value), np.where(broken, 0.0, rise)

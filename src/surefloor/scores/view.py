@@ -16,7 +16,8 @@ from surefloor.scores.evidence.steps import Steps
 from surefloor.scores.intake.extractor import ScoreExtractor
 from surefloor.scores.intake.rows import ScoredRows
 from surefloor.scores.segments.conditions import Aside
-from surefloor.scores.segments.context import Kind, with_prediction
+from surefloor.scores.segments.context import with_prediction
+from surefloor.scores.segments.reading import Reading
 
 REWEIGHTED = ", reweighted for the rates at which they were kept"
 
@@ -102,8 +103,8 @@ class StepView:
     # Of each of several scores that counts, after the reader's sign. A row is out of range if any
     # is outside its limits, and bad if any at all is not finite.
     limits: tuple[tuple[float, float], ...] = ()
-    # The kinds of cell that the fit saw in each column of a weak segment. Any other is a bad value.
-    context: dict[str, tuple[Kind, ...]] = field(default_factory=dict)
+    # How to read each column that a weak segment names.
+    context: dict[str, Reading] = field(default_factory=dict)
     # Where predicted classes are pooled, a weak or unknown prediction gets floor 0.
     weak_classes: tuple[Label, ...] = ()
     known_classes: tuple[Label, ...] | None = None  # None: any prediction will do
@@ -133,10 +134,14 @@ class StepView:
             accepted &= rows.predictions.among(self.weak_classes) < 0
         return accepted & self.outside_segments(side, rows, group), target
 
-    @staticmethod
-    def outside_segments(side: Side, rows: ScoredRows, group: Ints) -> Bools:
+    def outside_segments(self, side: Side, rows: ScoredRows, group: Ints) -> Bools:
         outside = np.ones(len(group), bool)
-        context = with_prediction(rows.context, rows.predictions) if side.aside else ()
+        given = with_prediction(rows.context, rows.predictions) if side.aside else ()
+        context = tuple(
+            self.context[column.name].read(column)[0]
+            for column in given
+            if column.name in self.context
+        )
         for aside in side.aside:
             outside &= ~aside.mask(context, group)
         return outside

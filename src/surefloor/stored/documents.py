@@ -3,6 +3,7 @@
 from typing import Any
 
 from surefloor.certificate.promise import Clause, Guarantee, Topic
+from surefloor.stored.segments import upgrade_segments
 
 Document = dict[str, Any]
 
@@ -60,6 +61,8 @@ def _from_version_3(document: Document) -> None:
         document["kind"] = document["parts"][0]
     if "curves" in document:
         document["curves"].update(_UNGUARDED)
+    if "segments" in (document.get("parts") or ()):
+        upgrade_segments(document)
     if document["kind"] == "sequential":
         _campaign_from_version_3(document)
 

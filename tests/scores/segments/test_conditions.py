@@ -11,12 +11,14 @@ from hypothesis import strategies as st
 
 from surefloor.certificate.storage import pack, unpack
 from surefloor.errors import InputError
-from surefloor.scores.segments.candidates import _cuts, candidates, is_id, totals
+from surefloor.scores.segments.candidates import _cuts, candidates, totals
 from surefloor.scores.segments.conditions import Condition, Segment
 from surefloor.scores.segments.context import Column, Kind, as_context
 
 CELLS = st.one_of(
-    st.sampled_from([None, "NA", "web", " Web", "fax", True, "007", "2024-03-01T10:00"]),
+    st.sampled_from(
+        [None, "NA", "web", " Web", "fax", True, "007", "2024-03-01T10:00", "50%", "3,5"]
+    ),
     st.integers(-20, 20),
     st.floats(allow_nan=False),
     st.dates(),
@@ -68,13 +70,7 @@ def test_conditions_read_as_plain_words():
     assert words(["NA", True]) == ["x is 'NA' or missing", "x is True"]
     assert words(np.float32([0.1, 0.2, 0.9]))[-1] == "x is at least 0.15 but under 0.5"
     assert words(["2024-01-31 23:00", "2024-02-01 08:00"])[0] == "x is before 2024-02-01"
-    assert {"x is 30", "x is under 30", "x is at least 65"} < set(words([18, 30, 65]))
-
-
-def test_ids_are_told_from_quantities():
-    rng = np.random.default_rng(0)
-    cells = rng.permutation(500), [f"r{i}" for i in range(500)], rng.random(500), [1, 2] * 250
-    assert [is_id(Column.of("x", one, 500)) for one in cells] == [True, True, False, False]
+    assert {"x is 30", "x is under 30", "x is at least 60"} < set(words([18, 30, 65]))
 
 
 @pytest.mark.parametrize(
@@ -97,5 +93,5 @@ def test_bad_context_names_the_remedy():
 
 def test_no_cut_lies_on_a_value_so_less_precision_moves_no_row(rng):
     values = np.sort(rng.random(3000).round(2))
-    for cut in _cuts(values, Kind.NUMBER, whole=False):
+    for cut in _cuts(*np.unique(values, return_counts=True), Kind.NUMBER, whole=False):
         assert np.array_equal(values >= cut, values.astype(np.float32).astype(float) >= cut)

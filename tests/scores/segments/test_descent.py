@@ -40,12 +40,26 @@ def naive(score, hit, context, target, alpha, search):
     for row in range(count):
         tested = row == 0 or score[row] < score[row - 1]
         if row % (count // 40) == 0:
-            checkpoint, above = row, np.flatnonzero(outside[:row])[::-1]
-            if (~hit[above]).sum() > 1.15 * searched:
-                if found := search(tuple(c[above] for c in context), hit[above], target):
-                    segments, changes, changed_at, tested = segments + found, changes + 1, row, True
-                    outside = ~in_any(segments, context, count)
+            checkpoint = row
+            before = list(segments)
+            for segment in before:
+                others = [other for other in segments if other != segment]
+                alone = (segment.mask(context) & ~in_any(others, context, count))[:row]
+                if alone.sum() >= 5 and hit[:row][alone].mean() >= target:
+                    segments = others
+            changed = segments != before
+            outside = ~in_any(segments, context, count)
+            above = np.flatnonzero(outside[:row])[::-1]
+            if changed or (~hit[above]).sum() > 1.15 * searched:
+                found = search(tuple(c[above] for c in context), hit[above], target)
+                segments = segments + found
+                changed |= bool(found)
+                outside = ~in_any(segments, context, count)
                 searched = (outside & ~hit)[:row].sum()
+            if changed:
+                changes += 1
+                changed_at = row
+                tested = True
         if row == count // 5:
             level, tested, running = alpha * (1 if running else 0.2), tested or not running, True
         if tested and running:

@@ -29,5 +29,5 @@ def test_a_copy_of_the_outcome_is_refused(copy):
 def test_an_id_is_ignored_with_a_note_and_a_strong_column_is_not():
     context = as_context({"id": np.arange(600), "blurred": np.arange(600) < 80}, 600)
     (note,) = screen(context, HIT, PREDICTED)
-    assert note.startswith("ignored the context column 'id':")
+    assert note.startswith("ignored the column 'id':")
     assert list(map(str, weak_segments(context, HIT, 0.9))) == ["blurred is True"]

@@ -1,31 +1,40 @@
 """Context columns. Each cell is read alone, so batches and file formats change nothing."""
 
-import math
-import re
+from __future__ import annotations
+
+import sys
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from surefloor.data.arrays import Floats, Ints, require_rows
+from surefloor.data import cells as grammar
+from surefloor.data.arrays import Bools, Floats, Ints, require_rows
+from surefloor.data.cells import MISSING_WORDS
 from surefloor.data.hashing import Hashes, hash_rows, mix
 from surefloor.data.labels import Label, Labels, as_labels, spelling
 from surefloor.errors import InputError, listing
+from surefloor.scores.segments.texts import Spellings, Texts
+
+if TYPE_CHECKING:
+    import polars as pl
 
 # The name under which the predicted class is one more column.
 PREDICTION = "the prediction"
-# pandas reads these as gaps. A row must be in the same segments whichever tool read it.
-GAPS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "inf", "-inf")
-NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?"
+# An infinite float is a gap, and a row must be in the same segments once it is saved as text.
+GAPS = (*MISSING_WORDS, "inf", "-inf")
+FEWEST_ROWS = 5  # no file that is shared names a value that fewer rows have
+LONG = 10**15  # a whole number from here on is a code, whose digits a float would lose
 MAX_COLUMNS = 50  # the search tries every pair
 MAX_CELLS = 40_000_000  # rows × columns, which a fit holds in memory
-SECONDS_A_DAY = 86_400
-_DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
+SECONDS_A_DAY = grammar.SECONDS_A_DAY
+
+_LONG_CODE = "^-?0*[1-9][0-9]{15,}$"
+_MAYBE_NUMBER = f"^[-+.,0-9{''.join(grammar.PLAIN_CHARACTERS)}][^\\x00]*$|^(?:true|false)$"
 
 
 class Kind(IntEnum):
@@ -35,84 +44,288 @@ class Kind(IntEnum):
     DATE = 3
 
 
-def text_key(label: Label) -> str:
-    """Text matches whatever its case and stray spaces, so that no respelling escapes a segment."""
-    return spelling(label).lower()
+class Form(IntEnum):
+    """What the writing of a number shows."""
+
+    BARE = 0  # 12, or a cell that was no text
+    POINT = 1  # 3.5
+    COMMA = 2  # 3,5
+    POINT_GROUPED = 3  # 9,000.5
+    COMMA_GROUPED = 4  # 9.000,5
+    # These have two readings. Their number takes the mark for a decimal one, until it is settled.
+    DOUBTFUL_POINT = 5  # 1.234
+    DOUBTFUL_COMMA = 6  # 1,234
+    LONG_CODE = 7  # its kind is text
 
 
-def read_cell(label: Label) -> tuple[Kind, float]:
-    """A cell's kind, and its number. True is 1, and a date counts the seconds since 1970 in UTC."""
-    text = text_key(label)
-    if text in GAPS:
-        return Kind.MISSING, 0.0
-    if text in ("true", "false"):
-        return Kind.NUMBER, float(text == "true")
-    if re.fullmatch(NUMBER, text) and math.isfinite(number := float(text)):
-        return Kind.NUMBER, number
-    if re.match(_DATE, text):
-        with suppress(ValueError):
-            iso = re.sub(r" (?=Z|\+)", "", text.upper().replace("UTC", "Z"))
-            moment = datetime.fromisoformat(iso)
-            return Kind.DATE, moment.replace(tzinfo=moment.tzinfo or UTC, microsecond=0).timestamp()
-    return Kind.TEXT, 0.0
+@dataclass(frozen=True)
+class Notation:
+    """How a column writes numbers. It matters only for a cell such as 1,234."""
+
+    decimal: str = "."
+    grouped: bool = False  # whether the other mark was seen to separate thousands
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
     kinds: NDArray[np.int8]
-    numbers: Floats  # 0 where a cell is text or missing
-    words: Labels  # how the cells were spelled; -1 for those that came as numbers or dates
+    numbers: Floats  # 0 where a cell is text or missing; a date counts seconds since 1970 in UTC
+    forms: NDArray[np.int8]
+    texts: Texts
+    categorical: bool = False  # whether the user declared that its numbers are codes
 
     @classmethod
-    def of(cls, name: str, data: Any, rows: int, role: str = "context") -> "Column":
+    def of(cls, name: str, data: Any, rows: int, role: str = "context") -> Column:
         """Read `rows` cells of any type. A lone value stands for every row."""
         label = f"{role} column {name!r}"
-        if not isinstance(data, Labels | list | tuple | np.ma.MaskedArray):
-            cells = np.asarray(data)
-            if cells.ndim == 1 and cells.dtype.kind in "fiuM":
-                require_rows(len(cells), rows, label)
-                if cells.dtype.kind != "M":
-                    return cls.of_numbers(name, cells.astype(np.float64))
-                seconds = cells.astype("M8[s]").astype(np.int64)
-                return cls.of_numbers(name, np.where(np.isnat(cells), np.nan, seconds), Kind.DATE)
-        words = as_labels(data, label, rows)
-        read = np.array([*map(read_cell, words.values), (Kind.MISSING, 0.0)])
-        return cls(name, read[:, 0].astype(np.int8)[words.codes], read[words.codes, 1], words)
+        column = _read_in_bulk(name, data)
+        if column is None:
+            column = _read_labels(name, as_labels(data, label, rows))
+        require_rows(len(column), rows, label)
+        return replace(column, categorical=_is_categorical(data))
 
     @classmethod
-    def of_numbers(cls, name: str, numbers: Floats, kind: Kind = Kind.NUMBER) -> "Column":
-        unspelled: Any = np.broadcast_to(np.int8(-1), len(numbers))
-        kinds = (finite := np.isfinite(numbers)) * np.int8(kind)
-        return cls(name, kinds, np.where(finite, numbers, 0.0), Labels((), unspelled))
+    def of_numbers(cls, name: str, numbers: Floats, kind: Kind = Kind.NUMBER) -> Column:
+        finite = np.isfinite(numbers)
+        return cls(
+            name,
+            kinds=np.where(finite, np.int8(kind), np.int8(Kind.MISSING)),
+            numbers=np.where(finite, numbers, 0.0),
+            forms=np.zeros(len(numbers), np.int8),
+            texts=Texts.none(len(numbers)),
+        )
 
     def __len__(self) -> int:
         return len(self.kinds)
 
-    def __getitem__(self, rows: Any) -> "Column":
-        return Column(self.name, self.kinds[rows], self.numbers[rows], self.words[rows])
+    def __getitem__(self, rows: Any) -> Column:
+        return replace(
+            self,
+            kinds=self.kinds[rows],
+            numbers=self.numbers[rows],
+            forms=self.forms[rows],
+            texts=self.texts[rows],
+        )
+
+    @cached_property
+    def words(self) -> Labels:
+        """How the cells were spelled; -1 for those that came as numbers or dates."""
+        return self.texts.labels()
+
+    def notation(self) -> Notation:
+        """The decimal mark that most cells show, or else the point."""
+        count = np.bincount(self.forms, minlength=len(Form))
+        points = count[Form.POINT] + count[Form.POINT_GROUPED]
+        commas = count[Form.COMMA] + count[Form.COMMA_GROUPED]
+        if commas > points:
+            return Notation(",", bool(count[Form.COMMA_GROUPED] or count[Form.DOUBTFUL_POINT]))
+        return Notation(".", bool(count[Form.POINT_GROUPED] or count[Form.DOUBTFUL_COMMA]))
+
+    @property
+    def doubtful(self) -> Bools:
+        return (self.forms == Form.DOUBTFUL_POINT) | (self.forms == Form.DOUBTFUL_COMMA)
+
+    def settled(self, notation: Notation | None = None) -> Column:
+        """With cells such as 1,234 read in a notation, by default the column's own.
+
+        A cell stays doubtful if its mark has no meaning in that notation.
+        """
+        if not self.doubtful.any():
+            return self
+        notation = notation or self.notation()
+        point = notation.decimal == "."
+        decimals = self.forms == (Form.DOUBTFUL_POINT if point else Form.DOUBTFUL_COMMA)
+        return self.decided(decimals, self.doubtful & ~decimals & notation.grouped)
+
+    def decided(self, decimals: Bools, thousands: Bools) -> Column:
+        """With the marks of these doubtful cells read as decimal marks, or between thousands."""
+        point = self.forms == Form.DOUBTFUL_POINT
+        forms = self.forms.copy()
+        forms[decimals] = np.where(point[decimals], Form.POINT, Form.COMMA)
+        forms[thousands] = np.where(point[thousands], Form.COMMA_GROUPED, Form.POINT_GROUPED)
+        numbers = self.numbers.copy()
+        # Through a whole number, so that 1,234 and 1,234% both become the nearest float.
+        numbers[thousands] = np.round(numbers[thousands] * 100_000) / 100
+        return replace(self, numbers=numbers, forms=forms)
 
     def keys(self) -> NDArray[np.complex128]:
         """One sortable value a row, equal where cells match: the kind, then a number or a rank."""
-        numbers, text = self.numbers, self.kinds == Kind.TEXT
-        if text.any():
-            numbers = numbers.copy()
-            numbers[text] = self.text_ranks(self.words.codes[text])
-        return self.kinds + 1j * numbers
+        return self.kinds + 1j * self._numbers_or_ranks()
 
-    def text_ranks(self, codes: Ints) -> Ints:
-        """Each of these words' place among them, in sorted order."""
-        held = np.flatnonzero(counts := np.bincount(codes))
-        texts = np.array([text_key(self.words.values[code]) for code in held], dtype=object)
-        counts[held] = np.unique(texts, return_inverse=True)[1]
-        return counts[codes]
+    def _numbers_or_ranks(self) -> Floats:
+        text = self.kinds == Kind.TEXT
+        if not text.any():
+            return self.numbers
+        numbers = self.numbers.copy()
+        numbers[text] = self._text_ranks(text)
+        return numbers
+
+    def _text_ranks(self, rows: Bools) -> Ints:
+        """The place of each of these rows' texts among them, in sorted order."""
+        assert self.texts.table is not None
+        ranks = self.texts.table.ranks[self.texts.codes[rows]]
+        return np.cumsum(np.bincount(ranks) > 0)[ranks] - 1
+
+    @cached_property
+    def value_codes(self) -> Ints:
+        """Each row's place among the column's distinct values, in the order of `keys`."""
+        codes = np.zeros(len(self), np.int64)
+        used = 0
+        for kind in np.flatnonzero(np.bincount(self.kinds)):
+            rows = self.kinds == kind
+            if kind == Kind.TEXT:
+                places = self._text_ranks(rows)
+            else:
+                places = np.unique(self.numbers[rows], return_inverse=True)[1]
+            codes[rows] = used + places
+            used += int(places.max()) + 1
+        return codes
 
     def hashes(self) -> Hashes:
-        keys = self.keys()
-        return hash_rows(np.column_stack([keys.real, keys.imag]))
+        return hash_rows(np.column_stack([self.kinds, self.settled()._numbers_or_ranks()]))  # noqa: SLF001
 
 
 Context = tuple[Column, ...]
+
+
+def text_key(label: Label) -> str:
+    """`data.cells.text_keys` for one value."""
+    return spelling(label).lower()
+
+
+@lru_cache(maxsize=1024)
+def read_cell(text: str) -> tuple[Kind, float]:
+    """One cell's kind, and its number."""
+    cell = Column.of("", [text], 1).settled()
+    return Kind(cell.kinds[0]), float(cell.numbers[0])
+
+
+def _is_categorical(data: Any) -> bool:
+    """Whether it has the categorical type of pandas, polars or Arrow."""
+    dtype = str(getattr(data, "dtype", None) or getattr(data, "type", ""))
+    return dtype.startswith(("category", "Categorical", "Enum", "dictionary"))
+
+
+def _read_in_bulk(name: str, data: Any) -> Column | None:
+    """The column, if it is an array of one type. None if each value needs a look of its own."""
+    pl = sys.modules.get("polars")
+    if pl and isinstance(data, pl.Series):
+        textual = isinstance(data.dtype, pl.String | pl.Categorical | pl.Enum)
+        if textual or (data.dtype.is_integer() and _has_long(data.min(), data.max())):
+            return _read_texts(name, Texts.of(data.cast(pl.String)))
+        if data.dtype.is_decimal():
+            return _read_texts(name, Texts.of(data.cast(pl.String)), typed=True)
+        if data.dtype.is_integer():
+            return Column.of_numbers(name, data.cast(pl.Float64).to_numpy())
+    if isinstance(data, Labels | list | tuple | np.ma.MaskedArray):
+        return None
+    if _is_nullable_whole(data) and _has_long(data.dropna().min(), data.dropna().max()):
+        return _read_labels(name, as_labels(data.tolist(), name))  # NumPy would get floats
+    cells = np.asarray(data)
+    if cells.ndim != 1 or cells.dtype.kind not in "fiuM":
+        return None
+    if cells.dtype.kind == "M":
+        seconds = cells.astype("M8[s]").astype(np.int64)
+        return Column.of_numbers(name, np.where(np.isnat(cells), np.nan, seconds), Kind.DATE)
+    if cells.dtype.kind != "f" and _has_long(cells.min(initial=0), cells.max(initial=0)):
+        return None
+    return Column.of_numbers(name, cells.astype(np.float64))
+
+
+def _is_nullable_whole(data: Any) -> bool:
+    """Whether it is a pandas column of whole numbers that are not all missing."""
+    return hasattr(data, "dropna") and data.dtype.kind in "iu" and len(data.dropna()) > 0
+
+
+def _has_long(least: Any, most: Any) -> bool:
+    return least is not None and bool(least <= -LONG or most >= LONG)
+
+
+def _read_labels(name: str, labels: Labels) -> Column:
+    import polars as pl
+
+    texts = [_as_text(value) for value in labels.values]
+    every = Labels(labels.values, np.arange(len(texts)))
+    table = Spellings(pl.Series(texts, dtype=pl.String), every)
+    typed = np.array([not isinstance(value, str) for value in labels.values], dtype=bool)
+    return _read_texts(name, Texts(table, labels.codes), typed)
+
+
+def _as_text(value: Label) -> str:
+    if isinstance(value, float) and abs(value) >= LONG:
+        return repr(value)  # its digits are no code
+    text = value if isinstance(value, str) else spelling(value)
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def _read_texts(name: str, texts: Texts, typed: Bools | bool = False) -> Column:
+    """`typed` marks the spellings that were numbers, whose point can only be a decimal point."""
+    assert texts.table is not None
+    kinds, numbers, forms = _read_spellings(texts.table)
+    forms[typed & (forms != Form.LONG_CODE)] = Form.BARE
+    return Column(
+        name,
+        kinds=np.append(kinds, np.int8(Kind.MISSING))[texts.codes],
+        numbers=np.append(numbers, 0.0)[texts.codes],
+        forms=np.append(forms, np.int8(Form.BARE))[texts.codes],
+        texts=texts,
+    )
+
+
+def _read_spellings(table: Spellings) -> tuple[NDArray[np.int8], Floats, NDArray[np.int8]]:
+    """Each spelling's kind, number and form. Each step reads only what the earlier ones left."""
+    keys = table.keys
+    numbers = keys.cast(float, strict=False).to_numpy(writable=True)
+    kinds = np.where(np.isfinite(numbers), np.int8(Kind.NUMBER), np.int8(Kind.TEXT))
+    forms = np.zeros(len(keys), np.int8)
+    plain = np.flatnonzero(kinds == Kind.NUMBER)
+    forms[plain] = _plain_forms(keys.gather(plain))
+
+    left = np.flatnonzero(kinds == Kind.TEXT)
+    kinds[left[keys.gather(left).is_in(GAPS).to_numpy()]] = Kind.MISSING
+
+    left = np.flatnonzero(kinds == Kind.TEXT)
+    numbers[left] = grammar.parse_times(keys.gather(left)).to_numpy()
+    kinds[left[np.isfinite(numbers[left])]] = Kind.DATE
+
+    left = np.flatnonzero(kinds == Kind.TEXT)
+    left = left[keys.gather(left).str.contains(_MAYBE_NUMBER).to_numpy()]
+    if len(left):
+        numbers[left], forms[left] = _written_numbers(keys.gather(left))
+        kinds[left[np.isfinite(numbers[left])]] = Kind.NUMBER
+
+    kinds[forms == Form.LONG_CODE] = Kind.TEXT
+    return kinds, np.where(kinds >= Kind.NUMBER, numbers, 0.0), forms
+
+
+def _plain_forms(keys: pl.Series) -> Ints:
+    tests = {
+        Form.LONG_CODE: _LONG_CODE,
+        Form.DOUBTFUL_POINT: "^[+-]?[1-9][0-9]{0,2}[.][0-9]{3}$",
+        Form.POINT: "[.]",
+    }
+    return np.select([keys.str.contains(test).to_numpy() for test in tests.values()], list(tests))
+
+
+def _written_numbers(keys: pl.Series) -> tuple[Floats, Ints]:
+    """Numbers as people write them, such as 50% or 9.000,5, and their forms. NaN for the others."""
+    by_point = grammar.parse(keys, ".").to_numpy()
+    by_comma = grammar.parse(keys, ",").to_numpy()
+    fits_point = np.isfinite(by_point)
+    fits_comma = np.isfinite(by_comma)
+    has_point = keys.str.contains("[.．]").to_numpy()
+    has_comma = keys.str.contains("[,，]").to_numpy()
+    tests = {
+        Form.DOUBTFUL_POINT: fits_point & fits_comma & has_point,
+        Form.DOUBTFUL_COMMA: fits_point & fits_comma & has_comma,
+        Form.POINT_GROUPED: fits_point & has_comma,
+        Form.COMMA_GROUPED: fits_comma & has_point,
+        Form.POINT: fits_point & has_point,
+        Form.COMMA: fits_comma & has_comma,
+    }
+    forms = np.select(list(tests.values()), list(tests))
+    return np.where(fits_point & (forms != Form.DOUBTFUL_COMMA), by_point, by_comma), forms
 
 
 def with_prediction(context: Context, predictions: Labels | None) -> Context:
@@ -164,11 +377,16 @@ def as_context(
     if len(found) < len(heads):
         raise InputError(f"{name} has two columns with one name; rename one")
     if wanted is None:
-        require_searchable(list(found), rows)
-    if missing := [column for column in wanted or () if column not in found]:
+        wanted = list(found)
+        require_searchable(wanted, rows)
+    missing = [head for head in wanted if head not in found]
+    if missing:
         raise InputError(
             f"{name} lacks the column {listing(missing)}, which a weak segment needs; it has "
             f"{listing(found) or 'none'}"
         )
-    columns = ((column, data[found[column]]) for column in (found if wanted is None else wanted))
-    return tuple(c if isinstance(c, Column) else Column.of(n, c, rows) for n, c in columns)
+    given = {head: data[found[head]] for head in wanted}
+    return tuple(
+        cells if isinstance(cells, Column) else Column.of(head, cells, rows)
+        for head, cells in given.items()
+    )

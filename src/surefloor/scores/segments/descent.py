@@ -10,8 +10,8 @@ from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.hashing import hash_rows
 from surefloor.scores.evidence.bins import MAX_BINS
 from surefloor.scores.evidence.target_test import lowest_passing_walk
-from surefloor.scores.segments.conditions import Segment, in_any
-from surefloor.scores.segments.context import Context, row_hashes
+from surefloor.scores.segments.conditions import Segment
+from surefloor.scores.segments.context import FEWEST_ROWS, Context, row_hashes
 from surefloor.scores.segments.search import weak_segments
 
 Search = Callable[[Context, Bools, float], list[Segment]]
@@ -45,48 +45,109 @@ def descend(
 ) -> Descent:
     """With probability 1 - alpha, P(hit | score, in no segment) > target from `edge` upward."""
     order = shuffled_ties(score, hit, context, seed)
-    score, hit, count = score[order], hit[order], len(order)
-    context = tuple(column[order] for column in context)
+    score = score[order]
+    hit = hit[order]
+    count = len(order)
+    aside = _SetAside(tuple(column[order] for column in context), hit, target, search)
     checkpoints = count - np.arange(CHECKPOINTS + 1) * count // CHECKPOINTS
     # A position is given by the number of rows at or below it. These are at the tops of ties.
     ties = np.flatnonzero(score[1:] > score[:-1]) + 1
     anchored = np.searchsorted(score, score[checkpoints[ANCHOR] - 1], "right")
     ties = np.union1d(ties[:: len(ties) // MAX_BINS + 1], [anchored, count])
 
-    last = Descent((), order[:0], np.inf, order, 0.5)
-    segments: tuple[Segment, ...] = ()
-    outside, fresh, share, searched = np.ones(count, dtype=bool), order, 0.5, 0
-    level, unbroken = alpha * FIRST_SHARE, True
+    last = Descent((), walk=order[:0], edge=np.inf, fresh=order, share=0.5)
+    fresh = order
+    share = 0.5
+    level = alpha * FIRST_SHARE
+    unbroken = True
     for number, (top, bottom) in enumerate(pairwise(checkpoints)):
         # Search even after a failure. Lower rows decide failures, and must not shape the segments.
-        above, found = top + np.flatnonzero(outside[top:]), []
-        if (misses := int(np.sum(~hit[above]))) > _GROWTH * searched:
-            found = search(tuple(column[above] for column in context), hit[above], target)
-            searched = misses
-        if found:
-            segments = _widest((*segments, *found))
-            outside = outside & ~in_any(found, context, count)
-            fresh, share = order[:top][outside[:top]], share / 2
-            searched = int(np.sum(outside[top:] & ~hit[top:]))
+        changed = aside.revise(top)
+        outside = aside.outside
+        if changed:
+            fresh = order[:top][outside[:top]]
+            share /= 2
         restart = number == ANCHOR and not unbroken
         if number == ANCHOR:
-            level, unbroken = alpha * (1 - FIRST_SHARE) if restart else alpha, True
+            level = alpha * (1 - FIRST_SHARE) if restart else alpha
+            unbroken = True
         # Inside a tie, a position with the same segments as the last would only repeat its claim.
         tested = ties[(ties > bottom) & (ties <= top)]
-        tested = np.union1d(tested, [top]) if found or restart else tested
+        if changed or restart:
+            tested = np.union1d(tested, [top])
         if unbroken and len(tested):
-            ends = np.union1d([*tested, top], np.arange(0, top, top // MAX_BINS + 1))
-            rows, hits = (np.append(0, np.cumsum(kept))[ends] for kept in (outside, outside & hit))
-            stops = np.searchsorted(ends, tested[::-1])
-            passed = lowest_passing_walk(rows, hits, target, level, stops) if rows[-1] else None
-            if passed:
-                walk = slice(*ends[list(passed)])
+            walk = _lowest_walk(outside[:top], hit[:top], tested, target, level)
+            if walk:
                 edge = float(score[walk.stop - 1])
-                last = Descent(segments, order[walk][outside[walk]], edge, fresh, share)
-            unbroken = passed is not None and passed[1] == stops[-1]
+                last = Descent(aside.segments, order[walk][outside[walk]], edge, fresh, share)
+            unbroken = walk is not None and walk.stop == tested[0]
         if not unbroken and number >= ANCHOR:
             break
     return last
+
+
+def _lowest_walk(
+    outside: Bools, hit: Bools, tested: Ints, target: float, level: float
+) -> slice | None:
+    """Test the positions from the top down. The rows by which the last one passed, if any did."""
+    top = len(hit)
+    ends = np.union1d(np.append(tested, top), np.arange(0, top, top // MAX_BINS + 1))
+    rows = np.append(0, np.cumsum(outside))[ends]
+    hits = np.append(0, np.cumsum(outside & hit))[ends]
+    stops = np.searchsorted(ends, tested[::-1])
+    passed = lowest_passing_walk(rows, hits, target, level, stops) if rows[-1] else None
+    return slice(*ends[list(passed)]) if passed else None
+
+
+class _SetAside:
+    """The segments in force. They change only by what the rows above a checkpoint show."""
+
+    def __init__(self, context: Context, hit: Bools, target: float, search: Search) -> None:
+        self._context = context  # by rising score
+        self._hit = hit
+        self._target = target
+        self._search = search
+        self._members: dict[Segment, Ints] = {}
+        self._covering = np.zeros(len(hit), np.int32)  # how many segments hold each row
+        self._searched = 0  # the misses that the last search left unexplained
+
+    @property
+    def segments(self) -> tuple[Segment, ...]:
+        return tuple(self._members)
+
+    @property
+    def outside(self) -> Bools:
+        return self._covering == 0
+
+    def revise(self, top: int) -> bool:
+        """Drop and add segments by the rows from `top` up. Whether any was dropped or added."""
+        dropped = False
+        for segment in self.segments:
+            if self._is_cleared(segment, top):
+                self._drop(segment)
+                dropped = True
+        above = top + np.flatnonzero(self.outside[top:])
+        if not dropped and np.sum(~self._hit[above]) <= _GROWTH * self._searched:
+            return False
+
+        context = tuple(column[above] for column in self._context)
+        found = self._search(context, self._hit[above], self._target)
+        for segment in found:
+            for narrower in filter(segment.covers, self.segments):
+                self._drop(narrower)
+            self._members[segment] = np.flatnonzero(segment.mask(self._context))
+            self._covering[self._members[segment]] += 1
+        self._searched = int(np.sum(self.outside[top:] & ~self._hit[top:]))
+        return dropped or bool(found)
+
+    def _is_cleared(self, segment: Segment, top: int) -> bool:
+        """Whether the rows that only this segment holds have reached the target."""
+        rows = self._members[segment]
+        rows = rows[(rows >= top) & (self._covering[rows] == 1)]
+        return len(rows) >= FEWEST_ROWS and bool(self._hit[rows].mean() >= self._target)
+
+    def _drop(self, segment: Segment) -> None:
+        self._covering[self._members.pop(segment)] -= 1
 
 
 def shuffled_ties(score: Floats, hit: Bools, context: Context, seed: int) -> Ints:
@@ -98,10 +159,3 @@ def shuffled_ties(score: Floats, hit: Bools, context: Context, seed: int) -> Int
     rng = np.random.default_rng([seed, _TIES, int(keys.sum())])
     shuffled = rng.permutation(np.argsort(keys, kind="stable"))
     return shuffled[np.argsort(score[shuffled], kind="stable")]
-
-
-def _widest(segments: tuple[Segment, ...]) -> tuple[Segment, ...]:
-    """The same rows, without the segments that a later one covers."""
-    return tuple(
-        one for at, one in enumerate(segments) if not any(s.covers(one) for s in segments[at + 1 :])
-    )

@@ -17,18 +17,22 @@ from surefloor.scores.evidence.windows import certified
 from surefloor.scores.groups.groups import split
 from surefloor.scores.intake.rows import ScoredRows
 from surefloor.scores.segments.conditions import Aside, in_any
-from surefloor.scores.segments.context import Kind, require_searchable, with_prediction
-from surefloor.scores.segments.descent import Descent, descend
-from surefloor.scores.segments.gate import WeakSegments, named_columns
+from surefloor.scores.segments.context import Context, require_searchable, with_prediction
+from surefloor.scores.segments.descent import Descent, descend, shuffled_ties
+from surefloor.scores.segments.gate import WeakSegments, conditions_by_column
+from surefloor.scores.segments.reading import Reading
 from surefloor.scores.segments.screening import screen
+from surefloor.scores.segments.search import MAX_ROWS, SIGNIFICANT, significant
 
 MAX_GROUPS = 200  # each is searched by itself
 
 
 def outside_segments(draft: Draft) -> Draft:
     """Each group's weak segments, and floors for its other rows. Raises `AssumptionRefuted`."""
-    sample, claim, settings = draft.sample, draft.claim, draft.settings
-    rows, groups = sample.rows, sample.counts.groups
+    claim = draft.claim
+    settings = draft.settings
+    rows = draft.sample.rows
+    groups = draft.sample.counts.groups
     require_searchable([column.name for column in rows.context], len(rows.hit))
     if len(groups) > MAX_GROUPS:
         raise InputError(
@@ -36,51 +40,80 @@ def outside_segments(draft: Draft) -> Draft:
             f"{len(groups):,}; give the group columns as context instead, leave out by= (--by), "
             "and pool the classes with per_class=False (--no-per-class)"
         )
-    notes = screen(rows.context, rows.hit, rows.predictions.codes if rows.predictions else None)
-    context = with_prediction(rows.context, None if rows.per_class else rows.predictions)
-    rows, codes = replace(rows, context=()), groups.find(len(rows.hit), rows.by, rows.predictions)
-    plain, keeping = certified(sample.counts, claim, settings)
-    delta, seed = settings.delta / claim.directions / len(groups), settings.seed
+    context = tuple(column.settled() for column in rows.context)
+    notes = screen(context, rows.hit, rows.predictions.codes if rows.predictions else None)
+    context = with_prediction(context, None if rows.per_class else rows.predictions)
+    codes = groups.find(len(rows.hit), rows.by, rows.predictions)
+    plain, keeping = certified(draft.sample.counts, claim, settings)
+    searches = claim.directions * len(groups)
+    delta = settings.delta / searches
+    seed = settings.seed
 
+    # A group with no target keeps its plain steps.
     steps = {
-        direction: [take(own, own.of_group(group)) for group in range(len(groups))]
-        for direction, own in ((1, plain.up), (-1, plain.down))
+        direction: [take(side, side.of_group(group)) for group in range(len(groups))]
+        for direction, side in ((1, plain.up), (-1, plain.down))
     }
     found: list[Aside] = []
-    outside = {direction: np.ones(len(codes), bool) for direction in (1, -1)[: claim.directions]}
-    for direction, targets in zip(outside, claim.targets(groups, settings.targets), strict=False):
+    directions = (1, -1)[: claim.directions]
+    for direction, targets in zip(
+        directions, claim.targets(groups, settings.targets), strict=False
+    ):
         for group, part in split(codes):
             kept = keeping[group] if direction > 0 else keeping[group].mirrored()
-            if (
-                not (target := targets[group])
-                or (tested := float(tilt_up(target, kept.max_odds_factor))) >= 1
-            ):
+            target = targets[group]
+            if not target:
                 continue
-            score, hit = direction * rows.score[part], rows.hit[part] == (direction > 0)
-            own = take(context, part)
-            end = descend(score, hit, own, tested, delta * TARGET_SHARE, seed)
-            outside[direction][part] = free = ~in_any(end.segments, own, len(hit))
-            for segment in end.segments:
-                lost = hit[segment.mask(own) & (score >= end.edge)]
-                found.append(Aside(segment, group, direction, len(lost), int(lost.sum())))
+            tested = float(tilt_up(target, kept.max_odds_factor))
+            if tested >= 1:
+                continue
+            score = direction * rows.score[part]
+            hit = rows.hit[part] == (direction > 0)
+            cells = take(context, part)
+            end = descend(score, hit, cells, tested, delta * TARGET_SHARE, seed)
+            judged = _judged(end, score, hit, cells, tested, SIGNIFICANT / searches, seed)
+            found += [replace(aside, group=group, direction=direction) for aside in judged]
 
-            floors = _band(score, hit, end, delta * (1 - TARGET_SHARE), kept, seed)
-            sides = [(direction, _with_walk(floors, score, hit, end, target), score)]
-            if claim.directions == 1:  # the ceilings, which have a delta of their own
-                sides.append((-1, _band(-score, ~hit, end, delta, kept.mirrored(), seed), -score))
             weights = 1 / np.where(hit, kept.hit[1], kept.miss[0])
-            weights *= free * (plain.rows[group] / weights.sum())
-            for side, new, along in sides:
-                steps[side][group] = _placed(new, group, along, weights)
+            weights *= plain.rows[group] / weights.sum()
+            weights[in_any(end.segments, cells, len(hit))] = 0
+            floors = _band(score, hit, end, delta * (1 - TARGET_SHARE), kept, seed)
+            floors = _with_walk(floors, score, hit, end, target)
+            steps[direction][group] = _placed(floors, group, score, weights)
+            if claim.directions == 1:  # the ceilings, which have a delta of their own
+                ceilings = _band(-score, ~hit, end, delta, kept.mirrored(), seed)
+                steps[-1][group] = _placed(ceilings, group, -score, weights)
 
     curves = replace(plain, up=joined(steps[1]), down=joined(steps[-1]))
-    seen = {column.name: column.kinds for column in context}
-    kinds = {name: tuple(map(Kind, np.unique(seen[name]))) for name in named_columns(found)}
+    columns = {column.name: column for column in context}
+    readings = {
+        name: Reading.of(columns[name], conditions)
+        for name, conditions in conditions_by_column(found).items()
+    }
     label = claim.view(curves, settings.targets).sides[0].label
     positive = None if label is None else claim.all_labels.index(label)
-    gate = WeakSegments(tuple(found), kinds, positive, len(groups) > 1)
+    gate = WeakSegments(tuple(found), readings, positive, grouped=len(groups) > 1)
     draft = replace(draft, proven=curves, assumption=claim.assumption(groups, draft.axis))
     return draft.with_part(gate).with_notes(*notes)
+
+
+def _judged(
+    end: Descent, score: Floats, hit: Bools, cells: Context, target: float, level: float, seed: int
+) -> list[Aside]:
+    """The segments of a descent, with their rows that score high enough to be accepted."""
+    if not end.segments:
+        return []
+    high = np.flatnonzero(score >= end.edge)
+    if len(high) > MAX_ROWS:  # a sample of them is taken, which the file's order must not choose
+        high = high[shuffled_ties(score[high], hit[high], take(cells, high), seed)]
+    cells = take(cells, high)
+    hit = hit[high]
+    verdicts = significant(end.segments, cells, hit, target, level)
+    judged = []
+    for segment, weak in zip(end.segments, verdicts, strict=True):
+        lost = hit[segment.mask(cells)]
+        judged.append(Aside(segment, 0, 1, rows=len(lost), hits=int(lost.sum()), weak=weak))
+    return judged
 
 
 def _band(

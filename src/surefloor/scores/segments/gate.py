@@ -1,5 +1,7 @@
 """The gate that gives floor 0 to the rows of weak segments. Proof: docs/proofs/segments.md."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -24,8 +26,9 @@ from surefloor.scores.evidence.steps import Steps
 from surefloor.scores.groups.groups import Groups
 from surefloor.scores.intake.extractor import ScoreExtractor
 from surefloor.scores.parts import Part
-from surefloor.scores.segments.conditions import Aside, Segment
-from surefloor.scores.segments.context import PREDICTION, Context, Kind, as_context, with_prediction
+from surefloor.scores.segments.conditions import Aside, Condition, Segment
+from surefloor.scores.segments.context import PREDICTION, Context, as_context, with_prediction
+from surefloor.scores.segments.reading import Reading
 from surefloor.scores.view import StepView
 
 
@@ -33,17 +36,24 @@ from surefloor.scores.view import StepView
 class WeakSegments(Part):
     name: ClassVar[str] = "segments"
     found: tuple[Aside, ...]
-    kinds: dict[str, tuple[Kind, ...]]  # of the fit's cells, in each column that a segment names
+    readings: dict[str, Reading]  # of each column that a segment names
     positive: int | None  # for a risk score, that label's place among the classes
     grouped: bool
 
     @property
     def _columns(self) -> tuple[str, ...]:
-        return tuple(name for name in self.kinds if name != PREDICTION)
+        return tuple(name for name in self.readings if name != PREDICTION)
 
-    def _context(self, query: Query, rows: Assessment) -> Context:
-        own = as_context(query.context, len(rows.floor), self._columns) if self._columns else ()
-        return with_prediction(own, rows.predictions if PREDICTION in self.kinds else None)
+    def _read(self, query: Query, rows: Assessment) -> tuple[Context, dict[str, Bools]]:
+        """New rows' cells as the fit read its own, and each column's bad values."""
+        given = as_context(query.context, len(rows.floor), self._columns) if self._columns else ()
+        given = with_prediction(given, rows.predictions if PREDICTION in self.readings else None)
+        context = []
+        bad = {}
+        for column in given:
+            cells, bad[column.name] = self.readings[column.name].read(column)
+            context.append(cells)
+        return tuple(context), bad
 
     def _inside(self, aside: Aside, context: Context, rows: Assessment) -> Bools:
         assert rows.group is not None
@@ -53,9 +63,10 @@ class WeakSegments(Part):
         return inside
 
     def gate(self, query: Query, rows: Assessment) -> Reasons:
-        context, reasons = self._context(query, rows), np.zeros_like(rows.reasons)
-        for column in context:  # such a cell may be a segment's value, in a form that we misread
-            reasons[~np.isin(column.kinds, self.kinds[column.name])] = Reason.BAD_VALUE
+        context, bad = self._read(query, rows)
+        reasons = np.zeros_like(rows.reasons)
+        for unread in bad.values():
+            reasons[unread] = Reason.BAD_VALUE
         for aside in self.found:
             reasons[self._inside(aside, context, rows)] = Reason.WEAK_SEGMENT
         return reasons
@@ -70,7 +81,7 @@ class WeakSegments(Part):
 
     def inputs(self, reader: ScoreExtractor) -> tuple[Input, ...]:
         context = Input("context", "context", "table", self._columns, bool(self._columns))
-        if PREDICTION in self.kinds and reader.outputs is None:
+        if PREDICTION in self.readings and reader.outputs is None:
             return context, prediction_input(required=True)
         return (context,)
 
@@ -78,75 +89,116 @@ class WeakSegments(Part):
         if not self.found:
             return ()
         # A segment applies only to the group and the label for which it was found.
-        own = ["group"] * self.grouped + ["label"] * (self.positive is not None)
-        outside = "in no weak segment" + (f" of its own {' and '.join(own)}" if own else "")
-        first, *rest = dict.fromkeys(str(aside.segment) for aside in self.found)
-        named = f"{first}; and {len(rest):,} more" if rest else first
+        scopes = {"group": self.grouped, "label": self.positive is not None}
+        scope = " and ".join(word for word, applies in scopes.items() if applies)
+        weak = [str(aside.segment) for aside in self.found if aside.weak]
+        outside = "in no weak segment" if weak else "in no segment that was set aside"
+        named = ""
+        if scope:
+            outside += f" of its own {scope}"
+        elif weak:
+            others = len(self.found) - 1
+            named = f" ({weak[0]}; and {others:,} more set aside)" if others else f" ({weak[0]})"
         return (
-            Clause(Topic.GATE, f"the row is {outside}{'' if own else f' ({named})'}"),
+            Clause(Topic.GATE, f"the row is {outside}{named}"),
             Clause(Topic.SCOPE, f"for a row {outside}"),
         )
 
     def cause(self, query: Query, row: Assessment) -> str:
-        context = self._context(query, row)
-        return "".join(
+        context, bad = self._read(query, row)
+        sentences = [
             f" It is where {aside.segment}: {aside.hits:,} of {aside.rows:,} labelled rows there "
             "with a high enough score were right."
+            + ("" if aside.weak else " That could be chance, so this is only a precaution.")
             for aside in self.found
             if self._inside(aside, context, row)[0]
-        )
+        ]
+        sentences += [
+            f" Its {name!r} is not written like that of the fit's rows."
+            for name, unread in bad.items()
+            if unread[0]
+        ]
+        return "".join(sentences)
 
     def explain(self, curves: Curves, row: Assessment, so_far: Explanation) -> Explanation:
         if not (self.found and so_far.floor):
             return so_far
-        return replace(so_far, text=f"{so_far.text} Rows in weak segments are not counted.")
+        return replace(
+            so_far, text=f"{so_far.text} Rows in segments that were set aside are not counted."
+        )
 
     def view(self, reader: ScoreExtractor, view: StepView) -> StepView:
         sides = tuple(
             replace(
                 side,
-                aside=tuple(one for one in self.found if one.direction == side.direction),
+                aside=tuple(aside for aside in self.found if aside.direction == side.direction),
                 opposite=Steps.none() if self._events_differ else side.opposite,
             )
             for side in view.sides
         )
         observed = None if self.found else view.observed  # it counts the segments' rows too
-        return replace(view, sides=sides, context=self.kinds, observed=observed)
+        return replace(view, sides=sides, context=self.readings, observed=observed)
 
     def segments(self, view: StepView) -> tuple[WeakSegment, ...]:
-        listed = []
-        for side in view.sides:
-            label = "" if side.label is None else f", for the label {side.label!r}"
-            for aside in side.aside:
-                words = f"{aside.segment}{view.curves.groups.where(aside.group)}{label}"
-                listed.append(WeakSegment(words, aside.rows, aside.hits / aside.rows))
-        return tuple(listed)
+        return tuple(
+            WeakSegment(words, aside.rows, aside.hits / aside.rows)
+            for aside, words in described(view)
+            if aside.weak
+        )
+
+    def facts(self, reader: ScoreExtractor, curves: Curves) -> dict[str, Any]:
+        precautions = sum(not aside.weak for aside in self.found)
+        return {"segments_set_aside_as_a_precaution": precautions} if precautions else {}
 
     def contents(self) -> dict[str, Any]:
         found = {
             str(place): vars(aside) | {"segment": aside.segment.contents()}
             for place, aside in enumerate(self.found)
         }
-        kinds = {name: [kind.name.lower() for kind in own] for name, own in self.kinds.items()}
-        return {"segments": found, "context": kinds}
+        readings = {name: reading.contents() for name, reading in self.readings.items()}
+        return {"segments": found, "context": readings}
 
     @classmethod
     def read(cls, reader: ScoreExtractor, file: Contents) -> Self:
         positive = file.integer("positive") if "risk" in file.texts("parts") else None
-        groups, found = len(Groups.read(file.section("curves").section("groups"))), []
-        for place in range(len((listed := file.section("segments")).names())):
-            own = listed.section(str(place))
-            segment, rows = Segment.read(own.section("segment")), own.integer("rows", 1)
-            direction = own.integer("direction", 1 if positive is None else -1, 1)
-            own.require(direction, "direction")
-            group, hits = own.integer("group", 0, groups - 1), own.integer("hits", 0, rows)
-            found.append(Aside(segment, group, direction, rows, hits))
-        kinds = {
-            name: tuple(k for k in Kind if k.name.lower() in file.section("context").texts(name))
-            for name in named_columns(found)
+        groups = len(Groups.read(file.section("curves").section("groups")))
+        listed = file.section("segments")
+        found = [
+            _read_aside(listed.section(str(place)), groups, two_sided=positive is not None)
+            for place in range(len(listed.names()))
+        ]
+        readings = {
+            name: Reading.from_file(file.section("context").section(name))
+            for name in conditions_by_column(found)
         }
-        return cls(tuple(found), kinds, positive, groups > 1)
+        return cls(tuple(found), readings, positive, grouped=groups > 1)
 
 
-def named_columns(found: list[Aside]) -> list[str]:
-    return sorted({one.column for aside in found for one in aside.segment.conditions})
+def _read_aside(file: Contents, groups: int, two_sided: bool) -> Aside:
+    direction = file.integer("direction", -1 if two_sided else 1, 1)
+    file.require(direction, "direction")
+    rows = file.integer("rows", 1)
+    return Aside(
+        Segment.read(file.section("segment")),
+        group=file.integer("group", 0, groups - 1),
+        direction=direction,
+        rows=rows,
+        hits=file.integer("hits", 0, rows),
+        weak=file.flag("weak"),
+    )
+
+
+def described(view: StepView) -> Iterator[tuple[Aside, str]]:
+    """Each segment that was set aside, and its words, with the group and the label it is for."""
+    for side in view.sides:
+        label = "" if side.label is None else f", for the label {side.label!r}"
+        for aside in side.aside:
+            yield aside, f"{aside.segment}{view.curves.groups.where(aside.group)}{label}"
+
+
+def conditions_by_column(found: Iterable[Aside]) -> dict[str, list[Condition]]:
+    conditions = defaultdict(list)
+    for aside in found:
+        for condition in aside.segment.conditions:
+            conditions[condition.column].append(condition)
+    return dict(sorted(conditions.items()))

@@ -3,9 +3,9 @@
 import numpy as np
 
 from surefloor.data.arrays import Bools, Floats, Ints
-from surefloor.errors import InputError, listing
-from surefloor.scores.segments.candidates import is_id, numbered
+from surefloor.errors import InputError
 from surefloor.scores.segments.context import Column, Context, Kind
+from surefloor.scores.segments.ids import ignored_note, looks_like_ids
 
 _ENOUGH = 10  # rows of each outcome, before a perfect match is more than chance
 _AGREEING = 0.99
@@ -13,7 +13,7 @@ _AGREEING = 0.99
 
 def screen(context: Context, hit: Bools, predictions: Ints | None) -> tuple[str, ...]:
     """Refuse copies of the label, and return a note on the ids, which every search passes over."""
-    ids = [column.name for column in context if is_id(column)]
+    ids = [column.name for column in context if looks_like_ids(column)]
     classes = np.zeros(len(hit), np.int64) if predictions is None else predictions
     for column in context:
         if column.name not in ids and _reveals(column, hit, classes):
@@ -21,12 +21,7 @@ def screen(context: Context, hit: Bools, predictions: Ints | None) -> tuple[str,
                 f"the context column {column.name!r} reveals which predictions are right, so it "
                 "seems to be made from the true label; new rows will not have it, so leave it out"
             )
-    if not ids:
-        return ()
-    return (
-        f"ignored the context column {listing(ids)}: nearly every row has its own value, like an "
-        "id. If it is a quantity, round it",
-    )
+    return (ignored_note(ids),) if ids else ()
 
 
 def _reveals(column: Column, hit: Bools, classes: Ints) -> bool:
@@ -34,24 +29,31 @@ def _reveals(column: Column, hit: Bools, classes: Ints) -> bool:
     filled = column.kinds != Kind.MISSING
     if _parts(column.numbers[filled], hit[filled]):
         return True
-    codes = numbered(column)[0]
-    return _copies(codes, hit, classes) or _copies(codes[filled], hit[filled], classes[filled])
+    codes = column.value_codes
+    if _copies(codes, hit, classes):
+        return True
+    return not filled.all() and _copies(codes[filled], hit[filled], classes[filled])
 
 
 def _parts(numbers: Floats, hit: Bools) -> bool:
     """Whether one threshold parts the hits from the misses, as it would for a loss."""
-    hits, misses = numbers[hit], numbers[~hit]
+    hits = numbers[hit]
+    misses = numbers[~hit]
     enough = min(len(hits), len(misses)) >= _ENOUGH
     return enough and bool(hits.min() > misses.max() or hits.max() < misses.min())
 
 
 def _copies(codes: Ints, hit: Bools, classes: Ints) -> bool:
     """Whether the right rows of each predicted class hold one value, and no wrong row holds it."""
-    if min(hit.sum() - len(np.unique(classes[hit])), (~hit).sum()) < _ENOUGH:
+    # A class that is never right has no such value, so its rows show nothing either way.
+    ever_right = np.unique(classes[hit])
+    missed = ~hit & np.isin(classes, ever_right)
+    if min(hit.sum() - len(ever_right), missed.sum()) < _ENOUGH:
         return False
+    width = codes.max() + 1
+    pairs, counts = np.unique((classes * width + codes)[hit], return_counts=True)
+    owners, values = np.divmod(pairs[np.argsort(counts, kind="stable")], width)
     usual = np.full(classes.max() + 1, -1)
-    pairs, counts = np.unique((classes * (codes.max() + 1) + codes)[hit], return_counts=True)
-    owners, values = np.divmod(pairs[np.argsort(counts, kind="stable")], codes.max() + 1)
     usual[owners] = values  # the commonest is written last
     same = codes == usual[classes]
-    return bool(min(same[hit].mean(), (~same[~hit]).mean()) >= _AGREEING)
+    return bool(min(same[hit].mean(), (~same[missed]).mean()) >= _AGREEING)
