@@ -199,6 +199,25 @@ def test_overlapping_segments_are_listed_once(rng):
     assert f"{counted.count('proven'):,} proven, {counted.count('unknown'):,} unk" in audit.brief()
 
 
+def test_free_text_is_searched_by_its_words(rng):
+    words = rng.choice([f"word{number}" for number in range(200)], (3000, 5))
+    words[:200, 2] = "freeze"
+    body = [" ".join(row) for row in words]
+    rows = week(rng, np.where(np.arange(3000) < 200, 0.5, 0.97), 3000)
+    audit = sf.audit(certificate(), **rows, slices={"body": body, "site": np.arange(3000) % 3})
+    assert [(c.segment, c.rows) for c in audit.failures] == [("body has the word 'freeze'", 200)]
+    assert body[0].encode() not in pickle.dumps(audit)
+
+
+@pytest.mark.parametrize("check", [sf.audit, sf.monitor])
+def test_ids_are_ignored_as_in_a_fit(rng, check):
+    email = [f"user{number}@example.org" for number in rng.integers(50, size=1000)]
+    rows = week(rng, np.where(np.array(email) == email[0], 0, 1), 1000)
+    with pytest.warns(sf.SurefloorWarning, match="'email': its values look like ids"):
+        result = check(certificate(), **rows, slices={"email": email})
+    assert "@" not in str(result)
+
+
 def test_no_rare_value_is_named(rng):
     site = np.array(["ada"] * 4 + ["city", "port"] * 998)
     rows = {"new": np.full(2000, 0.5), "correct": site != "ada"}

@@ -15,14 +15,15 @@ from surefloor.checks.arguments import Certified, as_evidence
 from surefloor.checks.differences import Difference, between_groups, between_slices
 from surefloor.checks.outcomes import Outcomes
 from surefloor.checks.remedies import Remedies
-from surefloor.checks.segments import REST, Search, SegmentVerdicts
+from surefloor.checks.segments import REST, Search, SegmentVerdicts, Way
 from surefloor.checks.sets import ACCEPTED, ALL, ANY_FLOOR, SLICE, Name, cut_by_floor, tables_by
-from surefloor.checks.slices import FEWEST_ROWS, MOST_SETS, full_cross, without_ids
+from surefloor.checks.slices import MOST_SETS, full_cross, screened
 from surefloor.checks.verdict import NOTICEABLE, Audit, Check, Verdict
 from surefloor.data.arrays import Floats, Numbers, as_probability
 from surefloor.data.labels import MAX_GROUPS, Column
 from surefloor.errors import InputError, warn
-from surefloor.scores.segments.candidates import candidates
+from surefloor.scores.segments.candidates import candidates, word_conditions
+from surefloor.scores.segments.context import FEWEST_ROWS
 from surefloor.scores.view import StepView
 
 
@@ -124,7 +125,7 @@ def judge(policy: Policy, outcomes: Outcomes, alpha: float) -> Audit:
         segments = SegmentVerdicts.of(named.search, each_kind, proving, odds)
 
     floors = ACCEPTED if policy.targets else ANY_FLOOR
-    checks = _checks(sets, alphas) | _short_segments(segments, floors)
+    checks = _checks(sets, alphas) | _short_segments(segments, floors, lone=len(named.columns) == 1)
     main = sets.get((ALL, ALL, floors))
     shortfall = None if main is None else _least_shortfall(main, alphas[ALL, ALL, floors])
     verdict: Verdict = "too few rows" if outcomes.labelled else "no labels"
@@ -180,9 +181,9 @@ class _NamedColumns:
     def of(cls, policy: Policy, outcomes: Outcomes) -> "_NamedColumns":
         if outcomes.slices is None or not outcomes.slices.rows:
             return cls()
-        entries = outcomes.slices.parts[0].spread_out()
-        columns, notes = without_ids(entries.columns)
-        conditions = [candidates(column) for column in columns]
+        entries = outcomes.slices.parts[0]
+        columns, notes = screened(entries.columns, entries.rows)
+        conditions = [candidates(column, entries.rows, FEWEST_ROWS) for column in columns]
         unlabelled = cls(
             columns=tuple(column.name for column in columns),
             notes=notes,
@@ -193,17 +194,20 @@ class _NamedColumns:
 
         has_floor = entries.floor_cell >= 0
         # The search checks each value of a lone column anyway.
-        cross = full_cross(columns, MAX_GROUPS if len(columns) > 1 else MOST_SETS)
+        most = MAX_GROUPS if len(columns) > 1 else MOST_SETS
+        cross = full_cross(columns, int(entries.rows.sum()), most)
         tables = {}
         if cross is not None:
             sums = np.array([entries.rows, entries.right, entries.expected, entries.floor])
             tables = tables_by(cross[has_floor], entries.floor_cell[has_floor], sums[:, has_floor])
+        ways: list[list[Way]] = []
+        for column, plain in zip(columns, conditions, strict=True):
+            words = word_conditions(column, entries.rows)
+            ways.append([*plain, words] if words else [*plain])
         return replace(
             unlabelled,
             combinations=cut_by_floor(SLICE, tables, FEWEST_ROWS),
-            search=Search.of(
-                entries, entries.accepted if policy.targets else has_floor, conditions
-            ),
+            search=Search.of(entries, entries.accepted if policy.targets else has_floor, ways),
         )
 
 
@@ -248,11 +252,10 @@ def _checks(sets: dict[Name, Floats], alphas: dict[Name, float]) -> dict[Name, C
     }
 
 
-def _short_segments(segments: SegmentVerdicts, floors: str) -> dict[Name, Check]:
+def _short_segments(segments: SegmentVerdicts, floors: str, lone: bool) -> dict[Name, Check]:
     counts = segments.counts
     if counts is None:
         return {}
-    lone = len({condition.column for condition in counts.conditions}) == 1
     checks = {}
     for at in segments.listed:
         segment = counts.segment(at)

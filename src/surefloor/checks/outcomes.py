@@ -12,13 +12,13 @@ from surefloor.certificate.decisions import Totals
 from surefloor.checks.differences import GroupCounts, group_counts
 from surefloor.checks.evidence import Evidence, Judged, known_classes
 from surefloor.checks.sets import Sets
-from surefloor.checks.slices import FEWEST_ROWS
 from surefloor.checks.tally import SliceTally
 from surefloor.data.batches import Batches
 from surefloor.data.labels import Label, Labels, spelling
 from surefloor.errors import listing, row_number
 from surefloor.scores.intake.extractor import unknown_labels
 from surefloor.scores.intake.outcomes import require_true_labels
+from surefloor.scores.segments.context import FEWEST_ROWS
 
 
 class Answer(NamedTuple):

@@ -23,13 +23,16 @@ class Remedies:
 
     @classmethod
     def of(cls, fit: Fit, weak_columns: Sequence[str]) -> "Remedies":
-        searched = set(dict(fit.header.columns).get("context", ()))
+        remembered = dict(fit.header.columns).get("context", ())
+        searched = set(remembered)
         for view in fit.views(fit.header.targets):
             if isinstance(view, StepView):
                 searched.update(view.context)
+        # A fit from Python remembers only the columns of the segments that it found.
+        all_known = remembered or fit.segments is None
         return cls(
             by_prediction=fit.by_prediction,
-            new_columns=tuple(name for name in weak_columns if name not in searched),
+            new_columns=tuple(name for name in weak_columns if all_known and name not in searched),
             searched_columns=tuple(name for name in weak_columns if name in searched),
         )
 
@@ -61,6 +64,6 @@ class Remedies:
                 "refitting with these labelled rows added."
             )
         return (
-            "To protect those rows, try refitting with these labelled rows added, and with those "
-            "columns in context= (--context)."
+            "To protect those rows, try refitting with these labelled rows added, so that the "
+            "search of context= (--context) over those columns can find them."
         )

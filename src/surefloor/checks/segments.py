@@ -1,21 +1,27 @@
 """Accepted rows in each named column, alone and in pairs. Proof: docs/proofs/audit.md."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import combinations
-from typing import TYPE_CHECKING
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import accumulate, combinations
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from surefloor.bounds.binomial import MAX_ALPHA, lower
 from surefloor.bounds.odds import tilt_down
-from surefloor.checks.slices import FEWEST_ROWS
 from surefloor.checks.tally import Entries
 from surefloor.data.arrays import Bools, Floats, Ints
-from surefloor.scores.segments.candidates import ColumnConditions, crossed, totals, totals_of
+from surefloor.scores.segments.candidates import (
+    ColumnConditions,
+    WordConditions,
+    crossed,
+    totals_of,
+)
 from surefloor.scores.segments.conditions import Condition, Segment
+from surefloor.scores.segments.context import FEWEST_ROWS
 
 if TYPE_CHECKING:
     import polars as pl
@@ -25,7 +31,6 @@ ALONE = 0.5
 PAIRS = 0.25
 REST = 0.25
 
-_MOST_ALONE = 100_000  # values of a column, the commonest first
 _MOST_PAIRS = 2**18  # in all, unless that leaves a column under _IN_PAIRS conditions
 _IN_PAIRS = 30  # enough for every range that is open at one end
 _MOST_LISTED = 200  # short segments that are told apart from those they overlap
@@ -33,12 +38,31 @@ _ROUNDING = 1e-9  # of a mean floor
 
 VERDICTS = ("short", "proven", "unknown")
 
+Way = ColumnConditions | WordConditions  # of dividing rows by one column
+
+
+class _Conditions:
+    """Each is put in words only when it is asked for, since a column may have 100,000 values."""
+
+    def __init__(self, ways: Sequence[Way]) -> None:
+        self.offsets = [0, *accumulate(map(len, ways))]
+        self._makers = [way.condition for way in ways]
+
+    def __getitem__(self, place: int) -> Condition:
+        way = bisect_right(self.offsets, place) - 1
+        return self._makers[way](int(place) - self.offsets[way])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The makers know rare values too, which a pickle must not hold.
+        return tuple, ([self[place] for place in range(self.offsets[-1])],)
+
 
 @dataclass(frozen=True, eq=False)
 class Segments:
     """Counts for each segment that holds rows. No label chooses a segment or its share."""
 
-    conditions: tuple[Condition, ...]
+    conditions: _Conditions | tuple[Condition, ...]
+    of_quantity: Bools  # which conditions are single values of what may be an amount
     places: Ints  # (segment, 2) among the conditions; the second is -1 for a single condition
     shares: Floats  # of the budget
     accepted_share: Floats
@@ -75,7 +99,7 @@ def _evidence(right: Floats, rows: Floats, rate: Floats, level: Floats) -> Float
 class _Family:
     """The conditions of one column, or the pairs of two columns' conditions."""
 
-    columns: tuple[ColumnConditions, ...]
+    ways: tuple[Way, ...]
     offsets: tuple[int, ...]  # of each column's first condition, among all
     share: float
 
@@ -84,8 +108,16 @@ class _Family:
         return tuple(places[..., axis] - offset for axis, offset in enumerate(self.offsets))
 
     def mask(self, places: Ints) -> Bools:
-        masks = map(ColumnConditions.mask, self.columns, map(int, self.index(places)))
-        return np.logical_and.reduce(list(masks))
+        parts = zip(self.ways, self.index(places), strict=True)
+        return np.logical_and.reduce([way.mask(int(place)) for way, place in parts])
+
+    def summing(self, entries: Ints) -> Callable[[Floats], Floats]:
+        """A function from a number for each of these entries to a table of its totals."""
+        first = self.ways[0]
+        if isinstance(first, WordConditions):
+            return partial(replace(first, texts=first.texts[entries]).totals, slice(None))
+        columns = cast("Sequence[ColumnConditions]", self.ways)
+        return partial(totals_of, columns, crossed(columns, entries))
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,70 +126,76 @@ class Search:
 
     entries: Entries
     taken: Bools  # the accepted entries or, with no target, those with a floor
-    alone: list[ColumnConditions]
+    ways: list[Way]
     families: list[_Family]
 
     @classmethod
     def of(
-        cls, entries: Entries, taken: Bools, conditions: Sequence[Sequence[ColumnConditions]]
+        cls, entries: Entries, taken: Bools, columns: Sequence[Sequence[Way]]
     ) -> "Search | None":
-        """`conditions` has, for each column, its ways of dividing the entries."""
-        columns = [ways for ways in conditions if ways]
+        """`columns` has, for each column, its ways of dividing the entries."""
+        columns = [column for column in columns if column]
         if not columns:
             return None
-        alone = [way.first(_MOST_ALONE) for ways in columns for way in ways]
-        shares = [ALONE / len(columns) / len(ways) for ways in columns for _ in ways]
-        offsets = np.cumsum([0, *map(len, alone)]).tolist()
-        families = [_Family((way,), (offsets[at],), shares[at]) for at, way in enumerate(alone)]
+        ways = [way for column in columns for way in column]
+        shares = [ALONE / len(columns) / len(column) for column in columns for _ in column]
+        offsets = _Conditions(ways).offsets
+        families = [_Family((way,), (offsets[at],), shares[at]) for at, way in enumerate(ways)]
 
-        pairs = list(combinations(range(len(alone)), 2))
-        pairs = [(a, b) for a, b in pairs if alone[a].column != alone[b].column]
+        pairing = {
+            at: way
+            for at, way in enumerate(ways)
+            if isinstance(way, ColumnConditions) and not way.of_quantity
+        }
+        pairs = [(a, b) for a, b in combinations(pairing, 2) if ways[a].column != ways[b].column]
         most = max(_IN_PAIRS, math.isqrt(_MOST_PAIRS // max(len(pairs), 1)))
-        leading = [way.first(_IN_PAIRS if way.has_ranges else most) for way in alone]
+        leading = {
+            at: way.first(_IN_PAIRS if way.has_ranges else most) for at, way in pairing.items()
+        }
         for a, b in pairs:
             both = (leading[a], leading[b])
             families.append(_Family(both, (offsets[a], offsets[b]), PAIRS / len(pairs)))
-        return cls(entries, taken, alone, families)
+        return cls(entries, taken, ways, families)
 
     def counted(self) -> Segments:
         table = np.concatenate(self._tables, axis=1)
-        conditions = tuple(way.condition(at) for way in self.alone for at in range(len(way)))
-        return Segments(conditions, table[:2].T.astype(np.int64), *table[2:])
+        quantities = [isinstance(way, ColumnConditions) and way.of_quantity for way in self.ways]
+        of_quantity = np.repeat(quantities, list(map(len, self.ways)))
+        places = table[:2].T.astype(np.int64)
+        return Segments(_Conditions(self.ways), of_quantity, places, *table[2:])
 
     @cached_property
     def _tables(self) -> list[Floats]:
         """For each family, the fields of `Segments` after the first, with a column a segment."""
         entries = self.entries
-        filled = entries.rows > 0
-        taken = np.flatnonzero(self.taken & filled)
-        rest = np.flatnonzero(~self.taken & filled)
-        errors = entries.rows[taken] - entries.right[taken]
-        wrong = np.flatnonzero(errors)
+        taken = np.flatnonzero(self.taken)
+        left = np.flatnonzero(~self.taken)
+        wrong = np.flatnonzero(self.taken & (entries.right < entries.rows))
+        errors = entries.rows[wrong] - entries.right[wrong]
         weighted = not np.array_equal(entries.weight, entries.rows)
         rows_taken = entries.rows[taken]
-        rows_left = entries.rows[rest]
+        rows_left = entries.rows[left]
         expected = entries.expected[taken]
         targets = entries.target[taken] / rows_taken
         one_target = np.allclose(targets, targets[:1], rtol=_ROUNDING)
 
         tables = []
         for family in self.families:
-            columns = family.columns
-            cells = crossed(columns)
-            inside = cells[taken]
-            accepted = totals_of(columns, inside, rows_taken)
-            rows = accepted + totals_of(columns, cells[rest], rows_left)
+            sum_taken = family.summing(taken)
+            sum_left = family.summing(left)
+            accepted = sum_taken(rows_taken)
+            rows = accepted + sum_left(rows_left)
             held = np.nonzero(rows >= FEWEST_ROWS)
             accepted = accepted[held]
             size = np.maximum(accepted, 1)
 
             share = accepted / rows[held]
             if weighted:
-                share = totals_of(columns, inside, entries.weight[taken])[held]
-                share /= totals_of(columns, cells, entries.weight)[held]
+                weight = sum_taken(entries.weight[taken])[held]
+                share = weight / (weight + sum_left(entries.weight[left])[held])
             target = targets.max(initial=0)
             if not one_target:
-                target = totals_of(columns, inside, entries.target[taken])[held] / size
+                target = sum_taken(entries.target[taken])[held] / size
             places = [offset + axis for offset, axis in zip(family.offsets, held, strict=True)]
             fields = [
                 places[0],
@@ -165,8 +203,8 @@ class Search:
                 family.share / max(np.count_nonzero(accepted), 1),
                 share,
                 accepted,
-                accepted - totals_of(columns, inside[wrong], errors[wrong])[held],
-                totals_of(columns, inside, expected)[held] / size,
+                accepted - family.summing(wrong)(errors)[held],
+                sum_taken(expected)[held] / size,
                 target,
             ]
             tables.append(np.array(np.broadcast_arrays(*fields), dtype=np.float64))
@@ -195,7 +233,7 @@ class Search:
             for owner in np.unique(owners):
                 family = self.families[owner]
                 members = waiting[owners == owner]
-                table = totals(family.columns, removed, each_entry)
+                table = family.summing(removed)(each_entry[removed])
                 explained[members] += table[family.index(segments.places[members])]
             waiting = waiting[1:]
             waiting = waiting[explained[waiting] < excess[waiting] / 2]
@@ -229,18 +267,19 @@ class SegmentVerdicts:
         counts = self.counts
         if counts is None:
             return self._table([])
-        single = np.flatnonzero(self._not_short & (counts.places[:, 1] < 0) & (counts.accepted > 0))
+        plain = (counts.places[:, 1] < 0) & ~counts.of_quantity[counts.places[:, 0]]
+        single = np.flatnonzero(self._not_short & plain & (counts.accepted > 0))
         # A few wrong rows alone should not put a segment first.
         cautious = (counts.right[single] + 10) / (counts.accepted[single] + 10)
 
         shown = list(self.listed)
         alone = [counts.segment(at).conditions for at in shown]
-        ranges = [parts[0] for parts in alone if len(parts) == 1 and _is_range(parts[0])]
+        ranges = [parts[0] for parts in alone if len(parts) == 1 and parts[0].is_range]
         for at in single[np.argsort(cautious, kind="stable")].tolist():
             if most is not None and len(shown) >= most:
                 break
             condition = counts.conditions[counts.places[at, 0]]
-            if _is_range(condition):
+            if condition.is_range:
                 if any(_overlap(condition, earlier) for earlier in ranges):
                     continue
                 ranges.append(condition)
@@ -307,10 +346,6 @@ class SegmentVerdicts:
             "verdict": pl.Series(VERDICTS).gather(verdicts),
         }
         return pl.DataFrame(columns, schema)
-
-
-def _is_range(condition: Condition) -> bool:
-    return math.isfinite(condition.low) or math.isfinite(condition.high)
 
 
 def _overlap(first: Condition, second: Condition) -> bool:

@@ -7,10 +7,10 @@ import numpy as np
 
 from surefloor.certificate import Policy
 from surefloor.checks.evidence import Judged, classes_are_curves, groups_are_curves
-from surefloor.checks.slices import FEWEST_ROWS
 from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.batches import merge_dicts
 from surefloor.data.labels import MAX_GROUPS, Labels, require_few, spelling
+from surefloor.scores.segments.context import FEWEST_ROWS
 from surefloor.scores.view import StepView
 
 # The kinds of set.

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from surefloor.data.arrays import Bools, Ints
+from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.grouping import Combination, as_groups, named_columns
 from surefloor.data.labels import MAX_GROUPS, Labels, as_labels
-from surefloor.errors import InputError, listing
-from surefloor.scores.segments.candidates import is_id
+from surefloor.errors import InputError
 from surefloor.scores.segments.context import MAX_COLUMNS, SECONDS_A_DAY, Column, Context, Kind
+from surefloor.scores.segments.ids import ignored_note, looks_like_ids
 
-FEWEST_ROWS = 5
 MOST_SETS = 1000  # that a monitor takes from one family in one batch
 _FEW_NUMBERS = 12
 _COUNTABLE = 2**18  # codes below this are counted, which beats sorting them
@@ -38,25 +37,14 @@ def as_slices(data: Any, rows: int) -> Context:
     )
 
 
-def without_ids(slices: Context) -> tuple[Context, list[str]]:
-    """The columns that a shared result may name values of, and a note on any others."""
-    ids = [column.name for column in slices if is_id(column)]
-    kept = tuple(column for column in slices if column.name not in ids)
-    return kept, [f"ignored the column {listing(ids)}, which looks like ids"] if ids else []
+def screened(slices: Context, rows: Floats | None = None) -> tuple[Context, list[str]]:
+    """The columns as a fit would take them, and a note on any that are ids.
 
-
-def cell_codes(column: Column) -> Ints:
-    """A number from 0 up for each row, the same wherever cells are alike in every way."""
-    spelled = column.words.codes.astype(np.int64) + 1
-    if ((spelled > 0) | (column.kinds == Kind.MISSING)).all():
-        return spelled
-    numbers = column.numbers
-    lowest = numbers.min()
-    if numbers.max() < lowest + _COUNTABLE and (numbers == np.floor(numbers)).all():
-        ranks = (numbers - lowest).astype(np.int64)
-    else:
-        ranks = np.unique(numbers, return_inverse=True)[1]
-    return crossed_codes([ranks, column.kinds.astype(np.int64), spelled])[0]
+    Cell i stands for `rows[i]` rows.
+    """
+    ids = [column.name for column in slices if looks_like_ids(column, rows)]
+    kept = tuple(column.settled() for column in slices if column.name not in ids)
+    return kept, [ignored_note(ids)] if ids else []
 
 
 def crossed_codes(columns: Sequence[Ints]) -> tuple[Ints, int]:
@@ -74,18 +62,17 @@ def crossed_codes(columns: Sequence[Ints]) -> tuple[Ints, int]:
     return (np.cumsum(present) - 1)[found], int(present.sum())
 
 
-def full_cross(slices: Context, most: int = MAX_GROUPS) -> Labels | None:
-    """Each row's combination of all the columns, unless nearly every row has its own."""
+def full_cross(slices: Context, rows: int, most: int = MAX_GROUPS) -> Labels | None:
+    """Each cell's combination of all the columns, unless that is too fine for so many rows."""
     if not slices:
         return None
-    rows = len(slices[0])
     most = min(max(rows // 10, MOST_SETS), most)
-    found = np.zeros(rows, np.int64)
+    found = np.zeros(len(slices[0]), np.int64)
     for column in slices:
-        found, count = crossed_codes([found, cell_codes(column)])
+        found, count = crossed_codes([found, column.value_codes])
         if count > most:
             return None
-    return as_groups({column.name: _values(column) for column in slices}, "slices", rows)
+    return as_groups({column.name: _values(column) for column in slices}, "slices", len(found))
 
 
 def lasting_sets(slices: Context, accepted: Bools) -> Iterator[tuple[str, Labels | None]]:
@@ -111,7 +98,7 @@ def lasting_sets(slices: Context, accepted: Bools) -> Iterator[tuple[str, Labels
         parts = ((first.values[code // size], second.values[code % size]) for code in kept)
         yield "(pairs)", Labels(tuple(Combination(names, part) for part in parts), codes)
     if len(slices) > 1:
-        yield "(all columns)", full_cross(slices)
+        yield "(all columns)", full_cross(slices, len(accepted))
 
 
 def largest(column: Labels, accepted: Bools, most: int) -> Labels:

@@ -12,7 +12,7 @@ import numpy as np
 from surefloor.certificate import Policy
 from surefloor.checks.evidence import Judged
 from surefloor.checks.sets import floor_cells
-from surefloor.checks.slices import FEWEST_ROWS, cell_codes, crossed_codes
+from surefloor.checks.slices import crossed_codes
 from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.batches import Batches
 from surefloor.data.hashing import hash_rows
@@ -23,7 +23,6 @@ from surefloor.scores.segments.context import MAX_CELLS, Context, row_hashes
 MOST_ENTRIES = 2**20
 _SLACK = 1.25  # entries pile up to so many times the limit before they are joined
 _PROBE = 2048  # rows that show whether a batch repeats itself enough to be worth joining
-_STAND_INS = 2**18  # rows that stand for a larger table while its conditions are chosen
 
 _SUMS = ("rows", "right", "expected", "floor", "target", "weight")
 
@@ -69,30 +68,18 @@ class Entries:
 
     def collapsed(self) -> "Entries":
         """With one entry for all those that are alike."""
-        keys = [self.floor_cell + 1, *map(cell_codes, self.columns)]
+        keys = [self.floor_cell + 1]
+        for column in self.columns:
+            keys.append(column.value_codes)
+            if column.doubtful.any():  # such as 1,234, which is yet to be read
+                keys.append(column.forms.astype(np.int64))
         if self.prediction is not None:
             keys.append(self.prediction.codes + 1)
         places, count = crossed_codes(keys)
-        examples = np.empty(count, np.int64)
-        examples[places] = np.arange(len(self))
+        examples = np.full(count, len(self))
+        np.minimum.at(examples, places, np.arange(len(self)))
         sums = {name: np.bincount(places, getattr(self, name), count) for name in _SUMS}
         return replace(take(self, examples), **sums)
-
-    def spread_out(self) -> "Entries":
-        """With each entry repeated in proportion to its rows, as the choice of conditions needs.
-
-        The copies hold no rows, so no sum changes.
-        """
-        total = self.rows.sum()
-        copies = self.rows
-        if total > MOST_ENTRIES:
-            copies = np.maximum(copies * _STAND_INS // total, np.minimum(copies, FEWEST_ROWS))
-        if not (copies > 1).any():
-            return self
-        originals = np.repeat(np.arange(len(self)), copies.astype(np.int64))
-        first = np.diff(originals, prepend=-1) > 0
-        sums = {name: np.where(first, getattr(self, name)[originals], 0.0) for name in _SUMS}
-        return replace(take(self, originals), **sums)
 
 
 @dataclass(frozen=True)
@@ -120,9 +107,9 @@ class SliceTally:
     def merge(self, other: "SliceTally") -> "SliceTally":
         parts = self.parts + other.parts if self.parts and other.parts else ()
         both = replace(self, parts=parts, rows=self.rows + other.rows)
-        return both.joined() if sum(map(len, parts)) > _SLACK * self.most else both
+        return both.compacted() if sum(map(len, parts)) > _SLACK * self.most else both
 
-    def joined(self) -> "SliceTally":
+    def compacted(self) -> "SliceTally":
         """In one part; or in none, if the entries of several batches are too many."""
         if not self.parts:
             return self
@@ -134,7 +121,7 @@ class SliceTally:
 
     def completed(self, policy: Policy, rows: Batches[Judged]) -> "SliceTally":
         """In one part, which is a sample of the rows if it must be."""
-        whole = self.joined()
+        whole = self.compacted()
         if whole.parts:
             return whole
-        return rows.fold(partial(SliceTally.of, policy, rate=self.most / self.rows)).joined()
+        return rows.fold(partial(SliceTally.of, policy, rate=self.most / self.rows)).compacted()

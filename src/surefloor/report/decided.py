@@ -7,7 +7,6 @@ from surefloor.certificate import Policy
 from surefloor.certificate.cutoffs import ANY_CLASS, Cutoff, Line, cutoff_table
 from surefloor.certificate.promise import percent
 from surefloor.checks.evidence import known_classes
-from surefloor.checks.slices import FEWEST_ROWS
 from surefloor.data.display import TextTable
 from surefloor.data.labels import Label, spelling
 from surefloor.data.text import shortened
@@ -15,6 +14,7 @@ from surefloor.errors import counted
 from surefloor.report.survey import Survey
 from surefloor.report.tables import MOST_GROUPS
 from surefloor.report.wording import quoted_list
+from surefloor.scores.segments.context import FEWEST_ROWS
 
 _MOST_LINES = 7
 _MOST_PARTS = 3

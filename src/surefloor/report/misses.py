@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from surefloor.certificate import Policy
 from surefloor.checks.evidence import known_classes
 from surefloor.checks.outcomes import ClassErrors, Outcomes
-from surefloor.checks.slices import FEWEST_ROWS
 from surefloor.data.display import TextTable
 from surefloor.data.labels import spelling
 from surefloor.data.text import share_text, shortened
 from surefloor.errors import in_words
 from surefloor.report.tables import MOST_ROWS
 from surefloor.report.wording import quoted
+from surefloor.scores.segments.context import FEWEST_ROWS
 
 _MOST_NAMED = 3
 _LONGEST_NAME = 28

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from surefloor.certificate.promise import floor_text
-from surefloor.checks.slices import FEWEST_ROWS
 from surefloor.data.labels import Label
 from surefloor.data.text import LONGEST_NAME, sentence, shortened
+from surefloor.scores.segments.context import FEWEST_ROWS
 from surefloor.scores.view import StepView
 
 

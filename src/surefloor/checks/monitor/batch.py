@@ -23,15 +23,16 @@ from surefloor.checks.evidence import (
 from surefloor.checks.monitor.state import RETURNING, Count, Entry, Kind, State, among, packed
 from surefloor.checks.monitor.tracks import Tracks
 from surefloor.checks.outcomes import Outcomes
-from surefloor.checks.slices import MOST_SETS, largest, lasting_sets, without_ids
+from surefloor.checks.slices import MOST_SETS, largest, lasting_sets, screened
 from surefloor.data.arrays import Bools, Floats
 from surefloor.data.batches import Batches
 from surefloor.data.hashing import Hashes, hash_rows
 from surefloor.data.labels import Index, Label, Labels, spelling
 from surefloor.data.rows import joined, take
 from surefloor.data.text import printable
-from surefloor.errors import InputError, counted
+from surefloor.errors import InputError, counted, listing
 from surefloor.scores.segments.context import Context
+from surefloor.scores.segments.ids import is_free_text
 
 # With this many distinct scores, a batch is known in any order, and is not the fit's by chance.
 _DISTINCTIVE = 10
@@ -142,7 +143,7 @@ def entry_for(
         wrong_ids=b"" if keys is None else packed(keys[fresh & ~rows.right]),
     )
 
-    slices, notes = without_ids(rows.slices)
+    slices, notes = _watchable(rows.slices)
     warnings += notes
     if arrival.of_units is None:
         rows = take(replace(rows, slices=slices), fresh)
@@ -183,6 +184,15 @@ def _unlabelled(
         units=b"",
         counts=(),
     )
+
+
+def _watchable(slices: Context) -> tuple[Context, list[str]]:
+    """The columns whose values come again in later batches, and notes on the others."""
+    slices, notes = screened(slices)
+    texts = [column.name for column in slices if is_free_text(column)]
+    if texts:
+        notes.append(f"ignored the column {listing(texts)}: only an audit searches free text")
+    return tuple(column for column in slices if column.name not in texts), notes
 
 
 def _with_units(policy: Policy, state: State, entry: Entry, fresh: Judged) -> Entry:

@@ -14,8 +14,8 @@ from surefloor.bounds.changepoint import FACTORS, likeliest_start, log_wealth, s
 from surefloor.certificate.promise import mean_floor_text
 from surefloor.checks.monitor.state import RARE, RETURNING, Count, Kind, State
 from surefloor.checks.sets import ALL, SLICE
-from surefloor.checks.slices import FEWEST_ROWS
 from surefloor.data.arrays import Bools, Floats, Ints
+from surefloor.scores.segments.context import FEWEST_ROWS
 
 SLICE_SHARE = 0.1  # of alpha; kept even without slices, since any batch may bring some
 _SLACK = 1e-6  # in log wealth; far above its rounding
