@@ -44,25 +44,32 @@ def _halves(data, names, seed):
     ]
 
 
-# Each method returns, for each stage, which scores it accepts.
+# Each method returns a function: which new rows a model accepts, if they reach it.
 
 
 def _cascade(labelled):
-    return [c.accept for c in sf.cascade(labelled, target=TARGET).certificates.values()]
+    chain = sf.cascade(labelled, target=TARGET).certificate
+
+    def takes(name, new):
+        decided = chain.decide({model: score for model, (score, _) in new.items()})
+        return ((decided["decision"] == "accept") & (decided["model"] == name)).to_numpy()
+
+    return takes
 
 
 def _each_alone(labelled):
-    return [sf.certify_scores(*pair, target=TARGET).accept for pair in labelled.values()]
+    alone = {name: sf.certify_scores(*pair, target=TARGET) for name, pair in labelled.items()}
+    return lambda name, new: alone[name].accept(new[name][0])
 
 
 def _bargain(labelled):
-    reach, stages = np.True_, []
-    for score, correct in labelled.values():
+    reach = np.True_
+    thresholds = {}
+    for name, (score, correct) in labelled.items():
         reach = np.broadcast_to(reach, len(score))
-        threshold = _bargain_threshold(score[reach], correct[reach], DELTA / len(labelled))
-        stages.append(lambda new, threshold=threshold: new >= threshold)
-        reach = reach & (score < threshold)
-    return stages
+        thresholds[name] = _bargain_threshold(score[reach], correct[reach], DELTA / len(labelled))
+        reach = reach & (score < thresholds[name])
+    return lambda name, new: new[name][0] >= thresholds[name]
 
 
 def _bargain_threshold(score, correct, delta):
@@ -91,9 +98,12 @@ METHODS = {"`cascade`": _cascade, "each certified alone": _each_alone, "BARGAIN"
 
 def _chain(data, names, method, seed):
     labelled, new = _halves(data, names, seed)
-    reach, shares, weakests = np.True_, [], []
-    for accept, (score, correct) in zip(METHODS[method](labelled), new.values(), strict=True):
-        taken = reach & accept(score)
+    takes = METHODS[method](labelled)
+    reach = np.True_
+    shares = []
+    weakests = []
+    for name, (score, correct) in new.items():
+        taken = reach & takes(name, new)
         shares.append(taken.mean())
         weakests.append(weakest(score, correct, taken, WEAKEST))
         reach = reach & ~taken
@@ -119,10 +129,11 @@ def run():
         for method in METHODS
     ]
     tasks = [(data, names, m, seed) for data, names, seeds, m in cases for seed in range(seeds)]
-    results, rows = iter(in_parallel(_chain, tasks)), []
+    results = iter(in_parallel(_chain, tasks))
+    rows = []
     for data, names, seeds, method in cases:
         *means, third = map(share, mean_of_known([next(results) for _ in range(seeds)]))
-        rows.append([f"{data}: {', '.join(names)}", method, *means, third * (len(names) > 2)])
+        rows.append([f"{data}: {', '.join(names)}", method, *means, third if names[2:] else ""])
     HIGHLIGHTS[f"A cascade of two ImageNet models at target {TARGET}"] = (
         f"accepts {rows[0][3]}; the cheap model takes {rows[0][2]}"
     )

@@ -25,8 +25,8 @@ from .report import report as report
 from .research import distributions as distributions
 from .research import theorem_2 as theorem_2
 from .research.simulation import simulate as simulate
-from .scores.models import cascade as cascade
-from .scores.models import compare as compare
+from .scores.models.public import cascade as cascade
+from .scores.models.public import compare as compare
 from .scores.monotone import Monotone as Monotone
 from .scores.ranking.trust import trust_score as trust_score
 from .sklearn import CertifiedClassifier as CertifiedClassifier

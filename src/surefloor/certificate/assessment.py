@@ -26,6 +26,7 @@ class Reason(IntEnum):
     WEAK_CLASS = 8
     WEAK_TOP = 9
     WEAK_UNITS = 10
+    NEXT_MODEL = 11
 
     @property
     def text(self) -> str:
@@ -48,6 +49,7 @@ MEANINGS = {
     Reason.WEAK_CLASS: "the labelled rows with this prediction fell short of the target",
     Reason.WEAK_TOP: "the labelled rows with the best scores fell short of their floors",
     Reason.WEAK_UNITS: "at this score, the rows of all units together fell short of the target",
+    Reason.NEXT_MODEL: "the row needs a later model of the cascade, which has not scored it yet",
 }
 
 
@@ -63,6 +65,7 @@ class Assessment:
     group: Ints | None = None  # -1 where the fit saw no such group
     by: Labels | None = None
     lowered: Reasons | None = None  # where the guard lowered a floor that had reached the target
+    model: Labels | None = None  # in a cascade: the one that answered, or the one to ask next
 
     def stopped(self, reasons: Reasons | None) -> "Assessment":
         """With floor 0 for the rows that have one of these reasons. Earlier reasons come first."""

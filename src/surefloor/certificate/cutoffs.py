@@ -25,6 +25,7 @@ class Cutoff:
     target: float
     span: Span | None  # None if it accepts nothing
     share: float  # of all the fit's own rows
+    model: str = ""  # in a cascade
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Line:
     target: float | None = None  # None where nothing is proven for these rows alone
     share: float | None = None  # of all rows
     right: float | None = None  # observed
+    model: str = ""
 
     @classmethod
     def of(cls, cutoff: Cutoff, exact: bool = False) -> "Line":
@@ -53,6 +55,7 @@ class Line:
             cutoff=span_text(cutoff.span, exact),
             target=cutoff.target if cutoff.span else None,
             share=cutoff.share,
+            model=cutoff.model,
         )
 
 
@@ -61,6 +64,7 @@ def cutoff_table(
 ) -> TextTable:
     """The one table of cut-offs, for a terminal, a notebook or a page. Empty columns go."""
     words = {
+        "Model": [line.model for line in lines],
         "Predicted class": [line.label for line in lines],
         group: [line.group for line in lines],
         f"Cut-off on {score}": [line.cutoff for line in lines],

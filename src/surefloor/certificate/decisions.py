@@ -85,7 +85,7 @@ class Decisions:
         return self.reasons == 0
 
     def table(self, predictions: bool = True) -> "pl.DataFrame":
-        """The columns prediction (where known), floor, decision and reason."""
+        """The columns prediction (where known), floor, decision, reason and a cascade's model."""
         import polars as pl
 
         columns = [
@@ -98,6 +98,9 @@ class Decisions:
             codes = known.codes
             labels = pl.Series("prediction", [*values, None], strict=False)
             columns.insert(0, labels.gather(np.where(codes < 0, len(values), codes)))
+        if self.assessment.model is not None:
+            model = self.assessment.model
+            columns.append(pl.Series("model", model.values).gather(model.codes))
         return pl.DataFrame(columns)
 
 

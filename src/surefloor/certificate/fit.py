@@ -135,6 +135,11 @@ class Fit(ABC):
         return None
 
     @property
+    def routes(self) -> tuple[str, ...]:
+        """Sentences on which rows a cascade passes from one model to the next."""
+        return ()
+
+    @property
     def lowerings(self) -> tuple[str, ...]:
         """Sentences on what the guard lowered, and why."""
         return ()

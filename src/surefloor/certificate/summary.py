@@ -53,6 +53,7 @@ def overview(policy: Policy, shares: bool = True, verbose: bool = False) -> list
     blocks: list[Block] = [verdict(policy), progress(policy)]
     if policy.cutoffs and policy.cutoffs.each:
         blocks += _cutoff_blocks(policy.cutoffs, shares, verbose)
+    blocks += policy.fit.routes
     blocks += policy.fit.lowerings
     if segments := policy.fit.segments:
         rows = [[weak.segment, f"{weak.rows:,}", share_text(weak.right, 1)] for weak in segments]
@@ -70,7 +71,7 @@ def _cutoff_blocks(cutoffs: Cutoffs, shares: bool, verbose: bool) -> list[Block]
         words.append(f"Shares are observed on {cutoffs.whose}, not promised.")
     else:
         lines = [replace(line, share=None) for line in lines]
-    if cutoffs.each[0].label is None:
+    if any(cutoff.label is None for cutoff in cutoffs.each):
         words.append("Predicted classes are pooled; nothing is proven for a single class.")
     table = replace(cutoff_table(lines, cutoffs.score), most=None if verbose else 10)
     return [table, " ".join(words)]

@@ -6,6 +6,7 @@ import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from surefloor.errors import InputError
@@ -13,14 +14,16 @@ from surefloor.errors import InputError
 PathLike = str | os.PathLike[str]
 
 _DESCRIPTORS = re.compile(r"/dev/fd|/proc/.+/fd")
+# Inside `together.all_or_none`, finished drafts wait here, by the path that each will take.
+HELD_BACK: ContextVar[dict[Path, Path | None] | None] = ContextVar("held_back", default=None)
 
 
-def _draft_beside(path: Path) -> Path:
+def draft_beside(path: Path) -> Path:
     # Hidden, and without the real extension: what a killed process leaves never looks whole.
     return path.with_name(f".{path.name[:40]}.{secrets.token_hex(4)}.partial")
 
 
-def _cannot_write(path: PathLike, error: OSError) -> InputError:
+def cannot_write(path: PathLike, error: OSError) -> InputError:
     return InputError(
         f"cannot write {os.fspath(path)}: {error.strerror or error}; check that its folder exists, "
         "is writable and has free space. Any earlier output is unchanged"
@@ -31,16 +34,21 @@ def _cannot_write(path: PathLike, error: OSError) -> InputError:
 def _draft_for(path: PathLike) -> Iterator[tuple[Path, Path]]:
     """Yield a name for a draft, and the real path that it is moved to if the block succeeds."""
     final = Path(os.path.realpath(path))
-    draft = _draft_beside(final)
+    draft = draft_beside(final)
     try:
         yield draft, final
-        draft.replace(final)
+        held_back = HELD_BACK.get()
+        if held_back is None:
+            draft.replace(final)
+        else:
+            held_back[final] = waiting = draft_beside(final)
+            draft.rename(waiting)
     except OSError as error:
-        raise _cannot_write(path, error) from error
+        raise cannot_write(path, error) from error
     finally:
         with suppress(OSError):
             # Moved first, or tasks that are still running could add files as a folder is emptied.
-            draft = draft.rename(_draft_beside(final))
+            draft = draft.rename(draft_beside(final))
         with suppress(OSError):
             draft.unlink()
         shutil.rmtree(draft, ignore_errors=True)
@@ -58,11 +66,11 @@ def require_writable(path: PathLike) -> None:
         if not final.parent.is_dir():
             raise InputError(f"cannot write {name}: its folder does not exist; create it first")
         # By trying, since permissions say nothing of read-only disks or of network shares.
-        trial = _draft_beside(final)
+        trial = draft_beside(final)
         trial.touch(exist_ok=False)
         trial.unlink()
     except OSError as error:
-        raise _cannot_write(path, error) from error
+        raise cannot_write(path, error) from error
 
 
 def _is_stream(path: PathLike) -> bool:

@@ -13,6 +13,7 @@ KINDS = {
     "scores": "surefloor.scores.fitted:ScoreFit",
     "risk": "surefloor.scores.fitted:ScoreFit",
     "sequential": "surefloor.scores.campaign.fitted:SequentialFit",
+    "cascade": "surefloor.scores.models.fitted:CascadeFit",
     "logistic": "surefloor.features.logistic.fit:LogisticFit",
     "grid": "surefloor.features.grid.fit:GridFit",
     "lipschitz": "surefloor.features.lipschitz.fit:LipschitzFit",

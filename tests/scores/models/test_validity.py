@@ -3,6 +3,7 @@ import pytest
 
 import surefloor as sf
 from benchmarks import models as benchmark
+from surefloor.scores.models import routing
 from surefloor.scores.models.models import ModelRows
 from tests.scores.models.cases import CASES, TARGET, second_stage
 from tests.validity import exceeds, holds, runs_needed
@@ -12,12 +13,12 @@ FEW = 20
 
 
 def failures(case, runs, method=None):
-    _, own, distribution, rows = case
-    result = sf.simulate(method or own, distribution, rows=rows, runs=runs, points=20, delta=DELTA)
+    _, fit, distribution, rows = case
+    result = sf.simulate(method or fit, distribution, rows=rows, runs=runs, points=20, delta=DELTA)
     return result.overestimated.count
 
 
-@pytest.mark.parametrize("case", [CASES[0], CASES[2]], ids=lambda case: case[0])
+@pytest.mark.parametrize("case", [CASES[0], CASES[2], CASES[3]], ids=lambda case: case[0])
 def test_floors_hold(case):
     runs = runs_needed(DELTA)
     assert holds(failures(case, runs), runs, DELTA)
@@ -25,17 +26,23 @@ def test_floors_hold(case):
 
 def test_each_candidate_at_the_whole_delta_fails(monkeypatch):
     certified = ModelRows.certified
-    monkeypatch.setattr(
-        ModelRows, "certified", lambda m, rows, _, text: certified(m, rows, 1, text)
-    )
+    monkeypatch.setattr(ModelRows, "certified", lambda model, _, text: certified(model, 1, text))
     assert exceeds(failures(CASES[0], FEW), FEW, DELTA)
 
 
 def test_each_stage_on_all_rows_fails():
     def each_alone(models, delta):
-        return sf.compare(models, target=TARGET, delta=delta).certificates
+        found = sf.compare(models, target=TARGET, delta=delta).certificates
+        if len(found) < 2:
+            raise sf.AssumptionRefuted("a model is refuted")
+        return lambda new: found["large"].floor(new[:, 1]) * ~found["small"].accept(new[:, 0])
 
     assert exceeds(failures(CASES[1], FEW, second_stage(each_alone)), FEW, DELTA)
+
+
+def test_passing_on_rows_that_the_log_lacks_fails(monkeypatch):
+    monkeypatch.setattr(routing, "_covered", lambda grid, *_: grid[-1])
+    assert exceeds(failures(CASES[3], FEW), FEW, DELTA)
 
 
 @pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarning")

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader
 
 from surefloor.data.files import PathLike, replacing
 from surefloor.data.progress import progress
+from surefloor.data.together import all_or_none
 from surefloor.errors import InputError
 from surefloor.research.paper import agnostic, example, lipschitz, realizable
 from surefloor.research.paper.result import Effort, Result
@@ -41,12 +42,13 @@ def reproduce(out: PathLike, effort: Effort = _FULL) -> str:
         for name, compute in RESULTS.items():
             results[name] = compute(effort)
             advance(1)
-    for name, result in results.items():
-        _write(result, folder / name)
     templates = Environment(loader=PackageLoader(__package__, ""), autoescape=True)
     page = templates.get_template("index.html.jinja").render(results=results, cell=_cell)
-    with replacing(folder / "index.html") as draft:
-        draft.write_text(page, encoding="utf-8")
+    with all_or_none(folder):
+        for name, result in results.items():
+            _write(result, folder / name)
+        with replacing(folder / "index.html") as draft:
+            draft.write_text(page, encoding="utf-8")
     lines = [f"{result.title}\n  {result.finding}" for result in results.values()]
     return "\n".join([*lines, f"\nTables and figures: {folder / 'index.html'}"])
 
