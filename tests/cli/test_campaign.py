@@ -60,10 +60,13 @@ def test_the_commands_agree_with_python_and_name_the_next_one(run):
         assert sheets[-1]["id"].str.starts_with("'=").all()
         pl.concat(sheets).sort("label").write_csv("all.csv")
         said = run("update m.sfc all.csv").out
+        assert "gain usually comes in the last" in said or len(sheets) > 1
+        assert "lower bound" not in said
         cert = cert.update(SCORE[rows], RIGHT[rows], ids=POOL["id"][rows])
     assert "60 new labels, 340 counted before. That makes 400 in all" in said
     assert f"{cert.accept(SCORE).mean():.1%} now" in said
     assert "The budget is spent" in said
+    assert "gain usually" not in said
     run("score m.sfc pool.csv -o out.csv")
     assert pl.read_csv("out.csv")["floor"].to_list() == cert.floor(SCORE).tolist()
     assert "0 rows to label" in run("pick m.sfc pool.csv -o todo.csv").err
@@ -89,7 +92,7 @@ def test_a_spreadsheet_comes_back_sorted_partly_empty_and_then_changed(run):
 
     printed = send_back(10)
     assert "50 new labels, 10 left empty" in printed.out
-    assert "breaks the guarantee" in printed.err
+    assert "no label in the last 10 rows" in printed.err
     printed = send_back(
         0, first_label="dog" if RIGHT[min(rows, key=lambda row: row[1])[4]] else "cat"
     )

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarni
 RELEASED = Path(__file__).parent
 
 
-def test_a_campaign_halfway_through_a_round_ends_where_its_release_would_have(run):
+def test_a_campaign_halfway_through_a_round_goes_on_to_accept_what_its_release_would_have(run):
     shutil.copytree(RELEASED / "campaigns" / "v2", ".", dirs_exist_ok=True)
     record, truth = json.loads(Path("halfway.json").read_text()), pl.read_csv("truth.csv")
     assert sf.load("halfway.sfc").floor(**record["query"]) == pytest.approx(record["halfway"])
@@ -28,7 +28,9 @@ def test_a_campaign_halfway_through_a_round_ends_where_its_release_would_have(ru
         run("update halfway.sfc next.csv")
     finished = sf.load("halfway.sfc")
     assert finished.guarantee.rows == record["labels"]
-    assert finished.floor(**record["query"]) == pytest.approx(record["finished"])
+    # Later rounds pick other rows than that release did, so the lesser floors differ.
+    accepted = np.array(record["finished"]) >= finished.target
+    assert finished.accept(**record["query"]).tolist() == accepted.tolist()
 
 
 @pytest.mark.parametrize(

@@ -56,12 +56,15 @@ class BinomialTests:
     def at_level(cls, level: Floats, trials: Ints, target: Floats) -> "BinomialTests":
         """The tests whose `chance` starts at `level`, rounded down. Each level is at most 1."""
         level = level * ROUND_DOWN
-        allowed, too_many = np.full(trials.shape, -1), trials
+        allowed = np.full(trials.shape, -1)
+        too_many = trials
         for _ in range(int(trials.max(initial=0)).bit_length()):
             middle = (allowed + too_many) // 2
             fits = at_most(middle, trials, target) <= level
-            allowed, too_many = np.where(fits, middle, allowed), np.where(fits, too_many, middle)
-        below, above = at_most(allowed, trials, target), at_most(allowed + 1, trials, target)
+            allowed = np.where(fits, middle, allowed)
+            too_many = np.where(fits, too_many, middle)
+        below = at_most(allowed, trials, target)
+        above = at_most(allowed + 1, trials, target)
         return cls(trials, allowed, (level - below) / (above - below))
 
     def chance(self, successes: Ints, failures: Ints, target: Floats) -> Floats:
@@ -71,7 +74,8 @@ class BinomialTests:
         """
         left = np.maximum(self.trials - successes - failures, 0)
         allowed = self.allowed - np.minimum(failures, self.trials)
-        below, above = at_most(allowed, left, target), at_most(allowed + 1, left, target)
+        below = at_most(allowed, left, target)
+        above = at_most(allowed + 1, left, target)
         return below + self.part * (above - below)
 
 

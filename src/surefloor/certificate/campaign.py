@@ -11,6 +11,8 @@ from surefloor.data.files import PathLike
 from surefloor.data.hashing import Hashes
 from surefloor.errors import InputError, counted
 
+_LABELLED = (0, 1, 6)  # the outcomes in a ledger that are labels; see docs/file-format.md
+
 
 @dataclass(frozen=True)
 class CampaignView:
@@ -28,12 +30,12 @@ def protect_labels(path: PathLike, *kept: Hashes) -> None:
         with Path(path).open("rb") as file:
             ledger = unpack(file, os.fspath(path)).section("campaign").section("ledger")
         ids = ledger.ints("ids", None, low=-(2**63), high=2**63 - 1).view(np.uint64)
-        counts = (ledger.ints("outcome", len(ids)) < 2) & (
-            ledger.ints("bin", len(ids), low=-1) >= 0
-        )
+        labelled = np.isin(ledger.ints("outcome", len(ids)), _LABELLED)
+        labelled &= ledger.ints("bin", len(ids), low=-1) >= 0
     except (InputError, OSError):  # it is no campaign
         return
-    if lost := np.count_nonzero(~np.isin(ids[counts], np.concatenate([ids[:0], *kept]))):
+    lost = np.count_nonzero(~np.isin(ids[labelled], np.concatenate([ids[:0], *kept])))
+    if lost:
         raise InputError(
             f"{os.fspath(path)} is a campaign with {counted(int(lost), 'label')} that overwriting "
             "would lose; update that file, choose another output, or remove it first"

@@ -1,8 +1,10 @@
 """What `start`, `pick` and `update` share: flags, and saying where a campaign stands."""
 
+import itertools
 import shlex
 import warnings
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -10,8 +12,8 @@ from cyclopts import Parameter
 from surefloor.certificate.settings import Combine, Shape
 from surefloor.cli import flags
 from surefloor.cli.sources import open_certificate
-from surefloor.errors import SurefloorWarning, abridged, counted
-from surefloor.scores.campaign.learning import LearningFit, Progress, require_learning
+from surefloor.errors import InputError, SurefloorWarning, abridged, counted
+from surefloor.scores.campaign.fitted import Progress, SequentialFit
 
 IdColumn = Annotated[
     str | None, Parameter(name="--id", help="The column that holds each row's permanent id.")
@@ -38,10 +40,16 @@ class Promise(flags.Promise):
     combine: Annotated[Combine, _HIDDEN] = "cells"
 
 
-def open_campaign(path: str, model_id: str | None) -> LearningFit:
+def open_campaign(path: str, model_id: str | None) -> SequentialFit:
     # `pick` and `update` report a refutation themselves.
     with warnings.catch_warnings(action="ignore", category=SurefloorWarning):
-        return require_learning(open_certificate(path, model_id), path)
+        fit = open_certificate(path, model_id)
+    if not isinstance(fit, SequentialFit):
+        raise InputError(
+            f"{path} came from a one-time fit, and adding labels would break its guarantee; to add "
+            "labels over time, use `surefloor start`"
+        )
+    return fit
 
 
 def command(*words: str) -> str:
@@ -49,7 +57,10 @@ def command(*words: str) -> str:
 
 
 def next_step(certificate: str, progress: Progress, *pool: str) -> list[str]:
-    pick = command("pick", certificate, *(pool or ["POOL"]), "-o", "to-label.xlsx")
+    # A new name for each sheet, since only the sheets hold labels that the next model can reuse.
+    names = itertools.chain(["to-label.xlsx"], (f"to-label-{n}.xlsx" for n in itertools.count(2)))
+    sheet = next(name for name in names if not Path(name).exists())
+    pick = command("pick", certificate, *(pool or ["POOL"]), "-o", sheet)
     if progress.labels_wanted:
         return [f"Next, {counted(progress.labels_wanted, 'more label')} for this round: {pick}"]
     if progress.budget is None:
@@ -63,7 +74,8 @@ def next_step(certificate: str, progress: Progress, *pool: str) -> list[str]:
 
 
 def idle_groups(progress: Progress) -> list[str]:
-    if not (names := progress.groups_accepting_nothing):
+    names = progress.groups_accepting_nothing
+    if not names:
         return []
     listed = abridged((f"[{name}]" for name in names), 12)
     return [f"Nothing is accepted yet in {counted(len(names), 'group')}: {listed}."]

@@ -47,7 +47,10 @@ def start(
     model_id
         A name or version for the model. Later commands check it against their --model-id.
     """
-    settings, main = promise.settings(), flags.main_role(columns, promise, labelled=False)
+    settings = promise.settings()
+    main = flags.main_role(columns, promise, labelled=False)
+    if labelling.drop_unlabeled:
+        raise InputError("a pool has no labels, so `start` takes no --drop-unlabeled; leave it out")
     if columns.features is not None or len(columns.score or ()) > 1:
         raise InputError(
             "`start` takes one --score, --proba, --logits or --risk, since combining scores needs "
@@ -69,8 +72,6 @@ def start(
             fitted = fitted.with_ids(Picking.of(fitted, source, Naming({}), ids).candidates())
     with locked(out):
         as_certificate(fitted).save(out)
-    if labelling.drop_unlabeled:
-        notify("--drop-unlabeled has no effect here, because a pool has no labels; leave it out")
     if ids is None:
         notify(
             "with no --id, rows are known by their position, so keep this pool as it is and label "

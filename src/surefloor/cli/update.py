@@ -20,7 +20,8 @@ from surefloor.columns.sheets import read_returned
 from surefloor.data.files import protect_inputs, replacing
 from surefloor.data.locking import locked
 from surefloor.errors import AssumptionRefuted, counted
-from surefloor.scores.campaign.learning import Change, LearningFit
+from surefloor.scores.campaign.fitted import SequentialFit
+from surefloor.scores.campaign.returns import Change
 
 
 def update(
@@ -38,10 +39,11 @@ def update(
     labelling: flags.Labelling = flags.Labelling(),
     reading: flags.Reading = flags.Reading(),
 ) -> None:
-    """Add labelled rows to a certificate that `start` began. Floors never go down.
+    """Add labelled rows to a certificate that `start` began.
 
-    Rows may come in any order. Rows with no label, or already counted, are skipped. You may choose
-    rows to label by their scores and by earlier labels, but never by a row's own label.
+    Rows may come in any order, and each counts once. A row that the labeller skipped, or whose
+    label has changed, counts as wrong. You may choose rows to label by their scores and by earlier
+    labels, but never by a row's own label.
 
     Example: surefloor update model.sfc to-label.xlsx
 
@@ -68,11 +70,11 @@ def update(
     with nullcontext() if dry_run else locked(saved):
         opened = open_campaign(certificate, model_id)
         before = after = opened.undone() if undo else opened
-        change = Change(0, 0, 0, 0, 0, 0, ())
+        change = Change()
         if tables or not undo:
             with ExitStack() as stack:
                 each = [[table] for table in tables] or [[]]
-                sources = [stack.enter_context(open_source(one, reading)) for one in each]
+                sources = [stack.enter_context(open_source(paths, reading)) for paths in each]
                 rows, remembered = read_returned(before, sources, columns.naming(labelling), ids)
                 after, change = before.learn(rows, new_class)
             after = after.with_header(columns=tuple(remembered.items()))
@@ -91,13 +93,14 @@ def update(
         say(*(() if dry_run else next_step(saved, after.progress)))
 
 
-def _highest_floor(fit: LearningFit) -> float:
+def _highest_floor(fit: SequentialFit) -> float:
     sides = fit.step_view(fit.header.targets).sides
     return max(float(side.steps.floor.max(initial=0)) for side in sides)
 
 
-def _summary(before: LearningFit, after: LearningFit, change: Change) -> list[str]:
-    old, new = before.progress, after.progress
+def _summary(before: SequentialFit, after: SequentialFit, change: Change) -> list[str]:
+    old = before.progress
+    new = after.progress
     rows = [counted(change.new_labels, "new label")]
     if change.already_counted:
         rows.append(f"{change.already_counted:,} counted before")
@@ -105,12 +108,15 @@ def _summary(before: LearningFit, after: LearningFit, change: Change) -> list[st
         rows.append(f"{change.empty:,} left empty")
     budget = f", and {new.budget_used:,} of the budget of {new.budget:,} used" if new.budget else ""
     highest = (floor_text(_highest_floor(fit)) for fit in (before, after))
+    is_level = new.accepted_share_of_the_pool == old.accepted_share_of_the_pool
+    has_rounds_left = new.labels_wanted and new.budget_used < (new.budget or 0)
+    patience = "Evidence adds up over the rounds, and most of the gain usually comes in the last."
     return [
-        str(after.header.guarantee),
-        "",
         f"{', '.join(rows)}. That makes {new.labels:,} in all{budget}.",
         f"Accepted at the target of {after.header.targets}: {old.accepted_share_of_the_pool:.1%} "
         f"of the pool before, {new.accepted_share_of_the_pool:.1%} now.",
         "Highest floor: {} before, {} now.".format(*highest),
+        *after.lowerings,
+        *([patience] if change.new_labels and is_level and has_rounds_left else []),
         *idle_groups(new),
     ]

@@ -19,27 +19,29 @@ from surefloor.errors import InputError, counted
 
 def known_labels(picking: Picking, codes: Codes, sources: list[TableSource]) -> list[str | None]:
     """For each picked row, its label if the tables have one and agree on it."""
-    place = {one: row for row, one in enumerate(codes["id"].tolist())}
+    place = {name: row for row, name in enumerate(codes["id"].tolist())}
     found: dict[int, dict[str, str]] = defaultdict(dict)
     for source in sources:
-        for theirs, labels in labelled_rows(picking, source):
+        for theirs, labels in _labelled_rows(picking, source):
             held = np.flatnonzero(np.isin(theirs["id"], codes["id"]))
-            rows = np.array([place[one] for one in theirs["id"][held].tolist()], dtype=np.int64)
+            rows = np.array([place[name] for name in theirs["id"][held].tolist()], dtype=np.int64)
             usable = _transferable(picking, source, codes[rows], theirs[held])
             for row, at in zip(rows[usable].tolist(), held[usable].tolist(), strict=True):
                 found[row][meaning(labels[at])] = labels[at]
-    if doubtful := sum(len(labels) > 1 for labels in found.values()):
+    agreed = {row: next(iter(labels.values())) for row, labels in found.items() if len(labels) == 1}
+    doubtful = len(found) - len(agreed)
+    if doubtful:
         picking.source.notes.append(
             f"left {counted(doubtful, 'row')} empty, since their labels in --known conflict"
         )
-    agreed = {row: label for row, own in found.items() if len(own) == 1 for label in own.values()}
     return [agreed.get(row) for row in range(len(codes))]
 
 
-def labelled_rows(picking: Picking, source: TableSource) -> Iterator[tuple[Codes, list[str]]]:
+def _labelled_rows(picking: Picking, source: TableSource) -> Iterator[tuple[Codes, list[str]]]:
     """A table's labels, with what it shows of their rows. A score that it does not show is NaN."""
     field = source.finder.find(picking.outcome, f"--{picking.role}")
-    layout, column = None, source.table.lookup(pick_codes.COLUMN)
+    column = source.table.lookup(pick_codes.COLUMN)
+    layout = None
     if column is None and not picking.labels_carry_over:
         with suppress(InputError):
             layout = match(picking.fit, TableSource(source.table), Naming({}))

@@ -22,7 +22,9 @@ from surefloor.data.hashing import Hashes
 from surefloor.data.identities import id_hashes
 from surefloor.data.labels import spelling
 from surefloor.errors import InputError
-from surefloor.scores.campaign.learning import Candidates, LearningFit, Placed
+from surefloor.scores.campaign.fitted import SequentialFit
+from surefloor.scores.campaign.picking import Candidates
+from surefloor.scores.campaign.returns import Placed
 from surefloor.scores.segments.context import GAPS, text_key
 from surefloor.tables import Batch
 from surefloor.tables.cells import Steps
@@ -36,13 +38,14 @@ _ROUNDED = r"^\d([.,]\d+)?E\+\d\d$"
 Columns = dict[str, tuple[str, ...]]
 
 
-def pool_columns(pool: Fitting, naming: Naming, ids: str | None, own_meaning: bool) -> Columns:
+def pool_columns(pool: Fitting, naming: Naming, ids: str | None, has_meaning: bool) -> Columns:
     """The columns for a campaign to remember, with those of the id and of the outcome."""
-    layout, table = pool.layout, pool.source.table
+    layout = pool.layout
+    table = pool.source.table
     predicted = layout.main.role != "score" or "prediction" in layout.columns
-    possible = "label" if predicted and not own_meaning else "correct"
+    possible = "label" if predicted and not has_meaning else "correct"
     role = next((role for role in OUTCOMES if role in naming.roles), possible)
-    if role == "label" != possible:
+    if role == "label" and possible != "label":
         raise InputError("with --meaning, or without --prediction, use --correct, not --label")
     if role in naming.roles:
         name = table.lookup(naming.roles[role]) or naming.roles[role]
@@ -56,7 +59,7 @@ def pool_columns(pool: Fitting, naming: Naming, ids: str | None, own_meaning: bo
 
 @dataclass(frozen=True)
 class Picking:
-    fit: LearningFit
+    fit: SequentialFit
     source: TableSource
     layout: Layout
     id: Field | None  # None where positions are the ids
@@ -65,9 +68,10 @@ class Picking:
 
     @classmethod
     def of(
-        cls, fit: LearningFit, source: TableSource, naming: Naming, ids: str | None
+        cls, fit: SequentialFit, source: TableSource, naming: Naming, ids: str | None
     ) -> "Picking":
-        layout, name = match(fit, source, of_inputs(naming), units=True), id_name(fit, ids)
+        layout = match(fit.ungated, source, of_inputs(naming), units=True)
+        name = id_name(fit, ids)
         fit.check_units("unit" in layout.columns)
         field = source.finder.lookup(name) if name == POSITION else source.finder.find(name, "--id")
         pick_codes.refuse_picked(fit, source, layout)
@@ -101,27 +105,34 @@ class Picking:
 
     def chosen(self, positions: Ints) -> tuple[list[Batch], Codes]:
         """The rows at these positions, in their order, and their codes."""
-        rising, found, placed = np.sort(positions), [], []
+        rising = np.sort(positions)
+        found = []
+        codes = [np.zeros(0, pick_codes.FIELDS)]
         for first, batch in self._numbered(None):
-            own = rising[slice(*np.searchsorted(rising, [first, first + len(batch)]))]
-            if len(own) or not first:
-                kept = np.zeros(len(batch), dtype=bool)
-                kept[own - first] = True
-                found.append(rows := batch.keep(kept))
-                ids = id_hashes(own, POSITION) if self.id is None else read_ids(rows, self.id)
-                if len(own):
-                    read = self.layout.evidence(rows)
-                    placed.append(self.codes(self.fit.place(read.query, ids, read.unit)))
+            wanted = rising[slice(*np.searchsorted(rising, [first, first + len(batch)]))]
+            if first and not len(wanted):  # the first batch stays, if only for its columns
+                continue
+            kept = np.zeros(len(batch), dtype=bool)
+            kept[wanted - first] = True
+            rows = batch.keep(kept)
+            found.append(rows)
+            if len(rows):
+                ids = id_hashes(wanted, POSITION) if self.id is None else read_ids(rows, self.id)
+                read = self.layout.evidence(rows)
+                codes.append(self.codes(self.fit.place(read.query, ids, read.unit)))
         order = np.searchsorted(rising, positions)
-        codes = np.concatenate([np.zeros(0, pick_codes.FIELDS), *placed])
-        return list(reordered(found, order)), codes[order]
+        return list(reordered(found, order)), np.concatenate(codes)[order]
 
     def codes(self, rows: Placed) -> Codes:
-        codes, fit = np.zeros(len(rows.ids), pick_codes.FIELDS), self.fit
-        codes["campaign"], codes["turn"] = fit.short_identity, fit.progress.labels
+        fit = self.fit
+        codes = np.zeros(len(rows.ids), pick_codes.FIELDS)
+        codes["campaign"] = fit.short_identity
+        codes["turn"] = fit.header.guarantee.rows
         codes["id_column"] = pick_codes.name_checksum(self.id_name)
-        codes["id"], codes["score"] = rows.ids, rows.score
-        codes["group"], codes["unit"] = rows.group, rows.unit
+        codes["id"] = rows.ids
+        codes["score"] = rows.score
+        codes["group"] = rows.group
+        codes["unit"] = rows.unit
         if rows.predictions is not None:
             codes["prediction"] = pick_codes.label_checksums(rows.predictions, fit.known_labels)
         return codes
@@ -226,27 +237,28 @@ def of_inputs(naming: Naming) -> Naming:
     return replace(naming, roles={r: t for r, t in naming.roles.items() if r not in OUTCOMES})
 
 
-def outcome_column(fit: LearningFit, naming: Naming) -> tuple[str, str]:
+def outcome_column(fit: SequentialFit, naming: Naming) -> tuple[str, str]:
     """The role and the name of the column that labellers fill in."""
     if naming.roles.keys() >= set(OUTCOMES):
         raise InputError("give either --label or --correct")
     remembered = {role: names[0] for role, names in fit.header.columns if names}
     for known in (naming.roles, remembered):
-        if roles := [role for role in OUTCOMES if role in known]:
-            return roles[0], known[roles[0]]
+        for role in OUTCOMES:
+            if role in known:
+                return role, known[role]
     predicted = fit.predicts or "prediction" in naming.roles | remembered
     role = "label" if predicted and not fit.header.meaning else "correct"
     return role, role
 
 
-def id_name(fit: LearningFit, given: str | None) -> str:
-    (own, *_) = dict(fit.header.columns).get("id") or (None,)
-    if given is not None and own == POSITION != given and fit.progress.labels:
+def id_name(fit: SequentialFit, given: str | None) -> str:
+    remembered = next(iter(dict(fit.header.columns).get("id", ())), None)
+    if given is not None and remembered == POSITION != given and fit.progress.labels:
         raise InputError(
             f"this certificate knows rows by their position in the pool ({POSITION!r}), so under "
             f"--id {given!r} it could count them again; leave --id out, or start again with it"
         )
-    return given or own or POSITION
+    return given or remembered or POSITION
 
 
 def used_columns(layout: Layout, ids: Field | None) -> list[str]:

@@ -44,7 +44,8 @@ FIELDS = np.dtype(
         ("unit", "<i4"),
     ]
 )
-_PREFIX, _CHECK_BYTES = "sf", 4
+_PREFIX = "sf"
+_CHECK_BYTES = 4
 
 
 def name_checksum(name: str) -> int:
@@ -66,7 +67,8 @@ def _masked(data: bytes, check: bytes) -> bytes:
 
 
 def encode(code: np.void) -> str:
-    check = shake_128(data := code.tobytes()).digest(_CHECK_BYTES)
+    data = code.tobytes()
+    check = shake_128(data).digest(_CHECK_BYTES)
     return _PREFIX + base64.b32encode(check + _masked(data, check)).decode().rstrip("=").lower()
 
 
@@ -74,7 +76,8 @@ def _decode(cell: object) -> bytes | None:
     text = str(cell).strip()[len(_PREFIX) :]
     with suppress(ValueError):
         raw = base64.b32decode(text + "=" * (-len(text) % 8), casefold=True)
-        check, data = raw[:_CHECK_BYTES], _masked(raw[_CHECK_BYTES:], raw[:_CHECK_BYTES])
+        check = raw[:_CHECK_BYTES]
+        data = _masked(raw[_CHECK_BYTES:], check)
         if len(data) == FIELDS.itemsize and shake_128(data).digest(_CHECK_BYTES) == check:
             return data
     return None
@@ -92,9 +95,9 @@ def read_codes(batch: Batch, column: str) -> Codes:
     return np.frombuffer(b"".join(filter(None, found)), FIELDS)
 
 
-def same_scores(one: Floats, other: Floats) -> Bools:
+def same_scores(first: Floats, second: Floats) -> Bools:
     """Whether scores are equal, allowing for a spreadsheet's rounding to three decimals."""
-    return np.isclose(one, other, rtol=6e-4, atol=6e-4)
+    return np.isclose(first, second, rtol=6e-4, atol=6e-4)
 
 
 def refuse_picked(fit: Fit, source: TableSource, layout: Layout, one_round: bool = False) -> Hashes:
@@ -104,25 +107,29 @@ def refuse_picked(fit: Fit, source: TableSource, layout: Layout, one_round: bool
     also refuse rows that the labels of other rows in the table helped to choose. Gives the ids of
     the rows that were picked.
     """
-    field, ids = source.finder.lookup(COLUMN), np.zeros(0, np.uint64)
+    field = source.finder.lookup(COLUMN)
+    ids = np.zeros(0, np.uint64)
     if source.labels is not None and source.labels.lookup(COLUMN):
         # The join of the labels themselves has made every check that the user's flags ask for.
         lenient = Naming({"unit": ""}, drop_unlabeled=True, drop_unscored=True)
         field = joined_field(replace(source, notes=[]), COLUMN, "--labels", lenient)
     if field is None:
         return ids
-    column, turns = field.name, set[int]()
+    column = field.name
+    turns: set[int] = set()
     picked_group: dict[int, int] = {}  # by the fit's group
     for whole in source.table.batches([*dict.fromkeys([*layout.used, field.column])]):
-        if not len(batch := whole.keep(~field.label_cells(whole).is_blank(column))):
+        batch = whole.keep(~field.label_cells(whole).is_blank(column))
+        if not len(batch):
             continue
-        codes, rows = read_codes(field.label_cells(batch), column), fit.assess(layout.query(batch))
+        codes = read_codes(field.label_cells(batch), column)
+        rows = fit.assess(layout.query(batch))
         turns.update(codes["turn"].tolist())
         ids = np.append(ids, codes["id"])
         fair = np.zeros(len(batch), dtype=bool)
         if rows.score is not None and rows.group is not None:
             pairs = zip(rows.group.tolist(), codes["group"].tolist(), strict=True)
-            fair[:] = [picked_group.setdefault(own, picked) == picked for own, picked in pairs]
+            fair[:] = [picked_group.setdefault(group, picked) == picked for group, picked in pairs]
             # Either may be negated, for a reversed score.
             fair = fair & same_scores(abs(rows.score), abs(codes["score"])) | (rows.reasons != 0)
         if not fair.all():

@@ -77,9 +77,13 @@ def _campaign_from_version_3(document: Document) -> None:
         "units": None,
     }
     labelling = document.setdefault("labelling", blank)
+    labelling.update(gated=False, copies=None)
+    document["campaign"].update(spare=None, closed={})
     document["campaign"]["ledger"].setdefault("scored", False)
+    document["campaign"]["ledger"].update(prediction=None, round=None)
     before = labelling["refuted"]  # the campaign as it was before its labels refuted it
     if before is not None:
+        before["copied"] = False
         before["guarantee"] = from_sentences(**before["guarantee"]).contents()
         before["curves"].update(_UNGUARDED)
         _campaign_from_version_3(before)

@@ -11,6 +11,7 @@ import numpy as np
 
 import surefloor as sf
 from tests.scores.cases import FloorOfBeingRight
+from tests.scores.guard.cases import OTHERS, WEAK_TOP, network, quietly
 
 Distribution = sf.distributions.Distribution
 
@@ -75,6 +76,29 @@ def going_on_while_behind(cert, score, right):
         rows = longest[: len(rows) + ahead[0]] if len(ahead) else longest
         unused[rows] = False
         yield (cert := cert.update(score[rows], right[rows], ids=rows))
+
+
+def skipping(filled_in=False):
+    """Leaves four in five of the errors empty, and a few right rows too."""
+
+    def labeller(cert, score, right):
+        skipped = np.random.default_rng(len(score)).random(len(score)) < np.where(right, 0.02, 0.8)
+        while len(rows := cert.pick(score)):
+            labels = np.where(skipped[rows], np.nan, right[rows])
+            skipped[rows] &= not filled_in
+            yield (cert := cert.update(score[rows], labels, ids=rows))
+
+    return labeller
+
+
+def correcting(cert, score, right):
+    """Calls most errors right, and puts them right once the budget is spent."""
+    missed = np.random.default_rng(len(score)).random(len(score)) < 0.7
+    asked = []
+    while len(rows := cert.pick(score)):
+        cert = cert.update(score[rows], np.maximum(right, missed)[rows], ids=rows)
+        asked.extend(rows)
+    yield cert.update(score[asked], right[asked], ids=asked)
 
 
 def following_luck(cert, score, right):
@@ -171,6 +195,9 @@ CASES = [
     ("a labeller who stops while ahead", history(stopping_while_ahead, 0.9, 300), TIED, 3000),
     ("a labeller who goes on while behind", history(going_on_while_behind, 0.9, 300), TIED, 3000),
     ("a labeller who follows luck", history(following_luck, 0.9, 300), flat(0.899, 20), 3000),
+    ("a labeller who skips most errors", history(skipping(), 0.9, 300), TIED, 3000),
+    ("skipped rows are filled in later", history(skipping(True), 0.9, 300), TIED, 3000),
+    ("errors are found after the last round", history(correcting, 0.9, 300), TIED, 3000),
     ("every earlier row again, twice", history(with_all_earlier_rows, 0.9), TIED, 600),
     (
         "perfect rows above the pool's top score",
@@ -183,4 +210,71 @@ CASES = [
     ("random rows, and right units are large", random_rows_of_units(6, 1), TIED, 1500),
     ("random rows, and wrong units are large", random_rows_of_units(1, 6), TIED, 1500),
     ("labels reused from an older model", history(reusing(), 0.9, 300), TIED, 3000),
+]
+
+
+# Ordinary campaigns that go wrong where the labels can show it. Each says if it accepts weak rows.
+
+
+def finished(score, right, labeller=as_asked, budget=1000, **options):
+    return list(labeller(sf.start(score, budget=budget, **options), score, right))[-1]
+
+
+def with_weak_top(rng, accuracy, tied=True):
+    score, right = network(rng, 10_000)
+    top = rng.random(len(score)) < 0.05
+    score[top] = 0.95 if tied else rng.uniform(0.9, 1, top.sum())
+    right[top] = rng.random(top.sum()) < accuracy
+    return score, right, top
+
+
+def weak_top(accuracy, tied=True):
+    @quietly
+    def case(rng):
+        score, right, top = with_weak_top(rng, accuracy, tied)
+        return finished(score, right).accept(score[top]).any()
+
+    return case
+
+
+@quietly
+def weak_lowest_risks(rng):
+    risk = rng.random(10_000)
+    positive = rng.random(len(risk)) < np.select([risk < 0.05, risk < 0.6], [0.15, 0.01], 0.6)
+    return finished(risk, positive, assumption=sf.Monotone()).accept([0.025])[0]
+
+
+@quietly
+def weak_class(rng):
+    score = rng.random(10_000)
+    predicted = rng.integers(10, size=len(score))
+    right = rng.random(len(score)) < np.where(predicted == 0, 0.7, 0.92 + 0.07 * score)
+    cert = sf.start(score, predictions=predicted, target=0.9, budget=1000)
+    while len(rows := cert.pick(score, predictions=predicted)):
+        cert = cert.update(score[rows], correct=right[rows], predictions=predicted[rows], ids=rows)
+    return cert.accept([0.9], predictions=[0])[0]
+
+
+@quietly
+def skipped_errors(rng):
+    score = rng.random(10_000)
+    right = rng.random(len(score)) < 0.8 + 0.19 * score
+    return finished(score, right, skipping()).accept([0.78])[0]
+
+
+@quietly
+def copies(rng):
+    score = rng.random(600)
+    right = rng.random(len(score)) < 0.8 + 0.149 * np.minimum(2 * score, 1)
+    return finished(np.repeat(score, 10), np.repeat(right, 10), budget=2000).accept([0.95])[0]
+
+
+WEAK = [
+    ("a campaign whose top is 60% right", weak_top(0.6), WEAK_TOP),
+    ("the same with no ties", weak_top(0.6, tied=False), WEAK_TOP),
+    ("a campaign whose top is 88% right", weak_top(0.88), WEAK_TOP),
+    ("a campaign whose lowest risks are weak", weak_lowest_risks, WEAK_TOP),
+    ("a campaign with a weak class of ten", weak_class, OTHERS),
+    ("a labeller who skips most errors", skipped_errors, OTHERS),
+    ("a pool with ten copies of each item", copies, OTHERS),
 ]

@@ -93,7 +93,7 @@ def test_the_budget_goes_to_the_group_where_it_buys_most(rng):
     done = spent(Campaign.start(pool, [0.9] * 3, 0.05, 1000), accuracy, rng)
     promising, hopeless, tiny = np.bincount(pool.group, done.counts.labelled)
     assert promising > 800 > 150 > hopeless + tiny
-    assert (done.accepted_rows > 0).tolist() == [True, False, False]
+    assert (done.accepted_rows() > 0).tolist() == [True, False, False]
 
 
 def test_a_pool_smaller_than_the_budget_is_used_up(rng):

@@ -12,7 +12,7 @@ import surefloor as sf
 from surefloor.certificate import Query, fit_of, storage
 from surefloor.data.batches import in_memory
 from surefloor.data.identities import id_hashes
-from surefloor.scores.campaign.learning import Candidates
+from surefloor.scores.campaign import Candidates
 from tests.scores.campaign.cases import as_asked
 
 SCORE = np.random.default_rng(0).integers(40, size=6000) / 40
@@ -88,18 +88,7 @@ def test_a_round_may_come_back_in_parts_in_any_order_among_earlier_rows(fresh):
     assert saved(updated(whole, rows)) == saved(whole)
 
 
-def test_empty_rows_are_replaced_and_may_be_filled_later(fresh):
-    rows = fresh.pick(SCORE)
-    labels = [None] * 30 + RIGHT[rows[30:]].tolist()
-    with pytest.warns(sf.SurefloorWarning, match="no label in 30 rows.*breaks the guarantee"):
-        part = fresh.update(SCORE[rows], labels, ids=rows)
-    others = part.pick(SCORE)
-    assert len(others) == 30
-    assert not set(others) & set(rows)
-    assert updated(part, rows).guarantee.rows == len(rows)
-
-
-def test_the_first_label_stands_and_a_reused_id_is_noticed(fresh):
+def test_two_labels_count_as_wrong_and_a_reused_id_is_noticed(fresh):
     once = fresh.update([0.5, 0.9], [0, 1], ids=["a", "b"])
     with pytest.warns(sf.SurefloorWarning, match=r"changed label in 1 row \(the first is row 1"):
         assert saved(once.update([0.9, 0.5], [1, 1], ids=["b", "a"])) == saved(once)
@@ -221,15 +210,6 @@ def test_ids_that_only_one_of_pick_and_update_gets_are_refused(fresh, ids):
             updated(fresh, fresh.pick(SCORE, ids=ids)).pick(SCORE, ids=ids)
 
 
-def test_copies_are_noticed_in_the_pool_and_across_updates(rng):
-    score, right = np.tile(rng.random(300), 3), np.tile(rng.random(300) < 0.8, 3)
-    with pytest.warns(sf.SurefloorWarning, match="as if rows were copies.*unit="):
-        cert = sf.start(score).update(score[:300], right[:300], ids=range(300))
-    with pytest.warns(sf.SurefloorWarning, match="share their outcome.*unit="):
-        assert len(cert.update(score[300:], right[300:], ids=range(300, 900)).notes) == 2
-    assert not sf.start(rng.random(9000).round(3)).notes
-
-
 def test_a_risk_score_shares_one_budget_between_its_labels():
     y = np.where(np.random.default_rng(3).random(len(SCORE)) < SCORE, "fraud", "legit")
     site, target = np.arange(len(SCORE)) % 2, {"fraud": 0.7, "legit": 0.6}
@@ -293,7 +273,7 @@ def test_a_campaign_with_units_needs_the_ids_of_its_start():
 
 def test_a_campaign_reads_what_a_fit_reads():
     dicts = [[{"label": "a", "score": p}, {"label": "b", "score": 1 - p}] for p in (0.9, 0.2)]
-    cert = sf.start(dicts, by=pl.Series("site", [1, 1]), model_id="v7")
+    cert = sf.start(dicts * 3, by=pl.Series("site", [1] * 6), model_id="v7")
     assert (cert.model_id, fit_of(cert).header.columns) == ("v7", (("by", ("site",)),))
     rows = {"ids": [1, 2], "by": [1, 1]}
     named = cert.update(dicts, ["a", "a"], **rows)
@@ -309,13 +289,6 @@ def test_saving_never_loses_a_campaigns_labels(fresh, done, tmp_path):
         with pytest.raises(sf.InputError, match="600 labels"):
             other.save(path)
     assert path.read_bytes() == saved(done)
-
-
-def test_labels_that_look_like_verdicts_are_refused():
-    cert, rows = sf.start([0.8, 0.9]), {"ids": [1, 2], "predictions": [0, 1]}
-    with pytest.raises(sf.InputError, match="correct="):
-        cert.update([0.8, 0.9], [1, 1], **rows)
-    assert cert.update([0.8, 0.9], [False, True], **rows).guarantee.rows == 2
 
 
 def test_an_id_that_lost_its_leading_zeros_counts_once():

@@ -5,7 +5,8 @@ import pytest
 
 import surefloor as sf
 from surefloor.bounds.anytime import at_most
-from surefloor.scores.campaign import public
+from surefloor.scores.campaign import fitted, guard, public
+from surefloor.scores.campaign.counts import Campaign
 from surefloor.scores.campaign.pool import Pool
 from surefloor.scores.campaign.rounds import Round
 from tests.scores.campaign.cases import CASES, TIED, history, reusing, uneven_units
@@ -14,6 +15,12 @@ from tests.validity import exceeds, holds, runs_needed
 # A large delta shows a doubled error rate in few runs.
 DELTA = 0.45
 BY_NAME = {case[0]: case[1:] for case in CASES}
+
+
+@pytest.fixture(autouse=True)
+def unguarded_top(monkeypatch):
+    """The guard could hide a bound that is too high."""
+    monkeypatch.setattr(guard, "weak_tops", lambda _: [])
 
 
 def failures(case, runs, delta):
@@ -58,3 +65,14 @@ def test_counting_higher_scores_in_the_top_bin_fails(monkeypatch):
 
     monkeypatch.setattr(Pool, "find", find)
     assert too_often("perfect rows above the pool's top score")
+
+
+def test_ignoring_skipped_rows_fails(monkeypatch):
+    monkeypatch.setattr(fitted, "with_gaps", lambda rows, *_: rows)
+    assert too_often("a labeller who skips most errors", 4, 0.05)
+
+
+def test_keeping_what_corrected_labels_proved_fails(monkeypatch):
+    monkeypatch.setattr(Campaign, "revised", lambda self, **_: self)
+    monkeypatch.setattr(guard, "contradiction", lambda *_: None)
+    assert too_often("errors are found after the last round", 4, 0.05)

@@ -3,19 +3,21 @@
 Proof: docs/proofs/sequential.md.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from surefloor.certificate import Targets
+from surefloor.certificate import Contents, Targets
 from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.rows import take
-from surefloor.scores.campaign import standing
+from surefloor.scores.campaign import standing, steering
 from surefloor.scores.campaign.pool import Counts, Pool
-from surefloor.scores.campaign.rounds import Round
+from surefloor.scores.campaign.rounds import MAX_BUDGET, Round
 from surefloor.scores.campaign.steering import Forecast
+from surefloor.scores.evidence.bins import Bins
 from surefloor.scores.evidence.steps import Steps
 from surefloor.scores.groups.claim import Claim, Levels
 from surefloor.scores.groups.groups import Groups
@@ -25,7 +27,11 @@ BAND_SHARE = 0.05
 ROUNDS_SHARE = 0.85
 
 SPENT_AFTER_ROUND = (0.15, 0.35, 0.6, 0.85, 1.0)
+_CHECKED_AFTER_ROUND = (0.5, 0.75)  # early, to leave time for a second look
 _STRAGGLERS = 0.1  # an early round does not wait for this share of its labels
+
+_IMAGINED_ROWS_A_LABEL = 50
+_IMAGINED_CAMPAIGNS = 20
 
 
 def side_targets(claim: Claim, groups: Groups, targets: Targets) -> Levels:
@@ -44,42 +50,101 @@ class Campaign:
     passed: Bools  # by any test, at any update
     up: Steps  # floors on P(hit), by score
     down: Steps  # floors on P(miss), by the negated score
+    spare: Ints  # the pool's rows in each bin that are copies of another
     round: Round | None = None  # the open one
-    rounds_closed: int = 0
+    closed: tuple[Round, ...] = ()  # kept, so that their bets can be settled again
+    rounds_closed: int = 0  # with those that an older release did not keep
     spent: int = 0  # by the closed rounds. Labels that were not asked for are free
     sides: int = 1  # 2 for a risk score: the later half of the groups mirrors the earlier
 
     @classmethod
     def start(
-        cls, pool: Pool, targets: list[float | None], delta: float, budget: int | None,
+        cls,
+        pool: Pool,
+        targets: list[float | None],
+        delta: float,
+        budget: int | None,
         sides: int = 1,
-    ) -> "Campaign":  # fmt: skip
-        counts, passed = Counts.none(len(pool)), np.zeros(len(pool), dtype=bool)
-        none = Steps.none()
-        campaign = cls(pool, targets, delta, budget, counts, passed, none, none, sides=sides)
-        return campaign.with_next_round(np.full(len(pool), ROUNDS_SHARE * delta / len(targets)))
+        spare: Ints | None = None,
+    ) -> "Campaign":
+        campaign = cls(
+            pool=pool,
+            targets=targets,
+            delta=delta,
+            budget=budget,
+            counts=Counts.none(len(pool)),
+            passed=np.zeros(len(pool), dtype=bool),
+            up=Steps.none(),
+            down=Steps.none(),
+            spare=np.zeros_like(pool.rows) if spare is None else spare,
+            sides=sides,
+        )
+        return campaign.with_next_round(np.full(len(pool), ROUNDS_SHARE * campaign.alpha))
 
-    def updated(self, counts: Counts) -> "Campaign":
-        """The campaign once `counts` are the totals. No floor falls."""
-        pool, target = self.pool, self._target
-        band, down = standing.band_steps(pool, counts, BAND_SHARE * self._alpha, self._alpha)
+    def updated(self, counts: Counts, gaps: int = 0) -> "Campaign":
+        """The campaign once `counts` are the totals. No floor falls.
+
+        The open round waits for its `gaps`, as for other labels, before it steers the next.
+        """
+        pool = self.pool
+        target = self.target
+        band = standing.band_floors(pool, counts, BAND_SHARE * self.alpha)
         up = standing.highest(self.up, band)
-        passed = self.passed | (up.at(pool.edge, pool.group) >= target)
-        passed |= standing.standing_passes(pool, counts, target, self._standing_alpha)
+        down = self.down
+        if self.sides == 1:  # or else each side's floors are the other's ceilings
+            down = standing.highest(down, standing.band_ceilings(pool, counts, self.alpha))
+
         level = self.round.level_now(counts, target) if self.round else np.zeros(len(pool))
-        passed = (passed | (level >= 1)) & self._has_target
+        passed = self.passed | (level >= 1) | (up.at(pool.edge, pool.group) >= target)
+        passed |= standing.standing_passes(pool, counts, target, self._standing_alpha)
+        passed &= self._has_target
         proven = standing.target_steps(pool, counts, target, pool.all_from_here_up(passed))
-        up, down = standing.highest(up, proven), standing.highest(self.down, down)
+        up = standing.highest(up, proven)
         now = replace(self, counts=counts, passed=passed, up=up, down=down)
+
         if self.round is None:
             return now
-        asked = self.own(self.round.quota).sum()
-        if now.wanted().sum() > (0 if self.round.last else _STRAGGLERS * asked):
+        stragglers = 0 if self.round.last else _STRAGGLERS * self.unmirrored(self.round.quota).sum()
+        if now.wanted().sum() + gaps > stragglers:
             return now
-        closed = replace(now, round=None, rounds_closed=self.rounds_closed + 1, spent=now.used)
-        return closed.with_next_round(level)
+        between_rounds = replace(
+            now,
+            round=None,
+            closed=(*self.closed, self.round),
+            rounds_closed=self.rounds_closed + 1,
+            spent=now.used,
+        )
+        return between_rounds.with_next_round(level)
 
-    def own(self, values: Any) -> Any:
+    def revised(self, after_round: list[Counts], corrected: Ints, untraced: Ints) -> "Campaign":
+        """The campaign with its bets settled again, since outcomes that it counted have changed.
+
+        `after_round` are the totals at the end of each closed round. The `corrected` groups forget
+        what they proved, and the `untraced` ones also what they won in rounds that were not kept.
+        """
+        rounds = [*self.closed, self.round] if self.round else list(self.closed)
+        passed = self.passed & ~np.isin(self.pool.group, corrected)
+        if rounds:
+            level = np.where(np.isin(self.pool.group, untraced), 0, rounds[0].level)
+            before = rounds[0].before
+            lost = np.maximum(before.hits - after_round[0].hits, 0)
+            before = Counts(before.hits - lost, before.misses + lost, before.empty)
+            for place, bets in enumerate(rounds):
+                rounds[place] = replace(bets, before=before, level=level)
+                if place < len(self.closed):
+                    before = after_round[place]
+                    level = rounds[place].level_now(before, self.target)
+                    passed |= level >= 1
+        return replace(
+            self,
+            passed=passed,
+            up=take(self.up, ~np.isin(self.up.group, corrected)),
+            down=take(self.down, ~np.isin(self.down.group, corrected)),
+            round=rounds[-1] if self.round else None,
+            closed=tuple(rounds[: len(self.closed)]),
+        )
+
+    def unmirrored(self, values: Any) -> Any:
         """The entries for the pool's own bins or groups, without their mirrors."""
         return values[: len(values) // self.sides]
 
@@ -87,86 +152,114 @@ class Campaign:
         """Each entry plus that of its mirror, if there is one."""
         return values + values[::-1] if self.sides == 2 else values
 
-    @property
-    def steps(self) -> tuple[Steps, Steps]:
-        """The floors on a hit by score, and on a miss by the negated score."""
-        if self.sides == 1:
-            return self.up, self.down
-        mirrored = self.up.group >= len(self.targets) // 2
-        return take(self.up, ~mirrored), standing.regrouped(take(self.up, mirrored), self.pool)
+    def by_direction(self, steps: Steps) -> tuple[Steps, Steps]:
+        """Steps of the pool's own groups, and those of the mirrors under the same numbers."""
+        mirrored = steps.group >= len(self.targets) // self.sides
+        return take(steps, ~mirrored), standing.regrouped(take(steps, mirrored), self.pool)
 
     @property
     def pool_rows(self) -> int:
-        return int(self.own(self.pool.rows).sum())
+        return int(self.unmirrored(self.pool.rows).sum())
 
     @property
     def used(self) -> int:
         """How much of the budget is gone."""
         if self.round is None:
             return self.spent
-        return self.spent + int(self.own(self.round.quota - self.round.unmet(self.counts)).sum())
+        met = self.round.quota - self.round.unmet(self.counts)
+        return self.spent + int(self.unmirrored(met).sum())
 
     @cached_property
-    def accepted_rows(self) -> Ints:
-        """The rows of the pool that each group accepts."""
-        accepts = self._has_target & (self.up.at(self.pool.edge, self.pool.group) >= self._target)
-        lowest_bins = [span.start for span in self.pool.spans]
-        rows = self._both(np.maximum.reduceat(self.pool.reaching * accepts, lowest_bins))
-        return self.own(np.minimum(rows, self.pool.group_rows[lowest_bins]))
+    def accepting(self) -> Bools:
+        """The bins whose edge is proven to meet the target."""
+        return self._has_target & (self.up.at(self.pool.edge, self.pool.group) >= self.target)
+
+    def accepted_rows(self, lowered: Bools | bool = False) -> Ints:
+        """The rows of the pool that each group accepts, outside the tops that were `lowered`."""
+        pool = self.pool
+        lowest_bins = [span.start for span in pool.spans]
+        proven = np.maximum.reduceat(pool.reaching * self.accepting, lowest_bins)
+        rows = np.maximum(proven - np.add.reduceat(pool.rows * lowered, lowest_bins), 0)
+        return self.unmirrored(np.minimum(self._both(rows), pool.group_rows[lowest_bins]))
 
     @property
     def accepted_share(self) -> float:
-        return float(self.accepted_rows.sum() / self.pool_rows)
-
-    def wanted(self) -> Ints:
-        """The labels that the open round still waits for, in each bin."""
-        if self.round is None:
-            return self.own(np.zeros(len(self.pool), dtype=np.int64))
-        unmet = np.minimum(self.round.unmet(self.counts), self.unseen)
-        return self.own(unmet * self._both(self._useful))
-
-    def rates(self, labels: int) -> Floats:
-        """For the standing test, how keenly to draw the next few rows from each bin."""
-        # A mixture needs about the z-score that a single test would at a twentieth of its level.
-        level = np.full(len(self.pool), self._standing_alpha / 20)
-        forecast = Forecast.of(self.pool, self.counts, self._target, level, self._waiting)
-        # New rows keep coming, so no bin is ever quite full.
-        room = np.maximum(self.unseen, 1) * self._useful
-        design = forecast.design(2 * labels, room, self.counts.labelled)
-        return self.own(self._both(design / np.maximum(room, 1))) + 1e-12
+        """The share of the pool that is proven, before the guard."""
+        return float(self.accepted_rows().sum() / self.pool_rows)
 
     @cached_property
     def unseen(self) -> Ints:
         """The rows of the pool that each bin has left, at least."""
-        return np.maximum(self.pool.rows - self.counts.labelled - self.counts.empty, 0)
+        return np.maximum(self.pool.rows - self.spare - self.counts.labelled - self.counts.empty, 0)
+
+    def wanted(self) -> Ints:
+        """The labels that the open round still waits for, in each bin."""
+        if self.round is None:
+            return self.unmirrored(np.zeros(len(self.pool), dtype=np.int64))
+        return self.unmirrored(np.minimum(self.round.unmet(self.counts), self.unseen))
+
+    def rates(self, labels: int) -> Floats:
+        """For the standing test, how keenly to draw the next few rows from each bin."""
+        # A mixture needs about the z-score that a single test would at a twentieth of its level.
+        forecast = self._forecast(np.full(len(self.pool), self._standing_alpha / 20))
+        # New rows keep coming, so no bin is ever quite full.
+        room = np.maximum(self.unseen, 1)
+        in_all = self.unmirrored(self.counts.labelled).sum() + labels
+        checks = self._checks(forecast, room, in_all)
+        checks *= min(1, labels / 2 / max(checks.sum(), 1e-9))
+        design = forecast.design(2 * labels, room * self._useful, self.counts.labelled)
+        return self.unmirrored(self._both((design + 2 * checks) / room)) + 1e-12
 
     def with_next_round(self, level: Floats) -> "Campaign":
         """Open a round in which each bin stakes its `level`, if any budget is left."""
-        if self.budget is None:
+        if self.budget is None or self.budget <= self.spent:
             return self
-        room = self.unseen * self._useful
-        left = int(self.own(self.unseen * self._both(self._useful)).sum())
-        budget = min(self.budget, self.spent + left)
+        forecast = self._forecast(level)
+        checked = next(iter(_CHECKED_AFTER_ROUND[self.rounds_closed :]), 1)
+        due = self._checks(forecast, self.unseen, checked * min(self.budget, self.pool_rows))
+        left = int(self.unmirrored(self.unseen * self._both(self._useful)).sum())
+        budget = min(self.budget, self.spent + left + round(due.sum()))
         if budget <= self.spent:
             return self
+
         # Rows left empty can leave some of the budget for further rounds, each a last one.
         marks = [round(share * budget) for share in SPENT_AFTER_ROUND[self.rounds_closed :]]
         size = next((mark for mark in marks if mark > self.spent), budget) - self.spent
-        forecast = Forecast.of(self.pool, self.counts, self._target, level, self._waiting)
-        design = forecast.design(budget - self.spent, room)
-        opened = Round.plan(forecast, design, size, self.counts, level, self._target, self._both)
+        most_checks = max(size // 2, size - left)
+        checks = steering.whole_numbers(due * min(1, most_checks / max(due.sum(), 1e-9)))
+        check_rows = int(checks.sum())
+        room = (self.unseen - checks) * self._useful
+        opened = Round.plan(
+            forecast,
+            design=forecast.design(budget - self.spent - check_rows, room),
+            size=size - check_rows,
+            checks=checks,
+            before=self.counts,
+            level=level,
+            target=self.target,
+            shared=self._both,
+        )
         return replace(self, round=opened)
 
+    def _forecast(self, level: Floats) -> Forecast:
+        counts = self.counts.outside(self._dips)
+        return Forecast.of(self.pool, counts, self.target, level, self._waiting)
+
+    def _checks(self, forecast: Forecast, room: Ints, labels: float) -> Floats:
+        accepting = forecast.promising & self._has_target
+        return steering.checks_due(self.pool, self.counts, self.target, accepting, room, labels)
+
     @property
-    def _alpha(self) -> float:
+    def alpha(self) -> float:
+        """One group's share of delta."""
         return self.delta / len(self.targets)
 
     @property
     def _standing_alpha(self) -> float:
-        return self._alpha * (1 - BAND_SHARE - (0 if self.budget is None else ROUNDS_SHARE))
+        return self.alpha * (1 - BAND_SHARE - (0 if self.budget is None else ROUNDS_SHARE))
 
     @cached_property
-    def _target(self) -> Floats:
+    def target(self) -> Floats:
         """Each bin's target. In a group with none it only keeps the arithmetic finite."""
         return np.array([target or 0.5 for target in self.targets])[self.pool.group]
 
@@ -178,7 +271,92 @@ class Campaign:
     def _waiting(self) -> Bools:
         return self._has_target & ~self.passed
 
+    @cached_property
+    def _dips(self) -> Bools:
+        return steering.dips(self.pool, self.counts, self.target)
+
     @property
     def _useful(self) -> Bools:
         """The bins at or below one that is waiting. Labels elsewhere cannot move a threshold."""
-        return ~self.pool.all_from_here_up(~self._waiting)
+        return ~self.pool.all_from_here_up(~self._waiting) & ~self._dips
+
+    def contents(self) -> dict[str, Any]:
+        """All but the steps, which the curves hold, and the counts, which the ledger gives."""
+        columns = ("group", "low", "edge", "rows", "at_edge")
+        return {
+            "pool": {name: self.unmirrored(getattr(self.pool, name)) for name in columns},
+            "spare": self.spare if self.spare.any() else None,
+            "budget": self.budget,
+            "passed": self.passed,
+            "round": self.round and self.round.contents(),
+            "closed": {str(place): bets.contents() for place, bets in enumerate(self.closed)},
+            "rounds_closed": self.rounds_closed,
+            "spent": self.spent,
+        }
+
+    @classmethod
+    def read(
+        cls,
+        file: Contents,
+        *,
+        pool: Pool,
+        targets: Levels,
+        delta: float,
+        counts: Counts,
+        up: Steps,
+        down: Steps,
+        sides: int,
+    ) -> "Campaign":
+        budget = file.integer("budget", 1, MAX_BUDGET) if file.has("budget") else None
+        file.require(budget or not file.has("round"), "round")
+        file.require(0 < delta < 1, "delta")
+        closed = file.section("closed")
+        places = map(str, range(len(closed.names())))
+        return cls(
+            pool=pool,
+            targets=targets,
+            delta=delta,
+            budget=budget,
+            counts=counts,
+            passed=file.ints("passed", len(pool), high=1) == 1,
+            up=up,
+            down=down,
+            spare=file.ints("spare", len(pool)) if file.has("spare") else np.zeros_like(pool.rows),
+            round=Round.read(file.section("round"), pool, counts) if file.has("round") else None,
+            closed=tuple(Round.read(closed.section(place), pool, counts) for place in places),
+            rounds_closed=file.integer("rounds_closed"),
+            spent=file.integer("spent", 0, budget or 0),
+            sides=sides,
+        )
+
+
+def estimate_chosen(
+    bins: list[Bins],
+    chances: list[Floats],
+    targets: list[float | None],
+    delta: float,
+    budget: int,
+    seed: int,
+) -> float:
+    """The mean share that campaigns on imagined labels accept, of a large pool like these bins."""
+    rows = np.concatenate([group.rows for group in bins])
+    factor = math.ceil(_IMAGINED_ROWS_A_LABEL * budget / rows.sum())
+    pool = Pool.of([replace(group, rows=factor * group.rows) for group in bins])
+    group_of = np.repeat(np.arange(len(bins)), [len(group.rows) for group in bins])
+    place = pool.find(np.concatenate([group.high for group in bins]), group_of)
+    chance = np.bincount(place, rows * np.concatenate(chances)) / np.bincount(place, rows)
+
+    rng = np.random.default_rng(seed)
+    fresh = Campaign.start(pool, targets, delta, budget)
+    # Many groups average out by themselves.
+    repeats = max(1, _IMAGINED_CAMPAIGNS // len(bins))
+    return float(np.mean([_imagined(fresh, chance.clip(0, 1), rng) for _ in range(repeats)]))
+
+
+def _imagined(campaign: Campaign, chance: Floats, rng: np.random.Generator) -> float:
+    while campaign.wanted().any():
+        hits = rng.binomial(campaign.wanted(), chance)
+        misses = campaign.wanted() - hits
+        old = campaign.counts
+        campaign = campaign.updated(Counts(old.hits + hits, old.misses + misses, old.empty))
+    return campaign.accepted_share

@@ -10,14 +10,7 @@ from zlib import crc32
 
 import numpy as np
 
-from surefloor.certificate import (
-    Contents,
-    Header,
-    Query,
-    Reason,
-    Targets,
-    as_certificate,
-)
+from surefloor.certificate import Contents, Header, Query, Reason, Targets, as_certificate
 from surefloor.certificate.campaign import CampaignView
 from surefloor.certificate.views import HistoryView
 from surefloor.data.arrays import Floats, Ints, require_rows
@@ -27,32 +20,40 @@ from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Index, Label, Labels, as_labels, distinct
 from surefloor.data.rows import gather, joined, take
 from surefloor.errors import AssumptionRefuted, InputError, counted, listing, warn
-from surefloor.scores.campaign.copies import copy_notes
-from surefloor.scores.campaign.counts import Campaign
-from surefloor.scores.campaign.learning import (
-    Candidates,
-    Change,
-    LearningFit,
-    Placed,
-    Progress,
-    Returned,
-)
-from surefloor.scores.campaign.ledger import EMPTY, HIT, Ledger, Receipt
-from surefloor.scores.campaign.picking import Request, Shortlist
-from surefloor.scores.campaign.returns import describe, entries
-from surefloor.scores.campaign.saving import campaign_contents, read_campaign
+from surefloor.scores.campaign import guard
+from surefloor.scores.campaign.counts import Campaign, side_targets
+from surefloor.scores.campaign.ledger import COUNTED, GAP, HIT, LABELLED, Ledger, Receipt
+from surefloor.scores.campaign.picking import Candidates, Request, Shortlist
+from surefloor.scores.campaign.pool import Pool
+from surefloor.scores.campaign.returns import Change, Placed, Returned, describe, entries, with_gaps
 from surefloor.scores.campaign.slips import check_spelling
-from surefloor.scores.campaign.units import Drawn
+from surefloor.scores.campaign.standing import regrouped
+from surefloor.scores.campaign.units import Copies, Drawn
 from surefloor.scores.evidence.curves import Curves
 from surefloor.scores.evidence.steps import Steps
+from surefloor.scores.fitted import CurveFit
 from surefloor.scores.groups.right import RightPrediction
 from surefloor.scores.groups.risk import TwoLabels
+from surefloor.scores.guard.classes import ClassGate
 from surefloor.scores.intake.outcomes import require_usual_meaning
 from surefloor.scores.view import StepView
 
+_FEW_GAPS = 50  # more than this, and more than were labelled or asked for, were shown to nobody
+
+
+@dataclass(frozen=True)
+class Progress:
+    labels: int
+    pool_rows: int
+    accepted_share_of_the_pool: float
+    budget: int | None
+    budget_used: int
+    labels_wanted: int  # by the open round, with the gaps that are asked for again
+    groups_accepting_nothing: tuple[str, ...]
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SequentialFit(LearningFit):
+class SequentialFit(CurveFit):
     """Its curves count the pool's rows, and hold the campaign's steps."""
 
     kind: ClassVar[str] = "sequential"
@@ -66,17 +67,26 @@ class SequentialFit(LearningFit):
     new_classes: tuple[Label, ...] = ()
     refuted: "Refuted | None" = None
     drawn: Drawn | None = None  # where rows have units
+    copies: Copies | None = None
+
+    @property
+    def ungated(self) -> Self:
+        """For reading rows: those of a weak class are still picked, and still count."""
+        return replace(self, parts=()) if self.parts else self
 
     def place(
         self, query: Query, ids: Hashes, unit: Any = None, from_table: bool = False
     ) -> Placed:
+        """Read rows. A table may have dropped the last digits of their scores."""
         if isinstance(self.claim, TwoLabels):  # a hit is the positive label, whatever is predicted
             query = replace(query, predictions=self.claim.positive)
-        rows, pool = self.assess(replace(query, check_range=False)), self.campaign.pool
+        rows = self.ungated.assess(replace(query, check_range=False))
         assert rows.score is not None and rows.group is not None
         require_rows(len(ids), len(rows.score), "ids")
-        score, group = rows.score, np.where(rows.reasons, -1, rows.group)
+        score = rows.score
+        group = np.where(rows.reasons, -1, rows.group)
         if from_table:
+            pool = self.campaign.pool
             score = pool.restored(score, group)
             if self.campaign.sides == 2:
                 score = -pool.restored(-score, np.where(group < 0, -1, pool.group[-1] - group))
@@ -86,37 +96,56 @@ class SequentialFit(LearningFit):
             return placed
         return self.drawn.found(placed, id_hashes(unit, "unit", len(ids)))
 
+    def check_units(self, given: bool) -> None:
+        if given and not self.header.per_unit:
+            raise InputError(
+                "this campaign has no units; leave unit= (--unit) out, or start again with it"
+            )
+        if self.header.per_unit and not given:
+            raise InputError(
+                "this campaign counts one row of each unit, so give unit= (--unit) here too"
+            )
+
     def with_ids(self, pool: Batches[Candidates]) -> Self:
+        """A new campaign with units, once it knows the ids of the rows that it drew."""
         assert self.drawn
         rows = gather(pool.map(lambda batch: self.place(batch.query, batch.ids, batch.unit)))
         return replace(self, drawn=self.drawn.named(rows))
 
     def pick(self, pool: Batches[Candidates], count: int | None, by_position: bool = False) -> Ints:
+        """The positions of the rows to label next, in random order. It may warn."""
         self._require_standing()
         request = self._request(count)
-        shortlist = pool.fold(partial(self._shortlist, request))
-        positions, shrunk = shortlist.positions(), shortlist.offered < self.progress.pool_rows
-        if by_position and (shortlist.moved or shrunk):
+        gaps = len(self._gap_ids)
+        total = request.total + gaps if count is None else min(request.total + gaps, count)
+        shortlist = pool.fold(partial(self._shortlist, replace(request.after(gaps), total=total)))
+        positions = shortlist.positions(self.seed)
+
+        has_shrunk = shortlist.offered < self.campaign.pool_rows
+        if by_position and (shortlist.moved or has_shrunk):
             raise InputError(
                 "with no ids, rows are known by their position, but rows of this pool have been "
                 "moved or removed, so some would be counted twice. Restore the pool that `start` "
                 "was given. If `update` had ids= (--id), give the pool's ids here too"
             )
         if 2 * shortlist.moved > shortlist.labelled:
-            warn(
+            raise InputError(
                 f"{counted(shortlist.moved, 'id')} in this pool had a different score or group in "
-                "an earlier update. If the ids or the model have changed, rows may be counted "
-                "twice, which breaks the guarantee; use the original pool, or start again"
+                "an earlier update. The ids or the model have changed, so rows could be counted "
+                "twice; use the original pool, or start again"
             )
         if len(positions) < request.total:
+            hint = ". With units, give `start` the same ids= (--id) as here" if self.drawn else ""
             warn(
                 f"found only {len(positions):,} of the {counted(request.total, 'row')} wanted; the "
                 "pool has no more new rows at the scores needed. Give a larger pool, and check "
-                "that its rows have scores, and groups and predictions that `start` saw"
-                + ". With units, give `start` the same ids= (--id) as here"
-                * bool(self.drawn)
+                f"that its rows have scores, and groups and predictions that `start` saw{hint}"
             )
         return positions
+
+    @cached_property
+    def _gap_ids(self) -> Hashes:
+        return self.ledger.having(GAP).ids
 
     def _request(self, count: int | None) -> Request:
         campaign = self.campaign
@@ -126,28 +155,39 @@ class SequentialFit(LearningFit):
         if count is None or wanted.any():
             # One seed, so that picking again gives the rows that have yet to come back.
             total = int(wanted.sum() if count is None else min(wanted.sum(), count))
-            rates = wanted / np.maximum(campaign.own(campaign.unseen), 1)
+            rates = wanted / np.maximum(campaign.unmirrored(campaign.unseen), 1)
             return Request(total, wanted, rates, self.seed)
         # A new seed, since earlier picks took the lowest keys of the old one.
         seed = self.seed + len(self.ledger.ids)
         return Request(count, np.full(len(wanted), count), campaign.rates(count), seed)
 
     def _shortlist(self, request: Request, batch: Candidates) -> Shortlist:
-        rows, names = self.place(batch.query, batch.ids, batch.unit), batch.ids
-        pool, ledger = self.campaign.pool, self.ledger
-        bins, seen = pool.find(rows.score, rows.group), ledger.holds(batch.ids)
+        pool = self.campaign.pool
+        rows = self.place(batch.query, batch.ids, batch.unit)
+        bins = pool.find(rows.score, rows.group)
+        seen = self.ledger.holds(rows.ids)
+        fresh = ~seen
+        names = rows.ids
         if self.drawn:
-            bins[~self.drawn.admits(rows)], names = -1, self.drawn.keys[rows.unit]
-        usable = np.flatnonzero((bins >= 0) & (request.limit[bins] > 0) & ~seen)
+            fresh &= self.drawn.admits(rows)
+            names = self.drawn.keys[rows.unit]
+        elif self.copies:
+            names = self.copies.items(rows.ids, rows.score, rows.group)
+            fresh &= ~np.isin(names, self.copies.items_in(self.ledger, pool))
+        again = np.isin(rows.ids, self._gap_ids)
+        usable = np.flatnonzero((bins >= 0) & (again | (fresh & (request.limit[bins] > 0))))
+        bins[again] = len(request.limit) - 1
         offered = request.offer(names[usable], rows.ids[usable], bins[usable], batch.first + usable)
-        places = np.searchsorted(ledger.ids, batch.ids[seen])
-        moved = pool.far_from(ledger.bin[places], rows.score[seen], rows.group[seen])
-        moved = moved[ledger.outcome[places] != EMPTY]
+
+        earlier = self.ledger.at(rows.ids[seen])
+        moved = pool.far_from(earlier.bin, rows.score[seen], rows.group[seen])
+        moved = moved[np.isin(earlier.outcome, LABELLED)]
         return replace(offered, labelled=len(moved), moved=int(moved.sum()), offered=len(bins))
 
     def learn(
         self, batches: Iterable[Returned], new_classes: Sequence[Label] = ()
     ) -> tuple[Self, Change]:
+        """The fit with these rows too, which may be refuted. Never warns."""
         self._require_standing()
         batches = list(batches)
         sizes = [len(batch.rows.ids) for batch in batches]
@@ -157,30 +197,28 @@ class SequentialFit(LearningFit):
             part = int(np.searchsorted(starts, row, "right")) - 1
             return batches[part].where(row - int(starts[part]))
 
+        def for_each_row(values: Iterable[Ints | int]) -> Ints:
+            return np.concatenate(list(map(np.broadcast_to, values, sizes)))
+
         fit = replace(self, new_classes=distinct([*self.new_classes, *new_classes]))
-        rows: Ledger = joined([entries(batch, self.campaign.pool) for batch in batches])
+        pool = self.campaign.pool
+        rows: Ledger = joined([entries(batch, pool, self.known_labels) for batch in batches])
         notes = fit._checked_labels(batches, where)  # noqa: SLF001
         not_drawn = np.zeros(len(rows.ids), dtype=bool)
         if self.drawn:
             drawn = np.concatenate([self.drawn.admits(batch.rows) for batch in batches])
             not_drawn = ~drawn & (rows.bin >= 0)
             rows.bin[not_drawn] = -1
-        turns = np.concatenate(list(map(np.broadcast_to, (b.turn for b in batches), sizes)))
-        order, receipts = np.argsort(turns, kind="stable"), []
+
+        turns = for_each_row(batch.turn for batch in batches)
+        lines = for_each_row(batch.line for batch in batches)
+        order = np.argsort(turns, kind="stable")
+        receipts = []
         for turn in np.split(order, np.flatnonzero(np.diff(turns[order])) + 1):
-            fit, receipt = fit._entered(take(rows, turn))  # noqa: SLF001
+            fit, receipt = fit._entered(take(rows, turn), lines[turn])  # noqa: SLF001
             receipts.append(receipt)
-        notes += (copies := copy_notes(fit.ledger, self.curves.groups))
         change = describe(take(joined(receipts), np.argsort(order)), not_drawn, where, notes)
-        fit = fit.with_header(notes=tuple(dict.fromkeys(fit.header.notes + copies)))
-        if evidence := fit._contradiction():  # noqa: SLF001
-            none = Steps.none()
-            campaign = replace(fit.campaign, up=none, down=none, round=None)
-            curves, shares = replace(fit.curves, up=none, down=none), fit.share_history.copy()
-            shares[-1] = 0
-            fit = replace(fit, campaign=campaign, curves=curves, share_history=shares)
-            fit = replace(fit, refuted=Refuted(evidence, self))
-        return fit, change
+        return fit._judged(before=self), change  # noqa: SLF001
 
     def _checked_labels(
         self, batches: list[Returned], where: Callable[[int], str]
@@ -193,57 +231,154 @@ class SequentialFit(LearningFit):
         truth = Labels.joined([as_labels(b.truth, "y", len(b.rows.ids)) for b in batches])
         other = (truth.among(self.classes) < 0) & (truth.codes >= 0)
         if self.all_labels and other.any():
+            row = int(other.argmax())
             raise InputError(
-                f"{where(row := int(other.argmax()))} has the label {truth.at(row)!r}, but the "
-                f"only labels are {listing(self.classes)}, so nothing was counted. Correct it, or "
-                "start again with the right classes= (--classes)"
+                f"{where(row)} has the label {truth.at(row)!r}, but the only labels are "
+                f"{listing(self.classes)}, so nothing was counted. Correct it, or start again "
+                "with the right classes= (--classes)"
             )
-        predicted = (batch.rows.predictions for batch in batches)
-        seen = [label for own in predicted if own is not None for label in own.counts()]
         known = Index(self.known_labels)
-        classes = distinct([*self.known_labels, *(one for one in seen if known.find(one) < 0)])
+        columns = (batch.rows.predictions for batch in batches)
+        predicted = [label for column in columns if column is not None for label in column.counts()]
+        further = [label for label in predicted if known.find(label) < 0]
+        classes = distinct([*self.known_labels, *further])
         return check_spelling(truth, classes, self.new_classes, where)
 
-    def _entered(self, rows: Ledger) -> tuple[Self, Receipt]:
-        ledger, receipt = self.ledger.entered(rows)
-        campaign = self.campaign.updated(ledger.counts(self.campaign.pool, self.campaign.sides))
-        up, down = campaign.steps
-        curves, labels = replace(self.curves, up=up, down=down), len(ledger.labelled.ids)
-        hit, truth = rows.outcome[receipt.new] == HIT, None
+    def _entered(self, rows: Ledger, lines: Ints) -> tuple[Self, Receipt]:
+        """The fit after one turn."""
+        pool = self.campaign.pool
+        sides = self.campaign.sides
+        rows = with_gaps(rows, lines, self.seed)
+        if (lines >= 0).all():
+            self._require_asked(rows)
+        copy = np.zeros(len(rows.ids), bool)
+        if self.copies:
+            copy = self.copies.repeating(rows, self.ledger, pool)
+            rows = replace(rows, bin=np.where(copy, -1, rows.bin))
+        round_now = len(self.campaign.closed)
+        ledger, receipt = self.ledger.entered(rows, round_now, sides)
+        receipt = replace(receipt, copy=receipt.outside & copy, outside=receipt.outside & ~copy)
+        gaps = int((ledger.having(GAP).round == round_now).sum())
+        campaign = self._revised_for(ledger).updated(ledger.counts(pool, sides), gaps)
+
+        hit = rows.outcome[receipt.new] == HIT
+        truth = None
         if isinstance(self.claim, TwoLabels):
             truth = Labels(self.classes, (hit == self.claim.sides.positive).astype(np.int64))
         added = self.claim.fingerprint(rows.score[receipt.new, None], truth, hit)
-        fit = replace(self, curves=curves, campaign=campaign, ledger=ledger).with_header(
-            guarantee=replace(self.header.guarantee, rows=labels),
+        fit = replace(self, campaign=campaign, ledger=ledger).with_header(
+            guarantee=replace(self.header.guarantee, rows=len(ledger.labelled.ids)),
             digest=(self.header.digest + added) % 2**64,
         )
-        if not receipt.new.any():
-            return fit, receipt
-        history = np.append(self.label_history, labels)
-        shares = np.append(self.share_history, campaign.accepted_share)
-        return replace(fit, label_history=history, share_history=shares), receipt
+        return fit._guarded()._recorded(), receipt  # noqa: SLF001
 
-    def _contradiction(self) -> str | None:
-        up = self.curves.up
-        ceilings = 1 - self.curves.down.at(-up.edge, up.group)
-        if (excess := up.floor - ceilings).max(initial=0) <= 0:
-            return None
-        step = int(excess.argmax())
-        return (
-            f"at score {self.sign * up.edge[step]:.6g}{self.curves.groups.where(up.group[step])} "
-            f"it would be at least {up.floor[step]:.3f} and at most {ceilings[step]:.3f}"
+    def _require_asked(self, rows: Ledger) -> None:
+        """A whole pool with a few labels in it would count nearly all its rows as wrong."""
+        gaps = np.count_nonzero((rows.outcome == GAP) & ~self.ledger.holds(rows.ids))
+        labels = np.isin(rows.outcome, LABELLED).sum()
+        if gaps > max(labels, self.campaign.wanted().sum(), _FEW_GAPS):
+            raise InputError(
+                f"{gaps:,} rows between the labelled ones have no label, and would count as wrong, "
+                "so nothing was counted. If nobody was asked to label them, leave them out "
+                "(--drop-unlabeled)"
+            )
+
+    def _revised_for(self, ledger: Ledger) -> Campaign:
+        """The campaign, with its past put right where the ledger changes a counted outcome."""
+        campaign = self.campaign
+        pool = campaign.pool
+        was = self.ledger.having(*COUNTED)
+        now = ledger.at(was.ids)
+        relabelled = (now.outcome != was.outcome) & np.isin(now.outcome, LABELLED)
+        if not relabelled.any():
+            return campaign
+
+        def groups_of(rows: Ledger) -> Ints:
+            bins = rows.bin if campaign.sides == 1 else np.append(rows.bin, -1 - rows.bin)
+            return pool.group[bins]
+
+        # A gap that is filled in can only add to what was proven.
+        corrected: Ledger = take(was, relabelled & np.isin(was.outcome, LABELLED))
+        up_to = (take(ledger, ledger.round <= k) for k in range(max(len(campaign.closed), 1)))
+        return campaign.revised(
+            after_round=[rows.counts(pool, campaign.sides) for rows in up_to],
+            corrected=groups_of(corrected),
+            untraced=groups_of(take(corrected, corrected.round < 0)),
         )
+
+    def _guarded(self) -> Self:
+        curves = guard.guarded_curves(self.curves, self.campaign, guard.weak_tops(self.campaign))
+        return replace(self, curves=curves).with_classes_judged(self._gate and self._gate.known)
+
+    @property
+    def _gate(self) -> ClassGate | None:
+        return next((part for part in self.parts if isinstance(part, ClassGate)), None)
+
+    def with_classes_judged(self, known: tuple[Label, ...] | None) -> Self:
+        """With floor 0 for pooled classes that are weak, or not among the `known` ones."""
+        if self.by_prediction or self.all_labels:
+            return self
+        rows = self._accepted_labels()
+        gate = guard.class_gate(rows, self.campaign.target[rows.bin], self.known_labels, known)
+        return replace(self, parts=(gate,) if gate else ())
+
+    def _accepted_labels(self) -> Ledger:
+        campaign = self.campaign
+        accepting = campaign.accepting & ~guard.lowered_bins(campaign.pool, self.curves.lowered)
+        rows = self.ledger.having(*COUNTED)
+        return take(rows, accepting[rows.bin])
+
+    def _recorded(self) -> Self:
+        """With the present state as the last point of its history."""
+        labels = self.header.guarantee.rows
+        earlier = self.label_history < labels
+        return replace(
+            self,
+            label_history=np.append(self.label_history[earlier], labels),
+            share_history=np.append(self.share_history[earlier], self._accepted_share()),
+        )
+
+    def _judged(self, before: "SequentialFit") -> Self:
+        """Refuted, if lowering some floors cannot answer what the labels show."""
+        campaign = self.campaign
+        groups = self.curves.groups
+        copied = not self.drawn and guard.shows_copies(self.ledger, campaign.pool, groups)
+        if copied:
+            evidence = "rows with the same score nearly always share their outcome"
+        else:
+            evidence = guard.contradiction(campaign, guard.weak_tops(campaign), groups, self.sign)
+        if not evidence:
+            return self
+        campaign = replace(campaign, up=Steps.none(), down=Steps.none(), round=None)
+        refuted = replace(
+            self,
+            campaign=campaign,
+            curves=guard.guarded_curves(self.curves, campaign, tops=[]),
+            parts=(),
+            refuted=Refuted(evidence, before, copied),
+        )
+        return refuted._recorded()  # noqa: SLF001
 
     @property
     def refutation(self) -> str | None:
+        """Why it accepts nothing any more, if labels have refuted its assumption."""
         if self.refuted is None:
             return None
+        assumption = self.header.guarantee.assumption
+        remedy = (
+            "Check the score's direction, and whether the model or the data have changed; then "
+            "start again"
+        )
+        if self.refuted.copied:
+            assumption = "the rows are independent"
+            remedy = (
+                "They seem to be copies: start again with unit= (--unit) naming each row's item, "
+                "and reuse the labels with `pick --known`"
+            )
         return (
-            f"the labels so far refute the assumption that {self.header.guarantee.assumption}: "
-            f"{self.refuted.evidence}. This campaign accepts nothing from now on, and keeps its "
-            "labels. Check the score's direction, and whether the model or the data have changed; "
-            "then start again. If the last update was a mistake, take it back with `surefloor "
-            "update CERT --undo`"
+            f"the labels so far refute the assumption that {assumption}: {self.refuted.evidence}. "
+            f"This campaign accepts nothing from now on, and keeps its labels. {remedy}. If the "
+            "last update was a mistake, take it back with `surefloor update CERT --undo`"
         )
 
     @property
@@ -255,11 +390,12 @@ class SequentialFit(LearningFit):
             raise AssumptionRefuted(self.refutation, certificate=as_certificate(self))
 
     def undone(self) -> "SequentialFit":
+        """A refuted fit as it was before the update that refuted it."""
         if self.refuted is None:
             raise InputError(
                 "--undo takes back only an update that refuted the campaign, since dropping any "
-                "other would break the guarantee. To correct labels, start again and reuse them "
-                "with `pick --known`"
+                "other would break the guarantee. A label that is given again as wrong counts as "
+                "wrong. For other corrections, start again and use `pick --known`"
             )
         before = self.refuted.before
         removed = counted(self.header.guarantee.rows - before.header.guarantee.rows, "label")
@@ -271,59 +407,79 @@ class SequentialFit(LearningFit):
 
     @property
     def known_labels(self) -> tuple[Label, ...]:
+        """The classes that the model predicts in the pool, if known. They never change."""
         return self.classes or self.pool_classes
 
     @property
     def label_choices(self) -> tuple[Label, ...]:
+        """Those, and the further classes that the user has named."""
         return distinct([*self.known_labels, *self.new_classes])
-
-    @property
-    def short_identity(self) -> int:
-        return crc32((self._identity + self.origin).encode(errors="replace"))
-
-    @property
-    def progress(self) -> Progress:
-        campaign, groups = self.campaign, self.curves.groups
-        idle = np.flatnonzero(campaign.accepted_rows == 0) if len(groups) > 1 else ()
-        return Progress(
-            self.header.guarantee.rows,
-            campaign.pool_rows,
-            campaign.accepted_share,
-            campaign.budget,
-            campaign.used,
-            int(campaign.wanted().sum()),
-            tuple(groups.name(int(group)) for group in idle),
-        )
 
     @property
     def labelled_ids(self) -> Hashes:
         return self.ledger.labelled.ids
 
+    @property
+    def progress(self) -> Progress:
+        campaign = self.campaign
+        groups = self.curves.groups
+        idle = np.flatnonzero(self._accepted_rows() == 0).tolist() if len(groups) > 1 else []
+        return Progress(
+            labels=self.header.guarantee.rows,
+            pool_rows=campaign.pool_rows,
+            accepted_share_of_the_pool=self._accepted_share(),
+            budget=campaign.budget,
+            budget_used=campaign.used,
+            labels_wanted=int(campaign.wanted().sum()) + len(self._gap_ids),
+            groups_accepting_nothing=tuple(map(groups.name, idle)),
+        )
+
+    def _accepted_rows(self) -> Ints:
+        campaign = self.campaign
+        return campaign.accepted_rows(guard.lowered_bins(campaign.pool, self.curves.lowered))
+
+    def _accepted_share(self) -> float:
+        share = float(self._accepted_rows().sum() / self.campaign.pool_rows)
+        if self._gate is None or not self._gate.weak:
+            return share
+        # The bins do not count classes, so the labelled rows stand in for the pool.
+        return share * float(1 - self._gate.rows.sum() / max(len(self._accepted_labels().ids), 1))
+
     @cached_property
     def _identity(self) -> str:
         """A digest of what `start` fixed, which all its updates share."""
-        campaign, pool = self.campaign, self.campaign.pool
+        campaign = self.campaign
+        pool = campaign.pool
         bins = [column.tolist() for column in (pool.group, pool.edge, pool.rows)]
         settings = [campaign.targets, campaign.delta, campaign.budget, self.seed]
         settings += [self.claim.hit] if self.all_labels else []
         return sha256(json.dumps([bins, settings]).encode()).hexdigest()
 
+    @property
+    def short_identity(self) -> int:
+        """32 bits that tell this campaign's sheets from another's."""
+        return crc32((self._identity + self.origin).encode(errors="replace"))
+
     def step_view(self, targets: Targets) -> StepView:
-        view, chosen = super().step_view(targets), "chosen among the group’s best scores"
         return replace(
-            view, whose="the unlabelled pool", labels=None, observed=None, more_labels=chosen
+            super().step_view(targets),
+            whose="the unlabelled pool",
+            labels=None,
+            observed=None,
+            more_labels="chosen among the group’s best scores",
         )
 
     def views(self, targets: Targets) -> tuple[object, ...]:
-        budget, refuted = self.campaign.budget, self.refuted is not None
-        history = HistoryView(self.label_history, self.share_history, budget, refuted)
+        refuted = self.refuted is not None
+        history = HistoryView(self.label_history, self.share_history, self.campaign.budget, refuted)
         return *super().views(targets), history, CampaignView(self._identity, self.labelled_ids)
 
     def facts(self) -> dict[str, Any]:
-        facts, progress = super().facts(), asdict(self.progress)
+        facts = super().facts()
         for name in ("accuracy_of_the_labelled_rows", "share_of_positive_rows"):
             facts.pop(name, None)  # chosen rows say nothing of it
-        progress["accepted_share_of_the_pool"] = round(self.campaign.accepted_share, 6)
+        progress = asdict(self.progress)
+        progress["accepted_share_of_the_pool"] = round(progress["accepted_share_of_the_pool"], 6)
         progress["groups_accepting_nothing"] = progress["groups_accepting_nothing"] or None
         if self.campaign.budget is None:
             progress["budget_used"] = progress["labels_wanted"] = None
@@ -331,7 +487,7 @@ class SequentialFit(LearningFit):
 
     def contents(self) -> dict[str, Any]:
         return super().contents() | {
-            "campaign": campaign_contents(self.campaign, self.ledger),
+            "campaign": self.campaign.contents() | {"ledger": self.ledger.contents()},
             "seed": self.seed,
             "label_history": self.label_history,
             "share_history": self.share_history,
@@ -339,41 +495,83 @@ class SequentialFit(LearningFit):
                 "origin": self.origin,
                 "pool_classes": self.pool_classes,
                 "new_classes": self.new_classes,
+                "gated": self._gate is not None,
                 "refuted": self.refuted and self.refuted.contents(),
                 "units": self.drawn and self.drawn.contents(),
+                "copies": self.copies and {"shared": self.copies.shared},
             },
         }
 
     @classmethod
     def read(cls, header: Header, file: Contents) -> Self:
         curves = Curves.read(file.section("curves"))
-        claim = (TwoLabels if "schema" in file.names() else RightPrediction).read(
-            file, curves.groups
-        )
+        claim_type = TwoLabels if "schema" in file.names() else RightPrediction
+        claim = claim_type.read(file, curves.groups)
         file.require(len(claim.all_labels) != 1, "schema")
-        campaign, ledger = read_campaign(file.section("campaign"), header, claim, curves)
+        labelling = file.section("labelling")
+        pool_classes = labelling.labels("pool_classes")
+
+        section = file.section("campaign")
+        pool = Pool.read(section.section("pool"), len(curves.groups))
+        known_labels = claim.classes(curves.groups) or pool_classes
+        ledger = Ledger.read(section.section("ledger"), len(pool), len(known_labels))
+        up = curves.up
+        down = curves.down
+        if claim.directions == 2:
+            pool = pool.with_mirror()
+            up = joined([up, regrouped(down, pool)])
+            down = Steps.none()
+        campaign = Campaign.read(
+            section,
+            pool=pool,
+            targets=side_targets(claim, curves.groups, header.targets),
+            delta=header.guarantee.delta,
+            counts=ledger.counts(pool, claim.directions),
+            up=up,
+            down=down,
+            sides=claim.directions,
+        )
+
         labels = file.ints("label_history", None)
         file.require(len(labels) and (np.diff(labels) > 0).all(), "label_history")
         file.require(labels[-1] == len(ledger.labelled.ids), "label_history")
-        shares = file.floats("share_history", len(labels), low=0, high=1)
-        fit = cls(header, claim, curves, campaign, ledger, file.integer("seed"), labels, shares)
-        own = file.section("labelling")
-        refuted = Refuted.read(own.section("refuted")) if own.has("refuted") else None
-        own.require(refuted is None or not len(curves.up.floor), "refuted")
+        refuted = Refuted.read(labelling.section("refuted")) if labelling.has("refuted") else None
+        labelling.require(refuted is None or not len(curves.up.floor), "refuted")
+        drawn = None
         if header.per_unit:
-            fit = replace(fit, drawn=Drawn.read(own.section("units"), campaign.pool_rows))
-        fit = replace(fit, origin=own.text("origin"), pool_classes=own.labels("pool_classes"))
-        return replace(fit, new_classes=own.labels("new_classes"), refuted=refuted)
+            drawn = Drawn.read(labelling.section("units"), campaign.pool_rows)
+        copies = None
+        if labelling.has("copies"):
+            copies = Copies(labelling.section("copies").floats("shared", None))
+        return cls(
+            header=header,
+            claim=claim,
+            curves=curves,
+            parts=(ClassGate.read(claim.reader, file),) if labelling.flag("gated") else (),
+            campaign=campaign,
+            ledger=ledger,
+            seed=file.integer("seed"),
+            label_history=labels,
+            share_history=file.floats("share_history", len(labels), low=0, high=1),
+            origin=labelling.text("origin"),
+            pool_classes=pool_classes,
+            new_classes=labelling.labels("new_classes"),
+            refuted=refuted,
+            drawn=drawn,
+            copies=copies,
+        )
 
 
 @dataclass(frozen=True)
 class Refuted:
     evidence: str
     before: SequentialFit  # the update that refuted it
+    copied: bool  # what is refuted is that the rows are independent
 
     def contents(self) -> dict[str, Any]:
         return {
             "evidence": self.evidence,
+            "copied": self.copied,
             **self.before.header.contents(),
             **self.before.contents(),
         }
@@ -381,4 +579,5 @@ class Refuted:
     @classmethod
     def read(cls, file: Contents) -> "Refuted":
         file.require(not file.section("labelling").has("refuted"), "labelling")
-        return cls(file.text("evidence"), SequentialFit.read(Header.read(file), file))
+        before = SequentialFit.read(Header.read(file), file)
+        return cls(file.text("evidence"), before, file.flag("copied"))

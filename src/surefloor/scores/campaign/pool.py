@@ -6,13 +6,17 @@ from itertools import pairwise
 
 import numpy as np
 
+from surefloor.certificate import Contents
 from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.rows import joined, take
 from surefloor.scores.evidence.bins import Bins
 from surefloor.scores.groups.groups import split
 
 # Groups share the bins in proportion to their rows, within these limits for each.
-_BINS_IN_ALL, _FEWEST_BINS, _MOST_BINS = 2048, 16, 320
+_BINS_IN_ALL = 2048
+_FEWEST_BINS = 16
+_MOST_BINS = 320
+_MAX_ROWS = 2**44  # in a bin, so that no sum overflows
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,8 @@ class Pool:
             tops = np.searchsorted(reached * count, np.arange(1, count + 1) * reached[-1])
             # A heavy tie gets a bin to itself, so that lower scores do not dilute it.
             tops = np.union1d(tops, np.flatnonzero(bins.rows[1:] * count > 2 * reached[-1]))
-            low, rows = bins.low[np.append(0, tops[:-1] + 1)], np.diff(reached[tops], prepend=0)
+            low = bins.low[np.append(0, tops[:-1] + 1)]
+            rows = np.diff(reached[tops], prepend=0)
             at_edge = np.where(bins.low == bins.high, bins.rows, 1)[tops]
             parts.append(cls(np.full(len(tops), group), low, bins.high[tops], rows, at_edge))
         return joined(parts)
@@ -70,7 +75,7 @@ class Pool:
     @cached_property
     def group_rows(self) -> Ints:
         """For each bin, the rows of its group."""
-        return window_sums(self.rows, self.first, self.stop)
+        return self.group_sums(self.rows)
 
     @cached_property
     def reaching(self) -> Ints:
@@ -115,14 +120,32 @@ class Pool:
         """Whether a bin and every higher bin of its group are flagged."""
         return window_sums((~flags).astype(np.int64), np.arange(len(self)), self.stop) == 0
 
+    def group_sums(self, values: Ints) -> Ints:
+        """For each bin, the sum over the bins of its group."""
+        return window_sums(values, self.first, self.stop)
+
+    @classmethod
+    def read(cls, file: Contents, groups: int) -> "Pool":
+        group = file.ints("group", None)
+        file.require(np.array_equal(np.unique(group), np.arange(groups)), "group")
+        low = file.floats("low", len(group))
+        edge = file.floats("edge", len(group))
+        rising = np.where(np.diff(group) == 0, low[1:] > edge[:-1], np.diff(group) > 0)
+        file.require(rising.all() and (low <= edge).all(), "edge")
+        rows = file.ints("rows", len(group), low=1, high=_MAX_ROWS)
+        at_edge = file.ints("at_edge", len(group), low=1, high=_MAX_ROWS)
+        file.require((at_edge <= rows).all(), "at_edge")
+        return cls(group, low, edge, rows, at_edge)
+
 
 @dataclass(frozen=True)
 class Counts:
-    """The rows of each bin that came back right, wrong, or with no label."""
+    """The rows of each bin that count as right, count as wrong, or came back and do not count."""
 
     hits: Ints
     misses: Ints
     empty: Ints
+    unknown: Ints | int = 0  # those of the misses that only count as wrong, for lack of a label
 
     @classmethod
     def none(cls, bins: int) -> "Counts":
@@ -131,6 +154,14 @@ class Counts:
     def since(self, earlier: "Counts") -> "Counts":
         """The labels that came later. Rows that are still empty stay as they are."""
         return Counts(self.hits - earlier.hits, self.misses - earlier.misses, self.empty)
+
+    def at_best(self) -> "Counts":
+        """The counts if every row with no label was right. Only these can speak against a floor."""
+        return Counts(self.hits + self.unknown, self.misses - self.unknown, self.empty)
+
+    def outside(self, bins: Bools) -> "Counts":
+        """The counts without the labels of these bins."""
+        return Counts(self.hits * ~bins, self.misses * ~bins, self.empty, self.unknown * ~bins)
 
     @property
     def labelled(self) -> Ints:

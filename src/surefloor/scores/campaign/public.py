@@ -13,9 +13,10 @@ from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Column, Label, as_labels
 from surefloor.errors import AssumptionRefuted, InputError, warn
 from surefloor.scores.campaign.fitted import SequentialFit
-from surefloor.scores.campaign.learning import Candidates, Returned
 from surefloor.scores.campaign.ledger import Ledger
-from surefloor.scores.intake.outcomes import read_outcome
+from surefloor.scores.campaign.picking import Candidates
+from surefloor.scores.campaign.returns import Returned
+from surefloor.scores.intake.outcomes import read_y
 
 
 class SequentialCertificate(Certificate):
@@ -24,16 +25,23 @@ class SequentialCertificate(Certificate):
     _fit: SequentialFit
 
     def pick(
-        self, pool: Numbers, *, n: int | None = None, ids: Column | None = None,
-        predictions: Column | None = None, by: Column | None = None, unit: Column | None = None,
-    ) -> Ints:  # fmt: skip
+        self,
+        pool: Numbers,
+        *,
+        n: int | None = None,
+        ids: Column | None = None,
+        predictions: Column | None = None,
+        by: Column | None = None,
+        unit: Column | None = None,
+    ) -> Ints:
         """The rows of a pool to label next. It changes nothing, so asking again gives the same.
 
         Parameters
         ----------
         pool
             Scores or outputs, with `predictions`, `by` and `unit` as at the start. With a budget,
-            give the pool of the start, or a larger one. Rows that `update` has seen are not picked.
+            give the pool of the start, or a larger one. Of the rows that `update` has seen, only
+            those that the labeller skipped are picked once more.
         n
             How many rows. With a budget it may be left out, and can only shorten a round.
         ids
@@ -57,9 +65,10 @@ class SequentialCertificate(Certificate):
         >>> len(sf.start(pool, budget=1000).pick(pool))
         150
         """
-        fit, given = self._fit, ids is not None
+        fit = self._fit
+        given = ids is not None
         fit.check_units(unit is not None)
-        query = fit.query(pool, predictions, by)
+        query = fit.ungated.query(pool, predictions, by)
         score = fit.reader.read(query.new, query.predictions)[0]
         hashes = id_hashes(ids if given else np.arange(len(score)), "ids")
         if n is None:
@@ -69,11 +78,18 @@ class SequentialCertificate(Certificate):
         return fit.pick(in_memory(Candidates(query, hashes, 0, unit)), count, by_position)
 
     def update(
-        self, new: Numbers, y: Column | None = None, *, ids: Column,
-        correct: Column | None = None, predictions: Column | None = None, by: Column | None = None,
-        unit: Column | None = None, new_classes: Sequence[Label] = (),
-    ) -> "SequentialCertificate":  # fmt: skip
-        """A new certificate that has these labels too. No floor falls.
+        self,
+        new: Numbers,
+        y: Column | None = None,
+        *,
+        ids: Column,
+        correct: Column | None = None,
+        predictions: Column | None = None,
+        by: Column | None = None,
+        unit: Column | None = None,
+        new_classes: Sequence[Label] = (),
+    ) -> "SequentialCertificate":
+        """A new certificate that has these labels too. A floor falls only if they speak against it.
 
         The rows need not be those that `pick` chose. Which rows are given, and when, may depend on
         scores, groups and earlier labels, but never on a row's own label. Always go on from the
@@ -85,10 +101,11 @@ class SequentialCertificate(Certificate):
             The rows' scores or outputs, with `predictions`, `by` and `unit` as at the start.
         y, correct
             Give one. `correct` says whether each prediction was right. `y` holds the true labels,
-            or for a plain score the same as `correct`. None or NaN leaves a row empty.
+            or for a plain score the same as `correct`. None or NaN leaves a row empty. An empty row
+            counts as wrong until it is labelled, unless no labelled row comes after it.
         ids
             A number or a text that names each row for good. A row that was counted is skipped,
-            with a warning if its label has changed. Only hashes of the ids are kept.
+            but counts as wrong from then on if its label has changed. Only hashes of ids are kept.
         new_classes
             True labels that the model never predicts, but that look like a mistyped class.
 
@@ -116,11 +133,12 @@ class SequentialCertificate(Certificate):
         if y is None and correct is None:
             raise InputError("give each row's outcome as y or as correct=")
         fit.check_units(unit is not None)
-        query = fit.query(new, predictions, by)
-        y, correct = read_outcome(fit, y, correct, query.predictions, updating=True)
+        query = fit.ungated.query(new, predictions, by)
+        y, correct = read_y(fit, query, y, correct)
         rows = fit.place(query, id_hashes(ids, "ids"), unit)
+        returned = Returned(rows, truth=y, correct=correct, line=np.arange(len(rows.ids)))
         confirmed = as_labels(new_classes, "new_classes").values
-        updated, change = fit.learn([Returned(rows, y, correct)], confirmed)
+        updated, change = fit.learn([returned], confirmed)
         warn(*change.warnings)
         if updated.refutation:
             raise AssumptionRefuted(updated.refutation, certificate=as_certificate(updated))

@@ -1,25 +1,75 @@
 """Rows back from labelling: their bins and outcomes, and what to tell the user about them."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from surefloor.data.arrays import Bools, Ints, require_rows
-from surefloor.data.labels import as_labels
-from surefloor.errors import InputError, counted
-from surefloor.scores.campaign.learning import Change, Returned
-from surefloor.scores.campaign.ledger import EMPTY, HIT, MISS, Ledger, Receipt
+from surefloor.data.arrays import Bools, Floats, Ints, require_rows
+from surefloor.data.hashing import Hashes
+from surefloor.data.labels import Label, Labels, as_labels
+from surefloor.errors import InputError, counted, row_number
+from surefloor.scores.campaign.ledger import EMPTY, GAP, HIT, MISS, STOPPED, Ledger, Receipt
+from surefloor.scores.campaign.picking import sheet_order
 from surefloor.scores.campaign.pool import Pool
 
 
-def entries(batch: Returned, pool: Pool) -> Ledger:
-    rows, outcome = batch.rows, _outcomes(batch)
-    if (bad := np.isnan(rows.score) & (outcome != EMPTY)).any():
+@dataclass(frozen=True)
+class Placed:
+    """Rows as a campaign knows them."""
+
+    ids: Hashes
+    score: Floats  # NaN where the row has a missing or impossible value
+    group: Ints  # -1 for none of the pool's
+    unit: Ints  # its place among the rows drawn for units; -1 if not drawn, or with no units
+    predictions: Labels | None
+
+
+@dataclass(frozen=True)
+class Returned:
+    """One batch of rows back from labelling. A row with neither outcome was left empty."""
+
+    rows: Placed
+    truth: Any = None
+    correct: Any = None
+    where: Callable[[int], str] = row_number
+    turn: Ints | int = 0  # rows of a lower turn are counted first, in an update of their own
+    line: Ints | int = -1  # each row's place in its table; -1 if a code shows that it was picked
+
+
+@dataclass(frozen=True)
+class Change:
+    """What became of the rows of one update."""
+
+    new_labels: int = 0
+    already_counted: int = 0
+    empty: int = 0
+    changed_labels: int = 0
+    reused_ids: int = 0
+    outside_the_pool: int = 0
+    copies: int = 0
+    warnings: tuple[str, ...] = ()
+
+
+def entries(batch: Returned, pool: Pool, known: tuple[Label, ...]) -> Ledger:
+    rows = batch.rows
+    outcome = _outcomes(batch)
+    unscored = np.isnan(rows.score) & (outcome != EMPTY)
+    if unscored.any():
         raise InputError(
-            f"{batch.where(int(bad.argmax()))} has a label, but a missing or impossible score, "
-            "group or prediction; restore it from the pool"
+            f"{batch.where(int(unscored.argmax()))} has a label, but a missing or impossible "
+            "score, group or prediction; restore it from the pool"
         )
-    return Ledger(rows.ids, pool.find(rows.score, rows.group), outcome, rows.score)
+    unknown = np.full(len(outcome), -1)
+    return Ledger(
+        ids=rows.ids,
+        bin=pool.find(rows.score, rows.group),
+        outcome=outcome,
+        score=rows.score,
+        prediction=unknown if rows.predictions is None else rows.predictions.among(known),
+        round=unknown,
+    )
 
 
 def _outcomes(batch: Returned) -> Ints:
@@ -34,32 +84,57 @@ def _outcomes(batch: Returned) -> Ints:
         correct = as_labels(batch.correct, "correct")
         require_rows(len(correct), len(outcome), "correct")
         value = correct.among([0, 1])
-        if (bad := (value < 0) & (correct.codes >= 0)).any():
-            row = int(bad.argmax())
+        strange = (value < 0) & (correct.codes >= 0)
+        if strange.any():
+            row = int(strange.argmax())
             raise InputError(
                 f"correct is {correct.at(row)!r} in {batch.where(row)}, but must be true, false, "
                 "1, 0 or empty; it says whether the prediction was right"
             )
-        outcome[value == 0], outcome[value == 1] = MISS, HIT
+        outcome[value == 0] = MISS
+        outcome[value == 1] = HIT
     return outcome
+
+
+def with_gaps(rows: Ledger, line: Ints, seed: int) -> Ledger:
+    """Tell the rows that a labeller passed over from an unfinished tail.
+
+    A sheet may have been sorted since, so what counts is the order in which `pick` listed its rows.
+    Rows with no code may never have been picked, so there the table's own order will do too.
+    """
+    empty = rows.outcome == EMPTY
+    if not empty.any():
+        return rows
+    orders = [sheet_order(rows.ids, seed)]
+    if (line >= 0).all():
+        orders.append(np.argsort(line, kind="stable"))
+    tails = (order[np.flatnonzero(~empty[order]).max(initial=-1) + 1 :] for order in orders)
+    tail = max(tails, key=len)
+    outcome = np.where(empty, GAP, rows.outcome)
+    outcome[tail] = EMPTY
+    outcome[tail[:1]] = STOPPED
+    return replace(rows, outcome=outcome)
 
 
 def describe(
     receipt: Receipt, not_drawn: Bools, where: Callable[[int], str], notes: tuple[str, ...]
 ) -> Change:
-    def some(rows: Bools) -> str:
-        return f"{counted(int(rows.sum()), 'row')} (the first is {where(int(rows.argmax()))})"
-
     troubles = (
         (
-            receipt.empty,
-            "no label in {}. Others will be picked instead. Skipping rows because they are hard "
-            "breaks the guarantee: label them, and if unsure, mark them as wrong",
+            receipt.gap,
+            "no label in {}, though later rows have one. Skipped rows may be the hard ones, so "
+            "they count as wrong until they are labelled. `pick` asks for each once more",
+        ),
+        (
+            receipt.empty & ~receipt.gap,
+            "no label in the last {}. They count if they are filled in later; until then, others "
+            "will be picked instead",
         ),
         (
             receipt.changed,
-            "a changed label in {}. The first label is kept; two different labels in one update "
-            "count as wrong. To correct labels, start again and reuse them with `pick --known`",
+            "a changed label in {}. A row that has had two different labels counts as wrong, and "
+            "no floor rests on its other label. To have it count as right, start again and reuse "
+            "the labels with `pick --known`",
         ),
         (
             receipt.moved,
@@ -76,8 +151,24 @@ def describe(
             "ignored {}: `start` drew one row of each unit, and only that row counts. Label the "
             "rows that `pick` chooses",
         ),
+        (
+            receipt.copy,
+            "ignored {}: rows of this pool with the same score are copies of one item, and only "
+            "one of them counts. Label the rows that `pick` chooses",
+        ),
     )
-    kinds = (receipt.new, receipt.repeated, *(rows for rows, _ in troubles))
-    new, again, empty, changed, moved, beyond, others = (int(rows.sum()) for rows in kinds)
-    warnings = tuple(text.format(some(rows)) for rows, text in troubles if rows.any())
-    return Change(new, again, empty, changed, moved, beyond + others, warnings + notes)
+    warnings = [
+        text.format(f"{counted(int(rows.sum()), 'row')} (the first is {where(int(rows.argmax()))})")
+        for rows, text in troubles
+        if rows.any()
+    ]
+    return Change(
+        new_labels=int(receipt.new.sum()),
+        already_counted=int(receipt.repeated.sum()),
+        empty=int(receipt.empty.sum()),
+        changed_labels=int(receipt.changed.sum()),
+        reused_ids=int(receipt.moved.sum()),
+        outside_the_pool=int(receipt.outside.sum()),
+        copies=int(receipt.copy.sum()),
+        warnings=(*warnings, *notes),
+    )

@@ -1,6 +1,7 @@
 """Labels that the model never predicts: typing mistakes, or true classes."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -10,6 +11,7 @@ import numpy as np
 from surefloor.data.batches import Batches
 from surefloor.data.labels import Index, Label, Labels, distinct, spelling
 from surefloor.errors import InputError, abridged, listing
+from surefloor.scores.guard.classes import ClassCounts
 from surefloor.scores.intake.rows import ScoredRows
 from surefloor.scores.segments.context import GAPS, text_key
 
@@ -17,24 +19,35 @@ from surefloor.scores.segments.context import GAPS, text_key
 _ENOUGH_TO_COMPARE = 20
 _SHOWN = 20
 _MOST_CLASSES = 5000  # more different predictions than this are free text
+_FEWEST_TO_NAME = 5  # rows of the pool. A rarer value may be about one person
 
 
 @dataclass(frozen=True)
 class _Predicted:
-    labels: tuple[Label, ...]
+    rows: Counter[Label] | None  # None for free text
 
     @classmethod
     def of(cls, rows: ScoredRows) -> "_Predicted":
-        return cls(() if rows.predictions is None else tuple(rows.predictions.counts()))
+        return cls(Counter({} if rows.predictions is None else rows.predictions.counts()))
 
     def merge(self, other: "_Predicted") -> "_Predicted":
-        return _Predicted(distinct(self.labels + other.labels)[: _MOST_CLASSES + 1])
+        if self.rows is None or other.rows is None:
+            return _Predicted(None)
+        rows = self.rows + other.rows
+        return _Predicted(rows if len(rows) <= _MOST_CLASSES else None)
 
 
-def pool_classes(pool: Batches[ScoredRows]) -> tuple[Label, ...]:
-    """The labels that the model predicts in the pool."""
-    labels = pool.first(_Predicted.of).labels and pool.fold(_Predicted.of).labels
-    return labels if len(labels) <= _MOST_CLASSES else ()
+def pool_classes(pool: Batches[ScoredRows]) -> tuple[tuple[Label, ...], bool]:
+    """The labels that the model predicts in the pool, and whether they are a closed set.
+
+    Otherwise they are free text, such as extracted names, and the rare ones are not kept.
+    """
+    rows = pool.fold(_Predicted.of).rows if pool.first(ScoredRows.is_predicted) else None
+    if rows is None or len(rows) > _MOST_CLASSES:
+        return (), False
+    closed = ClassCounts(rows, Counter(), Counter(), Counter()).closed_set()
+    common = distinct(label for label, count in rows.items() if count >= _FEWEST_TO_NAME)
+    return closed or common, closed is not None
 
 
 def check_spelling(
@@ -44,18 +57,22 @@ def check_spelling(
 
     Returns a warning about other labels that are neither `classes` nor `confirmed`.
     """
-    known, labelled = [*classes, *confirmed], truth.codes >= 0
+    known = [*classes, *confirmed]
+    labelled = truth.codes >= 0
     unknown = labelled & (truth.among(Index(classes)) < 0) & (truth.among(Index(confirmed)) < 0)
     if not unknown.any():
         return ()
     strange = truth[unknown].counts()
     words = {_plain(label): label for label in known}
-    faults = {
-        label: f"{label!r} ({'not a word' if meant is None else f'probably {meant!r}'})"
-        for label in strange
-        if (meant := _likely(_plain(label), words)) is not None or not _plain(label)
-    }
-    faults |= {one: f"{one!r} (leave the cell empty)" for one in strange if text_key(one) in GAPS}
+    faults = {}
+    for label in strange:
+        meant = _likely(_plain(label), words)
+        if text_key(label) in GAPS:
+            faults[label] = f"{label!r} (leave the cell empty)"
+        elif meant is not None:
+            faults[label] = f"{label!r} (probably {meant!r})"
+        elif not _plain(label):
+            faults[label] = f"{label!r} (not a word)"
     if faults:
         rows = np.flatnonzero(unknown & (truth.among(Index(list(faults))) >= 0))
         lines = (
@@ -87,9 +104,9 @@ def _likely(word: str, classes: dict[str, Label]) -> Label | None:
         return classes[word]
     # Classes such as 17 and 18, or A and B, are close to each other by nature.
     letters = re.sub(r"\d", "", word)
-    rivals = [one for one in classes if len(one) > 2 and re.sub(r"\d", "", one) != letters]
-    own = _one_letter_less(word)
-    close = [one for one in rivals if not own.isdisjoint(_one_letter_less(one))]
+    rivals = [name for name in classes if len(name) > 2 and re.sub(r"\d", "", name) != letters]
+    shortened = _one_letter_less(word)
+    close = [name for name in rivals if not shortened.isdisjoint(_one_letter_less(name))]
     best = get_close_matches(word, close or rivals, 1, 0 if close else 0.85)
     return classes[best[0]] if best else None
 

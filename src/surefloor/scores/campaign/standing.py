@@ -27,8 +27,33 @@ def standing_passes(pool: Pool, counts: Counts, target: Floats, alpha: float) ->
     return wealth(*counts.within(start, stop), target).mean(axis=0) * alpha >= 1
 
 
-def band_steps(pool: Pool, counts: Counts, up_alpha: float, down_alpha: float) -> list[Steps]:
-    """Candidate floors on a hit by score, and on a miss by negated score. Alphas are a group's."""
+def band_floors(pool: Pool, counts: Counts, alpha: float) -> Steps:
+    """Candidate floors on a hit, by score. `alpha` is one group's."""
+    start, stop, share = _band_windows(pool)
+    hits, misses = counts.within(start, stop)
+    return _steps_up(pool, counts, start, stop, anytime_lower(hits, misses, share * alpha))
+
+
+def band_ceilings(pool: Pool, counts: Counts, alpha: float) -> Steps:
+    """Candidate floors on a miss, by the negated score. `alpha` is one group's."""
+    start, stop, share = _band_windows(pool)
+    hits, misses = counts.at_best().within(start, stop)
+    # A labelled row need not come from the pool, so all that is known of its score is that it lies
+    # above the edge below. A group's first bin has no such edge.
+    has_edge_below = start > pool.first[start]
+    return Steps(
+        group=pool.group[start],
+        edge=-pool.edge[start - 1],
+        floor=anytime_lower(misses, hits, share * alpha) * has_edge_below,
+        reached=window_sums(pool.rows, pool.first[start], start),
+        start=-pool.edge[stop - 1],
+        rows=hits + misses,
+        hits=misses,
+    )
+
+
+def _band_windows(pool: Pool) -> tuple[Ints, Ints, Floats]:
+    """Runs of bins [start, stop), and the share of its group's level that each one has."""
     parts = []
     for span in pool.spans:
         below = np.append(0, np.cumsum(pool.rows[span]))
@@ -36,22 +61,16 @@ def band_steps(pool: Pool, counts: Counts, up_alpha: float, down_alpha: float) -
         share = share_by_scale(below[stop] - below[start], 1.0)
         parts.append((start + span.start, stop + span.start, share))
     start, stop, share = map(np.concatenate, zip(*parts, strict=True))
-    hits, misses = counts.within(start, stop)
-    up = _steps_up(pool, counts, start, stop, anytime_lower(hits, misses, share * up_alpha))
-    # A labelled row need not come from the pool, so all that is known of its score is that it lies
-    # above the edge below. A group's first bin has no such edge.
-    floor = anytime_lower(misses, hits, share * down_alpha) * (start > pool.first[start])
-    reached = window_sums(pool.rows, pool.first[start], start)
-    edge, far_end = -pool.edge[start - 1], -pool.edge[stop - 1]
-    return [up, Steps(pool.group[start], edge, floor, reached, far_end, hits + misses, misses)]
+    return start, stop, share
 
 
 def target_steps(pool: Pool, counts: Counts, target: Floats, proven: Bools) -> Steps:
     """A step at each group's lowest proven bin, with the window that best shows why."""
-    starts, stops = [], []
-    for top in np.flatnonzero(
-        proven & ((np.arange(len(pool)) == pool.first) | ~np.roll(proven, 1))
-    ):
+    opens_group = np.arange(len(pool)) == pool.first
+    lowest_proven = proven & (opens_group | ~np.roll(proven, 1))
+    starts = []
+    stops = []
+    for top in np.flatnonzero(lowest_proven):
         start = np.arange(pool.first[top], top + 1)
         hits, misses = counts.within(start, np.full(len(start), top + 1))
         rate = hits / np.maximum(hits + misses, 1)
@@ -64,10 +83,16 @@ def target_steps(pool: Pool, counts: Counts, target: Floats, proven: Bools) -> S
 
 
 def _steps_up(pool: Pool, counts: Counts, start: Ints, stop: Ints, floor: Floats) -> Steps:
-    top, (hits, misses) = stop - 1, counts.within(start, stop)
-    reached = pool.reaching[top]
+    top = stop - 1
+    hits, misses = counts.within(start, stop)
     return Steps(
-        pool.group[top], pool.edge[top], floor, reached, pool.low[start], hits + misses, hits
+        group=pool.group[top],
+        edge=pool.edge[top],
+        floor=floor,
+        reached=pool.reaching[top],
+        start=pool.low[start],
+        rows=hits + misses,
+        hits=hits,
     )
 
 
@@ -82,8 +107,7 @@ def highest(*candidates: Steps) -> Steps:
     order = np.lexsort((-steps.floor, steps.edge, steps.group))
     order = order[steps.floor[order] > 0]
     # Whole-number heights, so that each group starts above the one before with no rounding.
-    heights = np.unique(steps.floor[order], return_inverse=True)[1] + steps.group[order] * len(
-        order
-    )
+    ranks = np.unique(steps.floor[order], return_inverse=True)[1]
+    heights = ranks + steps.group[order] * len(order)
     rising = order[np.diff(np.maximum.accumulate(heights), prepend=-1) > 0]
     return Steps(**{name: column[rising] for name, column in steps.contents().items()})

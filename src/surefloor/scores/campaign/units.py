@@ -1,4 +1,7 @@
-"""The one row of each unit that a campaign counts. Proof: docs/proofs/sequential.md."""
+"""Rows that are not independent: units that the user names, and copies that the pool shows.
+
+One row of each counts. Proof: docs/proofs/sequential.md.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,11 +10,19 @@ import numpy as np
 
 from surefloor.certificate import Contents
 from surefloor.data.arrays import Bools, Floats, Ints
-from surefloor.data.hashing import Hashes, mix
+from surefloor.data.hashing import Hashes, hash_rows, mix
+from surefloor.data.rows import joined
 from surefloor.errors import InputError
-from surefloor.scores.campaign.learning import Placed
+from surefloor.scores.campaign.ledger import COUNTED, EMPTY, STOPPED, Ledger, read_bits
+from surefloor.scores.campaign.pool import Pool
+from surefloor.scores.campaign.returns import Placed
+from surefloor.scores.evidence.bins import Bins
 from surefloor.scores.groups.groups import Groups
 from surefloor.scores.intake.rows import ScoredRows
+
+_MOST_COPIES = 20  # a larger tie is a score that many items share, such as 1
+_LEAST_SPARE = 0.1  # of the pool. Fewer repeats are chance
+_FEWEST_SCORES = 100  # to tell them from a few fixed levels
 
 
 @dataclass(frozen=True)
@@ -52,7 +63,8 @@ class Drawn:
 
     def named(self, pool: Placed) -> "Drawn":
         """With ids from the pool. Of a unit's rows with one score, the lowest id counts."""
-        ids, found = self.ids.copy(), pool.unit >= 0
+        ids = self.ids.copy()
+        found = pool.unit >= 0
         np.minimum.at(ids, pool.unit[found], pool.ids[found])
         if np.isin(pool.ids, ids).sum() > len(ids):
             raise InputError(
@@ -66,11 +78,58 @@ class Drawn:
 
     @classmethod
     def read(cls, file: Contents, rows: int) -> "Drawn":
-        keys, ids = (
-            file.ints(n, rows, low=-(2**63), high=2**63 - 1).view("u8") for n in ("keys", "ids")
-        )
+        keys = read_bits(file, "keys", rows)
         file.require((keys[1:] > keys[:-1]).all(), "keys")
-        return cls(keys, file.floats("score", rows), ids)
+        return cls(keys, file.floats("score", rows), read_bits(file, "ids", rows))
+
+
+@dataclass(frozen=True)
+class Copies:
+    """In this pool, the rows of a group that have the same score are copies of one item."""
+
+    shared: Floats  # the scores that too many rows have for that
+
+    @classmethod
+    def of(cls, groups: list[Bins]) -> "Copies | None":
+        """None unless scores repeat, though they have so many digits that none should."""
+        bins: Bins = joined(groups)
+        scores = np.unique(bins.high)
+        # Rounded scores lie on a grid, so many neighbours are equally far apart.
+        gaps = np.unique(np.diff(scores).astype(np.float32).view(np.int32) >> 8)
+        if len(scores) < _FEWEST_SCORES or len(gaps) < 0.5 * min(len(scores), 10_000):
+            return None
+        copies = cls(np.unique(bins.high[(bins.low == bins.high) & (bins.rows > _MOST_COPIES)]))
+        return copies if copies.repeats(bins).sum() >= _LEAST_SPARE * bins.rows.sum() else None
+
+    def repeats(self, bins: Bins) -> Ints:
+        copied = (bins.low == bins.high) & ~np.isin(bins.high, self.shared)
+        return (bins.rows - 1) * copied
+
+    def spare(self, groups: list[Bins], pool: Pool) -> Ints:
+        """The rows in each bin of the pool that repeat another."""
+        spare = np.zeros_like(pool.rows)
+        for group, bins in enumerate(groups):
+            places = pool.find(bins.high, np.full(len(bins.high), group))
+            np.add.at(spare, places, self.repeats(bins))
+        return spare
+
+    def items(self, ids: Hashes, score: Floats, group: Ints) -> Hashes:
+        """A name for each row, which only its copies share."""
+        return np.where(np.isin(score, self.shared), ids, _keys(hash_rows(score), group))
+
+    def items_in(self, rows: Ledger, pool: Pool) -> Hashes:
+        return self.items(rows.ids, rows.score, pool.group[rows.bin])
+
+    def repeating(self, rows: Ledger, ledger: Ledger, pool: Pool) -> Bools:
+        """The rows whose item counts under another id: an earlier one, or else the lowest."""
+        earlier = ledger.having(*COUNTED)
+        both: Ledger = joined([earlier, rows])
+        items = self.items_in(both, pool)
+        is_new = np.arange(len(items)) >= len(earlier.ids)
+        not_reached = np.isin(both.outcome, (EMPTY, STOPPED))
+        order = np.lexsort((both.ids, not_reached, is_new, items))
+        first = order[np.searchsorted(items[order], items)]
+        return np.asarray((both.ids != both.ids[first]) & (both.bin >= 0))[is_new]
 
 
 def _keys(units: Hashes, group: Ints) -> Hashes:
