@@ -59,7 +59,7 @@ def weak_top_of_a_later_stage(rng):
     second = np.where(top, 0.96 + 0.04 * rng.random(4000), 0.96 * rng.random(4000))
     chance = np.select([easy, top, second > 0.3], [0.995, 0.9, 0.985], 0.6)
     models = {"small": (first, first_right), "large": (second, rng.random(4000) < chance)}
-    return sf.cascade(models).certificates["large"].accept([0.98])[0]
+    return sf.cascade(models).certificate.accept({"small": [0.1], "large": [0.98]})[0]
 
 
 @quietly
