@@ -29,8 +29,7 @@ from surefloor.data.repeats import repeat_notes
 from surefloor.data.rows import LabelledRows, reference_rows
 from surefloor.data.units import one_per_unit
 from surefloor.errors import InputError, warn
-from surefloor.scores.campaign import SequentialCertificate, begin
-from surefloor.scores.campaign.learning import Candidates, LearningFit
+from surefloor.scores.campaign import Candidates, SequentialCertificate, SequentialFit, begin
 from surefloor.scores.draft import Draft
 from surefloor.scores.fitting import SAMPLE, fit_curves
 from surefloor.scores.intake.arguments import (
@@ -64,6 +63,7 @@ def certify_scores(
     shape: Shape = "monotone",
     combine: Combine = "cells",
     meaning: str | None = None,
+    trust_labels: bool = False,
     model_id: str | None = None,
     random_state: Seed = 0,
 ) -> Certificate:
@@ -119,6 +119,9 @@ def certify_scores(
         between the combinations. Proof: docs/proofs/additive.md.
     meaning
         What `correct` means, if not that the prediction equals the label. The guarantee names it.
+    trust_labels
+        Go on although the labels look copied from the model, as when errors stop dead at some
+        score. Use it only if each was checked. See docs/proofs/made-labels.md.
     model_id
         Any text that names the model. The certificate keeps it, and the commands check it.
     random_state
@@ -142,9 +145,16 @@ def certify_scores(
     array([False,  True])
     """
     settings = Settings.checked(
-        delta, target, random_state, sampled=sampled, shape=shape, combine=combine, meaning=meaning,
+        delta,
+        target,
+        random_state,
+        sampled=sampled,
+        shape=shape,
+        combine=combine,
+        meaning=meaning,
         model_id=model_id,
-    )  # fmt: skip
+        vet_labels=not trust_labels,
+    )
     given = Given(score, _required(correct, "correct"), predictions, by, features, unit, context)
     intake = read_scores(in_memory(given), settings, per_class, reverse)
     fit = fit_curves(intake, settings, _reference(reference, features))
@@ -169,6 +179,7 @@ def certify_outputs(
     sampled: Rates = None,
     shape: Shape = "monotone",
     combine: Combine = "cells",
+    trust_labels: bool = False,
     model_id: str | None = None,
     random_state: Seed = 0,
 ) -> Certificate:
@@ -209,9 +220,15 @@ def certify_outputs(
     array([False,  True])
     """
     settings = Settings.checked(
-        delta, target, random_state, sampled=sampled, shape=shape, combine=combine,
+        delta,
+        target,
+        random_state,
+        sampled=sampled,
+        shape=shape,
+        combine=combine,
         model_id=model_id,
-    )  # fmt: skip
+        vet_labels=not trust_labels,
+    )
     given = Given(matrix, _required(y, "y"), predictions, by, features, unit, context)
     intake = read_outputs(in_memory(given), settings, per_class, classes, kind)
     fit = fit_curves(intake, settings, _reference(reference, features))
@@ -249,6 +266,7 @@ def certify(
     combine: Combine = "cells",
     delta: float = 0.05,
     target: TargetLike = 0.95,
+    trust_labels: bool = False,
     model_id: str | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
@@ -266,7 +284,7 @@ def certify(
         its proof.
     by
         Each row's group, for `Monotone`. Every group gets floors of its own.
-    context, unit, sampled, combine, model_id
+    context, unit, sampled, combine, trust_labels, model_id
         As for `certify_scores`. `sampled` is for `Monotone` and `Logistic`, and `context` and
         `combine` for `Monotone`.
     delta
@@ -298,7 +316,14 @@ def certify(
            [0., 0.]])
     """
     settings = Settings.checked(
-        delta, target, random_state, n_jobs, sampled=sampled, combine=combine, model_id=model_id
+        delta,
+        target,
+        random_state,
+        n_jobs,
+        sampled=sampled,
+        combine=combine,
+        model_id=model_id,
+        vet_labels=not trust_labels,
     )
     traits = traits_of(assumption, by is not None)
     rows = LabelledRows.checked(X, y, by, unit, context)
@@ -402,7 +427,7 @@ def start(
     )
 
 
-def start_campaign(intake: Intake, settings: Settings, budget: int | None) -> LearningFit:
+def start_campaign(intake: Intake, settings: Settings, budget: int | None) -> SequentialFit:
     draft = Draft.of(intake, settings)
     require_combinable(draft.options | {Option.START})
     draft = SAMPLE.learn(draft)

@@ -1,6 +1,7 @@
 """`surefloor fit` on a model's outputs."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -134,3 +135,71 @@ def test_spellings_merge_across_columns_but_never_classes_kept_apart(run):
 def test_a_row_that_only_starts_with_total_is_kept(run):
     Path("fit.csv").write_text("title,label,prediction,score\nHeat,1,1,0.7\nTotal Recall,1,0,0.7\n")
     assert "2 labelled rows" in run(FIT).out
+
+
+def test_two_scores_that_sum_to_one_are_refused_as_in_python(run, tables):
+    tables[0].with_columns(rest=1 - pl.col("score")).write_csv("fit.csv")
+    assert "--proba" in run(f"{FIT} --score rest", 2).err
+
+
+def test_a_class_that_only_unlabelled_rows_predict_is_not_called_never_predicted(run, tables):
+    unlabelled = pl.when(pl.col("prediction") != "cat").then("label")
+    tables[0].with_columns(label=unlabelled).write_csv("fit.csv")
+    assert "never" not in run(f"{FIT} --drop-unlabeled").err
+
+
+def test_the_summary_opens_with_the_share_and_compares_it_with_an_average(run, tables):
+    printed = run(FIT).out
+    assert printed.startswith("Accepted: ")
+    assert " or more" in printed.splitlines()[3]
+    assert "Next:" not in printed
+    score = tables[0]["score"]
+    average = sf.average_guarantee(score, tables[0]["label"] == tables[0]["prediction"])
+    said = int(re.search(r"average alone would accept about (\d+)%", printed)[1])
+    assert said == pytest.approx(100 * average.accept(score).mean(), abs=1.5)
+    assert "lower bound" not in run("score m.sfc new.csv -o out.csv").err
+
+
+def test_the_next_step_helps_when_it_is_followed(run, rng):
+    def fit(rows, chance):
+        score = rng.random(rows)
+        pl.DataFrame({"s": score, "ok": rng.random(rows) < chance(score)}).write_csv("fit.csv")
+        return run("fit fit.csv --score s --correct ok -o m.sfc").out
+
+    def good_top(score):
+        return np.where(score > 0.5, 0.985, 0.7)
+
+    assert any("Next: label more rows" in fit(120, good_top) for _ in range(5))
+    assert float(re.match(r"Accepted: ([\d.]+)%", fit(3000, good_top))[1]) > 25
+
+    advice = re.search(r"pass (--target \S+) .* about (\d+)%", fit(3000, lambda s: 0.6 + 0.33 * s))
+    run(f"score m.sfc fit.csv {advice[1]} -o out.csv")
+    accepted = (pl.read_csv("out.csv")["decision"] == "accept").mean()
+    assert 100 * accepted == pytest.approx(int(advice[2]), abs=1)
+
+
+def test_predictions_that_pooled_floors_do_not_cover_go_to_review(run, rng):
+    score = rng.uniform(0.9, 1, 3000)
+    species = rng.choice(list("abcdefghij"), 3000)
+    right = rng.random(3000) < np.where(species == "a", 0.6, score)
+    table = pl.DataFrame({"species": species, "conf": score, "ok": right})
+    table.write_csv("fit.csv")
+    fit = "fit fit.csv --correct ok --prediction species --score conf --target 0.8 -o m.sfc"
+    assert "go to review" in run(fit).out
+    Path("new.csv").write_text("species,conf\nb,0.99\na,0.99\nERROR,0.99\n")
+    run("score m.sfc new.csv -o out.csv")
+    assert pl.read_csv("out.csv")["reason"].to_list() == [
+        None,
+        "weak class",
+        "uncovered prediction",
+    ]
+
+    table.filter(pl.col("species") != "a").write_csv("fit.csv")
+    run(fit)
+    Path("new.csv").write_text("conf\n0.99\n")
+    assert "no column of predictions" in run("score m.sfc new.csv -o out.csv").err
+
+
+def test_it_says_when_the_certificate_holds_points(run, tables):
+    printed = run("fit fit.csv --label label --features score --lipschitz 9 -o m.sfc").out
+    assert "Privacy: this certificate holds" in printed

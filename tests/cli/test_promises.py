@@ -92,11 +92,6 @@ def test_an_audit_asks_for_the_verdicts_and_never_guesses_labels(run):
     assert "sex=f, site=1" in [check["name"] for check in result["checks"]]
 
 
-def test_verdicts_as_the_label_of_a_risk_score_get_a_warning(run):
-    ROWS.rename({"ok": "is_correct"}).write_csv("a.csv")
-    assert "--score s --correct is_correct" in run(f"{FIT} --label is_correct --risk s").err
-
-
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

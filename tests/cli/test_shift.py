@@ -22,7 +22,8 @@ def model(rng, rows, power=1.0):
 def rise_of(certificate, scores, **columns):
     policy = Policy.of(fit_of(certificate))
     decided = policy.decide(Query(np.asarray(scores), **columns))
-    return shift.Acceptance.of(policy, decided).rise(policy)
+    check = shift.ShiftCheck.of(policy)
+    return check.rise(check.count(decided))
 
 
 @pytest.mark.parametrize("out", ["out.csv", "out.parquet", "-"])

@@ -91,4 +91,4 @@ def test_labels_are_never_guessed_from_part_of_a_name(run):
     )
     printed = run(FIT.format("a.csv --label y --proba out"), 2).err
     assert "'LABEL_2'" in printed
-    assert "'2'" in printed
+    assert "(0, 1, 2)" in printed

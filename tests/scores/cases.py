@@ -24,7 +24,7 @@ class FloorOfBeingRight:
 def scores(target=None, prepare=lambda X, y: (X, y)):
     def fit(X, y, delta, rng):
         X, y = prepare(X, y)
-        cert = sf.certify_scores(X[:, 0], y, delta=delta, target=target)
+        cert = sf.certify_scores(X[:, 0], y, delta=delta, target=target, trust_labels=True)
         return FloorOfBeingRight(lambda new: cert.floor(new[:, 0]))
 
     return fit

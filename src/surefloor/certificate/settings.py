@@ -33,6 +33,7 @@ class Settings:
     model_id: str | None = None
     clauses: tuple[Clause, ...] = ()  # what the caller knows of the rows, for the guarantee
     notes: tuple[str, ...] = ()
+    vet_labels: bool = False  # whether to refuse labels that look copied from the model
     wrapped: bool = False  # whether `CertifiedClassifier` is the caller, whose keywords differ
 
     @classmethod
@@ -48,6 +49,7 @@ class Settings:
         combine: str = "cells",
         meaning: str | None = None,
         model_id: str | None = None,
+        vet_labels: bool = False,
     ) -> Self:
         if n_jobs is not None and n_jobs != -1:
             n_jobs = as_count(n_jobs, "n_jobs")
@@ -72,6 +74,7 @@ class Settings:
             additive=combine == "additive",
             meaning=meaning,
             model_id=model_id,
+            vet_labels=vet_labels,
         )
         require_combinable(settings.options)
         return settings

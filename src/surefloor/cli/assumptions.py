@@ -23,7 +23,14 @@ from surefloor.tables import Batch, Table
 _METHODS = ("lipschitz", "grid", "margin", "realizable", "logistic")
 
 
-@Parameter(name="*", group=Group("With --features", sort_key=1.5))
+ON_FEATURES = Group("Floors on --features alone, as in the paper", sort_key=9)
+_PAPER = Parameter(group=ON_FEATURES)
+_SIGNALS = Parameter(group=Group("With --features and a model's scores", sort_key=1.5))
+_PATH = Parameter(allow_leading_hyphen=True)
+_Hypotheses = Literal["halfspaces", "boxes", "thresholds", "singletons"]
+
+
+@Parameter(name="*")
 @dataclass(frozen=True)
 class Knowledge:
     """What is known about the features.
@@ -52,15 +59,15 @@ class Knowledge:
         an outlier gate. The certificate will hold those rows.
     """
 
-    lipschitz: str | None = None
-    scale: Literal["probability", "log-odds"] | None = None
-    grid: float | None = None
-    cell_side: float | None = None
-    margin: float | None = None
-    unlabeled: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
-    realizable: Literal["halfspaces", "boxes", "thresholds", "singletons"] | None = None
-    logistic: bool = False
-    reference: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    lipschitz: Annotated[str | None, _PAPER] = None
+    scale: Annotated[Literal["probability", "log-odds"] | None, _PAPER] = None
+    grid: Annotated[float | None, _PAPER] = None
+    cell_side: Annotated[float | None, _PAPER] = None
+    margin: Annotated[float | None, _PAPER] = None
+    unlabeled: Annotated[str | None, _PAPER, _PATH] = None
+    realizable: Annotated[_Hypotheses | None, _PAPER] = None
+    logistic: Annotated[bool, _PAPER] = False
+    reference: Annotated[str | None, _SIGNALS, _PATH] = None
 
     def check(self, main: str, columns: Columns, positive: bool) -> None:
         given = {name for name, value in asdict(self).items() if value is not None}

@@ -9,8 +9,7 @@ from surefloor.certificate import Settings, TargetLike
 from surefloor.certificate.settings import Combine, Shape
 from surefloor.cli.reading import Reading as Reading
 from surefloor.columns.finder import ColumnError
-from surefloor.columns.fitting import SCORE_ROLES
-from surefloor.columns.layout import Naming
+from surefloor.columns.layout import SCORE_ROLES, Naming
 from surefloor.data.labels import typed
 from surefloor.errors import InputError, SurefloorError
 
@@ -68,7 +67,8 @@ class Columns:
     by
         A column of groups. Each group gets its own floors. Can be repeated.
     context
-        Columns in which `fit` looks for weak segments, as A,B or patterns such as '*'.
+        Columns in which `fit` looks for weak segments, as A,B or patterns such as '*'. Add
+        :codes to a name if its numbers are codes, as in age,job:codes.
     unit
         A column that links dependent rows, such as a patient id. One row of each unit is kept.
     """
@@ -163,7 +163,7 @@ class Cluster:
         return self.scheduler is not None or self.workers is not None
 
 
-@Parameter(name="*", group=Group("The promise", sort_key=0))
+@Parameter(name="*", group=Group("The promise", sort_key=0.5))
 @dataclass(frozen=True)
 class Promise:
     """What to prove.
@@ -203,11 +203,18 @@ class Promise:
     combine: Combine = "cells"
     seed: int = 0
 
-    def settings(self, n_jobs: int | None = None) -> Settings:
+    def settings(self, n_jobs: int | None = None, vet_labels: bool = False) -> Settings:
         return Settings.checked(
-            self.delta, parse_target(self.target), self.seed, n_jobs, meaning=self.meaning,
-            sampled=parse_rates(self.sampled), shape=self.shape, combine=self.combine,
-        )  # fmt: skip
+            self.delta,
+            parse_target(self.target),
+            self.seed,
+            n_jobs,
+            meaning=self.meaning,
+            sampled=parse_rates(self.sampled),
+            shape=self.shape,
+            combine=self.combine,
+            vet_labels=vet_labels,
+        )
 
 
 def main_role(columns: Columns, promise: Promise, labelled: bool = True) -> str:
@@ -232,11 +239,14 @@ def main_role(columns: Columns, promise: Promise, labelled: bool = True) -> str:
         )
     if labelled and main == "score" and columns.correct is None and columns.prediction is None:
         raise ColumnError("--score needs --prediction, the column of the model's labels")
+    # A pool has no labels, so --classes also names the two of a risk score.
+    with_classes = ("proba", "logits") if labelled else ("proba", "logits", "risk")
     for flag, value, roles in (
         ("--correct", columns.correct, ("score",)),
         ("--per-class", promise.per_class, SCORE_ROLES),
+        ("--no-per-class", promise.per_class is False, SCORE_ROLES),
         ("--reverse", promise.reverse, ("score",)),
-        ("--classes", columns.classes, ("proba", "logits", *["risk"] * (not labelled))),
+        ("--classes", columns.classes, with_classes),
         ("--positive", promise.positive, ("risk", "features")),
     ):
         if value and main not in roles:

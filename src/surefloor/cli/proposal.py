@@ -16,6 +16,7 @@ from surefloor.columns.proposal import UNKNOWN_ORDER, candidates
 from surefloor.columns.source import TableSource
 from surefloor.data.text import printable
 from surefloor.errors import InputError
+from surefloor.scores.draft import Draft
 from surefloor.tables import open_table
 from surefloor.tables.recoding import parse_recodes
 
@@ -36,7 +37,8 @@ def propose_fit(
     if "-" in tables or columns.features is not None or not tables or joined:
         return
     labelling = next(group for group in groups if isinstance(group, Labelling))
-    given, faults = columns.naming().roles, []
+    given = columns.naming().roles
+    faults = []
     kept = {role: text for role, text in _changed(columns).items() if role not in _PROPOSED}
     with suppress(InputError), open_table(tables, reading.options()) as table:
         source = TableSource(table)
@@ -47,7 +49,7 @@ def propose_fit(
             if promise.positive and "risk" in found:
                 found["positive"] = promise.positive
             try:
-                _try(source, found | kept, promise, labelling)
+                _try(source, found | kept, promise, labelling, bool(others["trust_labels"]))
             except InputError as error:
                 faults.append((found, error))
                 continue
@@ -64,7 +66,11 @@ def propose_fit(
 
 
 def _try(
-    source: TableSource, flags: dict[str, Any], promise: Promise, labelling: Labelling
+    source: TableSource,
+    flags: dict[str, Any],
+    promise: Promise,
+    labelling: Labelling,
+    trust_labels: bool,
 ) -> None:
     """Raise the error that `fit` would meet in reading the table with these flags."""
     if flags.get("classes") == UNKNOWN_ORDER:
@@ -75,17 +81,21 @@ def _try(
     columns = Columns(**flags)
     with warnings.catch_warnings(action="ignore"):
         main = main_role(columns, promise)
-        layout = Fitting.of(source, main, columns.naming(labelling), promise.reverse).layout
-    for batch in source.table.batches(layout.used):
-        layout.evidence(batch)
-        layout.query(layout.labelled(batch), strict=True)
+        fitting = Fitting.of(source, main, columns.naming(labelling), promise.reverse)
+        if not trust_labels:
+            fitting.refuse_verdicts()
+        settings = promise.settings(vet_labels=not trust_labels)
+        Draft.of(fitting.intake(settings, promise.per_class, promise.positive), settings)
 
 
 def _changed(group: Any) -> dict[str, Any]:
     """The flags of a group that differ from their defaults."""
-    changed = {f.name: v for f in fields(group) if (v := getattr(group, f.name)) != f.default}
+    defaults = {field.name: field.default for field in fields(group)}
+    changed = {name: value for name, value in vars(group).items() if value != defaults[name]}
     if changed.get("header") is False:
         changed["no_header"] = True
+    if changed.get("per_class") is False:
+        changed["no_per_class"] = True
     return changed
 
 
@@ -96,6 +106,6 @@ def _words(flags: Mapping[str, object]) -> list[str]:
         if value is True:
             words.append(flag)
         elif value is not None and value is not False:
-            for one in map(str, value if isinstance(value, tuple) else (value,)):
-                words += [f"{flag}={one}"] if one.startswith("-") else [flag, one]
+            for text in map(str, value if isinstance(value, tuple) else (value,)):
+                words += [f"{flag}={text}"] if text.startswith("-") else [flag, text]
     return words

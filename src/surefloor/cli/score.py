@@ -6,10 +6,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial, reduce
 from pathlib import Path
-from typing import Annotated
 
 import polars as pl
-from cyclopts import Parameter
 
 from surefloor.certificate import Policy
 from surefloor.certificate.decisions import Totals
@@ -23,7 +21,7 @@ from surefloor.columns.source import TableSource
 from surefloor.data.batches import in_memory, made_ahead, merge
 from surefloor.data.files import new_folder, protect_inputs, replacing, require_writable
 from surefloor.errors import InputError, counted, listing
-from surefloor.scores.shift import Acceptance, Rise
+from surefloor.scores.shift import Reach, Rise, ShiftCheck
 from surefloor.tables import Batch, Part, with_added, write_table
 
 _ADDED = ("prediction", "floor", "decision", "reason")
@@ -38,7 +36,7 @@ def score(
     model_id: flags.ModelId = None,
     prefix: str = "",
     replace_columns: bool = False,
-    escape_formulas: Annotated[bool, Parameter(negative="--no-escape-formulas")] = True,
+    no_escape_formulas: bool = False,
     allow_out_of_range: bool = False,
     allow_shift: bool = False,
     columns: flags.Columns = flags.Columns(),
@@ -62,9 +60,9 @@ def score(
         Put this before the names of the added columns.
     replace_columns
         Replace any floor, decision and reason columns of the input.
-    escape_formulas
-        In CSV and TSV, put an apostrophe before each cell that a spreadsheet would run. Turn
-        it off when a program reads the output.
+    no_escape_formulas
+        In CSV and TSV, put no apostrophe before the cells that a spreadsheet would run. Use it
+        when a program reads the output.
     allow_out_of_range
         Trust scores far outside those of the fit, which otherwise go to review.
     allow_shift
@@ -95,13 +93,13 @@ def score(
             replaced=tuple(clashes),
             adds_prediction=predicts,
             earlier_reason=earlier,
-            allow_shift=allow_shift,
+            shift_check=None if allow_shift else ShiftCheck.of(policy),
         )
         try:
             if source.on_cluster:
                 totals = _on_cluster(scorer, source, out)
             else:
-                totals = _here(scorer, source, out, escape_formulas)
+                totals = _here(scorer, source, out, escape_formulas=not no_escape_formulas)
         except _ShiftError as error:
             notify(str(error), kind="stopped")
             return FAILED
@@ -135,9 +133,9 @@ class _ShiftError(Exception):
     """Raised while the output is still a draft, so that none is left."""
 
     def __init__(self, rise: Rise) -> None:
-        label = "" if rise.label is None else f" as {rise.label!r}"
+        label = "" if rise.label is None else f" for {rise.label!r}"
         super().__init__(
-            f"{rise.share:.0%} of these rows would be accepted{label}, against {rise.expected:.0%} "
+            f"{rise.share:.0%} of these rows reach the cut-off{label}, against {rise.expected:.0%} "
             "at the fit, so nothing was written. The floors hold only if a score means what it "
             "meant then. If the model, its prompt or its scale has changed, or the score is a "
             "rank within its batch, fit again on scores like these. If these rows are just "
@@ -148,10 +146,11 @@ class _ShiftError(Exception):
 @dataclass(frozen=True)
 class _Counts:
     totals: Totals
-    acceptance: Acceptance
+    reach: Reach | None
 
     def merge(self, other: "_Counts") -> "_Counts":
-        return _Counts(self.totals.merge(other.totals), self.acceptance.merge(other.acceptance))
+        reach = self.reach.merge(other.reach) if self.reach and other.reach else None
+        return _Counts(self.totals.merge(other.totals), reach)
 
 
 @dataclass(frozen=True)
@@ -162,7 +161,7 @@ class _Scorer:
     replaced: tuple[str, ...]
     adds_prediction: bool
     earlier_reason: str | None
-    allow_shift: bool
+    shift_check: ShiftCheck | None
 
     def __call__(self, batch: Batch) -> tuple[Batch, pl.DataFrame, _Counts]:
         """The rows to write, the columns to add to them, and what was decided."""
@@ -173,19 +172,18 @@ class _Scorer:
         added = decided.table(predictions=self.adds_prediction)
         added = added.rename({name: self.prefix + name for name in added.columns})
         totals = Totals.of(self.policy.fit, decided, batch.where)
-        counts = _Counts(totals, Acceptance.of(self.policy, decided))
+        counts = _Counts(totals, self.shift_check.count(decided) if self.shift_check else None)
         return batch.without(self.replaced), added, counts
 
     def checked(self, counts: _Counts) -> Totals:
         """The totals of the whole table, unless they show a shift."""
-        rise = counts.acceptance.rise(self.policy)
-        if rise is not None and not self.allow_shift:
+        if self.shift_check and counts.reach and (rise := self.shift_check.rise(counts.reach)):
             raise _ShiftError(rise)
         return counts.totals
 
 
 def _here(scorer: _Scorer, source: TableSource, out: str, escape_formulas: bool) -> Totals:
-    if out == "-" and not scorer.allow_shift:
+    if out == "-" and scorer.shift_check:
         # What has gone down a pipe cannot be taken back, so count first.
         needed = [*scorer.layout.used, *filter(None, [scorer.earlier_reason])]
         scorer.checked(source.batches(needed).fold(lambda batch: scorer(batch)[2]))

@@ -1,116 +1,100 @@
 """From the columns that a user named to labelled rows, as a fit or a plan takes them."""
 
 import re
+import shlex
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import itemgetter
 
 import numpy as np
 
-from surefloor.certificate import Clause, Input, Settings, Topic
+from surefloor.certificate import Clause, Input, Query, Settings, Topic
+from surefloor.checks.evidence import Evidence
 from surefloor.columns.class_columns import ClassColumns, siblings
 from surefloor.columns.context import find_context
-from surefloor.columns.fields import Field, ScoredField
-from surefloor.columns.finder import ColumnError
+from surefloor.columns.fields import ScoredField
+from surefloor.columns.finder import ColumnError, ItemsError
+from surefloor.columns.keeping import kept
 from surefloor.columns.layout import NOT_CLASSES, Layout, Naming
-from surefloor.columns.numbers import bad_rows, read_numbers, refuse_row
 from surefloor.columns.roles import Found, as_top_entry, find_role, layout_of
 from surefloor.columns.source import TableSource
-from surefloor.columns.vocabulary import Vocabulary, respelled, survey
+from surefloor.columns.vocabulary import Vocabulary, respelled, skipping
 from surefloor.data.arrays import Features
 from surefloor.data.batches import Batches
-from surefloor.data.labels import MAX_CLASSES, Label, distinct, require_few, spelling, typed
+from surefloor.data.labels import Label, Labels, distinct, spelling, typed
 from surefloor.data.rows import LabelledRows, require_some
-from surefloor.errors import InputError, counted, listing, warn
-from surefloor.scores.intake.arguments import Intake, read_risk, with_classes
-from surefloor.scores.intake.extractor import ScoreExtractor, check_labels
+from surefloor.errors import InputError, counted, listing
+from surefloor.scores.intake.arguments import (
+    Given,
+    Intake,
+    ListedLabels,
+    read_outputs,
+    read_risk,
+    read_scores,
+)
 from surefloor.scores.intake.outputs import KINDS, Outputs
 from surefloor.scores.segments.context import require_searchable
 from surefloor.tables import Batch
 
-SCORE_ROLES = ("score", *KINDS)
-
-_VERDICT_NAME = re.compile(r"(is|was)?[\W_]*(correct|right|hit|(exact[\W_]*)?match|passed)", re.I)
+# The last word of a column's name, and its values, where it says whether the model was right.
+_VERDICT_NAME = re.compile(r"(is|was)?((in)?correct|right|wrong|ok|hit|(exact)?match|passed)", re.I)
+_VERDICT_WORDS = {"correct", "incorrect", "right", "wrong"}
 
 
 @dataclass(frozen=True)
 class Fitting:
-    """A table's labelled rows, ready to be read."""
+    """A table's rows, parsed once, in the form in which a caller would give them in Python."""
 
     source: TableSource
     layout: Layout
-    reader: ScoreExtractor
-    labels: tuple[Label, ...]  # that the rows hold (true ones, or else predicted), and the classes
-    rows: int
-    unlabelled: int  # rows that were dropped
+    given: Batches[Given]
+    seen: Vocabulary
+    classes: tuple[Label, ...]  # of the model's outputs, if those are given
+    reverse: bool
 
     @classmethod
     def of(cls, source: TableSource, main: str, naming: Naming, reverse: bool) -> "Fitting":
         naming = replace(naming, roles=source.with_default_unit(naming.roles))
-        try:
-            found, columns = _find(source, main, naming)
-            if "context" in naming.roles:
-                taken = {field.column for fields in found.values() for field in fields}
-                found["context"] = find_context(source.finder, naming.roles["context"], taken)
-        except InputError as error:
-            raise ColumnError(str(error)) from None
-        known: tuple[Label, ...] = ()
-        if (ranked := columns.scored if columns else None) is not None:
-            listed = source.batches([one.column for one in ranked.fields])
-            lists = listed.fold(partial(_Lists.of, ranked))
-            known = tuple(naming.classes or lists.classes)
-            if not lists.complete:
-                source.notes.append(
-                    f"{ranked.scores.name!r} does not list every class in every row, so its top "
-                    "entry is used as the prediction and its score"
-                )
-                if "prediction" in found:
-                    raise InputError("the top entry is the prediction, so leave --prediction out")
-                main, found, columns = "score", as_top_entry(found, ranked), None
-        layout = layout_of(source, Input("new", main, "numbers", known=known), found, ranked)
+        layout, columns = _layout(source, main, naming)
         if reverse and layout.takes_top:
             raise InputError("the highest score in each list is used, so leave --reverse out")
-        (label,) = layout.columns.get("label", ("",))
-        if main == "risk" and _VERDICT_NAME.fullmatch(label):
-            warn(
-                f"if {label!r} says whether the model was right, --risk also accepts the answers "
-                f"that are surely wrong; use --score {naming.roles[main]} --correct {label}"
-            )
 
-        layout, seen = survey(source, layout, naming)
+        read = kept(source.batches(layout.used).map(partial(_read, layout)))
+        seen = read.fold(itemgetter(0))
+        source.notes.extend(seen.notes())
         if columns and not (seen.rows or seen.unlabeled or seen.unscored):
             raise InputError(f"{source.table.name} has no rows; a fit needs labelled ones")
-        if "context" in found:
+        if "context" in layout.columns:
             require_searchable(layout.columns["context"], seen.rows)
-        outputs = None
+
+        # The order of the classes, and their spellings, depend on all the rows.
+        given: Batches[Given] = read.map(itemgetter(1))
+        classes: tuple[Label, ...] = ()
         if columns:
             layout, outputs = _outputs(source, layout, columns, naming, seen)
-        classes = outputs.classes if outputs else ()
+            classes = outputs.classes
+            given = given.map(partial(_in_order, outputs.names))
         layout = respelled(source, layout, naming, seen, classes)
         if layout.outcome:
             require_some(seen.rows)
-        merged = layout.class_spellings.merged
-        labels = frozenset(merged.get(str(c).strip(), c) for c in seen.cells.get("label", ()))
-        predicted = seen.cells.get("prediction", frozenset())
-        if main in SCORE_ROLES and labels:
-            check_labels(labels, classes or predicted)
-        # The promise leaves out the rows with no prediction, so new rows must show theirs.
-        own = "prediction" in found and (outputs is not None or seen.unpredicted)
-        scores = layout.columns.get("score", ())
-        reader = ScoreExtractor(outputs, reverse, own, names=scores if len(scores) > 1 else None)
-        known = distinct([*(labels or predicted), *classes])
-        return cls(source, layout, reader, known, seen.rows, seen.unlabeled)
+        return cls(source, layout, given.map(layout.respell), seen, classes, reverse)
 
     def checked(self, settings: Settings) -> Settings:
         """With what the table adds to the guarantee. Refuses a misspelt label in --sampled."""
-        if self.labels and settings.sampled:
-            settings.sampled.require_among(self.labels)
-        if not self.unlabelled:
+        cells = self.seen.cells.get("label") or self.seen.cells.get("prediction", ())
+        if settings.sampled and (cells or self.classes):
+            merged = self.layout.class_spellings.merged
+            labels = [merged.get(spelling(cell), cell) for cell in cells]
+            settings.sampled.require_among(distinct([*labels, *self.classes]))
+        unlabelled = self.seen.unlabeled
+        if not unlabelled:
             return settings
-        dropped = counted(self.unlabelled, "row")
+
+        dropped = counted(unlabelled, "row")
         assumed = f"having no label says nothing about a row's true label ({dropped} had none)"
         note = (
-            f"{dropped} with no label ({self.unlabelled / (self.unlabelled + self.rows):.0%} of "
+            f"{dropped} with no label ({unlabelled / (unlabelled + self.seen.rows):.0%} of "
             "the table) were dropped. If a rule or a person chose which rows got labels, as when "
             "only approved cases have outcomes, the floors hold only for rows chosen in the same "
             "way; give that choice as --by, or label a random sample of the rest"
@@ -118,51 +102,113 @@ class Fitting:
         settings = settings.knowing(Clause(Topic.DATA, assumed))
         return replace(settings, notes=(*settings.notes, note))
 
-    def wants_classes(self, settings: Settings, per_class: bool | None) -> bool | None:
-        predicted = self.reader.outputs is not None or "prediction" in self.layout.columns
-        return settings.wants_classes(per_class, predicted and self.layout.main.role != "risk")
+    def refuse_verdicts(self) -> None:
+        """A risk score accepts both its labels, so as verdicts it would accept wrong answers."""
+        if self.layout.main.role != "risk":
+            return
+        (label,) = self.layout.columns["label"]
+        last_word = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", label)[-1:]
+        words = {spelling(cell).lower() for cell in self.seen.cells["label"]}
+        if (last_word and _VERDICT_NAME.fullmatch(last_word[0])) or words <= _VERDICT_WORDS:
+            score = shlex.quote(self.layout.columns["risk"][0])
+            raise InputError(
+                f"{label!r} seems to say whether the model was right, and --risk would then also "
+                f"accept the answers that are surely wrong; use --score {score} --correct "
+                f"{shlex.quote(label)}. If it holds the true classes, pass --trust-labels"
+            )
 
     def intake(self, settings: Settings, per_class: bool | None, positive: str | None) -> Intake:
         """The rows of a score, of outputs or of a risk score."""
-        if self.layout.main.role == "risk" and self.layout.outcome:
+        role = self.layout.main.role
+        if role in KINDS:
+            return read_outputs(self.given, settings, per_class, self.classes, kind=role)
+        if role == "score":
+            return read_scores(
+                self.given,
+                settings,
+                per_class,
+                self.reverse,
+                true_labels=self.layout.outcome == "label",
+                # The promise leaves out the rows with no prediction, so new rows must show theirs.
+                needs_predictions=self.seen.unpredicted,
+            )
+        if self.layout.outcome:
             return read_risk(self.labelled(), settings, positive)
-        per_class = self.wants_classes(settings, per_class)
-        if self.layout.main.role == "risk":
-            per_class = False
-        convert = partial(self.layout.scored, self.reader, bool(per_class))
-        rows = self.source.batches(self.layout.used).map(convert)
-        return with_classes(self.reader, rows, per_class)
+        # A pool of risk scores, whose two labels the caller names.
+        return read_scores(self.given.map(partial(replace, predictions=None)), settings, False)
 
     def labelled(self) -> Batches[LabelledRows]:
-        # The floors are for every label, so a row's prediction says nothing about its use.
-        layout = self.layout.without("prediction")
-        return self.source.batches(layout.used).map(layout.labelled_rows)
+        return self.given.map(_as_labelled)
+
+    def evidence(self) -> Batches[Evidence]:
+        """The same rows, to count what a certificate does with them."""
+        return self.given.map(_as_evidence)
 
 
-@dataclass(frozen=True)
-class _Lists:
-    """What the rows that name their own classes hold."""
+def _read(layout: Layout, batch: Batch) -> tuple[Vocabulary, Given]:
+    surveyed = layout if layout.judges_predictions else layout.without("prediction")
+    seen, rows = Vocabulary.with_rows(surveyed, batch)
+    return seen, layout.given(rows)
 
-    labels: frozenset[Label]
-    lengths: frozenset[int]
 
-    @classmethod
-    def of(cls, ranked: ScoredField, batch: Batch) -> "_Lists":
-        rows = ranked.read(batch)
-        lengths = np.unique(rows.lengths[~np.isnan(rows.top()[0])])
-        return cls(frozenset(rows.labels.values), frozenset(lengths.tolist()))
+def _in_order(names: tuple[str, ...] | None, given: Given) -> Given:
+    outputs = given.new
+    if names and outputs.names and names != outputs.names:
+        places = {name: place for place, name in enumerate(outputs.names)}
+        outputs = replace(outputs, values=outputs.values.take([places[n] for n in names], axis=1))
+    return replace(given, new=replace(outputs, names=names))
 
-    def merge(self, other: "_Lists") -> "_Lists":
-        require_few(len(labels := self.labels | other.labels), MAX_CLASSES, "classes")
-        return _Lists(labels, self.lengths | other.lengths)
 
-    @property
-    def classes(self) -> tuple[Label, ...]:
-        return distinct(typed([spelling(label) for label in self.labels]))
+def _as_labelled(given: Given) -> LabelledRows:
+    rows = LabelledRows.checked(given.new, given.outcome, given.by, given.unit, given.context)
+    return replace(rows, where=given.where)
 
-    @property
-    def complete(self) -> bool:
-        return len(self.classes) > 1 and self.lengths == {len(self.classes)}
+
+def _as_evidence(given: Given) -> Evidence:
+    query = Query(given.new, given.predictions, given.by, given.features, given.context)
+    if isinstance(given.outcome, Labels):
+        return Evidence(query, truth=given.outcome, unit=given.unit)
+    return Evidence(query, correct=given.outcome, unit=given.unit)
+
+
+def _layout(source: TableSource, main: str, naming: Naming) -> tuple[Layout, ClassColumns | None]:
+    """The columns that the flags name, and those of the classes if the model's outputs are used."""
+    try:
+        found, columns = _find(source, main, naming)
+        if "context" in naming.roles:
+            taken = {field.column for fields in found.values() for field in fields}
+            found["context"] = find_context(
+                source.finder, naming.roles["context"], taken, source.notes
+            )
+    except ItemsError:
+        raise  # other column flags would not help
+    except InputError as error:
+        raise ColumnError(str(error)) from None
+
+    known: tuple[Label, ...] = ()
+    ranked = columns.scored if columns else None
+    if ranked is not None:
+        lists = source.batches([field.column for field in ranked.fields])
+        listed = lists.fold(partial(_listed, ranked))
+        known = tuple(naming.classes or distinct(typed(list(map(spelling, listed.labels)))))
+        if not listed.complete:
+            source.notes.append(
+                f"{ranked.scores.name!r} does not list every class in every row, so its top "
+                "entry is used as the prediction and its score"
+            )
+            if "prediction" in found:
+                raise InputError("the top entry is the prediction, so leave --prediction out")
+            main = "score"
+            found = as_top_entry(found, ranked)
+            columns = None
+    layout = layout_of(source, Input("new", main, "numbers", known=known), found, ranked)
+    return skipping(layout, naming), columns
+
+
+def _listed(ranked: ScoredField, batch: Batch) -> ListedLabels:
+    rows = ranked.read(batch)
+    lengths = np.unique(rows.lengths[~np.isnan(rows.top()[0])])
+    return ListedLabels(frozenset(rows.labels.values), frozenset(lengths.tolist()))
 
 
 def _find(source: TableSource, main: str, naming: Naming) -> tuple[Found, ClassColumns | None]:
@@ -175,44 +221,40 @@ def _find(source: TableSource, main: str, naming: Naming) -> tuple[Found, ClassC
     if main not in KINDS:
         return found, None
     taken = {field.column for fields in found.values() for field in fields}
-    text, labels = naming.roles[main], naming.roles.get("classes")
-    columns = ClassColumns.find(source.finder, text, f"--{main}", labels, taken)
+    labels = naming.roles.get("classes")
+    columns = ClassColumns.find(source.finder, naming.roles[main], f"--{main}", labels, taken)
     found[main] = columns.fields
     if columns.scored:
         found["classes"] = columns.scored.fields[-1:]
     return found, columns
 
 
-def _require_numbers(field: Field, batch: Batch) -> None:
-    values = read_numbers(batch, [field], logits=True).values
-    if len(batch) and bad_rows(values).all():
-        refuse_row(batch, [field], values, 0)
-
-
 def _outputs(
     source: TableSource, layout: Layout, columns: ClassColumns, naming: Naming, seen: Vocabulary
 ) -> tuple[Layout, Outputs]:
-    kind, names, classes = layout.main.role, columns.names, naming.classes
+    """Which class each of the columns stands for."""
+    kind = layout.main.role
+    names = columns.names
+    classes = naming.classes
     if columns.scored:
         known = layout.main.known
         return layout, Outputs.of(Features(np.empty((0, len(known)))), known, kind)
     if not columns.headers:
         (field,) = columns.fields
-        if not naming.drop_unscored:  # or the complaint would be about its classes
-            source.batches([field.column]).first(partial(_require_numbers, field))
         empty = Features(np.empty((0, field.width)), None if field.shape == "list" else names)
         return layout, Outputs.of(empty, classes, kind)
-    if classes is not None and (order := columns.by_number(classes)) != names:
-        source.notes.append(
-            f"--classes follows the numeric column order: {listing(names := order)}"
-        )
-    if classes is None:
+    if classes is not None:
+        names = columns.by_number(classes)
+        if names != columns.names:
+            source.notes.append(f"--classes follows the numeric column order: {listing(names)}")
+    else:
         labels: Collection[Label] = frozenset().union(*seen.cells.values())
         spelled = columns.classes(labels)
         source.notes.extend(columns.vet(source.finder, f"--{kind}", spelled, labels))
         # Sorted, as a matrix without names will be, however this file orders its columns.
         pairs = sorted(zip(typed(spelled), names, strict=True), key=lambda pair: pair[0])
-        classes, names = [label for label, _ in pairs], tuple(name for _, name in pairs)
+        classes = [label for label, _ in pairs]
+        names = tuple(name for _, name in pairs)
     outputs = Outputs.of(Features(np.empty((0, len(names))), names), classes, kind)
     roles = layout.columns | {kind: names}
     if columns.listed:

@@ -1,5 +1,6 @@
 """Which columns of a table hold what, and how a batch of them becomes the library's input."""
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,17 +13,17 @@ from surefloor.checks.evidence import Evidence
 from surefloor.columns.context import read_context
 from surefloor.columns.fields import Field, ScoredField, as_cells, holding
 from surefloor.columns.numbers import TextColumnError, bad_rows, read_numbers, refuse_row
-from surefloor.data.arrays import Bools, Features
-from surefloor.data.grouping import as_groups
-from surefloor.data.identities import id_hashes
+from surefloor.data.arrays import Bools, Features, Ints
 from surefloor.data.labels import Label, Labels, meaning
-from surefloor.data.rows import LabelledRows, require_same_width
+from surefloor.data.rows import require_same_width
 from surefloor.errors import InputError, listing
-from surefloor.scores.intake.extractor import ScoreExtractor
-from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.intake.arguments import Given
+from surefloor.scores.intake.outputs import KINDS
 from surefloor.tables import Batch, Respelling
 from surefloor.tables.recoding import RECODE
+from surefloor.tables.source import Source
 
+SCORE_ROLES = ("score", *KINDS)
 OUTCOMES = ("label", "correct")
 # Columns that look like classes, but that the fit left out. They are remembered, and never read.
 NOT_CLASSES = "not_classes"
@@ -46,6 +47,24 @@ class Naming:
 
     def texts(self, role: str) -> tuple[str, ...]:
         return (self.roles[role], *self.repeats.get(role, ()))
+
+
+@dataclass(frozen=True)
+class _Places:
+    """What `Batch.where` says, without keeping the batch's cells."""
+
+    source: Source
+    places: Ints | range
+
+    @classmethod
+    def of(cls, batch: Batch) -> "_Places":
+        places = batch.cells.places  # they rise
+        if len(places) and places[-1] - places[0] == len(places) - 1:
+            return cls(batch.source, range(places[0], places[-1] + 1))
+        return cls(batch.source, places)
+
+    def __call__(self, row: int) -> str:
+        return self.source.where(self.places[row])
 
 
 @dataclass(frozen=True)
@@ -78,6 +97,11 @@ class Layout:
         return next((role for role in OUTCOMES if role in self.columns), None)
 
     @property
+    def judges_predictions(self) -> bool:
+        """Whether the floors are for the model's own predictions, and not for every label."""
+        return self.main.role in SCORE_ROLES
+
+    @property
     def takes_top(self) -> bool:
         """Whether the prediction and its score are the top entry of each row's list."""
         return self.ranked is not None and self.main.role == "score"
@@ -86,11 +110,13 @@ class Layout:
     def used(self) -> list[str]:
         roles = (fields for role, fields in self._by_role.items() if role not in _NOT_READ)
         every = [*roles, self.ranked.fields] if self.ranked else roles
-        return list(dict.fromkeys(one.column for fields in every for one in fields))
+        return list(dict.fromkeys(field.column for fields in every for field in fields))
 
     @property
     def spelling_notes(self) -> list[str]:
-        return [note for one in (self.class_spellings, *self.group_spellings) for note in one.notes]
+        return [
+            note for each in (self.class_spellings, *self.group_spellings) for note in each.notes
+        ]
 
     @cached_property
     def _by_role(self) -> dict[str, list[Field]]:
@@ -104,10 +130,11 @@ class Layout:
 
     def label_cells(self, batch: Batch, role: str, place: int = 0) -> tuple[Batch, str]:
         """A batch with this role's bare labels, and the name of their column."""
-        own = self._by_role[role][place]
+        field = self._by_role[role][place]
         if role == "prediction" and self.ranked and self.takes_top:
-            return holding(batch, own.name, as_cells(self.ranked.read(batch).top()[1])), own.name
-        return own.label_cells(batch), own.name
+            _, top_labels = self.ranked.read(batch).top()
+            return holding(batch, field.name, as_cells(top_labels)), field.name
+        return field.label_cells(batch), field.name
 
     def is_blank(self, batch: Batch, role: str) -> Bools:
         cells, name = self.label_cells(batch, role)
@@ -125,59 +152,82 @@ class Layout:
     def labelled(self, batch: Batch) -> Batch:
         """The rows that have a label, and are not skipped for lack of a score."""
         batch = self.with_scores(batch)
-        if self.outcome is None or not (blank := self.is_blank(batch, self.outcome)).any():
+        if self.outcome is None:
             return batch
-        if not self.drop_unlabeled:
-            raise InputError(
-                f"{batch.where(int(blank.argmax()))}, column {self.columns[self.outcome][0]!r}: "
-                "there is no label; fill it in, or pass --drop-unlabeled to skip such rows"
-            )
+        blank = self.is_blank(batch, self.outcome)
+        if blank.any() and not self.drop_unlabeled:
+            raise self._no_label(batch, int(blank.argmax()), self.outcome)
         return batch.keep(~blank)
 
-    def scored(self, reader: ScoreExtractor, per_class: bool, batch: Batch) -> ScoredRows:
-        batch = self.labelled(batch)
-        query, outcome = self.query(batch, strict=True), self._correct(batch)
-        if reader.outputs is not None and len(batch):
-            reader.outputs.require_usable(reader.outputs.matrix(query.new), batch.where)
-        if outcome is None:
-            truth = self._classes(batch, "label", strict=True)
-            outcome = truth if reader.outputs or truth is None else truth.same_as(query.predictions)
-        unit = self._groups(batch, "unit", strict=True)
-        rows = reader.scored(
-            per_class, query.new, outcome, query.predictions, query.by, query.features, unit
+    def _no_label(self, batch: Batch, row: int, outcome: str) -> InputError:
+        # Dropping rows where nothing was there would drop just the model's false alarms.
+        name = self.columns[outcome][0]
+        value = "0" if outcome == "correct" else "nothing" if self.judges_predictions else "LABEL"
+        return InputError(
+            f"{batch.where(row)}, column {name!r}: there is no label. If an empty cell is itself "
+            "an answer, as when the model found something that is not there, pass --recode "
+            f"{shlex.quote(f'{name}:={value}')}. If nobody has labelled the row, fill it in, or "
+            "pass --drop-unlabeled to skip such rows"
         )
-        return replace(rows, where=batch.where, context=query.context or ())
 
-    def labelled_rows(self, batch: Batch) -> LabelledRows:
-        batch = self.labelled(batch)
-        query = self.query(batch, strict=True)
-        by = None if query.by is None else as_groups(query.by, "--by", len(batch), complete=True)
-        unit = self._groups(batch, "unit", strict=True)
-        units = None if unit is None else id_hashes(unit, "--unit")
-        labels = self._classes(batch, "label", strict=True)
-        return LabelledRows(query.new, labels, by, units, batch.where, query.context)
+    def given(self, batch: Batch) -> Given:
+        """Rows that `labelled` kept, as the intake takes them. A bad cell is an error."""
+        # Where the floors are for every label, a row's prediction says nothing about its use.
+        query = self.query(batch, strict=True, strict_predictions=self.judges_predictions)
+        new = query.new
+        if self.main.role == "score" and len(self.columns["score"]) > 1:
+            new = replace(new, names=self.columns["score"])
+        truth = self._classes(batch, "label", strict=True)
+        return Given(
+            new=new,
+            outcome=self._correct(batch) if truth is None else truth,
+            predictions=query.predictions,
+            by=query.by,
+            features=query.features,
+            unit=self._groups(batch, "unit", strict=True),
+            context=query.context,
+            where=_Places.of(batch),
+        )
+
+    def respell(self, given: Given) -> Given:
+        """Rows that were read before the spellings were settled, as they would be read now."""
+        outcome = given.outcome
+        if isinstance(outcome, Labels):
+            outcome = self._as_classes(outcome)
+        predictions = None if given.predictions is None else self._as_classes(given.predictions)
+        by = given.by
+        if by is not None:
+            by = self._as_groups("by", list(by.values()) if isinstance(by, dict) else [by])
+        return replace(given, outcome=outcome, predictions=predictions, by=by)
 
     def evidence(self, batch: Batch) -> Evidence:
         batch = self.labelled(batch)
-        truth, slices = self._classes(batch, "label", True), self._slices(batch)
-        unit, ids = (self._groups(batch, role, strict=True) for role in ("unit", "id"))
-        return Evidence(self.query(batch), truth, self._correct(batch), slices, unit, ids)
+        return Evidence(
+            truth=self._classes(batch, "label", strict=True),
+            slices=self._slices(batch),
+            unit=self._groups(batch, "unit", strict=True),
+            ids=self._groups(batch, "id", strict=True),
+            query=self.query(batch),
+            correct=self._correct(batch),
+        )
 
-    def query(self, batch: Batch, strict: bool = False) -> Query:
+    def query(self, batch: Batch, strict: bool = False, strict_predictions: bool = True) -> Query:
         """Read rows as `floor` takes them. A bad cell is an error if `strict`, and else a gap."""
         read = self._classes if self.main.shape == "label" else self._numbers
+        context = tuple(read_context(batch, field) for field in self._by_role.get("context", ()))
         return Query(
             read(batch, self.main.role, strict),
-            self._classes(batch, "prediction", strict),
+            self._classes(batch, "prediction", strict and strict_predictions),
             self._groups(batch, "by", strict),
             None if self.main.role == "features" else self._numbers(batch, "features", strict),
-            tuple(read_context(batch, one) for one in self._by_role.get("context", ())) or None,
+            context or None,
         )
 
     def _numbers(self, batch: Batch, role: str, strict: bool) -> Any:
         if role not in self.columns:
             return None
-        fields, main = self._by_role[role], role == self.main.role
+        fields = self._by_role[role]
+        main = role == self.main.role
         if not (main and self.ranked):
             features = read_numbers(batch, fields, role == "logits", not self.fields)
         elif self.takes_top:
@@ -214,30 +264,38 @@ class Layout:
     def _classes(self, batch: Batch, role: str, strict: bool) -> Any:
         if role not in self.columns:
             return None
-        labels = self.class_spellings.apply(self._labels(batch, role, strict))
+        return self._as_classes(self._labels(batch, role, strict))
+
+    def _as_classes(self, labels: Labels) -> Labels:
+        labels = self.class_spellings.apply(labels)
         if self.integer_classes:
             return Labels.coded([int(label) for label in labels.values], labels.codes)
         return labels
 
     def _groups(self, batch: Batch, role: str, strict: bool) -> Any:
+        places = range(len(self.columns.get(role, ())))
+        columns = [self._labels(batch, role, strict, place) for place in places]
+        return self._as_groups(role, columns) if columns else None
+
+    def _as_groups(self, role: str, columns: list[Labels]) -> Any:
         """One column of groups, or several: by name, or in the certificate's order."""
-        if not (names := self.columns.get(role)):
-            return None
-        columns = [self._labels(batch, role, strict, place) for place in range(len(names))]
         if role == "by" and self.group_spellings:
             columns = list(map(Respelling.apply, self.group_spellings, columns))
         if len(columns) == 1:
             return columns[0]
         if role == "by" and self.by_position:
             return columns
-        return dict(zip(names, columns, strict=True))
+        return dict(zip(self.columns[role], columns, strict=True))
 
     def _slices(self, batch: Batch) -> dict[str, Any] | None:
         columns = {}
-        for place, own in enumerate(self._by_role.get("slices", ())):
+        for place, sliced in enumerate(self._by_role.get("slices", ())):
             # Codes such as 007 keep their spelling. Reading fractions that way would be slow.
-            fractions = ((column := read_context(batch, own)).numbers % 1).any()
-            columns[own.name] = column if fractions else self._labels(batch, "slices", False, place)
+            column = read_context(batch, sliced)
+            if (column.numbers % 1).any():
+                columns[sliced.name] = column
+            else:
+                columns[sliced.name] = self._labels(batch, "slices", strict=False, place=place)
         return columns or None
 
     def _correct(self, batch: Batch) -> Bools | None:
@@ -245,7 +303,8 @@ class Layout:
             return None
         labels = self._labels(batch, "correct", strict=True)
         verdicts = [_VERDICTS.get(meaning(label).lower(), -1) for label in labels.values]
-        if ((right := np.array(verdicts, dtype=np.int8)[labels.codes]) < 0).any():
+        right = np.array(verdicts, dtype=np.int8)[labels.codes]
+        if (right < 0).any():
             raise self._by_role["correct"][0].bad_cell(
                 batch, int(right.argmin()), "must be true or false, 1 or 0, yes or no, or pass or "
                 f"fail; translate other words with --recode {self.columns['correct'][0]}:good=1,"

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from surefloor.certificate import Fit, Input
+from surefloor.certificate import Fit, Input, Policy
 from surefloor.checks.evidence import Evidence
 from surefloor.columns.class_columns import ClassColumns, require_alternatives
 from surefloor.columns.context import match_context
@@ -19,8 +19,9 @@ from surefloor.columns.source import TableSource
 from surefloor.columns.vocabulary import settle
 from surefloor.data.batches import Batches
 from surefloor.errors import InputError, counted, listing
-from surefloor.scores.campaign.learning import LearningFit
+from surefloor.scores.campaign import SequentialFit
 from surefloor.scores.intake.outputs import KINDS
+from surefloor.scores.view import StepView
 from surefloor.tables.names import fold
 from surefloor.tables.recoding import RECODE, parse_recodes, recode_text
 
@@ -33,7 +34,7 @@ def read_evidence(
     if layout.outcome or naming.drop_unscored:
         layout = settle(source, layout, naming)[0]
     picked = refuse_picked(fit, source, layout)
-    used = np.isin(picked, fit.labelled_ids).sum() if isinstance(fit, LearningFit) else 0
+    used = np.isin(picked, fit.labelled_ids).sum() if isinstance(fit, SequentialFit) else 0
     if used and not ids:  # a monitor skips them
         source.notes.append(
             f"the campaign has already used the labels of {counted(int(used), 'row')}, so they "
@@ -88,6 +89,12 @@ def match(
             continue
         if fields := _input(source, naming, needed, remembered, found):
             found[needed.role] = fields
+    view = Policy.of(fit).view(StepView)
+    if view and view.known_classes and "prediction" not in found and not fit.predicts:
+        source.notes.append(
+            "the table has no column of predictions, so one that the fit never saw, such as an "
+            "error message, is not sent to review; name the column with --prediction"
+        )
     if labelled:
         found |= _outcome(fit, source, naming, remembered, found)
 

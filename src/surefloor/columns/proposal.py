@@ -25,6 +25,7 @@ _NAMES = {
     "predictedclass|label|guess|answer|output|content|text",
     "score": "score|confidence|conf|probability|proba|prob|yscore|risk|logprob",
 }
+_EITHER = ("label", "class")  # names for the truth, and also for the model's answer
 UNKNOWN_ORDER = "FIRST,SECOND,..."
 _MOST_COLUMNS = 2000  # a wider table is not looked at
 _MOST_FIELDS = 300  # inside the columns
@@ -38,23 +39,64 @@ def candidates(finder: Finder, given: Mapping[str, str]) -> Iterator[dict[str, s
     every = _flattened(finder)
     named = {role: f.name for role in _NAMES if role in given and (f := finder.lookup(given[role]))}
     single = [field.name for field in every if field.shape in ("plain", "wrapped")]
+    single = [name for name in single if name != finder.table.default_unit]
     for outcome in [role for role in OUTCOMES if role in named] or ["correct", "label"]:
-        found = dict(named)
-        if not _pick(found, outcome, single):
-            continue
-        labels = _values(finder, found["label"]) if outcome == "label" else set()
-        if labels and "risk" in given and finder.lookup(given["risk"]):
-            yield _as_risk(finder, found | {"score": given["risk"]}, labels)
-        if labels and "score" not in found:
-            yield from (found | flags for flags in _outputs(finder, every, found, labels))
-        if not _pick(found, "score", single):
-            continue
-        if outcome == "label":
-            _pick(found, "prediction", single)
-        if len(labels) == 2 and _is_risk(finder, found):
-            yield _as_risk(finder, found, labels)
-        elif outcome == "correct" or "prediction" in found:
-            yield found
+        for found in _with_outcome(finder, named, outcome, single):
+            labels = _values(finder, found["label"]) if outcome == "label" else set()
+            if labels and "risk" in given and finder.lookup(given["risk"]):
+                yield _as_risk(finder, found | {"score": given["risk"]}, labels)
+            if labels and "score" not in found:
+                for flags in _outputs(finder, every, found, labels):
+                    yield found | _own_prediction(finder, found, flags, single, labels) | flags
+            if not _pick(found, "score", single):
+                continue
+            if outcome == "label":
+                _pick(found, "prediction", single)
+            if len(labels) == 2 and _is_risk(finder, found):
+                yield _as_risk(finder, found, labels)
+            elif outcome == "correct" or "prediction" in found:
+                yield found
+
+
+def _with_outcome(
+    finder: Finder, named: Mapping[str, str], outcome: str, names: list[str]
+) -> Iterator[dict[str, str]]:
+    """The named flags with each column that may be the outcome, the likeliest first."""
+    found = dict(named)
+    if not _pick(found, outcome, names):
+        return
+    yield dict(found)
+    if outcome in named or outcome != "label" or _plain_name(found["label"]) not in _EITHER:
+        return
+    # If that was the model's own answer, the truth is another column with the same classes.
+    classes = _values(finder, found["label"])
+    others = (name for name in names if name not in found.values() and not _is_usual(name))
+    same = [name for name in others if _values(finder, name) == classes]
+    if len(same) == 1:
+        yield {"prediction": found["label"]} | found | {"label": same[0]}
+
+
+def _own_prediction(
+    finder: Finder,
+    found: Mapping[str, str],
+    outputs: Mapping[str, str],
+    names: list[str],
+    labels: set[Label],
+) -> dict[str, str]:
+    """The column of the model's own labels. With a threshold, they are not its top classes."""
+    if "classes" in outputs and finder.lookup(outputs["classes"]):
+        return {}
+    field = finder.lookup(outputs.get("proba") or outputs["logits"])
+    if field is not None and field.shape == "scored":  # the rows name their own classes
+        return {}
+    index = Index(list(labels))
+    free = [name for name in names if name not in found.values()]
+    for name in _by_likelihood("prediction", free):
+        predicted = _values(finder, name)
+        # A rare class may be missing from the first true labels.
+        if 2 * sum(index.find(label) >= 0 for label in predicted) > len(predicted):
+            return {"prediction": found.get("prediction", name)}
+    return {}
 
 
 def _as_risk(finder: Finder, found: Mapping[str, str], labels: set[Label]) -> dict[str, str]:
@@ -65,12 +107,14 @@ def _as_risk(finder: Finder, found: Mapping[str, str], labels: set[Label]) -> di
 
 def _flattened(finder: Finder) -> list[Field]:
     """Every column, and then the fields inside them, the shallowest first."""
-    finder.sample_together(columns := [column for column in finder.table.columns if column])
+    columns = [column for column in finder.table.columns if column]
+    finder.sample_together(columns)
     every = [finder.find(column, "") for column in columns]
     for field in every:  # it grows
         if field.shape == "plain" or len(every) > len(columns) + _MOST_FIELDS:
             continue
-        steps = shapes.keys(sample := finder.sample(field))[:_MOST_KEYS]
+        sample = finder.sample(field)
+        steps = shapes.keys(sample)[:_MOST_KEYS]
         lengths = shapes.elements(sample).list.len()
         if ... not in field.path and (lengths == 1).all():
             steps = ["0"] if lengths.count() and steps else steps
@@ -83,11 +127,25 @@ def _flattened(finder: Finder) -> list[Field]:
 def _pick(found: dict[str, str], role: str, names: list[str]) -> bool:
     """Add the likeliest free name for this role, if the role has none."""
     free = [name for name in names if name not in found.values()]
-    for usual in _NAMES[role].split("|"):
-        for name in free:
-            if re.sub(r"[\W_]", "", fold(name).removesuffix(".0").rpartition(".")[2]) == usual:
-                found.setdefault(role, name)
+    if likely := _by_likelihood(role, free):
+        found.setdefault(role, likely[0])
     return role in found
+
+
+def _by_likelihood(role: str, names: list[str]) -> list[str]:
+    """Those names that are usual for this role, the likeliest first."""
+    usual = _NAMES[role].split("|")
+    matching = [name for name in names if _plain_name(name) in usual]
+    return sorted(matching, key=lambda name: usual.index(_plain_name(name)))
+
+
+def _is_usual(name: str) -> bool:
+    """Whether it is a usual name for something other than the true label."""
+    return any(_by_likelihood(role, [name]) for role in _NAMES if role != "label")
+
+
+def _plain_name(name: str) -> str:
+    return re.sub(r"[\W_]", "", fold(name).removesuffix(".0").rpartition(".")[2])
 
 
 def _values(finder: Finder, name: str) -> set[Label]:
@@ -142,7 +200,8 @@ def _any_among(cells: pl.Series, labels: set[Label]) -> bool:
 def _names_classes(finder: Finder, field: Field, labels: set[Label]) -> bool:
     """Whether each row lists different things that are not fractions, with labels among them."""
     lists = shapes.items(finder.sample(field))
-    if not _any_among(cells := shapes.flat(lists), labels):
+    cells = shapes.flat(lists)
+    if not _any_among(cells, labels):
         return False
     numbers = cells.cast(pl.Float64, strict=False).drop_nulls()
     whole = len(numbers) < len(cells) or (numbers == numbers.round()).all()
@@ -159,7 +218,7 @@ def _is_of_objects(finder: Finder, field: Field) -> bool:
 def _order(finder: Finder, field: Field, label: str) -> dict[str, str]:
     """--classes for a bare list: the usual true label of the rows where each place is highest."""
     truth = np.array(_first_labels(finder, label))
-    if all(Index(range(field.width)).find(one) >= 0 for one in truth if one):
+    if all(Index(range(field.width)).find(label) >= 0 for label in truth if label):
         return {}
     top = np.nan_to_num(shapes.matrix(finder.first_rows(field), field.width), nan=-np.inf).argmax(1)
     usual = [Counter(truth[top == place].tolist()).most_common(1) for place in range(field.width)]
@@ -169,7 +228,8 @@ def _order(finder: Finder, field: Field, label: str) -> dict[str, str]:
 
 def _class_columns(finder: Finder, names: list[str], labels: set[Label]) -> dict[str, str]:
     """Numeric columns whose names are the labels, between a shared start and end."""
-    numeric, spelled = finder.first_numbers(names), sorted(fold(meaning(c)) for c in labels)
+    numeric = finder.first_numbers(names)
+    spelled = sorted(fold(meaning(label)) for label in labels)
     by_name = {fold(name): name for name in numeric}
     for name in by_name if len(spelled) > 1 else ():
         start, label, end = name.rpartition(spelled[0])
@@ -210,6 +270,7 @@ def _is_risk(finder: Finder, found: Mapping[str, str]) -> bool:
 
 
 def _positive(finder: Finder, found: Mapping[str, str]) -> str:
-    labels, scores = np.array(_first_labels(finder, found["label"])), _scores(finder, found)
+    labels = np.array(_first_labels(finder, found["label"]))
+    scores = _scores(finder, found)
     named = sorted(set(labels.tolist()) - {""})
     return max(named, key=lambda label: np.nan_to_num(scores[labels == label]).mean())

@@ -21,6 +21,11 @@ class Vocabulary:
 
     @classmethod
     def of(cls, layout: Layout, batch: Batch) -> "Vocabulary":
+        return cls.with_rows(layout, batch)[0]
+
+    @classmethod
+    def with_rows(cls, layout: Layout, batch: Batch) -> tuple["Vocabulary", Batch]:
+        """What the batch holds, and its rows that are kept."""
         scored = layout.with_scores(batch)
         kept = replace(layout, drop_unscored=False).labelled(scored)
 
@@ -28,28 +33,42 @@ class Vocabulary:
             return Batch.spellings(*layout.label_cells(kept, role, place))
 
         predicts = layout.drop_unscored and "prediction" in layout.columns and not layout.takes_top
-        return cls(
-            {role: spellings(role) for role in ("label", "prediction") if role in layout.columns},
-            tuple(spellings("by", place) for place in range(len(layout.columns.get("by", ())))),
-            len(kept),
-            len(scored) - len(kept),
-            len(batch) - len(scored),
-            predicts and bool(layout.is_blank(batch, "prediction").any()),
+        classes = [role for role in ("label", "prediction") if role in layout.columns]
+        group_columns = range(len(layout.columns.get("by", ())))
+        seen = cls(
+            cells={role: spellings(role) for role in classes},
+            groups=tuple(spellings("by", place) for place in group_columns),
+            rows=len(kept),
+            unlabeled=len(scored) - len(kept),
+            unscored=len(batch) - len(scored),
+            unpredicted=predicts and bool(layout.is_blank(batch, "prediction").any()),
         )
+        return seen, kept
 
     def merge(self, other: "Vocabulary") -> "Vocabulary":
-        cells = {role: own | other.cells[role] for role, own in self.cells.items()}
+        cells = {role: values | other.cells[role] for role, values in self.cells.items()}
         groups = tuple(map(frozenset.union, self.groups, other.groups))
         for role, values in (*cells.items(), *(("by", values) for values in groups)):
             require_few(len(values), MAX_CLASSES, f"different values in the --{role} column")
         return Vocabulary(
-            cells,
-            groups,
-            self.rows + other.rows,
-            self.unlabeled + other.unlabeled,
-            self.unscored + other.unscored,
-            self.unpredicted or other.unpredicted,
+            cells=cells,
+            groups=groups,
+            rows=self.rows + other.rows,
+            unlabeled=self.unlabeled + other.unlabeled,
+            unscored=self.unscored + other.unscored,
+            unpredicted=self.unpredicted or other.unpredicted,
         )
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self.unlabeled:
+            notes.append(f"skipped {counted(self.unlabeled, 'row')} with no label")
+        if self.unscored:
+            notes.append(
+                f"skipped {counted(self.unscored, 'row')} with no score or no prediction; such "
+                "rows get floor 0"
+            )
+        return notes
 
 
 def settle(
@@ -61,23 +80,20 @@ def settle(
 
 
 def survey(source: TableSource, layout: Layout, naming: Naming) -> tuple[Layout, Vocabulary]:
-    """A layout that skips the rows that the user lets it skip, and what the other rows hold."""
-    layout = replace(
-        layout, drop_unlabeled=naming.drop_unlabeled, drop_unscored=naming.drop_unscored
-    )
+    """A layout that skips what the user lets it skip, and what the other rows hold."""
+    layout = skipping(layout, naming)
     needed = {*OUTCOMES, "prediction", "by"}
     if naming.drop_unscored:
         needed.add(layout.main.role)
     words = layout.without(*(role for role in layout.columns if role not in needed))
     seen = source.batches(words.used or layout.used[:1]).fold(partial(Vocabulary.of, words))
-    if seen.unlabeled:
-        source.notes.append(f"skipped {counted(seen.unlabeled, 'row')} with no label")
-    if seen.unscored:
-        source.notes.append(
-            f"skipped {counted(seen.unscored, 'row')} with no score or no prediction; such rows "
-            "get floor 0"
-        )
+    source.notes.extend(seen.notes())
     return layout, seen
+
+
+def skipping(layout: Layout, naming: Naming) -> Layout:
+    """A layout that skips the rows that the user lets it skip."""
+    return replace(layout, drop_unlabeled=naming.drop_unlabeled, drop_unscored=naming.drop_unscored)
 
 
 def respelled(
@@ -96,7 +112,7 @@ def respelled(
         layout,
         class_spellings=spellings,
         integer_classes=all(map(whole_numbers, texts)) and not spellings.apart,
-        group_spellings=tuple(reconcile({name: own}, naming.spellings) for name, own in groups),
+        group_spellings=tuple(reconcile({name: held}, naming.spellings) for name, held in groups),
     )
     source.notes.extend(layout.spelling_notes)
     return layout

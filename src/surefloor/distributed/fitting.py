@@ -38,14 +38,22 @@ def certify_scores(
     shape: Shape = "monotone",
     combine: Combine = "cells",
     meaning: str | None = None,
+    trust_labels: bool = False,
     model_id: str | None = None,
     random_state: Seed = 0,
 ) -> Certificate:
     """`surefloor.certify_scores`, without distance signals. With `context`, it gathers the rows."""
     settings = Settings.checked(
-        delta, target, random_state, sampled=sampled, shape=shape, combine=combine, meaning=meaning,
+        delta,
+        target,
+        random_state,
+        sampled=sampled,
+        shape=shape,
+        combine=combine,
+        meaning=meaning,
         model_id=model_id,
-    )  # fmt: skip
+        vet_labels=not trust_labels,
+    )
     given = _given(
         score=score, correct=correct, predictions=predictions, by=by, unit=unit, context=context
     )
@@ -72,14 +80,21 @@ def certify_outputs(
     sampled: Rates = None,
     shape: Shape = "monotone",
     combine: Combine = "cells",
+    trust_labels: bool = False,
     model_id: str | None = None,
     random_state: Seed = 0,
 ) -> Certificate:
     """`surefloor.certify_outputs`, without distance signals."""
     settings = Settings.checked(
-        delta, target, random_state, sampled=sampled, shape=shape, combine=combine,
+        delta,
+        target,
+        random_state,
+        sampled=sampled,
+        shape=shape,
+        combine=combine,
         model_id=model_id,
-    )  # fmt: skip
+        vet_labels=not trust_labels,
+    )
     given = _given(matrix=matrix, y=y, predictions=predictions, by=by, unit=unit, context=context)
     fit = fit_curves(read_outputs(given, settings, per_class, classes, kind), settings)
     columns = column_roles(by=by, prediction=predictions, label=y, unit=unit)
@@ -98,13 +113,21 @@ def certify(
     combine: Combine = "cells",
     delta: float = 0.05,
     target: TargetLike = 0.95,
+    trust_labels: bool = False,
     model_id: str | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = 1,
 ) -> Certificate:
     """`surefloor.certify` with `Monotone`, `Lipschitz` or `Grid`. `n_jobs` is for each task."""
     settings = Settings.checked(
-        delta, target, random_state, n_jobs, sampled=sampled, combine=combine, model_id=model_id
+        delta,
+        target,
+        random_state,
+        n_jobs,
+        sampled=sampled,
+        combine=combine,
+        model_id=model_id,
+        vet_labels=not trust_labels,
     )
     if not traits_of(assumption, grouped=by is not None).streams:
         raise InputError(

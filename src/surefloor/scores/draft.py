@@ -12,6 +12,7 @@ from surefloor.scores.evidence.curves import Curves
 from surefloor.scores.fitted import ScoreFit, axis_of
 from surefloor.scores.groups.claim import Claim
 from surefloor.scores.intake.arguments import Intake
+from surefloor.scores.intake.made_labels import refuse_made_labels
 from surefloor.scores.intake.rows import ScoredRows
 from surefloor.scores.parts import Axis, Part
 
@@ -55,6 +56,8 @@ class Draft:
         sample = Sample(intake.rows, settings.seed)
         if options & _IN_MEMORY:
             sample = sample.of(sample.rows)
+        if settings.vet_labels:
+            refuse_made_labels(intake, sample.counts.bins)
         return cls(
             claim=intake.claim,
             settings=settings.for_units(Option.UNIT in options),

@@ -11,81 +11,99 @@ import numpy as np
 
 from surefloor.certificate import Policy, Reason
 from surefloor.certificate.decisions import Decisions
-from surefloor.data.arrays import Ints
+from surefloor.data.arrays import Floats, Ints
 from surefloor.data.labels import Label
-from surefloor.scores.view import StepView
+from surefloor.scores.view import Side, StepView
 
 # In share of the rows. One ImageNet model's scores, given to another's certificate, raise the
 # share by this much where the weakest accepted rows are nine points short of the target.
 ALLOWED_RISE = 0.1
 FALSE_ALARM = 1e-4
 
-# The fit had no such rows, so they must not dilute the share.
-_UNLIKE_THE_FIT = (Reason.BAD_VALUE, Reason.UNSEEN_GROUP, Reason.OUT_OF_RANGE)
+# The fit counted no such rows, so they must not dilute the share.
+_UNLIKE_THE_FIT = (Reason.BAD_VALUE, Reason.UNSEEN_GROUP, Reason.OUT_OF_RANGE, Reason.OUTLIER)
 
 
 @dataclass(frozen=True)
 class Rise:
-    label: Label | None  # that the rows are accepted as; None for any
+    label: Label | None  # whose cut-off it is; None for any
     share: float  # of the new rows
     expected: float  # what the fit's own rows would give, in the same mix of groups
 
 
 @dataclass(frozen=True)
-class Acceptance:
-    """New rows, as counts that merge across batches. Empty if the fit has no steps on a score."""
+class ShiftCheck:
+    """The lowest accepted score of each side and group, and the fit's rows that reach it.
 
+    Rows count even if they score so high that the guard sends them to review. Higher scores would
+    otherwise pass unnoticed through a band of accepted ones.
+    """
+
+    sides: tuple[Side, ...]
+    cutoffs: Floats  # (sides, groups); infinite where nothing is accepted
+    reaching: Ints  # (sides, groups)
     rows: Ints  # of each group
-    accepted: Ints  # on each side
 
     @classmethod
-    def of(cls, policy: Policy, decided: Decisions) -> "Acceptance":
+    def of(cls, policy: Policy) -> "ShiftCheck | None":
+        """None for a fit that has no steps on a score."""
         view = policy.view(StepView)
-        group = decided.assessment.group
-        if view is None or group is None:
-            return cls(np.zeros(0, np.int64), np.zeros(0, np.int64))
+        if view is None:
+            return None
+        cutoffs = np.full((len(view.sides), len(view.curves.groups)), np.inf)
+        reaching = np.zeros(cutoffs.shape, np.int64)
+        for place, group in np.ndindex(cutoffs.shape):
+            side = view.sides[place]
+            first = side.first_accepted(group)
+            if first is not None:
+                cutoffs[place, group] = side.steps.edge[first]
+                reaching[place, group] = side.steps.reached[first]
+        return cls(view.sides, cutoffs, reaching, view.curves.rows)
 
+    def count(self, decided: Decisions) -> "Reach":
+        score = decided.assessment.score
+        group = decided.assessment.group
+        assert score is not None and group is not None, "a fit with steps places each row on them"
         comparable = np.ones(len(Reason), dtype=bool)
         comparable[list(_UNLIKE_THE_FIT)] = False
         # An additive model also has floors for groups with no labelled row, and so no share.
-        counted = comparable[decided.reasons] & (group >= 0) & (view.curves.rows > 0)[group]
-        rows = np.bincount(group[counted], minlength=len(view.curves.groups))
+        counted = comparable[decided.reasons] & (group >= 0) & (self.rows > 0)[group]
+        free = counted & (decided.reasons != Reason.WEAK_SEGMENT)
+        reaching = [
+            np.count_nonzero(free & (side.direction * score >= cutoffs[group]))
+            for side, cutoffs in zip(self.sides, self.cutoffs, strict=True)
+        ]
+        return Reach(np.bincount(group[counted], minlength=len(self.rows)), np.array(reaching))
 
-        accepted = counted & decided.accepted
-        labels = decided.assessment.target_classes
-        if len(view.sides) == 1 or labels is None:
-            return cls(rows, np.array([np.count_nonzero(accepted)]))
-        side = labels[accepted].among([side.label for side in view.sides if side.label is not None])
-        return cls(rows, np.bincount(side, minlength=len(view.sides)))
-
-    def merge(self, other: "Acceptance") -> "Acceptance":
-        return Acceptance(self.rows + other.rows, self.accepted + other.accepted)
-
-    def rise(self, policy: Policy) -> Rise | None:
+    def rise(self, new: "Reach") -> Rise | None:
         """A share that is higher than the fit's by more than is allowed and chance explains."""
-        view = policy.view(StepView)
-        total = int(self.rows.sum())
-        if view is None or not total:
+        total = int(new.rows.sum())
+        if not total:
             return None
 
         # A batch from one easy group is no shift, so the fit's groups are weighted as these are.
-        groups = np.flatnonzero(self.rows).tolist()
-        weights = self.rows[groups] / total
-        fitted_rows = view.curves.rows[groups]
-
-        def expected(accepted_rows: list[int]) -> float:
-            return float(weights @ (accepted_rows / fitted_rows))
-
-        overall = expected([view.accepted_rows(group) for group in groups])
-        shares = [Rise(None, int(self.accepted.sum()) / total, overall)]
-        # A risk score may gain at one end what it loses at the other.
-        if len(self.accepted) > 1:
-            for side, accepted in zip(view.sides, self.accepted.tolist(), strict=True):
-                on_side = expected([side.accepted_rows(group) for group in groups])
-                shares.append(Rise(side.label, accepted / total, on_side))
+        groups = np.flatnonzero(new.rows)
+        weights = new.rows[groups] / total
+        expected = (self.reaching[:, groups] / self.rows[groups]) @ weights
+        shares = new.reaching / total
+        rises = [Rise(None, float(shares.sum()), float(expected.sum()))]
+        if len(self.sides) > 1:  # a risk score may gain at one end what it loses at the other
+            labels = [side.label for side in self.sides]
+            rises += map(Rise, labels, shares.tolist(), expected.tolist())
 
         # Hoeffding's inequality, over the new rows and the fit's together.
-        squared_weights = 1 / total + float(np.sum(weights**2 / fitted_rows))
-        chance = math.sqrt(math.log(len(shares) / FALSE_ALARM) * squared_weights / 2)
-        risen = (rise for rise in shares if rise.share > rise.expected + ALLOWED_RISE + chance)
+        squared_weights = 1 / total + float(np.sum(weights**2 / self.rows[groups]))
+        chance = math.sqrt(math.log(len(rises) / FALSE_ALARM) * squared_weights / 2)
+        risen = (rise for rise in rises if rise.share > rise.expected + ALLOWED_RISE + chance)
         return next(risen, None)
+
+
+@dataclass(frozen=True)
+class Reach:
+    """New rows, as counts that merge across batches."""
+
+    rows: Ints  # of each group
+    reaching: Ints  # each side's cut-offs
+
+    def merge(self, other: "Reach") -> "Reach":
+        return Reach(self.rows + other.rows, self.reaching + other.reaching)

@@ -144,8 +144,9 @@ def test_a_reversed_score_is_refuted_and_can_be_reversed(rows, count):
 def test_a_dip_in_one_group_is_refuted_by_name(rows):
     score, correct = rows
     by = np.where(np.arange(3000) % 2, "odd", "even")
+    dip = (by == "odd") & (abs(score - 0.7) < 0.1)
     with pytest.raises(sf.AssumptionRefuted, match="in group 'odd'"):
-        sf.certify_scores(score, correct & ~((by == "odd") & (abs(score - 0.7) < 0.1)), by=by)
+        sf.certify_scores(score, correct & ~dip, by=by, trust_labels=True)
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf, None, pd.NA])

@@ -45,7 +45,7 @@ def test_a_class_that_was_never_predicted_has_no_floor(outputs):
 
 def test_a_label_that_the_model_does_not_know_counts_as_wrong(outputs):
     _, proba, y = outputs
-    with pytest.warns(sf.SurefloorWarning, match="label 3; those rows count as wrong"):
+    with pytest.warns(sf.SurefloorWarning, match="no prediction in these rows is 3, so"):
         cert = sf.certify_outputs(proba, np.where(y == 0, 3, y), target=None)
     assert cert.guarantee.rows == 4000
     assert cert.floor([[1, 0, 0]])[0] < 0.7

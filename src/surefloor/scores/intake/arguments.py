@@ -1,5 +1,6 @@
 """The one way in: from a caller's arguments, in any number of batches, to checked rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -21,7 +22,7 @@ from surefloor.data.labels import (
     require_few,
 )
 from surefloor.data.rows import Census, LabelledRows
-from surefloor.errors import InputError
+from surefloor.errors import InputError, row_number
 from surefloor.scores.groups.claim import Claim
 from surefloor.scores.groups.right import RightPrediction
 from surefloor.scores.groups.risk import TwoLabels
@@ -36,12 +37,13 @@ class Given:
     """One batch of rows, as the caller gave them."""
 
     new: Any
-    outcome: Any = None  # `correct` for scores, and true labels for outputs. A pool has none
+    outcome: Any = None  # which rows are right, or the true labels. A pool has none
     predictions: Any = None
     by: Any = None
     features: Any = None
     unit: Any = None
     context: Any = None
+    where: Callable[[int], str] = row_number  # names a row, such as by its line in a file
 
 
 @dataclass(frozen=True)
@@ -51,44 +53,74 @@ class Intake:
     claim: Claim
     rows: Batches[ScoredRows]
     digest: int | None = None  # of the rows, where the claim's is not that of scores and hits
+    compared: bool = False  # whether the hits come from comparing true labels with predictions
 
 
 def read_scores(
-    given: Batches[Given], settings: Settings, per_class: bool | None = None, reverse: bool = False
+    given: Batches[Given],
+    settings: Settings,
+    per_class: bool | None = None,
+    reverse: bool = False,
+    *,
+    true_labels: bool = False,
+    needs_predictions: bool = False,
 ) -> Intake:
-    """For one score a row, or a column for each of several."""
+    """For one score a row, or a column for each of several.
+
+    The outcome says which rows are right, unless it holds the `true_labels`. With
+    `needs_predictions`, a new row that has none gets floor 0.
+    """
     given = given.map(_with_score_numbers)
     width, names, predicted = given.first(_shape)
-    if width > 1 and (sums := given.fold(_Sums.of)).rows > 1 and sums.are_one:
+    if width > 1:
+        _refuse_probabilities(given.fold(_Sums.of), width)
+    reader = ScoreExtractor(
+        reverse=bool(reverse),
+        own_predictions=needs_predictions,
+        width=width,
+        names=names if width > 1 else None,
+    )
+    if true_labels:
+        given = _with_labels(given, None, settings).map(_judged)
+    intake = _scored(reader, given, settings.wants_classes(per_class, predicted))
+    return replace(intake, compared=true_labels)
+
+
+def _refuse_probabilities(sums: "_Sums", width: int) -> None:
+    if sums.rows > 1 and sums.are_one:
         raise InputError(
             f"score has shape {(sums.rows, width)}, and its rows sum to 1; give a matrix of "
-            'probabilities to certify_outputs (or to plan, with kind="proba"), or pick a column'
+            'probabilities to certify_outputs (--proba; to plan, with kind="proba"), or pick a '
+            "column"
         )
-    reader = ScoreExtractor(None, bool(reverse), False, width, names if width > 1 else None)
-    return _scored(reader, given, settings.wants_classes(per_class, predicted))
 
 
 def read_outputs(
-    given: Batches[Given], settings: Settings, per_class: bool | None = None, classes: Any = None,
+    given: Batches[Given],
+    settings: Settings,
+    per_class: bool | None = None,
+    classes: Any = None,
     kind: str = "proba",
-) -> Intake:  # fmt: skip
+) -> Intake:
     """For a matrix with a column for each class, or rows that name their own classes."""
-    given, per_class = given.map(_with_output_numbers), settings.wants_classes(per_class)
+    given = given.map(_with_output_numbers)
+    per_class = settings.wants_classes(per_class)
     width, names, predicted = given.first(_shape)
-    if not width and not (listed := given.fold(_Listed.of)).complete:
-        if predicted:
-            raise InputError(
-                "the outputs do not list every class in every row, so each row's top entry is its "
-                "prediction; leave predictions= out"
-            )
-        given = _with_labels(given.map(_top_entry), (), distinct(listed.labels), settings)
-        return _scored(ScoreExtractor(), given.map(_judged), per_class)
     if not width:
+        listed = given.fold(ListedLabels.of)
+        if not listed.complete:
+            if predicted:
+                raise InputError(
+                    "the outputs do not list every class in every row, so each row's top entry is "
+                    "its prediction; leave predictions= out"
+                )
+            return read_scores(given.map(_top_entry), settings, per_class, true_labels=True)
         classes = tuple(distinct(listed.labels) if classes is None else classes)
         width = len(classes)
     outputs = Outputs.of(Features(np.empty((0, width)), names), classes, kind)
-    given = _with_labels(given, outputs.classes, outputs.classes, settings)
-    return _scored(ScoreExtractor(outputs, own_predictions=predicted), given, per_class)
+    given = _with_labels(given, outputs.classes, settings)
+    intake = _scored(ScoreExtractor(outputs, own_predictions=predicted), given, per_class)
+    return replace(intake, compared=True)
 
 
 def read_risk(rows: Batches[LabelledRows], settings: Settings, positive: Any) -> Intake:
@@ -112,7 +144,8 @@ def read_risk_pool(
 ) -> Intake:
     """For a risk score with no labels yet, so that the caller must name the two."""
     given = given.map(_with_score_numbers)
-    if (width := given.first(_shape)[0]) != 1:
+    width = given.first(_shape)[0]
+    if width != 1:
         raise InputError(f"Monotone takes one risk score a row, not {width}; pass one column")
     return as_risk_pool(_scored(ScoreExtractor(), given, False), settings, positive, classes)
 
@@ -144,13 +177,8 @@ def column_roles(**columns: object) -> tuple[tuple[str, tuple[str, ...]], ...]:
 
 
 def _scored(reader: ScoreExtractor, given: Batches[Given], per_class: bool | None) -> Intake:
-    return with_classes(reader, given.map(partial(_checked, reader, bool(per_class))), per_class)
-
-
-def with_classes(
-    reader: ScoreExtractor, rows: Batches[ScoredRows], per_class: bool | None
-) -> Intake:
-    """By default, two predicted classes are each proven: they are too often unlike each other."""
+    rows = given.map(partial(_checked, reader, bool(per_class)))
+    # By default, two predicted classes are each proven: they are too often unlike each other.
     if per_class is None and _predicts_two_classes(reader, rows):
         rows = rows.map(partial(replace, per_class=True))
     return Intake(RightPrediction(reader), rows)
@@ -180,14 +208,22 @@ class _Predicted:
 
 def _checked(reader: ScoreExtractor, per_class: bool, batch: Given) -> ScoredRows:
     rows = reader.scored(
-        per_class, batch.new, batch.outcome, batch.predictions, batch.by, batch.features, batch.unit
+        per_class,
+        batch.new,
+        batch.outcome,
+        predictions=batch.predictions,
+        by=batch.by,
+        features=batch.features,
+        unit=batch.unit,
+        where=batch.where,
     )
     return replace(rows, context=as_context(batch.context, len(rows.hit)))
 
 
 def _risk_rows(sides: Sides, rows: LabelledRows) -> ScoredRows:
     hit = rows.labels.among(sides.classes) == sides.positive
-    score, context = rows.features.values[:, 0], as_context(rows.context, len(hit))
+    score = rows.features.values[:, 0]
+    context = as_context(rows.context, len(hit))
     return ScoredRows(score, hit, rows.by, units=rows.units, where=rows.where, context=context)
 
 
@@ -196,7 +232,8 @@ def _with_score_numbers(batch: Given) -> Given:
         new, predictions = top_entries(batch.new)
         batch = replace(batch, new=new, predictions=predictions)
     values = as_floats(batch.new, "score")
-    if values.ndim == 2 and values.shape[1] > 1 and column_names(batch.new):
+    named = batch.new.names if isinstance(batch.new, Features) else column_names(batch.new)
+    if values.ndim == 2 and values.shape[1] > 1 and named:
         return replace(batch, new=as_features(batch.new, "score"))
     return replace(batch, new=values)
 
@@ -207,7 +244,8 @@ def _with_output_numbers(batch: Given) -> Given:
 
 def _shape(batch: Given) -> tuple[int, tuple[str, ...] | None, bool]:
     """The columns' number (0 where rows list their classes) and names; whether rows predict."""
-    new, predicted = batch.new, batch.predictions is not None
+    new = batch.new
+    predicted = batch.predictions is not None
     if isinstance(new, ClassScores):
         return 0, None, predicted
     if isinstance(new, Features):
@@ -227,13 +265,15 @@ def _judged(batch: Given) -> Given:
 
 
 def _with_labels(
-    given: Batches[Given], columns: tuple[Label, ...], known: tuple[Label, ...], settings: Settings
+    given: Batches[Given], classes: tuple[Label, ...] | None, settings: Settings
 ) -> Batches[Given]:
-    """Code the true labels. One-hot ones stand for `columns`; `known` are the model's classes."""
+    """Code the true labels. `classes` are those of the outputs; without, the rows' predictions."""
     if given.first(_is_pool):
         return given
-    given = given.map(partial(_coded, columns))
-    labels = distinct(given.fold(_Listed.of_labels).labels)
+    given = given.map(partial(_coded, classes or ()))
+    seen = given.fold(_Seen.of)
+    labels = distinct(seen.true.labels)
+    known = classes or distinct(seen.predicted.labels)
     check_labels(labels, known)
     settings.sampled.require_among([*labels, *known])
     return given.map(partial(_knowing, labels))
@@ -250,6 +290,8 @@ def _coded(columns: tuple[Label, ...], batch: Given) -> Given:
 
 def _knowing(labels: tuple[Label, ...], batch: Given) -> Given:
     """Give a batch every label, so that it keeps 1 and "1.0" apart if the whole column does."""
+    if batch.outcome.values == labels:
+        return batch
     return replace(batch, outcome=Labels(labels, batch.outcome.among(labels)))
 
 
@@ -269,27 +311,40 @@ class _Sums:
 
 
 @dataclass(frozen=True)
-class _Listed:
+class ListedLabels:
     """The labels that rows hold, and how many each holds."""
 
     labels: frozenset[Label]
     lengths: frozenset[int] = frozenset()
 
     @classmethod
-    def of(cls, batch: Given) -> "_Listed":
-        if not isinstance(rows := batch.new, ClassScores):  # a batch with no rows
+    def of(cls, batch: Given) -> "ListedLabels":
+        rows = batch.new
+        if not isinstance(rows, ClassScores):  # a batch with no rows
             return cls(frozenset())
         return cls(frozenset(rows.labels.values), frozenset(rows.lengths.tolist()) - {0})
 
-    @classmethod
-    def of_labels(cls, batch: Given) -> "_Listed":
-        return cls(frozenset(batch.outcome.counts()))
-
-    def merge(self, other: "_Listed") -> "_Listed":
-        require_few(len(labels := self.labels | other.labels), MAX_CLASSES, "classes")
-        return _Listed(labels, self.lengths | other.lengths)
+    def merge(self, other: "ListedLabels") -> "ListedLabels":
+        labels = self.labels | other.labels
+        require_few(len(labels), MAX_CLASSES, "classes")
+        return ListedLabels(labels, self.lengths | other.lengths)
 
     @property
     def complete(self) -> bool:
         classes = len(distinct(self.labels))
         return classes > 1 and self.lengths == {classes}
+
+
+@dataclass(frozen=True)
+class _Seen:
+    true: ListedLabels
+    predicted: ListedLabels
+
+    @classmethod
+    def of(cls, batch: Given) -> "_Seen":
+        predicted = batch.predictions.counts() if isinstance(batch.predictions, Labels) else ()
+        true = batch.outcome.counts()
+        return cls(ListedLabels(frozenset(true)), ListedLabels(frozenset(predicted)))
+
+    def merge(self, other: "_Seen") -> "_Seen":
+        return _Seen(self.true.merge(other.true), self.predicted.merge(other.predicted))

@@ -1,6 +1,6 @@
 """From what a model saved to one score a row, at fit and at query."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -84,6 +84,7 @@ class ScoreExtractor:
         by: Any = None,
         features: Any = None,
         unit: Any = None,
+        where: Callable[[int], str] = row_number,
     ) -> ScoredRows:
         """Check one batch. `outcome` is `correct` for scores, `y` for a matrix, None in a pool."""
         if self.outputs is None:
@@ -92,7 +93,7 @@ class ScoreExtractor:
         else:
             new = self.outputs.matrix(new)
             require_finite(new, "the matrix", self.outputs.names)
-            self.outputs.require_usable(new, row_number)
+            self.outputs.require_usable(new, where)
         count = len(new)
         given = None if predictions is None else complete_labels(predictions, "predictions", count)
         score, predicted = self.read(new, given)
@@ -116,7 +117,7 @@ class ScoreExtractor:
         groups = None if by is None else as_groups(by, "by", count, complete=True)
         scores = self.all_scores(new, score) if self.width > 1 else None
         units = None if unit is None else id_hashes(unit, "unit", count)
-        return ScoredRows(score, hit, groups, predicted, per_class, features, scores, units)
+        return ScoredRows(score, hit, groups, predicted, per_class, features, scores, units, where)
 
     def contents(self) -> dict[str, Any]:
         return {
@@ -172,4 +173,7 @@ def unknown_labels(labels: Collection[Label], known: Collection[Label]) -> list[
 
 def check_labels(labels: Collection[Label], known: Collection[Label]) -> None:
     if unknown := unknown_labels(labels, known):
-        warn(f"the model never predicts the label {listing(unknown)}; those rows count as wrong")
+        warn(
+            f"no prediction in these rows is {listing(unknown)}, so the rows with that true label "
+            "count as wrong"
+        )
