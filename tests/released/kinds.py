@@ -45,6 +45,17 @@ def build():
                 ),
                 {"new": [[1 - s, s] for s in line]},
             ),
+            "cascade": (
+                sf.cascade(
+                    {"small": (score, correct), "large": (X[:, 1], correct | (X[:, 1] > 0.2))},
+                    by=by,
+                    target=0.8,
+                ).certificate,
+                {
+                    "new": {"small": line, "large": [0.9, None, 0.1, None, 0.9]},
+                    "by": [0, 1, 0, 1, 2],
+                },
+            ),
             "risk": (sf.certify(score, noisy, sf.Monotone("up"), target=None), {"new": line}),
             "signals": (
                 sf.certify_scores(abs(score - 0.5)[:500], (side == noisy)[:500], **signals),

@@ -65,7 +65,9 @@ class Assessment:
     group: Ints | None = None  # -1 where the fit saw no such group
     by: Labels | None = None
     lowered: Reasons | None = None  # where the guard lowered a floor that had reached the target
-    model: Labels | None = None  # in a cascade: the one that answered, or the one to ask next
+    # For a cascade, whose `score` is that of its first model.
+    model: Labels | None = None  # the one that answered, or the one to ask next
+    stages: tuple["Assessment", ...] = ()  # of all the rows, whether or not they get there
 
     def stopped(self, reasons: Reasons | None) -> "Assessment":
         """With floor 0 for the rows that have one of these reasons. Earlier reasons come first."""

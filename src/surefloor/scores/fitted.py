@@ -18,6 +18,7 @@ from surefloor.certificate import (
     Query,
     Reason,
     Targets,
+    Topic,
 )
 from surefloor.certificate.assessment import MEANINGS, Reasons
 from surefloor.certificate.cutoffs import Cutoffs
@@ -25,7 +26,7 @@ from surefloor.certificate.fit import WeakSegment
 from surefloor.certificate.profile import Profile
 from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.labels import Label, Labels
-from surefloor.errors import warn
+from surefloor.errors import InputError, warn
 from surefloor.scores.evidence.curves import REFIT_WARNING, Curves
 from surefloor.scores.groups.claim import Claim
 from surefloor.scores.groups.right import RightPrediction
@@ -200,6 +201,11 @@ class CurveFit(Fit):
         return self.claim.fingerprint(rows.values.values, truth, right)
 
     def check_override(self, targets: Targets) -> None:
+        if self.header.guarantee.has(Topic.CASCADE):
+            raise InputError(
+                "a stage of a cascade holds only at its own target, since that decides which rows "
+                "reach each model; leave target= (--target) out, or fit the cascade again"
+            )
         asked, fitted = (
             self.claim.targets(self.curves.groups, levels)
             for levels in (targets, self.header.targets)

@@ -16,6 +16,7 @@ from surefloor.certificate import (
     Fit,
     Header,
     Input,
+    Policy,
     Query,
     Reason,
     Targets,
@@ -23,6 +24,8 @@ from surefloor.certificate import (
 )
 from surefloor.certificate.assessment import Reasons
 from surefloor.certificate.cutoffs import Cutoffs
+from surefloor.certificate.decisions import Decisions
+from surefloor.certificate.profile import Profile
 from surefloor.data.arrays import Bools, Features, Floats, Ints, as_vector, one_row
 from surefloor.data.labels import Column, Label, Labels, as_labels, distinct
 from surefloor.data.rows import joined, take
@@ -60,6 +63,10 @@ class Stage:
         bound = np.append(self.bounds, -np.inf)[by_value(curves.groups, rows.by, len(rows.score))]
         usable = (rows.reasons != Reason.BAD_VALUE) & ~curves.profile.out_of_range(rows.score)
         return usable & (rows.score < bound)
+
+    @cached_property
+    def policy(self) -> Policy:
+        return Policy.of(self.fit)
 
     def route(self, following: str) -> str:
         """Which rows it passes on, in words."""
@@ -186,11 +193,12 @@ class CascadeFit(Fit):
             reasons=reasons,
             predictions=self._predictions(picked("predictions", _blank(count)), reasons),
             values=Features(score[:, None]),
-            score=score,
+            score=each[0].score,
             group=by_value(self.stages[0].fit.curves.groups, by, count),
             by=by,
             lowered=picked("lowered", np.zeros(count, np.int8)),
             model=Labels(self.names, place),
+            stages=tuple(each),
         )
 
     @staticmethod
@@ -201,11 +209,10 @@ class CascadeFit(Fit):
 
     def verdicts(self, rows: Assessment, correct: Any) -> Bools:
         """Whether each row's own model was right. No other model's verdict is read."""
-        assert rows.model is not None
         given = self.each_model(correct, "correct")
         right = np.zeros(len(rows.floor), bool)
         for place, name in enumerate(self.names):
-            answered = (rows.model.codes == place) & (rows.reasons != Reason.NEXT_MODEL)
+            answered = answered_by(rows, place)
             if not answered.any():
                 continue
             with naming(name):
@@ -241,6 +248,10 @@ class CascadeFit(Fit):
     @property
     def by_prediction(self) -> bool:
         return all(stage.fit.by_prediction for stage in self.stages)
+
+    @property
+    def profile(self) -> Profile | None:
+        return self.stages[0].fit.profile
 
     @property
     def routes(self) -> tuple[str, ...]:
@@ -283,6 +294,25 @@ class CascadeFit(Fit):
         file.require(all(stage.fit.header.targets == header.targets for stage in stages), "target")
         file.require(len({bool(stage.fit.input("by")) for stage in stages}) == 1, "stages")
         return cls(header, stages, file.texts("left_out"))
+
+
+def stages_of(fit: Fit) -> tuple[Stage, ...]:
+    """Empty unless it is a cascade."""
+    return fit.stages if isinstance(fit, CascadeFit) else ()
+
+
+def seen_by(decided: Decisions, place: int) -> Decisions:
+    """A cascade's decisions, with the floors, scores and groups of one of its stages."""
+    assert decided.assessment.model is not None
+    passed_on = decided.assessment.model.codes > place
+    reasons = np.where(passed_on, np.int8(Reason.LOW_FLOOR), decided.reasons)
+    return Decisions(decided.assessment.stages[place], reasons)
+
+
+def answered_by(rows: Assessment, place: int) -> Bools:
+    """The rows whose floor comes from this stage."""
+    assert rows.model is not None
+    return np.asarray((rows.model.codes == place) & (rows.reasons != Reason.NEXT_MODEL))
 
 
 def _blank(count: int) -> Labels:
