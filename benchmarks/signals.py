@@ -1,10 +1,20 @@
-"""What the distance signals add to a model's score, and what they cost."""
+"""What the input adds to a model's score, and what that costs.
 
+MCGrad is compared if it is installed, and the example on texts is run if sentence-transformers is.
+"""
+
+import logging
+import subprocess
+import sys
+import tempfile
 import warnings
+from importlib.util import find_spec
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import polars as pl
+from scipy.special import logit
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -15,16 +25,23 @@ import surefloor as sf
 from benchmarks.common import (
     DATA,
     NO_DATA,
+    ROOT,
+    in_a_new_process,
     in_parallel,
     mean_of_known,
+    peak_bytes,
     read,
     section,
     share,
     table,
     timed,
+    weakest,
 )
 
 SEEDS = range(3)
+HALVES = range(5)
+EMBEDDED = {"banking77": 0.95, "clinc150": 0.95, "mmlu_llama3": 0.9}  # with their targets
+WEAKEST = 200
 MODELS = {
     "logistic": lambda: make_pipeline(StandardScaler(), LogisticRegression(max_iter=300)),
     "forest": lambda: RandomForestClassifier(50, random_state=0),
@@ -39,7 +56,8 @@ WRAPPERS = {
 def _data(name):
     """Features, labels, and the rows of the classes that the model may see."""
     frame = read(name)
-    y, frame = frame["label"].to_numpy(), frame.drop("label", "split", strict=False)
+    y = frame["label"].to_numpy()
+    frame = frame.drop("label", "split", strict=False)
     text = [column for column, kind in frame.schema.items() if kind == pl.String]
     encoder = make_column_transformer(
         (OneHotEncoder(sparse_output=False), text), remainder="passthrough"
@@ -59,7 +77,8 @@ class _ByTrust:
         self.reference_ = X[: len(X) // 2], y[: len(X) // 2]
         self.predict = self.model.fit(*self.reference_).predict
         self.scaler_ = StandardScaler().fit(self.reference_[0])
-        X, y = X[len(X) // 2 :], y[len(X) // 2 :]
+        y = y[len(X) // 2 :]
+        X = X[len(X) // 2 :]
         self.certificate_ = sf.certify_scores(self._trust(X), self.predict(X) == y)
         return self
 
@@ -83,7 +102,8 @@ def _outcome(wrapper, X, y, known, seed):
 
 def _row(name, model, floors_on):
     X, y, known = _data(name)
-    wrap, make = WRAPPERS[floors_on], MODELS[model]
+    wrap = WRAPPERS[floors_on]
+    make = MODELS[model]
     results = [_outcome(wrap(make(), seed), X, y, known, seed) for seed in SEEDS]
     return [name, model, floors_on, *map(share, mean_of_known(results))]
 
@@ -94,7 +114,8 @@ def _cost(classes):
     X = rng.standard_normal((len(y), 768), np.float32)
     X += rng.standard_normal((classes, 768), np.float32)[y]
     given = {"predictions": y[:5000], "features": X[:5000]}
-    score, reference = rng.random(5000), (X[10_000:], y[10_000:])
+    score = rng.random(5000)
+    reference = (X[10_000:], y[10_000:])
     cert, fit = timed(
         sf.certify_scores, score, rng.random(5000) < score, reference=reference, **given
     )
@@ -103,25 +124,167 @@ def _cost(classes):
     return [f"{classes:,}", f"{fit:.1f} s", f"{2000 / seconds:,.0f}"]
 
 
+def _by_floors(fit, new, target, features=None, labels=False):
+    """Which new rows are accepted, and the ranking by which the weakest of them are found."""
+
+    def given(rows):
+        columns = {"predictions": rows.get_column("prediction", default=None)}
+        return columns | {"features": features and rows[features].to_numpy()}
+
+    y = fit["label"] if labels else None
+    cert = sf.certify_scores(fit["score"], fit["correct"], target=target, y=y, **given(fit))
+    rank = cert._fit.assess(cert._fit.query(new["score"], **given(new))).score  # noqa: SLF001
+    return cert.accept(new["score"], **given(new)), rank
+
+
+def _by_mcgrad(fit, new, target):
+    """Accept where its recalibrated chance reaches the target. It promises nothing."""
+    import pandas as pd
+    from mcgrad.methods import MCGrad
+
+    logging.disable(logging.WARNING)
+
+    def log_odds(rows):
+        return logit(rows["score"].to_numpy().astype(float).clip(1e-7, 1 - 1e-7))[:, None]
+
+    # It corrects a chance for the features, so give it a calibrated one to start from.
+    platt = LogisticRegression().fit(log_odds(fit), fit["correct"])
+
+    def frame(rows):
+        columns = pd.DataFrame(rows["embedding"].to_numpy()).add_prefix("e")
+        columns["score"] = platt.predict_proba(log_odds(rows))[:, 1]
+        if "prediction" in rows.columns:
+            columns["class"] = rows["prediction"].to_list()
+        return columns
+
+    training = frame(fit)
+    features = {
+        "numerical_feature_column_names": [name for name in training if name.startswith("e")],
+        "categorical_feature_column_names": [name for name in training if name == "class"],
+    }
+    training["correct"] = fit["correct"].to_numpy().astype(int)
+    model = MCGrad()
+    model.fit(training, prediction_column_name="score", label_column_name="correct", **features)
+    chance = model.predict(frame(new), prediction_column_name="score", **features)
+    return chance >= target, chance
+
+
+OPINIONS = {
+    "score alone": _by_floors,
+    "**embeddings, true labels**": lambda *rows: _by_floors(*rows, "embedding", labels=True),
+    "**embeddings, verdicts**": lambda *rows: _by_floors(*rows, "embedding"),
+    "noise as features": lambda *rows: _by_floors(*rows, "noise"),
+    "MCGrad with a threshold (no guarantee)": _by_mcgrad,
+}
+
+
+def _embedded(name):
+    rows = read(name)
+    embeddings = np.load(DATA / f"{name}.npy").astype(np.float32)
+    noise = np.random.default_rng(0).standard_normal(embeddings.shape, np.float32)
+    right = pl.col("label") == pl.col("prediction") if "label" in rows.columns else "correct"
+    rows = rows.with_columns(correct=right, embedding=embeddings, noise=noise)
+    return rows.cast({"correct": pl.Boolean})
+
+
+def _opinion_row(name, method, seeds=HALVES):
+    rows = _embedded(name)
+    unseen = np.zeros(len(rows), bool)
+    if "label" in rows.columns:
+        unseen = ~np.isin(rows["label"].to_numpy(), rows["prediction"].unique().to_numpy())
+    results = []
+    for seed in seeds:
+        fit, new = np.split(np.random.default_rng(seed).permutation(len(rows)), [len(rows) // 2])
+        accepted, rank = OPINIONS[method](rows[fit], rows[new], EMBEDDED[name])
+        right = rows["correct"].to_numpy()[new]
+        results.append(
+            [
+                accepted.mean(),
+                1 - right[accepted].mean() if accepted.any() else np.nan,
+                weakest(rank, right, accepted, WEAKEST),
+                accepted[unseen[new]].mean() if unseen.any() else np.nan,
+            ]
+        )
+    return [name, EMBEDDED[name], method, *map(share, mean_of_known(results))]
+
+
+def _opinions():
+    methods = [method for method in OPINIONS if find_spec("mcgrad") or "MCGrad" not in method]
+    tasks = [
+        (name, method)
+        for name, method in product(EMBEDDED, methods)
+        if "label" in read(name).columns or "true labels" not in method
+    ]
+    measures = ["accepted", "errors", f"right, weakest {WEAKEST}", "unseen classes accepted"]
+    return section(
+        "A second opinion from embeddings",
+        f"Half of the rows are labelled and the others are scored, over {len(HALVES)} seeds. The "
+        "embeddings are those of all-MiniLM-L6-v2. The errors and the weakest rows are among the "
+        "scored rows that were accepted.",
+        table(["data", "target", "floors on", *measures], in_parallel(_opinion_row, tasks), 3),
+    )
+
+
+def _opinion_cost(classes, rows=100_000):
+    rng = np.random.default_rng(0)
+    y = rng.integers(classes, size=rows)
+    X = rng.standard_normal((classes, 768), np.float32)[y]
+    X += rng.standard_normal(X.shape, np.float32)
+    predictions = np.where(rng.random(rows) < 0.8, y, rng.integers(classes, size=rows))
+    score = rng.random(rows)
+    given = {"predictions": predictions, "features": X}
+    cert, fit = timed(sf.certify_scores, score, predictions == y, y=y, **given)
+    peak = peak_bytes()
+    assert cert._fit.parts[0].opinion is not None, "the score alone would be timed"  # noqa: SLF001
+    seconds = timed(cert.floor, score, **given)[1]
+    return [f"{classes:,}", f"{fit:.1f} s", f"{peak / 1e9:.1f} GB", f"{rows / seconds:,.0f}"]
+
+
+def _from_texts():
+    if not find_spec("sentence_transformers"):
+        return "Skipped: the example on texts needs `surefloor[text]`."
+    command = [sys.executable, ROOT / "examples" / "extra" / "support_tickets.py"]
+    with tempfile.TemporaryDirectory() as folder:
+        _, seconds = timed(subprocess.run, command, cwd=folder, check=True, capture_output=True)
+        decisions = pl.read_csv(Path(folder) / "decisions.csv")
+    accepted = decisions.filter(pl.col("decision") == "accept")
+    right = (accepted["team"] == accepted["routed_to"]).mean()
+    return (
+        f"[The example on texts](../examples/extra/support_tickets.py) takes {seconds:.0f} s, and "
+        f"accepts {len(accepted) / len(decisions):.1%} of its made-up tickets, {right:.1%} right."
+    )
+
+
+def _costs():
+    distances = section(
+        "The cost of distance signals",
+        "768 dimensions, 100,000 training rows and 5,000 labelled rows.",
+        table(["classes", "fit", "rows scored a second"], map(_cost, (10, 1000)), 0),
+    )
+    rows = [in_a_new_process(_opinion_cost, classes) for classes in (10, 100, 1000)]
+    opinion = section(
+        "The cost of a second opinion",
+        "768 dimensions and 100,000 labelled rows. The peak of memory includes the rows.",
+        table(["classes", "fit", "memory", "rows scored a second"], rows, 0),
+        _from_texts(),
+    )
+    return f"{distances}\n\n{opinion}"
+
+
 def run():
     with warnings.catch_warnings(action="ignore"):
-        cost = section(
-            "The cost of distance signals",
-            "768 dimensions, 100,000 training rows and 5,000 labelled rows.",
-            table(["classes", "fit", "rows scored a second"], map(_cost, (10, 1000)), 0),
-        )
-        if not DATA.is_dir():
-            return f"{NO_DATA}\n\n{cost}"
+        costs = _costs()
+    if not DATA.is_dir():
+        return f"{NO_DATA}\n\n{costs}"
     rows = in_parallel(_row, product(("letter", "pendigits", "adult"), MODELS, WRAPPERS))
     gain = section(
         "With and without distance signals",
         f"`CertifiedClassifier` at target 0.95 gets 80% of the rows and scores the rest, over "
         f"{len(SEEDS)} seeds. On pendigits it sees only the digits 0 to 7; 8 and 9 are the unseen "
-        "classes. adult's text columns are one-hot encoded. The signals take a fifth of the "
-        "certifying rows and the gate about 1% of the rest, so they lose where distance tells "
-        "nothing that the score does not.",
+        "classes. adult's text columns are one-hot encoded. Where distance tells nothing that the "
+        "score does not, the gate and the second candidate cost a little.",
         table(
             ["data", "model", "floors on", "accepted", "right", "unseen classes accepted"], rows, 3
         ),
     )
-    return f"{gain}\n\n{cost}"
+    return f"{_opinions()}\n\n{gain}\n\n{costs}"

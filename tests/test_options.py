@@ -184,6 +184,7 @@ class Echo(ClassifierMixin, BaseEstimator):
 def by_wrapper(name, case, run):
     options = {k: v for k, v in case.options.items() if k not in ("classes", "reference")}
     options |= {"assumption": sf.Monotone("yes")} if case.form == "risk" else {}
+    options["signals"] = "features" in case.given(FIT)
     model = sf.CertifiedClassifier(FrozenEstimator(Echo()), target=TARGET, **options)
     given = {"groups" if k == "unit" else k: v for k, v in case.given(FIT, "features").items()}
     labels = FIT[case.outcome].to_numpy()

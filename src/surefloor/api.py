@@ -56,6 +56,7 @@ def certify_scores(
     per_class: bool | None = None,
     reverse: bool = False,
     features: Numbers | None = None,
+    y: Column | None = None,
     reference: tuple[Numbers, Column] | None = None,
     context: Any = None,
     unit: Column | None = None,
@@ -97,10 +98,15 @@ def certify_scores(
         pooled. False pools two as well. A dict `target` implies True.
     reverse
         A lower score means more confident, as with an uncertainty.
-    features, reference
-        Each row's numeric features, and the model's training rows `(X_train, y_train)`. With
-        them, distances to the training rows sharpen the ranking, and outliers get floor 0.
-        Proof: docs/proofs/signals.md.
+    features
+        Each row's embedding, or any numeric columns. Half of the rows then teach a second opinion
+        on each prediction, which joins the score in a learned ranking. If that accepts no more
+        than the score alone, the score is used. No row is kept. Proof: docs/proofs/signals.md.
+    y
+        The true labels, with `features` and `predictions`. They teach more than `correct` does.
+    reference
+        The model's training rows `(X_train, y_train)`, in the terms of `features`. Distances to
+        them then take the second opinion's place, and outliers get floor 0.
     context
         Other columns that are known at prediction time, as a data frame or a dict. The fit finds
         weak segments in it, whose rows get floor 0, and certifies the other rows. See
@@ -125,7 +131,7 @@ def certify_scores(
     model_id
         Any text that names the model. The certificate keeps it, and the commands check it.
     random_state
-        The seed of the score bins, and of the split that the distance signals need.
+        The seed of the score bins, and of the split that a learned ranking needs.
 
     Returns
     -------
@@ -155,7 +161,13 @@ def certify_scores(
         model_id=model_id,
         vet_labels=not trust_labels,
     )
-    given = Given(score, _required(correct, "correct"), predictions, by, features, unit, context)
+    if y is not None and (features is None or predictions is None or reference is not None):
+        raise InputError(
+            "y= only teaches the second opinion, which takes features= and predictions= and no "
+            "reference=; leave y= out"
+        )
+    correct = _required(correct, "correct")
+    given = Given(score, correct, predictions, by, features, unit, context, truth=y)
     intake = read_scores(in_memory(given), settings, per_class, reverse)
     fit = fit_curves(intake, settings, _reference(reference, features))
     return _remembering(fit, by=by, prediction=predictions, unit=unit)
@@ -246,11 +258,8 @@ def _remembering(fit: Fit, **columns: object) -> Certificate:
 
 
 def _reference(reference: object, features: object) -> Batches[LabelledRows] | None:
-    if (reference is None) != (features is None):
-        raise InputError(
-            "distance signals need both features= and reference=(X_train, y_train); "
-            "give both or neither"
-        )
+    if reference is not None and features is None:
+        raise InputError("reference= needs the labelled rows' own features; pass features= too")
     return None if reference is None else in_memory(reference_rows(reference))
 
 

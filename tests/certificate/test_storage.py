@@ -55,6 +55,8 @@ def with_document(path, **changes):
 def test_every_released_format_still_opens(path):
     expected = record(path)
     found = kinds.answers(sf.load(path), expected["query"])
+    if path.stem in kinds.WITHDRAWN:
+        expected["answers"] = kinds.without_floors(expected["answers"])
     if path.parent.name == "v1":
         found["guarantee"] = kinds.as_version_1_said(found["guarantee"])
     assert found.pop("floor") == pytest.approx(expected["answers"].pop("floor"), abs=1e-12)

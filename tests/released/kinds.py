@@ -15,6 +15,15 @@ from surefloor.certificate.storage import VERSION
 
 FOLDER = Path(__file__).parent / "formats"
 
+# Rankings of release 0.1, whose floors were too high. They open whole, with floors of 0.
+WITHDRAWN = ("signals-ranking", "wrapper-ranking")
+
+
+def without_floors(answers):
+    reasons = [reason or "low floor" for reason in answers["reason"]]
+    count = len(reasons)
+    return answers | {"floor": [0.0] * count, "decision": ["review"] * count, "reason": reasons}
+
 
 def build():
     """By name: a certificate, and the keywords of a query."""
@@ -102,6 +111,20 @@ def build():
                 ),
                 {
                     "new": line,
+                    "predictions": ["down", "down", "up", "up", "up"],
+                    "features": points,
+                },
+            ),
+            "opinion": (
+                sf.certify_scores(
+                    many[:, 1],
+                    abs(many[:, 0] - 0.5) > 0.1,
+                    target=0.9,
+                    predictions=np.where(many[:, 0] > 0.5, "up", "down"),
+                    features=many,
+                ),
+                {
+                    "new": [point[1] for point in points],
                     "predictions": ["down", "down", "up", "up", "up"],
                     "features": points,
                 },

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.released import kinds
+
 pytestmark = pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarning")
 
 PICKLES = sorted(Path(__file__).parent.glob("pickles/v*/*.pickle"))
@@ -15,6 +17,8 @@ PICKLES = sorted(Path(__file__).parent.glob("pickles/v*/*.pickle"))
 def test_every_released_pickle_still_loads(path):
     record = json.loads(path.with_suffix(".json").read_text())
     expected, loaded = record["answers"], pickle.loads(path.read_bytes())
+    if path.stem in kinds.WITHDRAWN:
+        expected = kinds.without_floors(expected)
     for copy in (loaded, pickle.loads(pickle.dumps(loaded))):
         certificate = getattr(copy, "certificate_", copy)
         table = copy.decide(**record["query"], target=None if certificate.target else 0.9)

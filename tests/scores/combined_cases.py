@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit
 
 import surefloor as sf
-from surefloor.scores.ranking import learning
+from surefloor.scores.ranking import choice, learning
 from tests.features.logistic.cases import without_trees
 from tests.scores.cases import Distribution, FloorOfBeingRight, flat
 from tests.scores.untidy_cases import UNDER
@@ -70,6 +70,7 @@ def percentages(banded=True):
         band = in_bands if banded else lambda rank, _: rank
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(learning, "_in_bands", lambda r, own: tuning.append(own) or band(r, own))
+            patch.setattr(choice, "_worth", lambda draft: draft.axis.banded)  # the ranking wins
             cert = sf.certify_scores(X, y, target=0.9, delta=delta)
         ranks = cert._fit.parts[0].ranking.rank(_CELLS)
         place = np.unique(band(ranks, *tuning), return_inverse=True)[1]

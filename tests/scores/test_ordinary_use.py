@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import surefloor as sf
-from surefloor.scores.ranking import learning
+from surefloor.scores.ranking import choice, learning
 from tests.scores import combined_cases as cases
 from tests.validity import floors_hold
 
@@ -30,8 +30,9 @@ def test_ranking_such_signals_fails_and_its_saved_certificate_says_so(monkeypatc
         return cases.FloorOfBeingRight(cert.floor)
 
     monkeypatch.setattr(learning, "_require_many_values", lambda *_: None)
+    monkeypatch.setattr(choice, "_worth", lambda draft: draft.axis.banded)  # the ranking wins
     assert not floors_hold(ranked, cases.RATING_AND_CHECK, 2000)
-    with pytest.warns(sf.SurefloorWarning, match="few values.*may be too high"):
+    with pytest.warns(sf.SurefloorWarning, match="few values.*floors are 0"):
         sf.load(tmp_path / "old.sfc")
 
 

@@ -78,11 +78,11 @@ def test_the_wrapper_splits_by_patient(rng):
         y = rng.random(count) < 1 / (1 + np.exp(-X[:, 0]))
         return X[patient] + rng.normal(0, 0.01, (10 * count, 5)), y[patient], patient
 
-    (X, y, patient), (new, truth, _) = patients(600), patients(600)
+    (X, y, patient), (new, _, _) = patients(600), patients(600)
     model = sf.CertifiedClassifier(KNeighborsClassifier(3), target=0.9, signals=False)
-    with pytest.warns(sf.SurefloorWarning, match="groups= in fit"):
-        accepted = model.fit(X, y).accept(new, check_range=False)
-    assert (model.predict(new) == truth)[accepted].mean() < 0.7
+    with pytest.warns(sf.SurefloorWarning) as caught:  # with no groups=, it finds the patients
+        assert not model.fit(X, y).accept(new, check_range=False).any()
+    assert "counted as one unit" in str(caught[-1].message)
     with pytest.warns(sf.SurefloorWarning, match="no prediction reaches"):
         assert not model.fit(X, y, groups=patient).accept(new).any()
     assert 250 < model.certificate_.guarantee.rows < 350

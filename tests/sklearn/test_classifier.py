@@ -111,7 +111,7 @@ def test_row_order_changes_nothing(blobs):
     assert np.array_equal(fits[0].predict_floor(X), fits[1].predict_floor(X))
 
 
-@pytest.mark.filterwarnings("ignore:about .* of the rows have copies")
+@pytest.mark.filterwarnings("ignore:many rows have copies")
 def test_text_skips_the_signals_with_a_note_unless_embedded(texts):
     model = make_pipeline(CountVectorizer(), MultinomialNB())
     with pytest.warns(sf.SurefloorWarning, match="pass embed="):
@@ -161,13 +161,15 @@ def test_a_frozen_model_is_not_trained_and_overlap_is_noticed(blobs):
     X, y = blobs
     model = LogisticRegression().fit(X[:1000], y[:1000])
     wrapper, before = sf.CertifiedClassifier(FrozenEstimator(model)), model.coef_.copy()
-    assert wrapper.fit(X[1000:], y[1000:]).certificate_.guarantee.rows == 3000
+    plain = sf.CertifiedClassifier(FrozenEstimator(model), signals=False)
+    assert plain.fit(X[1000:], y[1000:]).certificate_.guarantee.rows == 3000
     wrapper.fit(X[1000:], y[1000:], reference=(X[:1000], y[:1000]))
     assert wrapper.decide([[30, 0]])["reason"][0] == "outlier"
     assert np.array_equal(model.coef_, before)
     with pytest.warns(sf.SurefloorWarning, match="also training rows") as caught:
         wrapper.fit(X, y, reference=(X[:1000], y[:1000]))
     assert len(caught) == 1
+    assert wrapper.certificate_.guarantee.rows <= 3000
 
 
 class Spy(TransformerMixin, BaseEstimator):

@@ -71,18 +71,20 @@ PACKINGS = {
 
 
 @pytest.mark.parametrize("packing", PACKINGS)
-def test_certifying_rows_are_found_in_any_parameter(packing):
+def test_certifying_rows_in_any_parameter_are_left_out(packing):
     pack, wrapper = PACKINGS[packing], wrap(Recording())
-    for count in (30, 599):
-        with pytest.warns(sf.SurefloorWarning, match="^watch holds calibration rows"):
+    for count in (30, 400):
+        with pytest.warns(sf.SurefloorWarning, match="also in watch, so they were left out"):
             wrapper.fit(X, Y, watch=pack(X[:count], Y[:count]))
+        trained = np.isin(X[:, 0], wrapper.estimator_.rows_[:, 0])
+        assert wrapper.certificate_.guarantee.rows == np.sum(~trained[count:])
     wrapper.fit(X, Y, watch=pack(X[:200] + 0.1, Y[:200]))
 
 
 def test_a_closed_container_is_never_cut_and_never_passes_unchecked():
     with pytest.raises(sf.InputError, match="X is a Pool"):
         wrap(Recording()).fit(Pool(X, Y), Y)
-    with pytest.warns(sf.SurefloorWarning, match="^eval_set holds calibration rows"):
+    with pytest.raises(sf.InputError, match=r"all the rows .* are also in eval_set"):
         wrap(Recording()).fit(X, Y, eval_set=Pool(X, Y))
     with pytest.warns(sf.SurefloorWarning, match="^cannot check whether eval_set"):
         wrap(Coarse()).fit(X, Y, eval_set=Pool(X[:99], Y[:99]))
@@ -94,7 +96,7 @@ def test_a_closed_container_is_never_cut_and_never_passes_unchecked():
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_lightgbms_own_keywords():
     model = lightgbm.LGBMClassifier(n_estimators=3, verbose=-1, n_jobs=1)
-    with pytest.warns(sf.SurefloorWarning, match="^eval_X holds calibration rows"):
+    with pytest.warns(sf.SurefloorWarning, match="also in eval_X"):
         wrap(model).fit(X, Y, eval_X=(X[:99],), eval_y=(Y[:99],))
 
 
@@ -133,6 +135,14 @@ def test_weights_can_be_requested_under_metadata_routing(request_weights, name):
             )
     model = found["estimator"][0].estimator_
     assert np.array_equal(model.rows_, X[model.weights_.astype(int)])
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_model_that_declines_the_weights_never_gets_them(nested):
+    with config_context(enable_metadata_routing=True):
+        model = Recording().set_fit_request(sample_weight=False)
+        wrapper = wrap(make_pipeline(model) if nested else model).fit(X, Y, sample_weight=WEIGHTS)
+    assert (wrapper.estimator_[0] if nested else wrapper.estimator_).weights_ is None
 
 
 def test_a_frozen_model_takes_no_weights():

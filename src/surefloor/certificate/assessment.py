@@ -64,6 +64,7 @@ class Assessment:
     score: Floats | None = None  # on the scale of the steps
     group: Ints | None = None  # -1 where the fit saw no such group
     by: Labels | None = None
+    signals: Floats | None = None  # what a learned ranking made the score from
     lowered: Reasons | None = None  # where the guard lowered a floor that had reached the target
     # For a cascade, whose `score` is that of its first model.
     model: Labels | None = None  # the one that answered, or the one to ask next

@@ -1,9 +1,11 @@
 """Noticing rows that are copies or near-copies of each other."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from surefloor.data.arrays import Floats, Ints
-from surefloor.data.hashing import hash_rows
+from surefloor.data.hashing import Hashes, hash_rows
 
 _PROBES = 200
 _NEIGHBOURS = 30
@@ -18,10 +20,57 @@ REPEATS = (
 )
 
 
+class _Copies(NamedTuple):
+    share: float  # of the rows that have any
+    radius: float  # within which a row's copies lie, as `_standardised` measures it
+
+
 def repeat_notes(points: Floats, labels: Ints, keyword: str) -> tuple[str, ...]:
-    """A note when rows have near-copies, and share their labels far more than other neighbours'."""
-    if not _NEIGHBOURS < len(points) <= _MOST_ROWS or points.size > _MOST_CELLS:
+    copies = _find_copies(points, labels) if len(points) <= _searchable(points.shape[1]) else None
+    if copies is None:
         return ()
+    return (
+        f"about {copies.share:.0%} of the rows have copies or near-copies with the same label; "
+        f"{REPEATS.format(keyword)}",
+    )
+
+
+def items_among_copies(hashes: Hashes, points: Floats | None, labels: Ints) -> Hashes | None:
+    """One hash for all the copies of an item; None if the rows do not look copied.
+
+    `hashes` are those of the rows. Near-copies are found among `points`, if they are not too many.
+    """
+    most = _searchable(64 if points is None else points.shape[1])
+    # Choosing by hash keeps exact copies together.
+    searched = np.argsort(hashes, kind="stable")[:most]
+    if points is None:  # as points, the bits of hashes are equal or far apart
+        bits = np.unpackbits(hashes[searched].view(np.uint8).reshape(-1, 8), axis=1)
+        return None if _find_copies(bits.astype(np.float64), labels[searched]) is None else hashes
+    copies = _find_copies(points[searched], labels[searched])
+    if copies is None:
+        return None
+    if copies.radius == 0 or len(points) > most:
+        return hashes
+
+    from scipy.sparse.csgraph import connected_components
+    from sklearn.neighbors import radius_neighbors_graph
+
+    distinct, first, place = np.unique(hashes[searched], return_index=True, return_inverse=True)
+    near = radius_neighbors_graph(_standardised(points[searched])[first], copies.radius)
+    item = connected_components(near, directed=False)[1]
+    items = np.empty_like(hashes)
+    items[searched] = distinct[np.unique(item, return_index=True)[1]][item][place]
+    return items
+
+
+def _searchable(width: int) -> int:
+    return min(_MOST_ROWS, _MOST_CELLS // width)
+
+
+def _find_copies(points: Floats, labels: Ints) -> _Copies | None:
+    """Whether rows have near-copies, and share their labels far more than other neighbours'."""
+    if len(points) <= _NEIGHBOURS:
+        return None
 
     # A probe has copies if the distances to its neighbours jump somewhere.
     with np.errstate(all="ignore"):
@@ -37,17 +86,26 @@ def repeat_notes(points: Floats, labels: Ints, keyword: str) -> tuple[str, ...]:
     only_copy = (like_copy & ~like_next).sum()
     only_next = (like_next & ~like_copy).sum()
     if len(copied) < 0.3 * len(probes) or like_copy.mean() < 0.9 or only_copy < 8 + 4 * only_next:
-        return ()
-    return (
-        f"about {len(copied) / len(probes):.0%} of the rows have copies or near-copies with the "
-        f"same label; {REPEATS.format(keyword)}",
-    )
+        return None
+
+    # A probe's copies end at its widest jump: an earlier one may part only the nearest two.
+    with np.errstate(all="ignore"):
+        jumps = np.nan_to_num(distances[copied, 1:] / distances[copied, :-1], nan=0)
+    last = jumps.argmax(axis=1)
+    inside = np.median(distances[copied, last])
+    outside = np.median(distances[copied, last + 1])
+    return _Copies(len(copied) / len(probes), float(np.sqrt(inside * outside)))
+
+
+def _standardised(points: Floats) -> Floats:
+    offsets = points - points.mean(axis=0)
+    with np.errstate(all="ignore"):
+        return np.nan_to_num(offsets / np.sqrt(np.einsum("ij,ij->j", offsets, offsets)))
 
 
 def _neighbours(points: Floats) -> tuple[Ints, Floats, Ints]:
     """For a few probe rows, the nearest other rows and their distances, nearest first."""
-    offsets = points - points.mean(axis=0)
-    offsets = np.nan_to_num(offsets / np.sqrt(np.einsum("ij,ij->j", offsets, offsets)))
+    offsets = _standardised(points)
 
     # Evenly spaced in the order of their hashes, so that the rows' order changes nothing.
     probes = np.argsort(hash_rows(points), kind="stable")[:: -(-len(points) // _PROBES)]

@@ -4,12 +4,15 @@ import math
 
 import numpy as np
 
-from surefloor.data.arrays import Ints
+from surefloor.data.arrays import Bools, Ints
 from surefloor.data.hashing import Hashes
-from surefloor.errors import counted
+from surefloor.errors import InputError, counted
 
 # Streams of one seed: a split inside another must not reuse its coins.
-TRAINING, RANKING, UNITS = 1, 2, 3
+TRAINING = 1
+RANKING = 2
+UNITS = 3
+GATE = 4
 
 
 def split_rows(keys: Hashes, share: float, seed: int, stream: int) -> tuple[Ints, Ints]:
@@ -36,16 +39,35 @@ def split_units(
     return order[heads[order]], order[~heads[order]]
 
 
-def overlap_notes(training: Hashes, labelled: Hashes) -> tuple[str, ...]:
-    """A note when more labelled rows are training rows than repeats in the data would explain."""
-    found, counts = np.unique(training, return_counts=True)
-    # A fresh row repeats a training row about as often as a training row repeats another.
-    expected = 1 - np.count_nonzero(counts == 1) / len(training)
-    shared = int(np.isin(labelled, found, kind="sort").sum())
-    noise = 4 * math.sqrt(expected * (1 - expected) * (1 / len(labelled) + 2 / len(training)))
-    if shared < 3 or shared / len(labelled) <= expected + noise + 0.01:
+def overlaps(known: Hashes, rows: Hashes) -> bool:
+    """Whether more of the rows are among the known ones than repeats in the data would explain."""
+    if not (len(known) and len(rows)):
+        return False
+    found, counts = np.unique(known, return_counts=True)
+    # A fresh row repeats a known row about as often as a known row repeats another.
+    expected = 1 - np.count_nonzero(counts == 1) / len(known)
+    noise = 4 * math.sqrt(expected * (1 - expected) * (1 / len(rows) + 2 / len(known)))
+    return bool(np.isin(rows, found, kind="sort").mean() > expected + noise)
+
+
+def also_among(known: Hashes, rows: Hashes) -> Bools:
+    """The rows that are among the known ones; none, if chance explains those that are."""
+    # Both ways, since either may be a small part of the other.
+    if overlaps(known, rows) or overlaps(rows, known):
+        return np.isin(rows, known, kind="sort")
+    return np.zeros(len(rows), bool)
+
+
+def without_training_note(seen: Bools, as_what: str = "training rows") -> tuple[str, ...]:
+    """Say that the labelled rows which the model has `seen` are left out. Some must remain."""
+    if not seen.any():
         return ()
+    if seen.all():
+        raise InputError(
+            f"all the rows that would certify the model are also {as_what}; certify it on rows "
+            "that it has never seen"
+        )
     return (
-        f"{shared:,} of the {counted(len(labelled), 'labelled row')} are also training rows; the "
-        "guarantee does not hold if the model was trained on them, so certify on held-out rows",
+        f"{seen.sum():,} of the {counted(len(seen), 'labelled row')} are also {as_what}, so they "
+        "were left out",
     )

@@ -36,7 +36,10 @@ class Draft:
     notes: tuple[str, ...] = ()
     # Set by the sample.
     units: ScoredRows | None = None  # every row, where only one of each unit counts
-    unranked: Sample | None = None  # the sample before any ranking
+    # Set by the ranking.
+    unranked: Sample | None = None  # the sample before it, less the rows that taught it
+    rival: "Draft | None" = None  # the score alone, which is certified too
+    share_of_delta: float = 1.0  # the rest is for the other of the two
     # Set by the evidence.
     proven: Curves | None = None
     assumption: str = ""
@@ -76,6 +79,14 @@ class Draft:
     def curves(self) -> Curves:
         assert self.proven is not None, "only the stages after the evidence have curves"
         return self.proven
+
+    def candidates(self) -> list["Draft"]:
+        """Any rival and then this draft, each with its share of delta in its settings."""
+        delta = self.settings.delta
+        return [
+            replace(draft, settings=replace(self.settings, delta=delta * draft.share_of_delta))
+            for draft in filter(None, (self.rival, self))
+        ]
 
     def with_rows(self, rows: ScoredRows) -> Self:
         return replace(self, sample=self.sample.of(rows))

@@ -79,6 +79,7 @@ class CurveFit(Fit):
             target_classes=classes,
             values=values,
             score=ranked.score,
+            signals=ranked.signals,
             group=group,
             by=by,
             lowered=curves.lowered_at(ranked.score, group),

@@ -1,7 +1,7 @@
 """A fit on a score: a loop over the stages, each in the variant that the options pick."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from surefloor.certificate import Settings
@@ -15,6 +15,7 @@ from surefloor.scores.evidence.windows import by_windows
 from surefloor.scores.fitted import ScoreFit
 from surefloor.scores.guard.stage import guarded
 from surefloor.scores.intake.arguments import Intake
+from surefloor.scores.ranking.choice import best_certified
 from surefloor.scores.sample import every_row, one_row_a_unit
 from surefloor.scores.segments.evidence import outside_segments
 
@@ -34,9 +35,9 @@ class Stage(NamedTuple):
 
 
 def _ranked(draft: Draft) -> Draft:
-    from surefloor.scores.ranking.learning import ranked  # loads numba and scikit-learn
+    from surefloor.scores.ranking.learning import ranked  # most fits need none of it
 
-    return ranked(replace(draft, unranked=draft.sample))
+    return ranked(draft)
 
 
 SAMPLE = Stage(every_row, {Option.UNIT: one_row_a_unit})
@@ -51,6 +52,11 @@ def through(stages: Iterable[Stage], draft: Draft) -> Draft:
     return draft
 
 
+def finished(ranked: Draft) -> Draft:
+    """A learned ranking has the score alone as its rival. Each goes through the later stages."""
+    return best_certified(ranked, partial(through, (EVIDENCE, GUARD)))
+
+
 def fit_curves(
     intake: Intake,
     settings: Settings,
@@ -62,8 +68,7 @@ def fit_curves(
 
     `training` are the model's own rows, for distance signals. It warns of its notes unless `quiet`.
     """
-    draft = Draft.of(intake, settings, training)
-    fit = through((SAMPLE, RANKING, EVIDENCE, GUARD), draft).fit()
+    fit = finished(through((SAMPLE, RANKING), Draft.of(intake, settings, training))).fit()
     if not quiet:
         warn(*fit.header.notes)
     return fit

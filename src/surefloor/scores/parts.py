@@ -20,6 +20,7 @@ class Ranked(NamedTuple):
     predictions: Labels | None
     out_of_range: Bools | None = None  # None: judged by the scores of the fit
     reasons: Reasons | None = None  # why a score is not finite
+    signals: Floats | None = None  # what a learned ranking made the score from
 
 
 class Axis(NamedTuple):

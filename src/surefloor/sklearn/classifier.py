@@ -1,7 +1,7 @@
 """Any scikit-learn classifier, with a floor for each prediction."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
@@ -22,21 +22,27 @@ from surefloor.data.arrays import (
     as_probability,
     column_names,
 )
-from surefloor.data.grouping import as_groups
-from surefloor.data.identities import id_hashes
-from surefloor.data.labels import Column, complete_labels
-from surefloor.data.splitting import overlap_notes
-from surefloor.errors import InputError, warn
+from surefloor.data.labels import Column, Labels, as_labels, complete_labels
+from surefloor.data.splitting import also_among, without_training_note
+from surefloor.errors import InputError, listing, warn
 from surefloor.scores.intake.extractor import check_labels
 from surefloor.scores.intake.outputs import from_one_hot
-from surefloor.scores.segments.context import as_context
+from surefloor.scores.ranking.means import FEWEST_IN_A_MEAN
 from surefloor.sklearn import containers, fit_parameters, training
 from surefloor.sklearn.containers import Rows, count_rows, take
-from surefloor.sklearn.model import Held, TrainedModel, on_features
+from surefloor.sklearn.model import Held, Reference, TrainedModel, on_features
 from surefloor.sklearn.scoring import model_classes
+from surefloor.sklearn.watch import ModelWatch
+from surefloor.stored.old_pickles import wrapper_state
 
-if TYPE_CHECKING:
-    import polars as pl
+_COPIES = (
+    "many rows have copies or near-copies with the same label, so the copies of each counted as "
+    "one unit; if a column names the items, pass it as groups= instead"
+)
+_NO_SIGNALS = (
+    "distance signals and the outlier gate are off, as X is not a dense table of finite numbers; "
+    "pass embed= to use them, or signals=False to silence this"
+)
 
 
 def _model_has(method: str) -> Any:
@@ -53,16 +59,18 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     ----------
     estimator
         Any classifier with `predict_proba` or `decision_function`. A `FrozenEstimator` is not
-        trained, and all rows given to `fit` certify it: it must never have seen them.
+        trained, and all rows given to `fit` certify it: it must never have seen them. If it
+        is later trained again in place, the wrapper refuses to give floors until it is refitted.
     target, delta, per_class, shape, sampled, combine, model_id, random_state
         As for `certify_scores`.
     train_size
         The chance of each row going to training.
     signals
-        Whether to use distances to the training rows, for a better ranking and an outlier gate.
-        "auto" uses them for dense numeric features, or with `embed`.
+        Whether the floors also look at X. Distances to the training rows then give a better
+        ranking and an outlier gate. With a `FrozenEstimator` and no `reference`, the labelled rows
+        teach a second opinion instead. "auto" does so for dense numeric features, or with `embed`.
     embed
-        A transformer from X to the dense numeric space in which distances are measured. It is
+        A transformer from X to the dense numeric space that the signals look at. It is
         fitted on the training rows.
     assumption
         Floors for the model's labels under an assumption of `certify`, instead of from its score.
@@ -139,7 +147,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         patient: training and calibration share no unit, and calibration uses one row of each. An
         inner search also gets `groups`, if it splits by group. `context` is a table in which to
         look for weak segments, as for `certify_scores`. It may be X itself, and new rows then need
-        it too.
+        it too. Each of `by`, `groups` and `context` may also name columns of X, which new rows
+        then bring with them. The model still gets all of X.
 
         `fit_params`, such as `sample_weight` or `eval_set`, go to the model's own `fit`; those
         with a value for each row are cut to its training rows. They never weight the calibration
@@ -159,15 +168,6 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         # If this fit fails, an earlier certificate must not vouch for the new model.
         self.__dict__.pop("certificate_", None)
         settings = self._check_parameters(by, reference)
-        if y is None:
-            raise InputError(
-                "CertifiedClassifier requires y to be passed, but the target y is None"
-            )
-        if hasattr(X, "shape") and not (containers.is_array_like(X) or hasattr(X, "__getitem__")):
-            raise InputError(
-                f"X is a {type(X).__name__}, which cannot be split by rows; pass the array or "
-                "data frame that it was made from"
-            )
         frozen = isinstance(self.estimator, FrozenEstimator)
         if frozen and fit_params:
             raise InputError(
@@ -175,57 +175,36 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 + fit_parameters.NOT_WEIGHED
             )
         classes = model_classes(self.estimator) if frozen else []
-        (X,), y = indexable(X), column_or_1d(from_one_hot(y, classes), warn=True)
-        labels = complete_labels(y, "y", count_rows(X))
-        check_classification_targets(y)
+        X, y, labels = _checked_rows(X, y, classes)
         settings.sampled.require_among([*labels.counts(), *classes])
-        by = None if by is None else as_groups(by, "by", len(labels), complete=True)
-        units = None if groups is None else id_hashes(groups, "groups", len(labels))
-        context = as_context(context, len(labels)) or None
-        self._names = column_names(X)
-        # The model copes with gaps in these columns.
-        self._has_missing = np.asarray(containers.unreadable(X).any(axis=0))
-        self._finite_numbers = (
-            containers.dense_numbers(X) is not None and not self._has_missing.any()
+        self._learn_columns(X, by=by, groups=groups, context=context)
+        groups = self._column(X, "groups", groups)
+        held = Held.checked(
+            X, labels, self._column(X, "by", by), groups, self._column(X, "context", context)
         )
 
         notes: tuple[str, ...] = ()
-        if units is None and not (
-            self.assumption is not None and traits_of(self.assumption).noise_free
-        ):
-            notes = training.dependence_notes(X, labels, self._finite_numbers)
-        held = Held(X, labels, by, units, context)
+        noise_free = self.assumption is not None and traits_of(self.assumption).noise_free
+        if held.units is None and not noise_free:
+            held = replace(held, units=training.items(X, labels, self._finite_numbers))
+            notes = () if held.units is None else (_COPIES,)
         if frozen:
-            self.estimator_ = self.estimator
             check_labels(labels.counts(), classes)
-            if reference is not None:
-                known = containers.in_fitted_order(indexable(reference[0])[0], self._names)
-                reference = known, from_one_hot(reference[1], classes)
-                notes += overlap_notes(containers.row_hashes(known), containers.row_hashes(X))
+            held, reference, left_out = self._take_trained(held, reference, classes)
         else:
-            share = None if self.embed is None and on_features(self.assumption) else self.train_size
-            rows, rest = training.split(X, labels, by, units, share, settings.seed)
-            reference = take(X, rows), take(y, rows)
-            own = fit_parameters.routed(self.estimator, fit_params, groups)
-            own = fit_parameters.for_rows(own, rows, len(labels))
-            self.estimator_ = clone(self.estimator).fit(*reference, **own)
-            units = None if units is None else units[rest]
-            context = context and tuple(column[rest] for column in context)
-            held = Held(take(X, rest), labels[rest], by and by[rest], units, context)
-            notes += fit_parameters.notes(own, self.estimator_, None if share is None else held.X)
+            parameters = fit_parameters.routed(self.estimator, fit_params, groups)
+            held, reference, left_out = self._train(held, y, parameters, settings.seed)
+        notes += left_out
         self.embed_ = self._fit_embed(held.X, reference)
 
         fit = self._certify(held, reference, settings)
         hoped = self.assumption is None and self.signals == "auto" and reference is not None
-        if hoped and not fit.input("features"):
-            notes += (
-                "distance signals and the outlier gate are off, as X is not a dense table of "
-                "finite numbers; pass embed= to use them, or signals=False to silence this",
-            )
-        notes = tuple(note for note in notes if note not in fit.header.notes)
+        if hoped and not self._has_space:
+            notes += (_NO_SIGNALS,)
         warn(*notes)
-        fit = fit.with_header(notes=notes + fit.header.notes)
-        self.certificate_ = as_certificate(fit)
+        self._watch = ModelWatch(self.estimator_)
+        self._watch_with(held.X)
+        self.certificate_ = as_certificate(fit.with_header(notes=notes + fit.header.notes))
         self.classes_ = self.estimator_.classes_
         for name in ("n_features_in_", "feature_names_in_"):
             self.__dict__.pop(name, None)
@@ -252,8 +231,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def predict_floor(self, X: Rows, *, by: Column | None = None, context: Any = None) -> Floats:
         """A lower bound on the probability that each of `predict`'s labels is right."""
-        query = self.__surefloor_query__(X)
-        return self.certificate_.floor(**query, by=by, context=context)
+        query = self._query(X, by, context)
+        return self.certificate_.floor(**query)
 
     def accept(
         self,
@@ -265,10 +244,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         check_range: bool = True,
     ) -> Bools:
         """Whether each prediction's floor reaches the target."""
-        query = self.__surefloor_query__(X)
-        return self.certificate_.accept(
-            **query, by=by, context=context, target=target, check_range=check_range
-        )
+        query = self._query(X, by, context)
+        return self.certificate_.accept(**query, target=target, check_range=check_range)
 
     def decide(
         self,
@@ -278,26 +255,40 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         context: Any = None,
         target: TargetLike = None,
         check_range: bool = True,
-    ) -> "pl.DataFrame":
-        """A polars table of prediction, floor, decision and reason."""
-        query = self.__surefloor_query__(X)
-        return self.certificate_.decide(
-            **query, by=by, context=context, target=target, check_range=check_range
-        )
+    ) -> Any:
+        """A polars table of prediction, floor, decision and reason; see also `set_output`."""
+        query = self._query(X, by, context)
+        table = self.certificate_.decide(**query, target=target, check_range=check_range)
+        if getattr(self, "_sklearn_output_config", {}).get("transform") != "pandas":
+            return table
+        import pandas as pd
+
+        columns = {column.name: column.to_numpy() for column in table}
+        return pd.DataFrame(columns, index=X.index if hasattr(X, "iloc") else None)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """With "pandas", `decide` gives a pandas table that has X's index.
+
+        "polars" and "default" give a polars table, and None changes nothing.
+        """
+        if transform not in (None, "default", "polars", "pandas"):
+            raise InputError(f"transform={transform!r} must be 'pandas', 'polars' or 'default'")
+        if transform is not None:
+            self._sklearn_output_config = {"transform": transform}  # `clone` keeps this name
+        return self
 
     def get_metadata_routing(self) -> Any:
         """Asks for what the model asks for, unless the wrapper itself requests the weights."""
-        own = super().get_metadata_routing()
-        if own.fit.requests.get("sample_weight"):
-            return own
-        return fit_parameters.router(self.estimator).add_self_request(own)
+        requests = super().get_metadata_routing()
+        if requests.fit.requests.get("sample_weight"):
+            return requests
+        return fit_parameters.router(self.estimator).add_self_request(requests)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        added = {"shape": "monotone", "sampled": None, "combine": "cells", "model_id": None}
-        state = added | state
-        super().__setstate__(
-            {name.replace("_gappy", "_has_missing"): v for name, v in state.items()}
-        )
+        state = wrapper_state(state)
+        if "estimator_" in state and "_watch" not in state:
+            state["_watch"] = ModelWatch.unpickled(state["estimator_"])
+        super().__setstate__(state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -332,37 +323,131 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             raise InputError("a precomputed kernel cannot be split by rows; pass the features")
         return replace(settings, wrapped=True)
 
-    def _fit_embed(self, X: Rows, reference: tuple[Rows, Column] | None) -> Any:
+    def _learn_columns(self, X: Rows, **arguments: Any) -> None:
+        """Remember what X is like, and which of its columns each argument names."""
+        self._names = column_names(X)
+        self._named = {
+            keyword: containers.named_columns(X, value, keyword)
+            for keyword, value in arguments.items()
+        }
+        # The model copes with gaps in these columns.
+        self._has_missing = np.asarray(containers.unreadable(X).any(axis=0))
+        self._finite_numbers = containers.is_finite_table(containers.without(X, self._ids))
+
+    @property
+    def _ids(self) -> tuple[str, ...]:
+        """Columns that the signals skip: a new unit's id says nothing about how usual it is."""
+        return self._named.get("groups", ()) if self.assumption is None else ()
+
+    def _column(self, X: Rows, keyword: str, given: Any) -> Any:
+        """An argument's values: the columns of X that it named at the fit, or else as given."""
+        names = self._named.get(keyword)
+        if not names:
+            return given
+        if given is not None and containers.named_columns(X, given, keyword) != names:
+            raise InputError(
+                f"the fit took {keyword}= from X's column {listing(names)}, and so do new rows; "
+                f"leave {keyword}= out"
+            )
+        table = containers.select(X, names)
+        return table if keyword == "context" or len(names) > 1 else table[names[0]]
+
+    def _take_trained(
+        self, held: Held, reference: Reference | None, classes: list[Any]
+    ) -> tuple[Held, Reference | None, tuple[str, ...]]:
+        """Adopt a frozen model. Gives the rows that it never saw, its training rows, and notes."""
+        self.estimator_ = self.estimator
+        if reference is None:
+            return held, None, ()
+        known = containers.in_fitted_order(indexable(reference[0])[0], self._names)
+        seen = also_among(containers.row_hashes(known), containers.row_hashes(held.X))
+        notes = without_training_note(seen)
+        return held.only(np.flatnonzero(~seen)), (known, from_one_hot(reference[1], classes)), notes
+
+    def _train(
+        self, every: Held, y: Any, parameters: dict[str, Any], seed: int
+    ) -> tuple[Held, Reference | None, tuple[str, ...]]:
+        """Train the model. Gives the rows that may certify it, its training rows, and notes."""
+        # These floors hold for every label, so also for a model that was trained on their rows.
+        shares_rows = self.embed is None and on_features(self.assumption)
+        share = None if shares_rows else self.train_size
+        rows, rest = training.split(every.X, every.labels, every.by, every.units, share, seed)
+        reference = (take(every.X, rows), take(y, rows))
+        parameters = fit_parameters.for_rows(parameters, rows, len(every.labels))
+        self.estimator_ = clone(self.estimator).fit(*reference, **parameters)
+
+        held = every.only(rest)
+        notes = fit_parameters.weight_notes(parameters)
+        if shares_rows:
+            return held, reference, notes
+        seen, left_out = fit_parameters.seen_in(parameters, self.estimator_, held.X)
+        return held.only(np.flatnonzero(~seen)), reference, notes + left_out
+
+    def _fit_embed(self, X: Rows, reference: Reference | None) -> Any:
         if self.embed is None:
             return None
         # Without training rows it sees the certifying rows' features, but never their labels.
         return clone(self.embed).fit(*((X,) if reference is None else reference))
 
-    def _certify(
-        self, held: Held, reference: tuple[Rows, Column] | None, settings: Settings
-    ) -> Fit:
+    @property
+    def _has_space(self) -> bool:
+        return self.embed_ is not None or self._finite_numbers
+
+    def _certify(self, held: Held, reference: Reference | None, settings: Settings) -> Fit:
         if self.assumption is not None:
             return self._model.fit_assumption(held, settings)
-        possible = (self.embed_ is not None or self._finite_numbers) and reference is not None
-        if not possible and (self.signals is True or (self.signals and self.embed_ is not None)):
-            raise InputError(
-                "distance signals need dense, finite numbers (pass embed=) and, with a "
-                "FrozenEstimator, its training rows (pass reference= to fit)"
-            )
-        measured = reference if self.signals and possible else None
-        per_class = settings.wants_classes(self.per_class)
-        return self._model.fit_scores(held, measured, per_class, settings)
+        if self.signals is True and not self._has_space:
+            raise InputError("the signals need dense, finite numbers; pass embed=")
+        looks = bool(self.signals) and self._has_space
+        if self.signals == "auto" and reference is not None:
+            sizes = as_labels(reference[1], "reference y").counts().values()
+            looks = looks and max(sizes, default=0) >= FEWEST_IN_A_MEAN
+        return self._model.fit_scores(
+            held, reference if looks else None, self.per_class, settings, with_features=looks
+        )
 
     @property
     def _model(self) -> TrainedModel:
-        return TrainedModel(self.estimator_, self.embed_, self.assumption)
+        return TrainedModel(self.estimator_, self.embed_, self.assumption, self._ids)
 
     def _ordered(self, X: Rows) -> Any:
         check_is_fitted(self, "certificate_")
+        self._watch.settle()
         return containers.in_fitted_order(X, self._names)
+
+    def _watch_with(self, X: Rows) -> None:
+        if not on_features(self.assumption):  # whose floors hold for any model's labels
+            self._watch.require_unchanged()
+            self._watch.probe_with(X)
+
+    def _query(self, X: Rows, by: Any, context: Any) -> dict[str, Any]:
+        query = self.__surefloor_query__(X)
+        for keyword, given in (("by", by), ("context", context)):
+            query[keyword] = self._column(X, keyword, given)
+        return query
 
     def __surefloor_query__(self, X: Rows) -> dict[str, Any]:
         """The certificate's arguments for these rows, which `audit` and `report` ask for too."""
         (X,) = indexable(self._ordered(X))
         usable = np.logical_not(containers.unreadable(X, self._has_missing).any(axis=1))
-        return self._model.query(X, usable, fit_of(self).input("features") is not None)
+        self._watch_with(X if usable.all() else take(X, np.flatnonzero(usable)))
+        features = fit_of(self).input("features")
+        query = self._model.query(X, usable, features is not None and features.required)
+        named = (keyword for keyword in ("by", "context") if self._named.get(keyword))
+        return query | {keyword: self._column(X, keyword, None) for keyword in named}
+
+
+def _checked_rows(X: Rows, y: Any, classes: list[Any]) -> tuple[Rows, Any, Labels]:
+    """X in a form that can be split, y as the model takes it, and y as labels."""
+    if y is None:
+        raise InputError("CertifiedClassifier requires y to be passed, but the target y is None")
+    if hasattr(X, "shape") and not (containers.is_array_like(X) or hasattr(X, "__getitem__")):
+        raise InputError(
+            f"X is a {type(X).__name__}, which cannot be split by rows; pass the array or "
+            "data frame that it was made from"
+        )
+    (X,) = indexable(X)
+    y = column_or_1d(from_one_hot(y, classes), warn=True)
+    labels = complete_labels(y, "y", count_rows(X))
+    check_classification_targets(y)
+    return X, y, labels

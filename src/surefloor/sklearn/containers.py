@@ -15,10 +15,12 @@ from surefloor.data.arrays import (
     Floats,
     Ints,
     as_features,
+    column_names,
     column_order,
     is_missing,
 )
 from surefloor.data.hashing import Hashes, hash_rows
+from surefloor.errors import InputError, listing
 
 Rows = Any  # whatever the wrapped model takes
 
@@ -46,6 +48,49 @@ def in_fitted_order(X: Any, names: Sequence[str] | None) -> Any:
     """A data frame's columns, matched to the fit's by name."""
     order = column_order(X, "X", names)
     return X if order is None else _safe_indexing(X, order, axis=1)
+
+
+def named_columns(X: Any, value: Any, keyword: str) -> tuple[str, ...]:
+    """The columns of X that an argument names. None are named by one value for each row."""
+    if isinstance(value, str):
+        value = [value]
+    elif not isinstance(value, list | tuple) or len(value) == count_rows(X):
+        return ()
+    known = column_names(X)
+    if not (value and all(isinstance(name, str) for name in value)):
+        return ()
+    if known is None:
+        raise InputError(
+            f"{keyword}= names {listing(value)}, but X has no column names; pass a data frame, or "
+            "give one value for each row"
+        )
+    missing = [name for name in value if name not in known]
+    if missing:
+        raise InputError(
+            f"{keyword}= names {listing(missing)}, but X has only {listing(known)}; name its "
+            "columns, or give one value for each row"
+        )
+    return tuple(value)
+
+
+def select(X: Any, names: Sequence[str]) -> Any:
+    """Some columns of a data frame."""
+    known = column_names(X)
+    if known is None:
+        raise InputError(f"X must be a data frame with the column {listing(names)}, as at the fit")
+    return _safe_indexing(X, [known.index(name) for name in names], axis=1)
+
+
+def without(X: Any, names: Sequence[str]) -> Any:
+    """A data frame's other columns."""
+    if not names:
+        return X
+    return select(X, [name for name in column_names(X) or () if name not in names] or names)
+
+
+def is_finite_table(X: Any) -> bool:
+    features = dense_numbers(X)
+    return features is not None and bool(np.isfinite(features.values).all())
 
 
 def dense_numbers(X: Any) -> Features | None:
@@ -77,10 +122,12 @@ def unreadable(X: Any, has_missing: Bools | None = None) -> Bools:
         cells[entries.row[np.isinf(entries.data)]] = np.inf
     elif hasattr(X, "columns"):
         cells = np.column_stack([_gaps(np.asarray(column)) for column in _columns(X)])
-    elif (features := dense_numbers(X)) is not None:
-        cells = features.values
     else:
-        cells = _gaps(np.fromiter(X, dtype=object, count=count_rows(X)))[:, None]
+        features = dense_numbers(X)
+        if features is None:
+            cells = _gaps(np.fromiter(X, dtype=object, count=count_rows(X)))[:, None]
+        else:
+            cells = features.values
     if has_missing is None or len(has_missing) != cells.shape[1]:
         return ~np.isfinite(cells)
     return np.isinf(cells) | (np.isnan(cells) & ~has_missing)
@@ -107,7 +154,8 @@ def row_hashes(X: Any) -> Hashes:
         hashes = np.zeros(X.shape[0], dtype=np.uint64)
         np.add.at(hashes, entries.row, cells)
         return hashes
-    if (features := dense_numbers(X)) is not None:
+    features = dense_numbers(X)
+    if features is not None:
         return hash_rows(features.values)
     rows = np.asarray(X, dtype=object) if hasattr(X, "columns") else X
     digests = b"".join(blake2b(_as_bytes(row), digest_size=8).digest() for row in rows)

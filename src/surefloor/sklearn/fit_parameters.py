@@ -1,4 +1,4 @@
-"""The keywords for the model's own `fit`, and the check that they hold no certifying rows."""
+"""The keywords for the model's own `fit`, and the certifying rows that they hold."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -8,10 +8,9 @@ from sklearn import get_config
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_routing_for_object
 
-from surefloor.data.arrays import Ints
-from surefloor.data.hashing import Hashes
+from surefloor.data.arrays import Bools, Ints
 from surefloor.data.labels import Column
-from surefloor.data.splitting import overlap_notes
+from surefloor.data.splitting import also_among, without_training_note
 from surefloor.sklearn.containers import (
     Rows,
     count_rows,
@@ -26,10 +25,6 @@ NOT_WEIGHED = (
     "weights and other fit parameters affect only the model's training, never the certificate; if "
     "rows were sampled by their label, give the wrapper their rates as sampled="
 )
-_VOID = (
-    "the guarantee does not hold if they affect training, as in early stopping, so use validation "
-    "rows that are not in X"
-)
 
 
 def router(model: Any) -> MetadataRouter:
@@ -43,8 +38,19 @@ def routed(model: Any, given: Mapping[str, Any], groups: Column | None) -> dict[
         return {name: groups for name in _group_keywords(model) if groups is not None} | {**given}
     offered = {**given} if groups is None else {**given, "groups": groups}
     requested = {name: offered[name] for name in router(model).consumes("fit", offered)}
-    others = {name: value for name, value in given.items() if name not in requested}
+    # The wrapper may have been given weights for its own sake, which the model has turned down.
+    settled = requested.keys() | set(_declined(get_routing_for_object(model)))
+    others = {name: value for name, value in given.items() if name not in settled}
     return others | router(model).route_params(caller="fit", params=requested).model.fit
+
+
+def _declined(routing: Any) -> Iterator[str]:
+    """The parameters that a model, or a step of it, has asked not to be given."""
+    if isinstance(routing, MetadataRouter):
+        for _, route in routing:
+            yield from _declined(route.router)
+    else:
+        yield from (name for name, wish in routing.fit.requests.items() if wish is False)
 
 
 def _group_keywords(model: Any) -> Iterator[str]:
@@ -65,19 +71,33 @@ def for_rows(parameters: Mapping[str, Any], rows: Ints, count: int) -> dict[str,
     return {name: take(v, rows) if one_a_row(v) else v for name, v in parameters.items()}
 
 
-def notes(parameters: Mapping[str, Any], model: Any, held: Rows | None) -> tuple[str, ...]:
-    """Notes on weights, and on any parameter that holds some of the `held` rows."""
-    found: list[str] = []
+def weight_notes(parameters: Mapping[str, Any]) -> tuple[str, ...]:
+    weighed = any(_is_weights(name) and value is not None for name, value in parameters.items())
+    return (NOT_WEIGHED,) if weighed else ()
+
+
+def _is_weights(name: str) -> bool:
+    return name.rpartition("__")[2] == "sample_weight"
+
+
+def seen_in(parameters: Mapping[str, Any], model: Any, held: Rows) -> tuple[Bools, tuple[str, ...]]:
+    """Which `held` rows reached the model through a parameter, such as `eval_set`; and notes."""
+    seen = np.zeros(count_rows(held), bool)
+    holders = []
+    unchecked = []
     for name, value in parameters.items():
-        if name.rpartition("__")[2] == "sample_weight" and value is not None:
-            found.append(NOT_WEIGHED)
-        elif held is not None:
-            shared = {_shares(table, held, model) for table in _tables(value, dimensions(held))}
-            if True in shared:
-                found.append(f"{name} holds calibration rows; {_VOID}")
-            elif None in shared:
-                found.append(f"cannot check whether {name} holds calibration rows; {_VOID}")
-    return tuple(dict.fromkeys(found))
+        for table in () if _is_weights(name) else _tables(value, dimensions(held)):
+            shared = _shared(table, held, model)
+            if shared is None:
+                unchecked.append(
+                    f"cannot check whether {name} holds calibration rows; the guarantee does not "
+                    "hold if it does, so use validation rows that are not in X"
+                )
+            elif shared.any():
+                seen |= shared
+                holders.append(name)
+    where = " or ".join(dict.fromkeys(holders))
+    return seen, (*without_training_note(seen, f"in {where}"), *dict.fromkeys(unchecked))
 
 
 def _tables(value: Any, wanted: int) -> Iterator[Any]:
@@ -91,18 +111,15 @@ def _tables(value: Any, wanted: int) -> Iterator[Any]:
             yield from _tables(part, wanted)
 
 
-def _shares(table: Any, held: Rows, model: Any) -> bool | None:
-    """Whether they share more rows than repeats in the data explain. None if we cannot tell."""
+def _shared(table: Any, held: Rows, model: Any) -> Bools | None:
+    """The held rows that are in the table. None if we cannot tell."""
     if is_array_like(table):
-        return _overlap(row_hashes(table), row_hashes(held))
+        return also_among(row_hashes(table), row_hashes(held))
     # Only the model can read this container, so know its rows by the model's outputs.
     try:
-        theirs, ours = (row_hashes(class_scores(model, X)) for X in (table, held))
+        theirs = row_hashes(class_scores(model, table))
     except Exception:  # any library's error, as from a pipeline's first step
         return None
-    return _overlap(theirs, ours) or (None if len(np.unique(ours)) < len(ours) / 2 else False)
-
-
-def _overlap(first: Hashes, second: Hashes) -> bool:
-    # Both ways, since either may be a small part of the other.
-    return bool(overlap_notes(first, second) or overlap_notes(second, first))
+    ours = row_hashes(class_scores(model, held))
+    # Leaving rows out by outputs that many share would leave out whole ranges of the score.
+    return None if len(np.unique(ours)) < len(ours) / 2 else also_among(theirs, ours)

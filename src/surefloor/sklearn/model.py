@@ -8,15 +8,20 @@ import numpy as np
 
 from surefloor.certificate import Assumption, Clause, Fit, Settings, Topic
 from surefloor.certificate.assumption import fit_under, traits_of
-from surefloor.data.arrays import Bools, Features, as_features
+from surefloor.data.arrays import Bools, Features, Ints, as_features
 from surefloor.data.batches import in_memory
+from surefloor.data.grouping import as_groups
 from surefloor.data.hashing import Hashes
+from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Column, Labels, Sides, as_labels
 from surefloor.data.rows import LabelledRows, reference_rows
 from surefloor.scores.fitting import fit_curves
 from surefloor.scores.intake.arguments import Given, read_scores
-from surefloor.sklearn.containers import Rows, count_rows, take
+from surefloor.scores.segments.context import Context, as_context
+from surefloor.sklearn.containers import Rows, count_rows, take, without
 from surefloor.sklearn.scoring import class_scores, confidence, model_classes, predicted
+
+Reference = tuple[Rows, Column]  # the model's training rows
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,27 @@ class Held:
     labels: Labels
     by: Labels | None
     units: Hashes | None
-    context: Any = None
+    context: Context | None
+
+    @classmethod
+    def checked(cls, X: Rows, labels: Labels, by: Any, groups: Any, context: Any) -> "Held":
+        count = len(labels)
+        return cls(
+            X=X,
+            labels=labels,
+            by=None if by is None else as_groups(by, "by", count, complete=True),
+            units=None if groups is None else id_hashes(groups, "groups", count),
+            context=as_context(context, count) or None,
+        )
+
+    def only(self, rows: Ints) -> "Held":
+        return Held(
+            X=take(self.X, rows),
+            labels=self.labels[rows],
+            by=None if self.by is None else self.by[rows],
+            units=None if self.units is None else self.units[rows],
+            context=self.context and tuple(column[rows] for column in self.context),
+        )
 
 
 def on_features(assumption: Assumption | None) -> bool:
@@ -39,26 +64,32 @@ class TrainedModel:
     estimator: Any
     embed: Any
     assumption: Assumption | None
+    ids: tuple[str, ...] = ()  # columns of X that are no features
 
     def fit_scores(
         self,
         held: Held,
-        reference: tuple[Rows, Column] | None,
+        reference: Reference | None,
         per_class: bool | None,
         settings: Settings,
+        *,
+        with_features: bool,
     ) -> Fit:
-        """Floors from the model's confidence and, with a `reference`, from distances to it."""
-        features = training = None
+        """Floors from the model's confidence and, `with_features`, from where each row lies."""
+        training = None
         if reference is not None:
-            features = self._space(held.X)
             training = in_memory(reference_rows((self._space(reference[0]), reference[1])))
         predictions = predicted(self.estimator, held.X)
-        score, hit = (
-            confidence(self.estimator, held.X, predictions),
-            held.labels.same_as(predictions),
+        given = Given(
+            new=confidence(self.estimator, held.X, predictions),
+            outcome=held.labels.same_as(predictions),
+            predictions=predictions,
+            by=held.by,
+            features=self._space(held.X) if with_features else None,
+            context=held.context,
+            truth=held.labels if with_features else None,
         )
-        given = in_memory(Given(score, hit, predictions, held.by, features, context=held.context))
-        intake = read_scores(given, settings, per_class)
+        intake = read_scores(in_memory(given), settings, per_class)
         rows = intake.rows.map(partial(replace, units=held.units))  # they are hashed already
         return fit_curves(replace(intake, rows=rows), settings, training)
 
@@ -78,7 +109,7 @@ class TrainedModel:
         return fit.with_header(guarantee=fit.header.guarantee.adding(embedded))
 
     def query(self, X: Rows, usable: Bools, measures: bool) -> dict[str, Any]:
-        """The certificate's arguments. `measures` says that it takes features for distances."""
+        """The certificate's arguments. `measures` says that it takes features."""
         # Most models refuse a whole batch for one bad value, so they never see those rows.
         known = self._query(X if usable.all() else take(X, np.flatnonzero(usable)), measures)
         return {name: _spread(column, usable) for name, column in known.items()}
@@ -95,7 +126,7 @@ class TrainedModel:
 
     def _space(self, X: Rows) -> Features:
         if self.embed is None:
-            return as_features(X, "X")
+            return as_features(without(X, self.ids), "X")
         return as_features(self.embed.transform(X), "the output of embed")
 
     def _points(self, X: Rows) -> Any:

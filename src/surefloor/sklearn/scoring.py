@@ -59,7 +59,8 @@ def _is_one_vs_one(model: Any) -> bool:
     if isinstance(model, Pipeline):
         return _is_one_vs_one(model.steps[-1][1])
     for name in ("best_estimator_", "final_estimator_", "estimator_", "estimator"):
-        if (inner := getattr(model, "__dict__", {}).get(name)) is not None:
+        inner = getattr(model, "__dict__", {}).get(name)
+        if inner is not None:
             return _is_one_vs_one(inner)
     settings = model.get_params() if hasattr(model, "get_params") else {}
     return any(
@@ -74,7 +75,8 @@ def model_classes(model: Any) -> list[Any]:
 
 def confidence(model: Any, X: Any, predictions: Labels) -> Floats:
     """The score of the label that `predict` returned, which need not be the top one."""
-    scores, columns = class_scores(model, X), predictions.among(model_classes(model))
+    scores = class_scores(model, X)
+    columns = predictions.among(model_classes(model))
     return np.where(columns >= 0, scores[np.arange(len(scores)), columns], np.nan)
 
 

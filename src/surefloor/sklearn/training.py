@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from surefloor.data.arrays import Ints, as_features
+from surefloor.data.arrays import Ints
 from surefloor.data.hashing import Hashes, hash_rows
 from surefloor.data.labels import Labels
-from surefloor.data.repeats import repeat_notes
+from surefloor.data.repeats import items_among_copies
 from surefloor.data.splitting import TRAINING, split_units
 from surefloor.errors import InputError, counted
-from surefloor.sklearn.containers import Rows, row_hashes
+from surefloor.sklearn.containers import Rows, dense_numbers, row_hashes
 
 
 def split(
@@ -32,10 +32,9 @@ def split(
     return np.sort(training), held
 
 
-def dependence_notes(X: Rows, labels: Labels, finite_numbers: bool) -> tuple[str, ...]:
-    """A note if rows look like repeats of each other."""
-    if finite_numbers:
-        return repeat_notes(as_features(X, "X").values, labels.codes, "groups= in fit")
-    # Only identical rows can be seen here: as points, hashes are equal or far apart.
-    bits = np.unpackbits(row_hashes(X).view(np.uint8).reshape(-1, 8), axis=1)
-    return repeat_notes(bits.astype(np.float64), labels.codes, "groups= in fit")
+def items(X: Rows, labels: Labels, finite_numbers: bool) -> Hashes | None:
+    """Each row's item, if rows look like copies of each other."""
+    hashes = row_hashes(X)
+    features = dense_numbers(X) if finite_numbers else None
+    points = None if features is None else features.values
+    return items_among_copies(hashes, points, labels.codes)

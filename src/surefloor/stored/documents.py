@@ -3,6 +3,7 @@
 from typing import Any
 
 from surefloor.certificate.promise import Clause, Guarantee, Topic
+from surefloor.stored.rankings import upgrade_signals
 from surefloor.stored.segments import upgrade_segments
 
 Document = dict[str, Any]
@@ -59,6 +60,8 @@ def _from_version_3(document: Document) -> None:
     if document["kind"] in PARTS_OF_KIND:
         document["parts"] = document["parts"] or PARTS_OF_KIND[document["kind"]]
         document["kind"] = document["parts"][0]
+        if "signals" in document["parts"]:
+            upgrade_signals(document)
     if "curves" in document:
         document["curves"].update(_UNGUARDED)
     if "segments" in (document.get("parts") or ()):

@@ -78,7 +78,7 @@ _MOVED = {
     "pipeline.risk": "scores.monotone",
     "certificate.guarantee": "certificate.promise",
 }
-_RENAMED = {"_Cells": "_Occupied", "Ranking": "LogRanking", "Reader": "ScoreExtractor"}
+_RENAMED = {"_Cells": "_Occupied", "Reader": "ScoreExtractor"}
 
 
 class _Old:
@@ -99,6 +99,8 @@ def _old_name(home: str, name: str) -> Any:
         return type(name, (_Old,), {"build": _guarantee})
     if name in ("ScoreCertificate", "SignalCertificate", "RiskCertificate"):
         return type(name, (_Old,), {"build": _on_a_score})
+    if name == "Ranking":  # of release 0.1, whose floors are withdrawn
+        return type(name, (), {})
     module = import_module(f"surefloor.{home}")
     if name.endswith("Certificate"):
         fit_class = getattr(module, name.replace("Certificate", "Fit"))
@@ -133,12 +135,17 @@ def _on_a_score(old: dict[str, Any]) -> Any:
     from surefloor.scores.fitted import ScoreFit
     from surefloor.scores.groups.right import RightPrediction
     from surefloor.scores.groups.risk import TwoLabels
+    from surefloor.stored.rankings import upgrade_signals, without_faulty_floors
 
     claim = RightPrediction(old["reader"]) if "reader" in old else _from_fields(TwoLabels, old)
     parts: tuple[Any, ...] = ()
-    if signals := old.get("signals"):
-        parts = (_from_fields(type(signals), vars(signals) | {"farthest": vars(signals)["gate"]}),)
-    return _certificate(ScoreFit(old["header"], claim, old["curves"], parts=parts))
+    signals = old.get("signals")
+    if signals:
+        entries = vars(signals) | {"farthest": vars(signals)["gate"], "least_distance": None}
+        upgrade_signals(entries)
+        parts = (_from_fields(type(signals), entries),)
+    fit = ScoreFit(old["header"], claim, old["curves"], parts=parts)
+    return _certificate(without_faulty_floors(fit))
 
 
 def _certificate(fit: Any) -> Any:
@@ -146,6 +153,15 @@ def _certificate(fit: Any) -> Any:
 
     warn(*fit.caveats)
     return as_certificate(fit)
+
+
+def wrapper_state(state: dict[str, Any]) -> dict[str, Any]:
+    """The attributes of a pickled `CertifiedClassifier`, with those that later releases added."""
+    added: dict[str, Any] = {"shape": "monotone", "sampled": None, "combine": "cells"}
+    added["model_id"] = None
+    if "_names" in state:  # it was fitted
+        added["_named"] = {}
+    return added | {name.replace("_gappy", "_has_missing"): value for name, value in state.items()}
 
 
 class OldModules:

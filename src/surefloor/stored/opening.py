@@ -7,6 +7,7 @@ from typing import IO
 from surefloor.certificate import Certificate, Fit, Header, as_certificate, storage
 from surefloor.errors import warn
 from surefloor.stored.documents import upgrade
+from surefloor.stored.rankings import without_faulty_floors
 
 # By name, so that loading one kind never imports another's dependencies.
 KINDS = {
@@ -27,6 +28,7 @@ def open_certificate(stream: IO[bytes], name: str) -> Certificate:
     kind = file.text("kind")
     file.require_known([kind], KINDS, "kind")
     fit: Fit = resolve_name(KINDS[kind]).read(Header.read(file), file)
+    fit = without_faulty_floors(fit)
     stream.seek(0)
     fit.loaded_from(hashlib.file_digest(stream, "sha256").hexdigest())  # type: ignore[call-overload]
     warn(*fit.caveats)

@@ -1,14 +1,18 @@
-"""The hardest known cases for the distance signals, as `simulate` takes them."""
+"""The hardest known cases for signals from features, as `simulate` takes them."""
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
+from sklearn.neighbors import KNeighborsClassifier
 
 import surefloor as sf
 from tests.scores.cases import Distribution, FloorOfBeingRight, flat
+from tests.scores.guard.cases import OTHERS, quietly
 
 
 def with_signals(score, correct, features, **options):
-    """One predicted class, and training rows that all lie at the origin."""
-    reference = np.zeros((4, features.shape[1])), [0, 0, 1, 1]
+    """One predicted class, and training rows whose one mean is the origin."""
+    width = features.shape[1]
+    reference = np.repeat([[-1], [0], [1]], 3, axis=0) * np.ones(width), [0] * 9
     cert = sf.certify_scores(
         score,
         correct,
@@ -37,6 +41,15 @@ def gate_case(X, y, delta, rng):
     return FloorOfBeingRight(lambda new: floor(new[:, 0], new[:, 1:]))
 
 
+def noise_case(X, y, delta, rng):
+    def given(rows):
+        return {"predictions": rows[:, 1] > 9, "features": rows[:, 1:]}
+
+    cert = sf.certify_scores(X[:, 0], y, target=0.9, delta=delta, random_state=rng, **given(X))
+    return FloorOfBeingRight(lambda new: cert.floor(new[:, 0], **given(new)))
+
+
+NOISE = flat(0.899, lambda n, rng: rng.normal(size=(n, 13)), None)
 ONE_SCORE = flat(0.9, lambda n, rng: np.zeros(n), None)
 # Columns: score, feature. The far rows are top-scored and always right.
 FAR_ROWS = Distribution.finite(
@@ -48,4 +61,48 @@ FAR_ROWS = Distribution.finite(
 CASES = [
     ("50 repeated inputs, five always wrong", split_case, ONE_SCORE, 3000),
     ("far rows top-scored and always right", gate_case, FAR_ROWS, 30_000),
+    ("features of pure noise, just under the target", noise_case, NOISE, 600),
+]
+
+
+def _points(count, rng, chance):
+    """Points whose label is the sign of their first column, with this chance."""
+    X = rng.normal(size=(count, 4))
+    return X, (X[:, 0] > 0) == (rng.random(count) < chance)
+
+
+@quietly
+def copies_in_the_wrapper(rng):
+    X, y = _points(400, rng, 0.85)
+    near_copies = np.repeat(X, 5, axis=0) + rng.normal(0, 1e-3, (2000, 4))
+    wrapper = sf.CertifiedClassifier(KNeighborsClassifier(1), target=0.9)
+    return wrapper.fit(near_copies, np.repeat(y, 5)).accept(_points(200, rng, 0.85)[0]).any()
+
+
+@quietly
+def training_rows_among_the_labelled(rng):
+    X, y = _points(1500, rng, 0.85)
+    training = X[:1200], y[:1200]
+    frozen = FrozenEstimator(KNeighborsClassifier(1).fit(*training))
+    wrapper = sf.CertifiedClassifier(frozen, target=0.9).fit(X, y, reference=training)
+    return wrapper.accept(_points(200, rng, 0.85)[0]).any()
+
+
+@quietly
+def copies_with_features(rng):
+    def given(rows):
+        return {"predictions": np.zeros(len(rows), int), "features": rows[:, 1:]}
+
+    items = rng.normal(size=(300, 31))
+    X = np.repeat(items, 5, axis=0)
+    correct = np.repeat(rng.random(300) < 0.8, 5)
+    cert = sf.certify_scores(X[:, 0], correct, target=0.9, **given(X))
+    new = rng.normal(size=(200, 31))
+    return cert.accept(new[:, 0], **given(new)).any()
+
+
+WEAK = [
+    ("five near-copies of each item, in the wrapper", copies_in_the_wrapper, OTHERS),
+    ("five copies of each item, with features", copies_with_features, OTHERS),
+    ("four labelled rows in five are training rows", training_rows_among_the_labelled, OTHERS),
 ]

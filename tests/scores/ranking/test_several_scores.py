@@ -1,5 +1,6 @@
 """Several scores, combined by the ranking that the distance signals use."""
 
+import json
 import pickle
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from scipy.special import expit, ndtri
 from scipy.stats import rankdata
 
 import surefloor as sf
+from surefloor.scores.ranking import learning
 from surefloor.scores.ranking.model import Ranking
 
 RELEASED = Path(__file__).parents[2] / "released"
@@ -75,11 +77,39 @@ def test_normal_scores_match_the_ranks_and_never_leave_their_range(seed, digits)
     assert np.array_equal(ranking.rank(ends + np.array([[-1e9], [1e9]])), ranking.rank(ends))
 
 
-@pytest.mark.parametrize("name", ["signals", "signals-ranking"])
-def test_a_released_ranking_asks_to_be_fitted_again(name, tmp_path):
-    with pytest.warns(sf.SurefloorWarning, match="fit it again"):
-        sf.load(RELEASED / f"formats/v1/{name}.sfc").save(tmp_path / "again.sfc")
-    with pytest.warns(sf.SurefloorWarning, match="fit it again"):
-        sf.load(tmp_path / "again.sfc")
-    with pytest.warns(sf.SurefloorWarning, match="fit it again"):
-        pickle.loads((RELEASED / f"pickles/v1/{name}.pickle").read_bytes())
+def test_a_faulty_released_ranking_opens_whole_with_floors_of_0(tmp_path):
+    record = json.loads((RELEASED / "formats/v1/signals-ranking.json").read_text())
+    assert max(record["answers"]["floor"]) > 0.5
+    openers = [
+        lambda: sf.load(RELEASED / "formats/v1/signals-ranking.sfc"),
+        lambda: sf.load(tmp_path / "again.sfc"),
+        lambda: pickle.loads((RELEASED / "pickles/v1/signals-ranking.pickle").read_bytes()),
+    ]
+    for opener in openers:
+        with pytest.warns(sf.SurefloorWarning, match="0 until you fit it again"):
+            cert = opener()
+        cert.save(tmp_path / "again.sfc")
+        assert not cert.floor(**record["query"]).any()
+        assert cert.guarantee.assumption in record["answers"]["guarantee"]
+    row = {name: column[1] for name, column in record["query"].items()}
+    assert "fit it again" in str(cert.explain(row.pop("new"), **row))
+
+
+def test_a_ranking_of_few_values_opens_with_floors_of_0(rows, monkeypatch, tmp_path):
+    frame, correct = rows
+    frame = frame.with_columns(pl.col("doubt") > 1).cast(float)
+    monkeypatch.setattr(learning, "_require_many_values", lambda *_: None)  # as in release 0.2
+    cert = sf.certify_scores(frame, correct)
+    assert cert.accept(frame).any()
+    cert.save(tmp_path / "old.sfc")
+    with pytest.warns(sf.SurefloorWarning, match=r"few values \(doubt\)"):
+        opened = sf.load(tmp_path / "old.sfc")
+    assert not opened.floor(frame).any()
+    assert not len(opened._fit.step_view(opened._fit.header.targets).sides[0].steps.floor)
+
+
+def test_a_score_that_adds_nothing_costs_little(rng):
+    scores = rng.normal(size=(6000, 2))
+    correct = rng.random(6000) < expit(3 + 2 * scores[:, 0])
+    alone = sf.certify_scores(scores[:, 0], correct).accept(scores[:, 0]).mean()
+    assert sf.certify_scores(scores, correct).accept(scores).mean() > 0.93 * alone > 0.3

@@ -10,12 +10,17 @@ import surefloor as sf
 from surefloor.data.hashing import hash_rows
 from surefloor.scores.ranking import distances, reference
 from tests.scores.ranking import signal_cases as cases
-from tests.validity import floors_hold
+from tests.validity import exceeds, floors_hold
 
 
 @pytest.mark.parametrize(("name", "method", "distribution", "rows"), cases.CASES)
 def test_is_valid(name, method, distribution, rows):
     assert floors_hold(method, distribution, rows)
+
+
+@pytest.mark.parametrize(("name", "case", "limit"), cases.WEAK, ids=[c[0] for c in cases.WEAK])
+def test_weak_rows_are_not_accepted(name, case, limit, rng):
+    assert not exceeds(sum(case(rng) for _ in range(6)), 6, limit)
 
 
 def test_splitting_by_a_hash_of_the_features_fails():
@@ -147,6 +152,13 @@ def test_few_errors_fall_back_to_the_score(problem):
     assert "outlier gate" in cert.guarantee.assumption
 
 
+def test_the_gate_stays_when_the_score_alone_is_used(problem):
+    few = {name: column[:400] for name, column in problem.items() if name != "reference"}
+    cert = sf.certify_scores(**problem | few, target=0.6)
+    assert cert.guarantee.rows in range(390, 400)
+    assert cert.decide([0.9], predictions=1, features=[[50, 0]])["reason"][0] == "outlier"
+
+
 def test_a_mostly_constant_column_does_not_blind_the_gate(rng):
     X = np.column_stack([rng.normal(size=(3000, 2)), rng.random((3000, 30)) < 0.004])
     cert = sf.certify_scores(
@@ -159,7 +171,7 @@ def test_a_mostly_constant_column_does_not_blind_the_gate(rng):
     assert cert.decide([1], predictions=0, features=[[8] + [0] * 31])["reason"][0] == "outlier"
 
 
-def test_the_reference_is_bounded_and_keeps_every_class(monkeypatch, rng):
+def test_the_reference_is_bounded_and_has_no_mean_of_under_five_rows(monkeypatch, rng):
     monkeypatch.setattr(reference, "MAX_POINTS", 500)
     X, y = rng.normal(size=(5000, 3)), np.where(np.arange(5000) < 4, 2, np.arange(5000) % 2)
     cert = sf.certify_scores(
@@ -170,17 +182,17 @@ def test_the_reference_is_bounded_and_keeps_every_class(monkeypatch, rng):
         reference=(X, y),
         target=None,
     )
-    assert np.diff(cert._fit.parts[0].reference.known.starts).tolist() == [249, 249, 4]
-    assert "holds 502 training rows" in cert._fit.privacy
+    assert np.diff(cert._fit.parts[0].reference.known.starts).tolist() == [49, 49, 0]
+    assert cert._fit.privacy is None
 
 
-def test_certifying_on_the_training_rows_warns(problem, rng):
-    with pytest.warns(
-        sf.SurefloorWarning, match="4,000 of the 4,000 labelled rows are also training"
-    ):
-        sf.certify_scores(
-            **problem | {"reference": (problem["features"], problem["predictions"])}, target=None
-        )
+def test_labelled_rows_that_are_training_rows_are_left_out(problem):
+    training = problem["features"][:1500], problem["predictions"][:1500]
+    with pytest.warns(sf.SurefloorWarning, match="1,500 of the 4,000 .* so they were left out"):
+        cert = sf.certify_scores(**problem | {"reference": training}, target=None)
+    assert cert.guarantee.rows <= 2500
+    with pytest.raises(sf.InputError, match=r"all the rows .* are also training rows"):
+        sf.certify_scores(**problem | {"reference": (problem["features"], problem["predictions"])})
     coarse = problem | {"features": problem["features"].round(), "target": None}
     X, y = problem["reference"]
     assert not sf.certify_scores(**coarse | {"reference": (X.round(), y)}).notes
@@ -189,10 +201,11 @@ def test_certifying_on_the_training_rows_warns(problem, rng):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"reference": None}, "both features= and reference="),
+        ({"features": None}, "pass features= too"),
+        ({"reference": (np.ones((4, 2)), [0] * 4)}, "no class of the reference has 5 rows"),
         ({"reference": np.ones((2, 2))}, "pair"),
-        ({"reference": (np.ones((2, 3)), [0, 1])}, "2 columns but the fit had 3"),
-        ({"reference": (np.ones((2, 2)), ["a", "b"])}, "nothing in common"),
+        ({"reference": (np.ones((5, 3)), [0] * 5)}, "2 columns but the fit had 3"),
+        ({"reference": (np.ones((5, 2)), ["a"] * 5)}, "nothing in common"),
         ({"reference": ([[1, np.nan]], [0])}, "reference X is nan in row 0"),
     ],
 )

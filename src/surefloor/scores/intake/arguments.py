@@ -44,6 +44,7 @@ class Given:
     unit: Any = None
     context: Any = None
     where: Callable[[int], str] = row_number  # names a row, such as by its line in a file
+    truth: Any = None  # the true labels beside `correct`, which teach a second opinion
 
 
 @dataclass(frozen=True)
@@ -217,6 +218,8 @@ def _checked(reader: ScoreExtractor, per_class: bool, batch: Given) -> ScoredRow
         unit=batch.unit,
         where=batch.where,
     )
+    if batch.truth is not None:
+        rows = replace(rows, truth=complete_labels(batch.truth, "y", len(rows.hit)))
     return replace(rows, context=as_context(batch.context, len(rows.hit)))
 
 
@@ -261,7 +264,8 @@ def _top_entry(batch: Given) -> Given:
 def _judged(batch: Given) -> Given:
     if batch.outcome is None:
         return batch
-    return replace(batch, outcome=batch.outcome.same_as(batch.predictions))
+    truth = None if batch.features is None else batch.outcome
+    return replace(batch, outcome=batch.outcome.same_as(batch.predictions), truth=truth)
 
 
 def _with_labels(

@@ -102,14 +102,16 @@ class ScoreExtractor:
                 f"the prediction {given.at(int(unknown.argmax()))!r} is not one of the classes "
                 f"{listing(self.outputs.classes)}; name every column's class"
             )
+        truth = None
         if outcome is None:
             hit = np.zeros(count, dtype=bool)
         elif self.outputs is None or predicted is None:
             hit = as_correct(outcome, count)
         else:
-            hit = complete_labels(outcome, "y", count).same_as(predicted)
-        if predicted is None and (per_class or features is not None):
-            raise InputError("per_class=True and features= need each row's label in predictions=")
+            truth = complete_labels(outcome, "y", count)
+            hit = truth.same_as(predicted)
+        if predicted is None and per_class:
+            raise InputError("per_class=True needs each row's label in predictions=")
         if features is not None:
             features = as_features(features, "features")
             require_rows(len(features.values), count, "features")
@@ -117,7 +119,18 @@ class ScoreExtractor:
         groups = None if by is None else as_groups(by, "by", count, complete=True)
         scores = self.all_scores(new, score) if self.width > 1 else None
         units = None if unit is None else id_hashes(unit, "unit", count)
-        return ScoredRows(score, hit, groups, predicted, per_class, features, scores, units, where)
+        return ScoredRows(
+            score=score,
+            hit=hit,
+            by=groups,
+            predictions=predicted,
+            per_class=per_class,
+            features=features,
+            scores=scores,
+            units=units,
+            where=where,
+            truth=None if features is None else truth,
+        )
 
     def contents(self) -> dict[str, Any]:
         return {

@@ -21,11 +21,12 @@ class ScoredRows:
     by: Labels | None = None
     predictions: Labels | None = None
     per_class: bool = False  # whether the predictions are part of the group
-    features: Features | None = None  # for distance signals
+    features: Features | None = None  # for the ranking
     scores: Floats | None = None  # every score, where there are several; `score` is the first
     units: Hashes | None = None
     where: Callable[[int], str] = row_number  # names a row of the batch as it was read
     context: Context = ()
+    truth: Labels | None = None  # the true labels, where they are known and there are features
 
     @property
     def group_columns(self) -> list[Labels]:

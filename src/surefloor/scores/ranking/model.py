@@ -10,12 +10,13 @@ from surefloor.data.arrays import Bools, Floats
 
 # Weights fitted on fewer errors (or fewer right rows) rank worse than the first signal alone.
 FEWEST_OUTCOMES = 10
-_KNOTS, _FEW_KNOTS = 129, 20
+_KNOTS = 129
+_FEW_KNOTS = 20
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """A weighted sum of each signal's normal score: that of its rank among the tuning rows.
+    """A weighted sum of each signal's normal score: that of its rank among the teaching rows.
 
     A value beyond those rows counts as their last, so no signal leaves the range that was learned.
     """
@@ -37,17 +38,30 @@ class Ranking:
         ranks = ndtr(np.linspace(-1, 1, _KNOTS) * ndtri(1 - 0.5 / count)) * count
         knots = ordered[:, ranks.astype(np.int64)]
         middles = [
-            np.searchsorted(values, own) + np.searchsorted(values, own, "right")
-            for values, own in zip(ordered, knots, strict=True)
+            np.searchsorted(values, points) + np.searchsorted(values, points, "right")
+            for values, points in zip(ordered, knots, strict=True)
         ]
         ranking = cls(knots, ndtri(np.array(middles) / (2 * count)), np.zeros(width))
         scale = 1 / np.sqrt(ridge)
         model = LogisticRegression().fit(np.column_stack(ranking._normal(signals)) * scale, hit)
         return replace(ranking, weights=model.coef_[0] * scale)
 
+    def surplus(self, signals: Floats, hit: Bools) -> Floats:
+        """Each outcome, less the chance of a hit that its rank foretells."""
+        from scipy.optimize import brentq
+        from scipy.special import expit
+
+        rank = self.rank(signals)
+        intercept = brentq(lambda shift: np.mean(hit - expit(rank + shift)), -1e3, 1e3)
+        return np.asarray(hit - expit(rank + intercept))
+
     def rank(self, signals: Floats) -> Floats:
         # Not a matrix product, whose rounding can depend on the other rows and so part ties.
-        return sum(map(np.multiply, self.weights, self._normal(signals)), np.zeros(len(signals)))
+        return sum(self.terms(signals), np.zeros(len(signals)))
+
+    def terms(self, signals: Floats) -> list[Floats]:
+        """What each signal adds to the rank."""
+        return list(map(np.multiply, self.weights, self._normal(signals)))
 
     def has_few_values(self) -> Bools:
         return np.asarray(np.count_nonzero(np.diff(self.knots), axis=1) <= _FEW_KNOTS)
@@ -64,27 +78,3 @@ class Ranking:
         file.require(knots.size and (np.diff(knots) >= 0).all(), "knots")
         normal = file.floats("normal", *knots.shape, low=-10, high=10)
         return cls(knots, normal, file.floats("weights", width, low=-1e100, high=1e100))
-
-
-@dataclass(frozen=True)
-class LogRanking:
-    """The ranking of format version 1, on logarithms. It is only ever read."""
-
-    log_odds: bool  # whether the score is a probability, and enters by its log-odds
-    weights: Floats
-
-    def rank(self, signals: Floats) -> Floats:
-        """From the score, and the distances to the predicted class and to the nearest other."""
-        score, (own, other) = signals[:, 0], np.log(np.clip(signals[:, 1:].T, 1e-3, 1e6))
-        if self.log_odds:
-            score = np.clip(score, 1e-7, 1 - 1e-7)
-            score = np.log(score / (1 - score))
-        with np.errstate(over="ignore", invalid="ignore"):
-            return self.weights[0] * score + self.weights[1] * (other - own) + self.weights[2] * own
-
-    def contents(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @classmethod
-    def read(cls, file: Contents) -> "LogRanking":
-        return cls(file.flag("log_odds"), file.floats("weights", 3))

@@ -1,4 +1,4 @@
-"""The training rows that a certificate keeps: standardised, and bounded in number."""
+"""What a certificate keeps of the training rows: means of neighbours, class by class."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,10 +14,12 @@ from surefloor.data.labels import Label, Labels
 from surefloor.data.rows import LabelledRows, gather, take
 from surefloor.errors import InputError
 from surefloor.scores.ranking.distances import ClassPoints, Distances
+from surefloor.scores.ranking.means import FEWEST_IN_A_MEAN, centre_and_scale, local_means
 
-# They bound the file at about 130 MB, and a query at about 30 million operations.
+# Of the rows that are averaged. They bound the file at about 26 MB.
 MAX_POINTS = 20_000
 MAX_CELLS = 16_000_000
+_PROBES = 500
 
 
 @dataclass(frozen=True)
@@ -47,42 +49,40 @@ class Reference:
     mean: Floats
     scale: Floats
     known: ClassPoints
+    of_means: bool = False  # if not, the points are training rows
 
     @classmethod
-    def of(cls, training: Batches[LabelledRows], seed: int) -> tuple["Reference", Hashes]:
-        """Choose rows in one pass and fetch them in a second. Also gives every row's hash."""
+    def of(cls, training: Batches[LabelledRows], seed: int) -> tuple["Reference", Hashes, Floats]:
+        """Also gives every training row's hash, and a few rows' distances to the nearest mean."""
         every = gather(training.map(_Hashed.of))
-        if not len(every.hashes):
-            raise InputError("reference has no rows; give the rows that the model was trained on")
-        labels, width = every.labels, every.features.values.shape[1]
+        labels = every.labels
+        if max(labels.counts().values(), default=0) < FEWEST_IN_A_MEAN:
+            raise InputError(
+                f"no class of the reference has {FEWEST_IN_A_MEAN} rows; give the rows that the "
+                "model was trained on, or leave reference= (--reference) out"
+            )
         # In order of class and hash, so that neither the choice nor any sum follows the row order.
         order = np.lexsort((mix(every.hashes + np.uint64(seed)), labels.codes))
-        order = order[
-            _first_of_each_class(labels.codes[order], min(MAX_POINTS, MAX_CELLS // width))
-        ]
-        wanted = np.unique(every.hashes[order])
-        fetched = gather(training.map(partial(_Hashed.among, wanted)))
-        found, first = np.unique(fetched.hashes, return_index=True)
-        if not np.array_equal(found, wanted):
-            raise InputError("the reference changed while it was read; use a fixed copy of it")
-        points = fetched.features.values[first[np.searchsorted(found, every.hashes[order])]]
-        del fetched
-        with np.errstate(over="ignore", invalid="ignore"):
-            mean, scale = points.mean(axis=0), _spread(points)
-        if not (np.isfinite(mean) & np.isfinite(scale) & (scale > 0)).all():
-            raise InputError(
-                "reference X holds numbers too large or small to standardise; rescale them"
-            )
-        known = ClassPoints.of((points - mean) / scale, labels.codes[order], len(labels.values))
-        return cls(labels.values, every.features.names, mean, scale, known), every.hashes
+        budget = min(MAX_POINTS, MAX_CELLS // every.features.values.shape[1])
+        order = order[_first_of_each_class(labels.codes[order], budget)]
+        points = _fetched(training, every.hashes[order])
 
-    def features(self, data: Any) -> Floats:
+        mean, scale = centre_and_scale(points, "reference X")
+        means, codes = local_means((points - mean) / scale, labels.codes[order], len(points))
+        known = ClassPoints.of(means, codes, len(labels.values))
+        reference = cls(labels.values, every.features.names, mean, scale, known, of_means=True)
+        probes = slice(None, None, 1 + len(points) // _PROBES)
+        usual = reference.distances(points[probes], labels[order[probes]]).nearest
+        return reference, every.hashes, usual
+
+    def read_features(self, data: Any) -> Floats:
         return query_features(data, "features", self.names, len(self.mean)).values
 
     def distances(self, features: Floats, predictions: Labels) -> Distances:
         with np.errstate(over="ignore"):
             rows = (features - self.mean) / self.scale
-        return self.known.distances(rows, predictions.among(self.classes))
+        predicted = predictions.among(self.classes)
+        return self.known.distances(rows, predicted, by_second=not self.of_means)
 
     def contents(self) -> dict[str, Any]:
         return {
@@ -92,27 +92,34 @@ class Reference:
             "scale": self.scale,
             "points": self.known.points,
             "starts": self.known.starts,
+            "of_means": self.of_means,
         }
 
     @classmethod
     def read(cls, file: Contents) -> "Reference":
-        classes, mean = file.labels("classes"), file.floats("mean", None)
+        classes = file.labels("classes")
+        mean = file.floats("mean", None)
         points = file.floats("points", None, len(mean), low=-1e100, high=1e100)
         starts = file.ints("starts", len(classes) + 1, high=len(points))
         file.require(points.size and (np.diff(starts) >= 0).all(), "starts")
-        scale = file.floats("scale", len(mean), low=5e-324)
-        return cls(classes, file.column_names(len(mean)), mean, scale, ClassPoints(points, starts))
+        return cls(
+            classes=classes,
+            names=file.column_names(len(mean)),
+            mean=mean,
+            scale=file.floats("scale", len(mean), low=5e-324),
+            known=ClassPoints(points, starts),
+            of_means=file.flag("of_means"),
+        )
 
 
-def _spread(points: Floats) -> Floats:
-    """Each column's root mean square distance from its median, over the rows that differ from it.
-
-    That is about the standard deviation, except in columns that are mostly one value, such as
-    rare categories and edge pixels. Their tiny deviations would drown every other column.
-    """
-    offsets = points - np.median(points, axis=0)
-    squares = np.einsum("ij,ij->j", offsets, offsets)
-    return np.where(squares == 0, 1, np.sqrt(squares / np.count_nonzero(offsets, axis=0)))
+def _fetched(training: Batches[LabelledRows], hashes: Hashes) -> Floats:
+    """The features of the rows with these hashes, in a second pass."""
+    wanted = np.unique(hashes)
+    fetched = gather(training.map(partial(_Hashed.among, wanted)))
+    found, first = np.unique(fetched.hashes, return_index=True)
+    if not np.array_equal(found, wanted):
+        raise InputError("the reference changed while it was read; use a fixed copy of it")
+    return fetched.features.values[first[np.searchsorted(found, hashes)]]
 
 
 def _first_of_each_class(codes: Ints, budget: int) -> Ints:

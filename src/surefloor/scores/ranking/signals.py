@@ -1,7 +1,7 @@
 """An outlier gate and a learned ranking ahead of the curves. Proof: docs/proofs/signals.md."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from surefloor.certificate import (
 )
 from surefloor.certificate.assessment import Reasons
 from surefloor.certificate.profile import limits
-from surefloor.data.arrays import Floats, finite_rows, require_rows
+from surefloor.data.arrays import Bools, Floats, finite_rows, require_rows
 from surefloor.data.labels import Labels
 from surefloor.data.rows import take
 from surefloor.errors import counted, in_words
@@ -27,88 +27,120 @@ from surefloor.scores.intake.extractor import ScoreExtractor
 from surefloor.scores.intake.rows import ScoredRows
 from surefloor.scores.parts import Axis, Part, Ranked
 from surefloor.scores.ranking.distances import Distances
-from surefloor.scores.ranking.model import LogRanking, Ranking
+from surefloor.scores.ranking.model import Ranking
+from surefloor.scores.ranking.opinion import Opinion
 from surefloor.scores.ranking.reference import Reference
 from surefloor.scores.view import RankingView, StepView
 
-FEWEST_ROWS = 50  # below this, no rows are set aside, and there is no gate
+FEWEST_ROWS_FOR_A_GATE = 50
 _FARTHEST = 1e6  # in standard deviations
-_OUTDATED = (
-    "this certificate's distance signals are from an earlier release, whose ranking could give too "
-    "high a floor to a row with many duplicates. Its floors are unchanged; fit it again"
-)
-_FEW_VALUES = (
-    "this certificate is from an earlier release, and its ranking combines a signal that has few "
-    "values ({}), so its floors may be too high. They are unchanged; fit it again, and give any "
-    "rating or pass/fail score as by= (--by)"
-)
+_DISTANCES = ("the trust score", "the distance to the predicted class")
 
 
-@dataclass(frozen=True)
+def all_scores(rows: ScoredRows) -> Floats:
+    """A column for each score, be there only one."""
+    return rows.score[:, None] if rows.scores is None else rows.scores
+
+
+class _Measured(NamedTuple):
+    columns: Floats  # the signals that the ranking takes
+    reasons: Reasons  # why a row has no rank
+    out_of_range: Bools  # by its features
+
+
+@dataclass(frozen=True, kw_only=True)
 class Signals(Part):
-    """Several scores, or each row's distance to training rows, fixed before any label counts."""
+    """How a row's scores and features become its rank, fixed before any label counts."""
 
     name: ClassVar[str] = "signals"
-    reference: Reference | None
-    farthest: float | None  # the gate: how far a row may lie from its nearest training row
-    ranking: Ranking | LogRanking | None  # None: the first score alone
     lowest: float  # of the first score
     highest: float
-    least_distance: float | None = None  # shorter ones count as this; None in format version 1
+    ranking: Ranking | None = None  # None: the first score alone
+    had_features: bool = False  # then new rows may bring them, even if nothing reads them
+    opinion: Opinion | None = None
+    reference: Reference | None = None
+    farthest: float | None = None  # the gate: how far a row may lie from the reference
+    least_distance: float = 1.0  # shorter ones count as this
+    withdrawn: str | None = None  # why every floor is 0, if the ranking is known to be faulty
 
-    def distances(self, features: Any, predictions: Labels | None) -> Distances | None:
-        if self.reference is None or predictions is None:
-            return None
-        values = self.reference.features(features)
+    # What it does to rows.
+
+    def distances(self, features: Any, predictions: Labels | None) -> Distances:
+        assert self.reference is not None and predictions is not None
+        values = self.reference.read_features(features)
         require_rows(len(values), len(predictions), "features")
         found = self.reference.distances(values, predictions)
         return replace(found, nearest=np.where(finite_rows(values), found.nearest, np.nan))
 
-    def columns(self, scores: Floats, near: Distances | None) -> Floats:
-        """The signals that the ranking takes."""
-        if near is None:
-            return scores
-        if self.least_distance is None:
-            return np.column_stack([scores, near.own, near.other])
-        own, other = np.clip([near.own, near.other], self.least_distance, _FARTHEST)
-        return np.column_stack([scores, other / own, own])
+    def from_distances(self, near: Distances) -> Floats:
+        predicted = np.clip(near.predicted, self.least_distance, _FARTHEST)
+        other = np.clip(near.other, self.least_distance, _FARTHEST)
+        return np.column_stack([other / predicted, predicted])
 
-    def _ranks(self, scores: Floats, near: Distances | None) -> tuple[Floats, Reasons]:
-        """Each row's place in the ranking, and its reason to have none."""
-        rank = (
-            scores[:, 0] if self.ranking is None else self.ranking.rank(self.columns(scores, near))
-        )
-        usable, passed = finite_rows(scores), np.isfinite(rank)
-        if near is not None:
+    def _measured(self, scores: Floats, features: Any, predictions: Labels | None) -> _Measured:
+        columns = scores
+        usable = finite_rows(scores)
+        outlier = beyond = np.zeros(len(scores), bool)
+        if self.reference is not None:
+            near = self.distances(features, predictions)
+            columns = np.column_stack([scores, self.from_distances(near)])
             usable &= ~np.isnan(near.nearest)
-            passed &= near.nearest <= (np.inf if self.farthest is None else self.farthest)
-        return rank, np.where(usable, Reason.OUTLIER.where(~passed), np.int8(Reason.BAD_VALUE))
+            if self.farthest is not None:
+                outlier = near.nearest > self.farthest
+        elif self.opinion is not None:
+            values = self.opinion.space.read_features(features)
+            require_rows(len(values), len(scores), "features")
+            opinions, beyond = self.opinion.consult(values, predictions)
+            columns = np.column_stack([scores, opinions])
+            usable = finite_rows(columns)
+            if self.opinion.classes and predictions is not None:
+                usable &= predictions.codes >= 0
+        reasons = np.where(usable, Reason.OUTLIER.where(outlier), np.int8(Reason.BAD_VALUE))
+        return _Measured(columns, reasons, beyond)
+
+    def _ranks(self, measured: _Measured) -> Floats:
+        columns = measured.columns
+        rank = columns[:, 0] if self.ranking is None else self.ranking.rank(columns)
+        return np.where(measured.reasons, np.nan, rank)
 
     def _limits(self, reader: ScoreExtractor) -> tuple[tuple[float, float], ...]:
         """Of each score that counts."""
         ends = [(self.lowest, self.highest)]
-        if isinstance(self.ranking, Ranking):
+        if self.ranking is not None:
             ends += self.ranking.knots[1 : reader.width, [0, -1]].tolist()
         return tuple(limits(low, high) for low, high in ends)
 
     def rank(self, reader: ScoreExtractor, query: Query, rows: Ranked) -> Ranked:
         scores = reader.all_scores(query.new, rows.score)
-        rank, reasons = self._ranks(scores, self.distances(query.features, rows.predictions))
-        beyond = np.zeros(len(scores), dtype=bool)
+        measured = self._measured(scores, query.features, rows.predictions)
+        beyond = measured.out_of_range
         for column, (low, high) in zip(scores.T, self._limits(reader), strict=False):
-            beyond |= (column < low) | (column > high)
-        return Ranked(np.where(reasons, np.nan, rank), rows.predictions, beyond, reasons)
+            beyond = beyond | (column < low) | (column > high)
+        return Ranked(
+            score=self._ranks(measured),
+            predictions=rows.predictions,
+            out_of_range=beyond,
+            reasons=measured.reasons,
+            signals=measured.columns,
+        )
 
     def applied(self, rows: ScoredRows) -> ScoredRows:
-        scores = rows.score[:, None] if rows.scores is None else rows.scores
-        rank, reasons = self._ranks(scores, self.distances(rows.features, rows.predictions))
-        return take(replace(rows, score=rank, scores=None, features=None), reasons == 0)
+        measured = self._measured(all_scores(rows), rows.features, rows.predictions)
+        ranked = replace(rows, score=self._ranks(measured), scores=None, features=None, truth=None)
+        return take(ranked, measured.reasons == 0)
+
+    # How it describes itself.
 
     def inputs(self, reader: ScoreExtractor) -> tuple[Input, ...]:
-        if self.reference is None:
-            return ()
-        features = Input("features", "features", "numbers", self.reference.names or ())
-        return features, prediction_input(reader.own_predictions or reader.outputs is None)
+        features = Input("features", "features", "numbers")
+        predictions = prediction_input(reader.own_predictions or reader.outputs is None)
+        if self.reference is not None:
+            return replace(features, columns=self.reference.names or ()), predictions
+        if self.opinion is not None:
+            features = replace(features, columns=self.opinion.space.names or ())
+            return (features, predictions) if self.opinion.classes else (features,)
+        # A program must not need to know which of the two rankings won.
+        return (replace(features, required=False),) if self.had_features else ()
 
     def axis(self, reader: ScoreExtractor, axis: Axis) -> Axis:
         if self.ranking is not None:  # it rises with accuracy, whichever way the score runs
@@ -124,98 +156,125 @@ class Signals(Part):
         )
 
     def explain(self, curves: Curves, row: Assessment, so_far: Explanation) -> Explanation:
-        if self.ranking is None or not so_far.floor:
+        if self.withdrawn is not None:
+            return replace(so_far, text=f"Floor 0: {self.withdrawn}.")
+        if self.ranking is None:
             return so_far
-        return replace(so_far, text=f"{so_far.text} These scores are those of the learned ranking.")
+        text = so_far.text
+        if so_far.floor:
+            text += " These scores are those of the learned ranking."
+        if self.opinion is not None and row.signals is not None:
+            # Each term is about 0 for the middle row of those that taught.
+            shift = sum(self.ranking.terms(row.signals)[-len(self.opinion.names) :])
+            text += f" {self.opinion.in_words(row.signals[0], raised=bool(shift > 0))}"
+        return replace(so_far, text=text)
 
     def view(self, reader: ScoreExtractor, view: StepView) -> StepView:
+        ranking = self.ranking
         view = replace(view, limits=self._limits(reader))
-        if self.reference is not None:
+        if self.reference is not None or self.opinion is not None:
             view = replace(view, reader=None)
-        elif isinstance(own := self.ranking, Ranking):
-            view = replace(view, ranking=RankingView(own.knots, own.normal, own.weights))
+        elif ranking is not None:
+            exported = RankingView(ranking.knots, ranking.normal, ranking.weights)
+            view = replace(view, ranking=exported)
         if self.farthest is not None:
             view = replace(view, about_rows=f"{view.about_rows}, outliers left out")
-        if self.ranking is None:
+        if ranking is None:
             return view
         about = f"The ranking score combines {in_words(self.names(reader))}."
         return replace(view, score_name="ranking score", about_score=about)
 
     def names(self, reader: ScoreExtractor) -> list[str]:
-        distances = ["the trust score", "the distance to the predicted class"]
-        return [*reader.score_names, *(distances if self.reference else [])]
+        """Of the signals."""
+        if self.reference is not None:
+            return [*reader.score_names, *_DISTANCES]
+        return [*reader.score_names, *(self.opinion.names if self.opinion else ())]
 
     def coarse(self, reader: ScoreExtractor) -> list[str]:
         """The signals that give whole cells of rows a rank of their own, by having few values."""
-        if not isinstance(self.ranking, Ranking):
+        if self.ranking is None:
             return []
         few = self.ranking.has_few_values()
-        if reader.width == 1:  # distances spread the rows of one score over many ranks
+        if reader.width == 1:  # the features spread the rows of one score over many ranks
             return self.names(reader) if few.all() else []
-        return [name for name, own in zip(reader.score_names, few, strict=False) if own]
+        return [name for name, is_few in zip(reader.score_names, few, strict=False) if is_few]
 
     def caveats(self, reader: ScoreExtractor) -> tuple[str, ...]:
-        if coarse := self.coarse(reader):
-            return (_FEW_VALUES.format(in_words(coarse)),)
-        return (_OUTDATED,) if self.reference and self.least_distance is None else ()
+        return () if self.withdrawn is None else (self.withdrawn,)
+
+    def _weights(self, reader: ScoreExtractor) -> dict[str, float]:
+        assert self.ranking is not None
+        return dict(zip(self.names(reader), self.ranking.weights.round(3).tolist(), strict=True))
 
     def facts(self, reader: ScoreExtractor, curves: Curves) -> dict[str, Any]:
         names = self.names(reader)
         facts: dict[str, Any] = {"last_accepted_score": None}
-        facts["ranking"] = f"learned from {in_words(names)}"
-        if self.ranking is None:
-            facts["ranking"] = f"{names[0]} alone (there were too few rows or errors to learn more)"
-        elif isinstance(self.ranking, Ranking):
-            facts["weights"] = dict(zip(names, self.ranking.weights.round(3).tolist(), strict=True))
-        if self.reference is None:
-            return facts
-        points = self.reference.known.points
-        return facts | {
-            "features": self.reference.names or points.shape[1],
-            "outlier_gate": f"none (it needs {FEWEST_ROWS} labelled rows)"
-            if self.farthest is None
-            else f"over {self.farthest:.4g} standard deviations from every training row kept",
-        }
+        if self.withdrawn is not None:
+            facts["ranking"] = "withdrawn"
+        elif self.ranking is None:
+            facts["ranking"] = f"{names[0]} alone (no better ranking was learned from these rows)"
+        else:
+            facts["ranking"] = f"learned from {in_words(names)}"
+            facts["weights"] = self._weights(reader)
+        if self.opinion is not None:
+            facts["features"] = self.opinion.space.names or len(self.opinion.space.centre)
+            facts["second_opinion"] = f"learned from {counted(self.opinion.rows, 'other row')}"
+        if self.reference is not None:
+            facts["features"] = self.reference.names or len(self.reference.mean)
+            facts["outlier_gate"] = f"none (it needs {FEWEST_ROWS_FOR_A_GATE} labelled rows)"
+        if self.farthest is not None:
+            facts["outlier_gate"] = (
+                f"over {self.farthest:.4g} standard deviations from the training rows"
+            )
+        return facts
 
     def remarks(self, reader: ScoreExtractor, view: StepView) -> tuple[str, ...]:
-        if not isinstance(self.ranking, Ranking):
+        if self.withdrawn is not None:
             return ()
-        weights = zip(self.names(reader), self.ranking.weights.round(3), strict=True)
-        named = ", ".join(f"{name} {weight:g}" for name, weight in weights)
+        if self.ranking is None:
+            first = reader.score_names[0]
+            return (f"The floors use {first} alone: no better ranking was learned.",)
+        named = ", ".join(f"{name} {weight:g}" for name, weight in self._weights(reader).items())
         return (f"Weights in the ranking: {named}.",)
 
     def privacy(self) -> str | None:
-        if self.reference is None:
+        if self.reference is None or self.reference.of_means:
             return None
         held = counted(len(self.reference.known.points), "training row")
         return f"this certificate holds {held}; protect it as you protect that data"
 
+    # How it is saved.
+
     def contents(self) -> dict[str, Any]:
         return {
-            "reference": self.reference and self.reference.contents(),
-            "gate": self.farthest,
-            "ranking": self.ranking and self.ranking.contents(),
             "lowest": self.lowest,
             "highest": self.highest,
+            "ranking": self.ranking and self.ranking.contents(),
+            "had_features": self.had_features,
+            "opinion": self.opinion and self.opinion.contents(),
+            "reference": self.reference and self.reference.contents(),
+            "gate": self.farthest,
             "least_distance": self.least_distance,
+            "withdrawn": self.withdrawn,
         }
 
     @classmethod
     def read(cls, reader: ScoreExtractor, file: Contents) -> Self:
-        reference = Reference.read(file.section("reference")) if file.has("reference") else None
-        file.require(reference or reader.width > 1, "reference")
-        clipped = file.has("least_distance")
-        ranking: Ranking | LogRanking | None = None
-        if file.has("ranking") and reference and not clipped:
-            file.require(reader.width == 1, "ranking")
-            ranking = LogRanking.read(file.section("ranking"))
-        elif file.has("ranking"):
-            ranking = Ranking.read(file.section("ranking"), reader.width + (2 if reference else 0))
-        return cls(
-            reference,
-            file.number("gate", 0) if file.has("gate") else None,
-            ranking,
-            file.number("lowest"),
-            file.number("highest", file.number("lowest")),
-            file.number("least_distance", 1e-300, _FARTHEST) if clipped else None,
+        signals = cls(
+            lowest=file.number("lowest"),
+            highest=file.number("highest", file.number("lowest")),
+            had_features=file.flag("had_features"),
+            opinion=Opinion.read(file.section("opinion")) if file.has("opinion") else None,
+            reference=Reference.read(file.section("reference")) if file.has("reference") else None,
+            farthest=file.number("gate", 0) if file.has("gate") else None,
+            least_distance=file.number("least_distance", 1e-300, _FARTHEST),
+            withdrawn=file.text("withdrawn") if file.has("withdrawn") else None,
         )
+        file.require(signals.had_features or reader.width > 1, "had_features")
+        file.require(signals.reference or signals.farthest is None, "reference")
+        file.require(not (signals.opinion and signals.reference), "opinion")
+        if not file.has("ranking"):
+            file.require(signals.opinion is None, "ranking")
+            return signals
+        ranking = Ranking.read(file.section("ranking"), len(signals.names(reader)))
+        return replace(signals, ranking=ranking)

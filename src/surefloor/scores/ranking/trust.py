@@ -58,14 +58,15 @@ def trust_score(
     if not 0 <= as_number(density_filter, "density_filter") < 1:
         raise InputError(f"density_filter={density_filter!r} must be at least 0 and below 1")
     training = reference_rows(reference)
-    points, labels = training.features.values, training.labels
+    points = training.features.values
+    labels = training.labels
     rows = query_features(X, "X", training.features.names, points.shape[1]).values
     predicted = as_labels(predictions, "predictions", len(rows))
     origin = np.median(points, axis=0).round()  # matrix products lose digits far from the origin
     points = points - origin
     kept = _dense(points, labels.codes, density_filter) if density_filter else slice(None)
     known = ClassPoints.of(points[kept], labels.codes[kept], len(labels.values))
-    trust = known.distances(rows - origin, predicted.among(labels.values)).trust
+    trust = known.distances(rows - origin, predicted.among(labels.values), by_second=True).trust
     return np.where(finite_rows(rows) & (predicted.codes >= 0), trust, np.nan)
 
 
