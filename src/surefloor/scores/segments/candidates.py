@@ -170,13 +170,14 @@ def _values(column: Column, weights: Floats, fewest: int, held: Bools) -> Column
     cells = column if held.all() else column[held]
     codes = cells.value_codes
     counts = np.bincount(codes, weights[held])
+    first_rows = np.full(len(counts), len(codes))
+    np.minimum.at(first_rows, codes, np.arange(len(codes)))
+    known = counts if cells.elsewhere is None else counts + cells.elsewhere[first_rows]
     order = np.argsort(-counts, kind="stable")
-    common = order[counts[order] >= fewest]
+    common = order[known[order] >= fewest]
     if not len(common):
         return None
 
-    first_rows = np.full(len(counts), len(codes))
-    np.minimum.at(first_rows, codes, np.arange(len(codes)))
     starts = np.arange(len(common))
     places = np.full(len(counts), len(common))  # all other cells share the last place
     places[common] = starts

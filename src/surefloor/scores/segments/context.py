@@ -74,6 +74,8 @@ class Column:
     forms: NDArray[np.int8]
     texts: Texts
     categorical: bool = False  # whether the user declared that its numbers are codes
+    # Where these are one group's rows: for each, how many rows of the other groups have its value.
+    elsewhere: Ints | None = None
 
     @classmethod
     def of(cls, name: str, data: Any, rows: int, role: str = "context") -> Column:
@@ -106,7 +108,20 @@ class Column:
             numbers=self.numbers[rows],
             forms=self.forms[rows],
             texts=self.texts[rows],
+            elsewhere=None if self.elsewhere is None else self.elsewhere[rows],
         )
+
+    def of_group(self, rows: Any) -> Column:
+        """Some rows, which remember how common their values are in the others."""
+        group = self[rows]
+        if len(group) == len(self):
+            return group
+        codes = self.value_codes[rows]
+        return replace(group, elsewhere=self._value_counts[codes] - np.bincount(codes)[codes])
+
+    @cached_property
+    def _value_counts(self) -> Ints:
+        return np.bincount(self.value_codes)
 
     @cached_property
     def words(self) -> Labels:

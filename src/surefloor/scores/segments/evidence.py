@@ -69,7 +69,7 @@ def outside_segments(draft: Draft) -> Draft:
                 continue
             score = direction * rows.score[part]
             hit = rows.hit[part] == (direction > 0)
-            cells = take(context, part)
+            cells = tuple(column.of_group(part) for column in context)
             end = descend(score, hit, cells, tested, delta * TARGET_SHARE, seed)
             judged = _judged(end, score, hit, cells, tested, SIGNIFICANT / searches, seed)
             found += [replace(aside, group=group, direction=direction) for aside in judged]

@@ -54,6 +54,13 @@ class _Family:
             return math.log(self.size / _BEYOND_DOUBT)
         return math.log(_CHARGE * math.sqrt(self.size) * self.peers)
 
+    @cached_property
+    def fewest(self) -> int:
+        """The rows that a segment needs here. A value may have had its five in other groups."""
+        first = self.columns[0]
+        is_value = isinstance(first, ColumnConditions) and not first.condition(0).is_range
+        return 1 if is_value and len(self.columns) == 1 else FEWEST_ROWS
+
     def totals(self, rows: Ints | slice) -> Floats:
         if isinstance(self.columns[0], WordConditions):
             return self.columns[0].totals(rows)
@@ -102,10 +109,12 @@ def weak_segments(context: Context, hit: Bools, target: float) -> list[Segment]:
         suspects = sorted(suspects, key=lambda suspect: suspect.charged)[: 2 * MAX_FOUND]
         members = [suspect.members() for suspect in suspects]
         charges = np.array([suspect.family.charge for suspect in suspects])
+        fewest = np.array([suspect.family.fewest for suspect in suspects])
         while len(found) < MAX_FOUND:
             rows = np.array([left[inside].sum() for inside in members])
             misses = np.array([(left[inside] & missed[inside]).sum() for inside in members])
             charged = _charged_for_width(rows, misses, target, len(left)) + charges
+            charged[rows < fewest] = 0
             best = int(charged.argmin())
             if charged[best] >= 0:
                 break
@@ -137,6 +146,7 @@ def significant(
         rows = np.array([left[inside].sum() for inside in members])
         misses = np.array([(left[inside] & ~hit[inside]).sum() for inside in members])
         charged = _log_p(rows, misses, target) + charges
+        charged[rows < FEWEST_ROWS] = 0
         best = int(charged.argmin())
         if charged[best] >= 0:
             return verdicts.tolist()
@@ -170,7 +180,9 @@ def _suspects(
     rows = family.rows - family.totals(gone)
     misses = family.totals(wrong)
     # A count of misses at or below its mean has a p-value of a half or more.
-    short = np.nonzero((misses > rows * (1 - target)) & (misses >= _MIN_MISSES))
+    short = np.nonzero(
+        (misses > rows * (1 - target)) & (misses >= _MIN_MISSES) & (rows >= family.fewest)
+    )
     charged = _charged_for_width(rows[short], misses[short], target, every) + family.charge
     most = MAX_FOUND if len(family.columns) == 1 else 2
     for at in np.argsort(charged, kind="stable")[:most]:
@@ -183,11 +195,11 @@ def _charged_for_width(rows: Floats, misses: Floats, target: float, every: int) 
 
 
 def _log_p(rows: Floats, misses: Floats, target: float) -> Floats:
-    """Of so many misses or more, at an accuracy of `target`. It is 0 for too few rows or misses."""
+    """Of so many misses or more, at an accuracy of `target`. It is 0 for too few misses."""
     from scipy.special import betainc, rel_entr
 
     p = betainc(np.maximum(misses, 1), rows - misses + 1, 1 - target)
     # Where p underflows, Chernoff's bound still tells the worse of two segments.
     exponent = rel_entr(misses, rows * (1 - target)) + rel_entr(rows - misses, rows * target)
     log_p = np.where(p > 1e-300, np.log(np.maximum(p, 1e-300)), -exponent)
-    return np.where((misses >= _MIN_MISSES) & (rows >= FEWEST_ROWS), log_p, 0.0)
+    return np.where(misses >= _MIN_MISSES, log_p, 0.0)
