@@ -21,8 +21,10 @@ import surefloor as sf
 from benchmarks.common import section, table, timed
 from benchmarks.scale import FIT, command_seconds, model_outputs
 from benchmarks.spark import spark
-from tests.export.cases import NAMES, TYPED, case, disagreements, thousand_classes, typed
+from surefloor.certificate import as_certificate, fit_of
+from tests.export.cases import NAMES, TYPED, Case, case, disagreements, thousand_classes, typed
 from tests.export.engines import fetched, on_sqlite, quoted
+from tests.scores.segments.saved import STRAYS, WAYS, saved_table
 
 ROWS = 20_000_000
 TYPES = {pl.Float64: "float8", pl.Float32: "float4", pl.String: "text", pl.Boolean: "boolean"}
@@ -31,6 +33,7 @@ TYPES |= {pl.Decimal: "numeric", pl.Date: "date", pl.Datetime: "timestamptz"}
 ON_SPARK = (
     "scores", "awkward_groups", "thousand_groups", "whole_floats", "any_prediction", "risk",
     "logits", "several_scores", "recoded_columns", "weak_segments", "weak_predictions",
+    "weak_class", "weak_free_text", "weak_top",
 )  # fmt: skip
 TYPED_ON_SPARK = ("decimal groups", "float predictions", "text scores", "times", "float32 context")
 
@@ -56,10 +59,11 @@ def _postgres(programs):
             call("pg_ctl", "stop")
 
 
-def _answers(db, sql, rows):
+def _answers(db, sql, rows, types=None):
+    """`types` gives some columns a type of PostgreSQL's own."""
     rows = rows.with_row_index("n")
-    kinds = (TYPES.get(kind.base_type(), "bigint") for kind in rows.dtypes)
-    columns = map("{} {}".format, map(quoted, rows.columns), kinds)
+    kinds = {name: TYPES.get(kind.base_type(), "bigint") for name, kind in rows.schema.items()}
+    columns = [f"{quoted(name)} {kind}" for name, kind in (kinds | (types or {})).items()]
     with db.transaction(force_rollback=True), db.cursor() as cursor:
         cursor.execute(f"CREATE TABLE predictions ({', '.join(columns)})")
         with cursor.copy("COPY predictions FROM STDIN") as copy:
@@ -72,10 +76,12 @@ def _agreement(dialect, answers, cases):
     """A line for each certificate: its rows, those that are wrong or differ, and the time."""
     lines = []
     for name, forms in cases.items():
-        sql, counts, longest = sf.export(forms[0].cert, dialect=dialect), 0, 0
-        for one in forms:
-            found, seconds = timed(answers, sql, one.rows)
-            counts += np.array([len(one.rows), *disagreements(one, found)])
+        sql = sf.export(forms[0].cert, dialect=dialect)
+        counts = 0
+        longest = 0
+        for form in forms:
+            found, seconds = timed(answers, sql, form.rows)
+            counts += np.array([len(form.rows), *disagreements(form, found)])
             longest = max(longest, seconds)
         lines.append([name.replace("_", " "), *map("{:,}".format, counts), f"{longest:.1f} s"])
     heads = ["certificate", "rows", "higher floor, or wrongly accepted", "any difference", "time"]
@@ -84,9 +90,51 @@ def _agreement(dialect, answers, cases):
 
 def _types(dialect, answers, names):
     right = 0
-    for one, rows, reasons in map(typed, names):
-        right += answers(sf.export(one.cert, dialect=dialect), rows)["reason"].to_list() == reasons
+    for base, rows, reasons in map(typed, names):
+        right += answers(sf.export(base.cert, dialect=dialect), rows)["reason"].to_list() == reasons
     return f"{right} of {len(names)} columns of other types get our reasons: {'; '.join(names)}."
+
+
+def _saved_columns(dialect, answers):
+    """A real fit on each way to save a context column, and new rows with strays."""
+    counts = 0
+    for way in WAYS:
+        rng = np.random.default_rng(0)
+        old, _ = saved_table(rng, way, ["unknown"])
+        new, _ = saved_table(rng, way, STRAYS)
+        cert = sf.certify_scores(old["score"], old["ok"], context=old["cell"], target=0.8)
+        saved = Case(cert, new.drop("ok"), context=("cell",))
+        found = answers(sf.export(cert, dialect=dialect), saved.rows)
+        counts += np.array([len(new), *disagreements(saved, found)])
+    rows, higher, different = counts
+    return (
+        f"Of {rows:,} rows with a context column saved in {len(WAYS)} ways, {higher:,} get a "
+        f"higher floor. {different:,} differ at all: SQL reads no grouped digits, and only times in "
+        "UTC."
+    )
+
+
+def _own_types(db):
+    """Recodes of types that have no cast to a float, and dates under another DateStyle."""
+    cert = case("scores").cert
+    recode = ("recode", ("score:low=0.1,high=0.99,true=0.99,false=0.1",))
+    sql = sf.export(as_certificate(fit_of(cert).with_header(columns=(recode,))), dialect="postgres")
+    right = {}
+    with db.transaction(force_rollback=True):
+        db.execute("CREATE TYPE level AS ENUM ('low', 'high')")
+        words = ["low", "high"]
+        for kind, cells in (("level", words), ("char(9)", words), ("boolean", [False, True])):
+            found = _answers(db, sql, pl.DataFrame({"score": cells}), {"score": kind})
+            right[f"a recode of {kind.replace('level', 'an enum')}"] = found[
+                "decision"
+            ].to_list() == ["review", "accept"]
+        db.execute("SET LOCAL DateStyle = 'German'")
+        for name in ("dates", "times"):
+            base, rows, reasons = typed(name)
+            query = sf.export(base.cert, dialect="postgres")
+            found = _answers(db, f"SELECT n, reason FROM ({query}) AS decided", rows)
+            right[f"{name} in the German DateStyle"] = found["reason"].to_list() == reasons
+    return f"{sum(right.values())} of {len(right)} are right: {'; '.join(right)}."
 
 
 def _on_postgres():
@@ -96,10 +144,8 @@ def _on_postgres():
     if not found:
         return section("PostgreSQL", "Skipped: install a PostgreSQL server, with `initdb`.")
     with _postgres(Path(found).resolve().parent) as db:
-        version, answers = (
-            db.info.parameter_status("server_version").split()[0],
-            partial(_answers, db),
-        )
+        version = db.info.parameter_status("server_version").split()[0]
+        answers = partial(_answers, db)
         return section(
             "PostgreSQL",
             f"PostgreSQL {version}, on the cases that the tests run in SQLite and DuckDB: every "
@@ -109,6 +155,8 @@ def _on_postgres():
             "with loading its rows.",
             _agreement("postgres", answers, {n: [case(n), case(n).as_float32()] for n in NAMES}),
             _types("postgres", answers, list(TYPED)),
+            _saved_columns("postgres", answers),
+            _own_types(db),
         )
 
 
@@ -126,6 +174,7 @@ def _on_spark():
             "includes warming up.",
             _agreement("spark", answers, cases),
             _types("spark", answers, TYPED_ON_SPARK),
+            _saved_columns("spark", answers),
         )
 
 
@@ -143,7 +192,8 @@ def _lengths():
 
 
 def _speed():
-    rows, lines = model_outputs(ROWS).with_columns(site=pl.col("id") % 1000), []
+    rows = model_outputs(ROWS).with_columns(site=pl.col("id") % 1000)
+    lines = []
     rows.write_parquet("new.parquet")
     rows[:200_000].write_parquet("fit.parquet")
     for name, flags in (("one score", ""), ("1,000 groups", " --by site --target 0.7")):
@@ -153,11 +203,11 @@ def _speed():
             db.execute("SET enable_progress_bar = false")
             theirs = min(timed(db.execute, f"COPY ({sql}) TO 'sql.parquet'")[1] for _ in range(2))
         ours = min(command_seconds("score model.sfc new.parquet -o out.parquet") for _ in range(2))
-        one, other = (
+        by_sql, by_command = (
             pl.scan_parquet(f"{path}.parquet").sort("id").select("floor", "reason").collect()
             for path in ("sql", "out")
         )
-        same = "yes" if one.equals(other) else "**no**"
+        same = "yes" if by_sql.equals(by_command) else "**no**"
         lines.append([name, f"{len(sql) / 1000:,.0f} KB", f"{theirs:.1f} s", f"{ours:.1f} s", same])
     return section(
         "DuckDB",

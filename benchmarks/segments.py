@@ -4,6 +4,7 @@ import warnings
 from functools import cache
 
 import numpy as np
+import polars as pl
 
 import surefloor as sf
 from benchmarks.common import (
@@ -22,12 +23,14 @@ from benchmarks.common import (
 )
 
 CENSUS = ["AGEP", "COW", "SCHL", "MAR", "OCCP", "POBP", "RELP", "WKHP", "SEX", "RAC1P"]
+CODES = ["COW", "MAR", "OCCP", "POBP", "RELP", "RAC1P"]
 # The context, target and splits; and a segment known to be weak, with its column and value.
 SETS = {
     "gpt4o_misinfo": (["source", "topic"], 0.8, 10, None),
-    "acs_income": (CENSUS, 0.9, 5, ("flight attendants", "OCCP", 9050)),
+    "acs_income": (CENSUS, 0.9, 5, ("flight attendants", "OCCP", "9050")),
     "chest_xray": (["age", "sex", "view", "follow_up"], 0.9, 5, ("positives", "prediction", 1)),
 }
+SHUFFLED_ROWS = 20_000
 
 
 def _noise(rng, rows, width=6):
@@ -37,20 +40,49 @@ def _noise(rng, rows, width=6):
     return {f"noise_{place}": kinds[place % 3]() for place in range(width)}
 
 
+def _halves(name, rng):
+    rows = read(name)
+    if name == "acs_income":
+        rows = rows.with_columns(pl.col(CODES).cast(pl.Int64).cast(pl.String).cast(pl.Categorical))
+    rows = rows[rng.permutation(len(rows))]
+    return rows[: len(rows) // 2], rows[len(rows) // 2 :]
+
+
+def _shuffled(name, seed):
+    """How many segments a fit calls weak when its context has nothing to do with its rows."""
+    columns, target, *_ = SETS[name]
+    rng = np.random.default_rng(seed)
+    old = _halves(name, rng)[0][:SHUFFLED_ROWS]
+    context = old[columns][rng.permutation(len(old))]
+    return len(sf.certify_scores(*scores_of(old), target=target, context=context).segments)
+
+
+def _false_alarms():
+    tasks = [(name, seed) for name in SETS for seed in range(10)]
+    named = sum(count > 0 for count in in_parallel(_shuffled, tasks))
+    return (
+        f"With the context shuffled, on at most {SHUFFLED_ROWS:,} rows of each table, {named} of "
+        f"{len(tasks)} fits call a segment weak."
+    )
+
+
 def _split(name, seed):
     columns, target, _, known = SETS[name]
-    rows, rng = read(name), np.random.default_rng(seed)
-    rows = rows[rng.permutation(len(rows))]
-    old, new = rows[: len(rows) // 2], rows[len(rows) // 2 :]
+    rng = np.random.default_rng(seed)
+    old, new = _halves(name, rng)
     score, right = scores_of(new)
     plain = sf.certify_scores(*scores_of(old), target=target).accept(score)
     noisy = sf.certify_scores(*scores_of(old), target=target, context=_noise(rng, len(old)))
     cert = sf.certify_scores(
-        *scores_of(old), target=target, predictions=old["prediction"], context=old[columns]
+        *scores_of(old),
+        target=target,
+        predictions=old["prediction"],
+        per_class=False,
+        context=old[columns],
     )
     decided = cert.decide(score, predictions=new["prediction"], context=new)
-    accepted, weak = decided["reason"] == "", decided["reason"] == "weak segment"
-    accepted, weak = accepted.to_numpy(), weak.to_numpy()
+    accepted = (decided["reason"] == "").to_numpy()
+    weak = (decided["reason"] == "weak segment").to_numpy()
     lost = weak & (score >= score[accepted].min(initial=np.inf))
     suspects = (new[known[1]] == known[2]).to_numpy() if known else weak
     masks = {"plain": plain, "accepted": accepted, "lost": lost}
@@ -69,7 +101,9 @@ def _totals():
     tasks = [(name, seed) for name, (_, _, splits, _) in SETS.items() for seed in range(splits)]
     each = list(zip(tasks, in_parallel(_split, tasks), strict=True))
     return {
-        name: {key: sum(one[key] for task, one in each if task[0] == name) for key in each[0][1]}
+        name: {
+            key: sum(counts[key] for task, counts in each if task[0] == name) for key in each[0][1]
+        }
         for name in SETS
     }
 
@@ -95,18 +129,20 @@ def _details():
         found = f"{known[0]}, in {total['found']} of {splits}" if known else "–"
         counts = f"{total['segments'] / splits:.1f}", f"{total['noisy'] / total['plain']:.3f}"
         rows.append([name, ", ".join(columns), found, splits, *counts])
-    header = ["data", "context", "known weak segment set aside", "splits", "segments"]
+    header = ["data", "context", "known weak segment set aside", "splits", "called weak"]
     return table([*header, "accepted with noise ÷ without"], rows, 3)
 
 
 def _large(rows=10**6, width=20):
     rng = np.random.default_rng(0)
-    score, context = rng.random(rows), _noise(rng, rows, width)
+    score = rng.random(rows)
+    context = _noise(rng, rows, width)
     weak = (context["noise_0"] == 3) & (context["noise_2"] > 1.96)
     right = rng.random(rows) < np.where(weak, 0.5, 0.85 + 0.15 * score)
     with warnings.catch_warnings(action="ignore"):
         cert, seconds = timed(sf.certify_scores, score, right, context=context, target=0.9)
-    peak, aside = peak_bytes(), cert.floor(1.0 + 0 * score, context=context) == 0
+    peak = peak_bytes()
+    aside = cert.floor(1.0 + 0 * score, context=context) == 0
     return (
         f"{rows:,} rows by {width} columns fit in {seconds:.0f} s, with a peak of {peak / 1e9:.2f} "
         f"GB, the data included. Of a planted segment with two conditions and {weak.mean():.1%} of "
@@ -126,11 +162,13 @@ def run():
     )
     found = section(
         "On public data",
-        "Half of the rows certify, with the prediction as one more column. Every figure is from "
+        "Half of the rows certify, with the classes pooled and the prediction as one more "
+        "column. Every figure is from "
         "the other half, pooled over the splits. “Set aside” counts the rows in a weak segment "
         "that scored high enough to be accepted. chest_xray's patients are ignored here, so its "
         "rows are not independent. The noise is six random columns, in place of the context.",
         headline(),
         _details(),
+        _false_alarms(),
     )
     return f"{found}\n\n{size}"

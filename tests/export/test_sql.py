@@ -101,6 +101,10 @@ def test_the_comment_has_the_whole_guarantee_and_every_segment():
     assert all(str(words) in comment for words in (cert.guarantee, *cert.segments["segment"]))
 
 
+def test_the_comment_says_which_group_and_label_a_segment_is_for():
+    assert "code is 2 in group 1, for the label 'ok'" in sf.export(case("weak_sides").cert)
+
+
 def test_edges_that_are_one_float_too_low_are_caught(monkeypatch):
     def too_low(*arguments):
         found = stretches(*arguments)

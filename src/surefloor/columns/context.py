@@ -10,9 +10,8 @@ from surefloor.columns.fields import Field
 from surefloor.columns.finder import Finder
 from surefloor.data.rows import joined
 from surefloor.errors import InputError, listing
-from surefloor.scores.segments.context import MAX_COLUMNS, Column, Kind, require_searchable
+from surefloor.scores.segments.context import MAX_COLUMNS, Column, require_searchable
 from surefloor.scores.segments.ids import ignored_note, looks_like_ids
-from surefloor.scores.segments.texts import Texts
 from surefloor.tables import Batch
 
 CODES = ":codes"  # after a name or a pattern in --context
@@ -119,11 +118,6 @@ def read_context(batch: Batch, field: Field) -> Column:
         numbers = field.numbers(batch)
         decimals = doubtful & (numbers == column.numbers)
         column = column.decided(decimals, doubtful & ~decimals & np.isfinite(numbers))
-    # Nothing shows how an amount or a time was spelled, and a fit would hold all that text.
-    if (column.kinds == Kind.DATE).all() or (
-        (column.kinds == Kind.NUMBER).all() and (column.numbers % 1).any()
-    ):
-        return replace(column, texts=Texts.none(len(column)))
     return column
 
 

@@ -37,7 +37,7 @@ WORD = r"[\p{L}\p{M}\p{N}]+"
 
 _CLOCK = "(?:[01][0-9]|2[0-3])(?::[0-5][0-9](?::[0-5][0-9](?:[.,][0-9]+)?)?)?"
 _OFFSET = "[+-](?:[01][0-9]|2[0-3])(?::?[0-5][0-9])?"
-_TIME = f"^[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}(?:[ t]{_CLOCK}(?: ?(?:z|utc|{_OFFSET}))?)?$"
+_TIME = f"^[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}(?:[ tT]{_CLOCK}(?: ?(?:[zZ]|utc|UTC|{_OFFSET}))?)?$"
 SECONDS_A_DAY = 86_400
 
 
@@ -113,28 +113,28 @@ def parse(cells: pl.Series, decimal: str, thousands: str | None = None) -> pl.Se
     return numbers.zip_with(numbers.is_not_null(), truths)
 
 
-def parse_times(keys: pl.Series) -> pl.Series:
-    """Whole seconds since 1970 in UTC, for each of some `text_keys` that is an ISO 8601 time.
+def parse_times(cells: pl.Series) -> pl.Series:
+    """Whole seconds since 1970 in UTC, for each cell that is an ISO 8601 date or time.
 
     Other cells give null. 01/02/2024 is among those, since it may be either of two days.
     """
     import polars as pl
 
-    keys = keys.set(~keys.str.contains(_TIME) | keys.str.starts_with("0000"), None)
-    if keys.null_count() == len(keys):
-        return keys.cast(pl.Int64)
+    cells = cells.set(~cells.str.contains(_TIME) | cells.str.starts_with("0000"), None)
+    if cells.null_count() == len(cells):
+        return cells.cast(pl.Int64)
     text = pl.first()
 
-    def two_digits(cells: pl.Expr, start: int) -> pl.Expr:
-        return cells.str.slice(start, 2).cast(pl.Int64, strict=False).fill_null(0)
+    def two_digits(part: pl.Expr, start: int) -> pl.Expr:
+        return part.str.slice(start, 2).cast(pl.Int64, strict=False).fill_null(0)
 
     # Slices are several times faster than a pattern's groups.
     days = text.str.slice(0, 10).str.to_date("%Y-%m-%d", strict=False).cast(pl.Int64)
     seconds = days * SECONDS_A_DAY + two_digits(text, 11) * 3600
-    if keys.str.contains("^.{13}.*[+-]").any():
+    if cells.str.contains("^.{13}.*[+-]").any():
         offset = text.str.slice(13).str.extract("[+-].*", 0).str.replace(":", "", literal=True)
         ahead = two_digits(offset, 1) * 3600 + two_digits(offset, 3) * 60
         seconds -= pl.when(offset.str.starts_with("-")).then(-ahead).otherwise(ahead)
         text = text.str.replace("^(.{13}[^+-]*)[+-].*", "$1")
     seconds += two_digits(text, 14) * 60 + two_digits(text, 17)
-    return keys.to_frame("text").select(seconds).to_series()
+    return cells.to_frame("text").select(seconds).to_series()

@@ -26,6 +26,10 @@ def test_a_copy_of_the_outcome_is_refused(copy):
         screen(as_context({"it": copy}, 600), HIT, PREDICTED)
 
 
+def test_a_constant_column_is_no_copy_even_if_one_class_holds_every_miss():
+    assert screen(as_context({"it": "same"}, 600), HIT, HIT.astype(int)) == ()
+
+
 def test_an_id_is_ignored_with_a_note_and_a_strong_column_is_not():
     context = as_context({"id": np.arange(600), "blurred": np.arange(600) < 80}, 600)
     (note,) = screen(context, HIT, PREDICTED)

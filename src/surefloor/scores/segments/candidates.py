@@ -123,7 +123,7 @@ def candidates(
     dates = _ranges(column, Kind.DATE, rows, whole=True)
     if not is_number.any() or holds_codes(column, rows):
         return _existing(values(is_text_or_gap | is_number), dates)
-    if (column.numbers[is_number] % 1).any():
+    if column.has_fractions:
         amounts = _ranges(column, Kind.NUMBER, rows, whole=False)
         return _existing(values(is_text_or_gap), amounts, dates)
     counts = _ranges(column, Kind.NUMBER, rows, whole=True)

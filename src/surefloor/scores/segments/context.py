@@ -128,6 +128,10 @@ class Column:
         """How the cells were spelled; -1 for those that came as numbers or dates."""
         return self.texts.labels()
 
+    @cached_property
+    def has_fractions(self) -> bool:
+        return bool((self.numbers != np.floor(self.numbers)).any())
+
     def notation(self) -> Notation:
         """The decimal mark that most cells show, or else the point."""
         count = np.bincount(self.forms, minlength=len(Form))
@@ -227,6 +231,9 @@ def _read_in_bulk(name: str, data: Any) -> Column | None:
     pl = sys.modules.get("polars")
     if pl and isinstance(data, pl.Series):
         textual = isinstance(data.dtype, pl.String | pl.Categorical | pl.Enum)
+        amounts = _read_amounts(name, data) if data.dtype == pl.String else None
+        if amounts is not None:
+            return amounts
         if textual or (data.dtype.is_integer() and _has_long(data.min(), data.max())):
             return _read_texts(name, Texts.of(data.cast(pl.String)))
         if data.dtype.is_decimal():
@@ -246,6 +253,29 @@ def _read_in_bulk(name: str, data: Any) -> Column | None:
     if cells.dtype.kind != "f" and _has_long(cells.min(initial=0), cells.max(initial=0)):
         return None
     return Column.of_numbers(name, cells.astype(np.float64))
+
+
+def _read_amounts(name: str, cells: pl.Series) -> Column | None:
+    """The column, if it holds only plain numbers, some with a fraction, or only times.
+
+    Nothing shows how such cells were spelled, so their texts are neither coded nor kept.
+    """
+    first = cells.drop_nulls().head(1)
+    if first.is_empty():
+        return None
+    if first.str.contains("^[0-9]{4}-[0-9]{2}-[0-9]{2}.").all():
+        seconds = grammar.parse_times(cells)
+        if seconds.null_count() > cells.null_count():
+            return None
+        return Column.of_numbers(name, seconds.cast(float).to_numpy(), Kind.DATE)
+    if first.cast(float, strict=False).has_nulls():
+        return None
+    numbers = cells.cast(float, strict=False).to_numpy()
+    small = np.abs(numbers) < LONG
+    if (~small).sum() > cells.null_count() or (numbers == np.floor(numbers))[small].all():
+        return None
+    forms = _plain_forms(cells.fill_null("")).astype(np.int8)
+    return replace(Column.of_numbers(name, numbers), forms=forms)
 
 
 def _is_nullable_whole(data: Any) -> bool:

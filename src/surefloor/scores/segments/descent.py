@@ -32,6 +32,7 @@ class Descent:
     edge: float  # that position's score
     fresh: Ints  # the rows outside the segments that did not help to choose them
     share: float  # of a band's budget that may be spent on those rows
+    high: Ints  # all rows from the edge up, in an order that the file's cannot touch
 
 
 def descend(
@@ -55,7 +56,7 @@ def descend(
     anchored = np.searchsorted(score, score[checkpoints[ANCHOR] - 1], "right")
     ties = np.union1d(ties[:: len(ties) // MAX_BINS + 1], [anchored, count])
 
-    last = Descent((), walk=order[:0], edge=np.inf, fresh=order, share=0.5)
+    last = Descent((), walk=order[:0], edge=np.inf, fresh=order, share=0.5, high=order[:0])
     fresh = order
     share = 0.5
     level = alpha * FIRST_SHARE
@@ -79,7 +80,8 @@ def descend(
             walk = _lowest_walk(outside[:top], hit[:top], tested, target, level)
             if walk:
                 edge = float(score[walk.stop - 1])
-                last = Descent(aside.segments, order[walk][outside[walk]], edge, fresh, share)
+                high = order[np.searchsorted(score, edge) :]
+                last = Descent(aside.segments, order[walk][outside[walk]], edge, fresh, share, high)
             unbroken = walk is not None and walk.stop == tested[0]
         if not unbroken and number >= ANCHOR:
             break
@@ -155,6 +157,9 @@ def shuffled_ties(score: Floats, hit: Bools, context: Context, seed: int) -> Int
 
     The rows' contents only put them in order, before a seeded generator shuffles them.
     """
+    order = np.argsort(score)
+    if (score[order[1:]] > score[order[:-1]]).all():
+        return order
     keys = row_hashes(context, hash_rows(np.column_stack([score, hit])))
     rng = np.random.default_rng([seed, _TIES, int(keys.sum())])
     shuffled = rng.permutation(np.argsort(keys, kind="stable"))

@@ -18,11 +18,11 @@ from surefloor.scores.groups.groups import split
 from surefloor.scores.intake.rows import ScoredRows
 from surefloor.scores.segments.conditions import Aside, in_any
 from surefloor.scores.segments.context import Context, require_searchable, with_prediction
-from surefloor.scores.segments.descent import Descent, descend, shuffled_ties
+from surefloor.scores.segments.descent import Descent, descend
 from surefloor.scores.segments.gate import WeakSegments, conditions_by_column
 from surefloor.scores.segments.reading import Reading
 from surefloor.scores.segments.screening import screen
-from surefloor.scores.segments.search import MAX_ROWS, SIGNIFICANT, significant
+from surefloor.scores.segments.search import SIGNIFICANT, significant
 
 MAX_GROUPS = 200  # each is searched by itself
 
@@ -71,7 +71,7 @@ def outside_segments(draft: Draft) -> Draft:
             hit = rows.hit[part] == (direction > 0)
             cells = tuple(column.of_group(part) for column in context)
             end = descend(score, hit, cells, tested, delta * TARGET_SHARE, seed)
-            judged = _judged(end, score, hit, cells, tested, SIGNIFICANT / searches, seed)
+            judged = _judged(end, hit, cells, tested, SIGNIFICANT / searches)
             found += [replace(aside, group=group, direction=direction) for aside in judged]
 
             weights = 1 / np.where(hit, kept.hit[1], kept.miss[0])
@@ -97,17 +97,12 @@ def outside_segments(draft: Draft) -> Draft:
     return draft.with_part(gate).with_notes(*notes)
 
 
-def _judged(
-    end: Descent, score: Floats, hit: Bools, cells: Context, target: float, level: float, seed: int
-) -> list[Aside]:
+def _judged(end: Descent, hit: Bools, cells: Context, target: float, level: float) -> list[Aside]:
     """The segments of a descent, with their rows that score high enough to be accepted."""
     if not end.segments:
         return []
-    high = np.flatnonzero(score >= end.edge)
-    if len(high) > MAX_ROWS:  # a sample of them is taken, which the file's order must not choose
-        high = high[shuffled_ties(score[high], hit[high], take(cells, high), seed)]
-    cells = take(cells, high)
-    hit = hit[high]
+    cells = take(cells, end.high)
+    hit = hit[end.high]
     verdicts = significant(end.segments, cells, hit, target, level)
     judged = []
     for segment, weak in zip(end.segments, verdicts, strict=True):

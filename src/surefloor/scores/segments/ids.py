@@ -27,7 +27,7 @@ def looks_like_ids(column: Column, rows: Floats | None = None) -> bool:
     """Whether the values name people or things. Fits and checks leave such a column out."""
     weights = _weights(column, rows) * (column.kinds != Kind.MISSING)
     filled = weights.sum()
-    if not filled or (column.kinds == Kind.DATE).any() or (column.numbers % 1).any():
+    if not filled or (column.kinds == Kind.DATE).any() or column.has_fractions:
         return False
     counts = np.bincount(column.value_codes, weights)
     distinct = np.count_nonzero(counts)

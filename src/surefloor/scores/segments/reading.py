@@ -17,6 +17,7 @@ from surefloor.scores.segments.context import (
     Form,
     Kind,
     Notation,
+    read_cell,
     text_key,
 )
 from surefloor.scores.segments.ids import FEW_VALUES, is_varied
@@ -74,6 +75,9 @@ class Reading:
         if self.mixes_codes:
             bad |= np.abs(column.numbers) >= LONG
         known = column.texts.among(self.words)
+        for kind, number in map(read_cell, self.words):
+            if kind >= Kind.NUMBER:  # such as 0 among dates, which may come with no spelling
+                known |= (column.kinds == kind) & (column.numbers == number)
         if known.any():
             column = replace(
                 column,

@@ -9,6 +9,7 @@ from surefloor.scores.segments.ids import ignored_note, looks_like_ids
 
 _ENOUGH = 10  # rows of each outcome, before a perfect match is more than chance
 _AGREEING = 0.99
+_GLANCE = 2000  # rows
 
 
 def screen(context: Context, hit: Bools, predictions: Ints | None) -> tuple[str, ...]:
@@ -29,6 +30,10 @@ def _reveals(column: Column, hit: Bools, classes: Ints) -> bool:
     filled = column.kinds != Kind.MISSING
     if _parts(column.numbers[filled], hit[filled]):
         return True
+    # A copy has one value, or a gap, in the right rows of a class. That rules out most.
+    some = np.flatnonzero(hit)[:: len(hit) // _GLANCE + 1]
+    if column[some].value_codes.max(initial=0) > classes.max() + 2 + len(some) / 10:
+        return False
     codes = column.value_codes
     if _copies(codes, hit, classes):
         return True
