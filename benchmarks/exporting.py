@@ -109,8 +109,8 @@ def _saved_columns(dialect, answers):
     rows, higher, different = counts
     return (
         f"Of {rows:,} rows with a context column saved in {len(WAYS)} ways, {higher:,} get a "
-        f"higher floor. {different:,} differ at all: SQL reads no grouped digits, and only times in "
-        "UTC."
+        f"higher floor. {different:,} differ at all: SQL reads no grouped digits, and only "
+        "times in UTC."
     )
 
 

@@ -63,7 +63,7 @@ def descend(
     unbroken = True
     for number, (top, bottom) in enumerate(pairwise(checkpoints)):
         # Search even after a failure. Lower rows decide failures, and must not shape the segments.
-        changed = aside.revise(top)
+        changed = aside.revise(int(top))
         outside = aside.outside
         if changed:
             fresh = order[:top][outside[:top]]

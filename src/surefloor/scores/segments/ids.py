@@ -79,7 +79,7 @@ def is_varied(column: Column, some: Bools, rows: Floats | None = None) -> bool:
     weights = _weights(column, rows)
     if weights[some].sum() <= 0.01 * weights.sum():
         return False
-    return np.count_nonzero(np.bincount(column.value_codes[some])) > FEW_VALUES
+    return int(np.count_nonzero(np.bincount(column.value_codes[some]))) > FEW_VALUES
 
 
 def _weights(column: Column, rows: Floats | None) -> Floats:

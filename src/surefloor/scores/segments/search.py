@@ -39,7 +39,7 @@ _BEYOND_DOUBT = 1e-4
 class _Family:
     """All the conditions on one column, or all the pairs from two."""
 
-    columns: tuple[ColumnConditions, ...] | tuple[WordConditions]
+    columns: tuple[ColumnConditions | WordConditions, ...]  # words stand alone
     peers: int = 1  # the number of such families, for a pair
 
     @property
