@@ -81,8 +81,8 @@ def several_signals():
         "Several signals",
         "A language model's answers at target 0.9, over ten seeds, scoring 3,000 other rows. The "
         "signals are the model's own (its probability first, that under a second prompt, and its "
-        f"logit) and the probabilities of {', '.join(OTHERS)}. Learning the ranking takes a fifth "
-        "of the labels, so with few of them it can lose.",
+        f"logit) and the probabilities of {', '.join(OTHERS)}. The fit keeps the better of the "
+        "learned ranking and the first signal.",
         table(
             ["data", "model", "labels", "signals", "its probability alone", "all signals"],
             in_parallel(_signals_row, tasks),

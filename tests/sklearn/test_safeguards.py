@@ -86,6 +86,14 @@ def test_copies_count_as_one_unit(jitter, rng):
     assert 250 < wrapper.certificate_.guarantee.rows < 350
 
 
+def test_labels_that_a_frozen_model_made_are_refused():
+    model = LogisticRegression(C=0.01).fit(X[:500], Y[:500])
+    wrapper = sf.CertifiedClassifier(FrozenEstimator(model), signals=False)
+    with pytest.raises(sf.InputError, match="trust_labels=True"):
+        wrapper.fit(X, model.predict(X))
+    assert wrapper.set_params(trust_labels=True).fit(X, model.predict(X)).accept(X).any()
+
+
 def test_a_frozen_model_gets_a_second_opinion():
     # Where the third column is large the model is confidently wrong.
     y = np.where(X[:, 2] > 1, 1 - Y, Y)
@@ -104,7 +112,8 @@ def test_by_groups_and_context_may_name_columns(frame):
     about = {"by": table["site"], "context": table[["b"]]}
     wrapper.fit(table, Y, groups=table["patient"], **about)
     assert np.array_equal(named.predict_floor(table), wrapper.predict_floor(table, **about))
-    assert sf.audit(named, table[:900], Y[:900]).accepted_share == named.accept(table[:900]).mean()
+    audit = sf.audit(named, table[:900], Y[:900], unit=table["patient"][:900])
+    assert audit.accepted_share == pytest.approx(named.accept(table[:900]).mean(), abs=0.05)
     with pytest.raises(sf.InputError, match="leave by= out"):
         named.accept(table, by=rows % 2)
     with pytest.raises(sf.InputError, match="by= names 'sight', but X has only"):

@@ -63,6 +63,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         is later trained again in place, the wrapper refuses to give floors until it is refitted.
     target, delta, per_class, shape, sampled, combine, model_id, random_state
         As for `certify_scores`.
+    trust_labels
+        With a `FrozenEstimator`, go on although y looks copied from the model's own answers.
     train_size
         The chance of each row going to training.
     signals
@@ -112,6 +114,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         sampled: Rates = None,
         combine: Combine = "cells",
         model_id: str | None = None,
+        trust_labels: bool = False,
         random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
@@ -126,6 +129,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.sampled = sampled
         self.combine = combine
         self.model_id = model_id
+        self.trust_labels = trust_labels
         self.random_state = random_state
 
     @entry_point(Option.WRAPPER)
@@ -178,6 +182,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         X, y, labels = _checked_rows(X, y, classes)
         settings.sampled.require_among([*labels.counts(), *classes])
         self._learn_columns(X, by=by, groups=groups, context=context)
+        if len(self._named["groups"]) > 1:
+            raise InputError("groups= names several columns; name the one that holds each unit")
         groups = self._column(X, "groups", groups)
         held = Held.checked(
             X, labels, self._column(X, "by", by), groups, self._column(X, "context", context)
@@ -297,10 +303,18 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return tags
 
     def _check_parameters(self, by: Column | None, reference: Any) -> Settings:
+        frozen = isinstance(self.estimator, FrozenEstimator)
         settings = Settings.checked(
-            self.delta, self.target, self.random_state, sampled=self.sampled, shape=self.shape,
-            combine=self.combine, model_id=self.model_id,
-        )  # fmt: skip
+            self.delta,
+            self.target,
+            self.random_state,
+            sampled=self.sampled,
+            shape=self.shape,
+            combine=self.combine,
+            model_id=self.model_id,
+            # A model that is trained here cannot have made the labels.
+            vet_labels=frozen and not self.trust_labels,
+        )
         as_probability(self.train_size, "train_size")
         if self.signals not in (True, False, "auto"):
             raise InputError(f"signals={self.signals!r} must be True, False or 'auto'")
@@ -311,7 +325,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 "Margin's unlabeled points would not pass through embed; transform X and them "
                 "yourself, and leave embed out"
             )
-        if reference is not None and not isinstance(self.estimator, FrozenEstimator):
+        if reference is not None and not frozen:
             raise InputError(
                 "reference= is for a FrozenEstimator; leave it out, or freeze the model"
             )
@@ -422,6 +436,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _query(self, X: Rows, by: Any, context: Any) -> dict[str, Any]:
         query = self.__surefloor_query__(X)
+        query.pop("unit", None)  # only a check of the floors needs it
         for keyword, given in (("by", by), ("context", context)):
             query[keyword] = self._column(X, keyword, given)
         return query
@@ -433,8 +448,10 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self._watch_with(X if usable.all() else take(X, np.flatnonzero(usable)))
         features = fit_of(self).input("features")
         query = self._model.query(X, usable, features is not None and features.required)
-        named = (keyword for keyword in ("by", "context") if self._named.get(keyword))
-        return query | {keyword: self._column(X, keyword, None) for keyword in named}
+        for keyword, fitted_as in (("by", "by"), ("context", "context"), ("unit", "groups")):
+            if self._named.get(fitted_as):
+                query[keyword] = self._column(X, fitted_as, None)
+        return query
 
 
 def _checked_rows(X: Rows, y: Any, classes: list[Any]) -> tuple[Rows, Any, Labels]:

@@ -76,7 +76,7 @@ def named_columns(X: Any, value: Any, keyword: str) -> tuple[str, ...]:
 def select(X: Any, names: Sequence[str]) -> Any:
     """Some columns of a data frame."""
     known = column_names(X)
-    if known is None:
+    if known is None or not set(names) <= set(known):
         raise InputError(f"X must be a data frame with the column {listing(names)}, as at the fit")
     return _safe_indexing(X, [known.index(name) for name in names], axis=1)
 

@@ -91,7 +91,7 @@ class TrainedModel:
         )
         intake = read_scores(in_memory(given), settings, per_class)
         rows = intake.rows.map(partial(replace, units=held.units))  # they are hashed already
-        return fit_curves(replace(intake, rows=rows), settings, training)
+        return fit_curves(replace(intake, rows=rows, compared=True), settings, training)
 
     def fit_assumption(self, held: Held, settings: Settings) -> Fit:
         assert self.assumption is not None

@@ -157,8 +157,13 @@ def _certificate(fit: Any) -> Any:
 
 def wrapper_state(state: dict[str, Any]) -> dict[str, Any]:
     """The attributes of a pickled `CertifiedClassifier`, with those that later releases added."""
-    added: dict[str, Any] = {"shape": "monotone", "sampled": None, "combine": "cells"}
-    added["model_id"] = None
+    added: dict[str, Any] = {
+        "shape": "monotone",
+        "sampled": None,
+        "combine": "cells",
+        "model_id": None,
+        "trust_labels": False,
+    }
     if "_names" in state:  # it was fitted
         added["_named"] = {}
     return added | {name.replace("_gappy", "_has_missing"): value for name, value in state.items()}
