@@ -22,6 +22,7 @@ function spelled(value) {
 }
 
 export function decide(steps, given) {
+  if (steps.format === "surefloor cascade") return decideInTurn(steps, given);
   if (steps.version > 3) throw new Error(`this program cannot read version ${steps.version}`);
   const row = recoded(steps, given);
   if (steps.required.some((name) => !spelled(row[name]))) return review("bad value");
@@ -40,6 +41,24 @@ export function decide(steps, given) {
   // For outputs and risk scores, the floor is for this prediction and no other.
   const decision = step.reason ? "review" : "accept";
   return { floor: step.floor, decision, reason: step.reason, prediction: step.prediction ?? prediction };
+}
+
+// The answer of the first stage that does not pass the row on.
+function decideInTurn({ version, stages }, given) {
+  if (version > 1) throw new Error(`this program cannot read version ${version}`);
+  for (const [place, { model, steps, passes_on }] of stages.entries()) {
+    const row = recoded(steps, given);
+    const score = row[steps.score];
+    const answer = decide(steps, given);
+    if (answer.reason === "bad value") {
+      const waits = place > 0 && (given[steps.score] ?? null) === null;
+      return { ...review(waits ? "next model" : "bad value"), model };
+    }
+    const inGroup = (key) => key.every((texts, i) => texts.includes(spelled(row[steps.keys[i]])));
+    if (!passes_on.some(({ key, from, below }) => inGroup(key) && from <= score && score < below)) {
+      return { ...answer, model };
+    }
+  }
 }
 
 // The reason for which a row gets floor 0 whatever its score, if there is one.

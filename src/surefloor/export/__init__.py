@@ -7,6 +7,7 @@ from surefloor.checks.arguments import Certified
 from surefloor.errors import InputError
 from surefloor.export.document import document
 from surefloor.export.rules import Rules
+from surefloor.scores.models.fitted import stages_of
 
 
 def export(
@@ -26,7 +27,8 @@ def export(
     Parameters
     ----------
     certificate
-        One whose floors are steps along one or several scores, a risk score or a model's outputs.
+        One whose floors are steps along one or several scores, a risk score or a model's outputs;
+        or a cascade, for which a column `model` is added too.
     to
         "sql" for one SELECT that adds `floor`, `decision` and `reason`; or "json".
     dialect
@@ -64,11 +66,21 @@ def export(
         raise InputError(f"to={to!r} (--to) must be 'sql' or 'json'")
     if to == "json" and (dialect is not None or table is not None or prefix):
         raise InputError("a dialect, a table and a prefix are for SQL; leave them out for JSON")
-    rules = Rules.of(Policy.of(fit_of(certificate), target), columns or {})
+    policy = Policy.of(fit_of(certificate), target)
+    dialect = "duckdb" if dialect is None else dialect
+    table = "predictions" if table is None else table
+    if stages_of(policy.fit):
+        from surefloor.export.cascade import cascade_document, cascade_query, stage_rules
+
+        stages = stage_rules(policy, columns or {})
+        if to == "json":
+            return cascade_document(policy, stages)
+        return cascade_query(policy, stages, dialect, table, prefix)
+
+    rules = Rules.of(policy, columns or {})
     if to == "json":
         return document(rules)
 
     from surefloor.export.query import query
 
-    table = "predictions" if table is None else table
-    return query(rules, "duckdb" if dialect is None else dialect, table, prefix)
+    return query(rules, dialect, table, prefix)

@@ -6,6 +6,7 @@ import sys
 from importlib.metadata import version
 from typing import Any
 
+from surefloor.certificate import Policy
 from surefloor.data.cells import PLAIN_CHARACTERS, number_pattern
 from surefloor.data.labels import spelling
 from surefloor.export.rules import MAX_LOGIT, Group, Key, Rules
@@ -25,20 +26,33 @@ _GRAMMAR = {
 
 
 def document(rules: Rules) -> str:
-    fit = rules.policy.fit
-    outputs = rules.outputs
-    segments = {segment: place for place, segment in enumerate(rules.segments)}
-    keys = [key.spellings() for key in _keys(rules)]
-    contents = {
-        "format": "surefloor steps",
-        "version": VERSION,
+    # A line for each field, group and test: short enough to read, and to compare between exports.
+    lines = (f"{_dumped(name)}: {_listed(name, value)}" for name, value in contents(rules).items())
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def heading(policy: Policy) -> dict[str, Any]:
+    """Which certificate it is, and what it promises."""
+    fit = policy.fit
+    return {
         "written_by": version("surefloor"),
         "certificate": fit.identity,
         "model_id": fit.header.model_id,
         "guarantee": fit.header.guarantee.described() | {"text": str(fit.header.guarantee)},
         "conditions": fit.header.conditions,
         "notes": fit.caveats + fit.header.notes,
-        "target": rules.policy.targets.plain,
+        "target": policy.targets.plain,
+    }
+
+
+def contents(rules: Rules) -> dict[str, Any]:
+    outputs = rules.outputs
+    segments = {segment: place for place, segment in enumerate(rules.segments)}
+    keys = [key.spellings() for key in _keys(rules)]
+    return {
+        "format": "surefloor steps",
+        "version": VERSION,
+        **heading(rules.policy),
         "recode": rules.recodes,
         "score": None if outputs or rules.ranges else rules.numbers[0],
         "scores": _scores(rules),
@@ -62,9 +76,6 @@ def document(rules: Rules) -> str:
         ],
         "tests": tests(rules),
     }
-    # A line for each field, group and test: short enough to read, and to compare between exports.
-    lines = (f"{_dumped(name)}: {_listed(name, value)}" for name, value in contents.items())
-    return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
 def _scores(rules: Rules) -> list[dict[str, Any]] | None:

@@ -2,10 +2,10 @@
 
 import math
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 
-from surefloor.certificate import Reason
+from surefloor.certificate import Policy, Reason
 from surefloor.data.text import printable
 from surefloor.errors import listing, warn
 from surefloor.export.context import class_gates, read_context
@@ -19,11 +19,27 @@ _OWN_LABEL = "The floor is for the prediction that this query adds, not for any 
 
 
 def query(rules: Rules, dialect: str, table: str, prefix: str) -> str:
-    sql = Dialect.of(dialect)
-    joins = Joins(sql, ".".join(map(sql.identifier, str(table).rsplit(".", 2))))
-    added = [f"{value} AS {sql.identifier(prefix + name)}" for name, value in _added(rules, joins)]
+    joins = Joins.of(Dialect.of(dialect), table)
+    added = dict(added_columns(rules, joins))
+    context = (column.name for column in rules.context.values() if column.name)
+    reads = [*rules.numbers, *(key.column for key in rules.keys), *context]
+    about = [_OWN_LABEL] if rules.adds_prediction else []
+    return statement(rules.policy, joins, added, prefix, reads, [*about, *rules.set_aside])
+
+
+def statement(
+    policy: Policy,
+    joins: Joins,
+    added: Mapping[str, str],
+    prefix: str,
+    reads: Sequence[str],
+    about: Sequence[str],
+) -> str:
+    """The SELECT that adds these columns, under a comment that also has the paragraphs `about`."""
+    sql = joins.sql
+    named = [f"{value} AS {sql.identifier(prefix + name)}" for name, value in added.items()]
     # The empty line matters: in Spark a comment that ends in a backslash takes the next line too.
-    written = f"{_comment(rules)}\n\n{joins.select(added)}\n"
+    written = f"{_comment(policy, reads, about)}\n\n{joins.select(named)}\n"
     sql.require_plain(written)
     if len(written) > sql.longest:
         warn(
@@ -33,23 +49,18 @@ def query(rules: Rules, dialect: str, table: str, prefix: str) -> str:
     return written
 
 
-def _comment(rules: Rules) -> str:
-    fit = rules.policy.fit
-    context = (column.name for column in rules.context.values() if column.name)
-    read = dict.fromkeys([*rules.numbers, *(key.column for key in rules.keys), *context])
+def _comment(policy: Policy, reads: Sequence[str], about: Sequence[str]) -> str:
+    fit = policy.fit
     paragraphs = [
         f"Written by surefloor {version('surefloor')} from the certificate {fit.identity}."
     ]
     if fit.header.model_id:
         paragraphs.append(f"Model: {fit.header.model_id}")
-    paragraphs.append(
-        f"Reads {listing(read)}. Accepts a row whose floor reaches {rules.policy.targets}."
-    )
-    if rules.adds_prediction:
-        paragraphs.append(_OWN_LABEL)
+    columns = listing(dict.fromkeys(reads))
     paragraphs += [
+        f"Reads {columns}. Accepts a row whose floor reaches {policy.targets}.",
         str(fit.header.guarantee),
-        *rules.set_aside,
+        *about,
         " ".join(fit.header.conditions),
         *(f"Note: {note}" for note in fit.caveats + fit.header.notes),
     ]
@@ -58,7 +69,7 @@ def _comment(rules: Rules) -> str:
     return "\n--\n".join("\n".join(f"-- {line}" for line in lines) for lines in wrapped)
 
 
-def _added(rules: Rules, joins: Joins) -> Iterator[tuple[str, str]]:
+def added_columns(rules: Rules, joins: Joins) -> Iterator[tuple[str, str]]:
     """The new columns. A row meets one step at most, and none if it is bad or its group unknown."""
     sql = joins.sql
     classes = rules.policy.fit.classes
@@ -75,29 +86,29 @@ def _added(rules: Rules, joins: Joins) -> Iterator[tuple[str, str]]:
     keys = [*by, row.place] if rules.classes and row.place else by
     lists = dict.fromkeys(stretch.weak for group in rules.groups for stretch in group.stretches)
     weak = {segments: number for number, segments in enumerate(lists)}
-    joins.interval("step", row.score, keys, list(_steps(rules, sql, weak)), good)
+    step = joins.interval("step", row.score, keys, list(_steps(rules, sql, weak)), good)
 
     # In the order in which the certificate gives its reasons.
     gates = []
     for segment, test in inside.items():
         numbers = ", ".join(str(number) for listed, number in weak.items() if segment in listed)
-        gates.append((f"step.weak IN ({numbers}) AND {test}", Reason.WEAK_SEGMENT))
+        gates.append((f"{step}.weak IN ({numbers}) AND {test}", Reason.WEAK_SEGMENT))
     gates += [(test, Reason.BAD_VALUE) for test in bad_cells]
     gates += by_class
     if row.beyond:
         gates.append((row.beyond, Reason.OUT_OF_RANGE))
-    floor = "step.bound"
-    reason = "step.reason"
+    floor = f"{step}.bound"
+    reason = f"{step}.reason"
     if gates:
-        joins.gate(gates)
-        floor = "CASE WHEN gate.code IS NULL THEN step.bound END"
-        reason = "COALESCE(gate.reason, step.reason)"
+        gate = joins.gate(step, gates)
+        floor = f"CASE WHEN {gate}.code IS NULL THEN {floor} END"
+        reason = f"COALESCE({gate}.reason, {reason})"
 
     if rules.adds_prediction and row.place:
         labels = [(n, sql.label(label, classes)) for n, label in enumerate(classes)]
         yield "prediction", f"CASE WHEN {row.usable} THEN {pick(row.place, labels)} END"
     elif rules.adds_prediction:
-        yield "prediction", "step.label"
+        yield "prediction", f"{step}.label"
     yield "floor", f"COALESCE({floor}, {sql.number(0.0)})"
     yield "decision", f"CASE WHEN {reason} = '' THEN 'accept' ELSE 'review' END"
     unmet = f"CASE WHEN {good} THEN '{Reason.UNSEEN_GROUP.text}' ELSE '{Reason.BAD_VALUE.text}' END"

@@ -31,7 +31,7 @@ def tests(rules: Rules) -> list[dict[str, Any]]:
     usual = {column: _outside(rules, name) for name, column in named.items()}
     rows = [usual | row for row in (*_edge_rows(rules), *_on_segments(rules), *_odd_rows(rules))]
 
-    read = [_recoded(rules, row) for row in rows]
+    read = [recoded(rules, row) for row in rows]
     numbers = np.array([[_number(row[name]) for name in rules.numbers] for row in read], float)
     query = Query(
         numbers if rules.outputs or rules.ranges else numbers[:, 0],
@@ -93,7 +93,7 @@ def _odd_rows(rules: Rules) -> list[Row]:
     return rows
 
 
-def _recoded(rules: Rules, row: Row) -> Row:
+def recoded(rules: Rules, row: Row) -> Row:
     row = dict(row)
     for name, pairs in rules.recodes.items():
         row[name] = pairs.get("" if row[name] is None else spelling(row[name]), row[name])
