@@ -200,7 +200,7 @@ class Search:
             fields = [
                 places[0],
                 places[1] if len(places) > 1 else -1,
-                family.share / max(np.count_nonzero(accepted), 1),
+                family.share / max(int(np.count_nonzero(accepted)), 1),
                 share,
                 accepted,
                 accepted - family.summing(wrong)(errors)[held],

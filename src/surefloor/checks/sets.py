@@ -138,6 +138,9 @@ class _Ties:
     pruned: bool = False
 
     def merge(self, other: "_Ties") -> "_Ties":
+        if self.pruned:  # the usual case in a large table, where few rows need a look
+            held = _places_among(other.scores, self.common) < len(self.common)
+            other = replace(other, scores=other.scores[held], sums=other.sums[:, held])
         both = _Ties(
             scores=np.append(self.scores, other.scores),
             sums=np.concatenate([self.sums, other.sums], axis=1),
@@ -158,7 +161,10 @@ class _Ties:
 
 def floor_cells(floor: Floats, accepted: Bools) -> Ints:
     """Each row's place in a flat table of (range of floor, accepted)."""
-    return 2 * (np.searchsorted(RANGES, floor, "right") - 1) + accepted
+    cells = accepted.astype(np.int8)
+    for start in RANGES[1:]:  # faster than a search
+        cells += 2 * (floor >= start).view(np.int8)
+    return cells.astype(np.int64)
 
 
 def tables_by(column: Labels, cells: Ints, values: Floats) -> Tables:

@@ -47,15 +47,6 @@ def read_y(fit: Fit, query: Query, y: Any, correct: Any) -> tuple[Labels | None,
     return outcome, None
 
 
-def read_outcome(
-    fit: Fit, y: Any, correct: Any, predictions: Any, *, updating: bool = False
-) -> tuple[Labels | None, Any]:
-    if predictions is None and fit.predicts and y is not None and correct is None:
-        require_usual_meaning(fit)
-        return as_labels(from_one_hot(y, fit.classes), "y"), None
-    return read_y(fit, Query(None, predictions), y, correct)
-
-
 def require_usual_meaning(fit: Fit) -> None:
     if fit.header.meaning:
         raise InputError(
