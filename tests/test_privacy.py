@@ -43,6 +43,7 @@ def marked(rng, copies, free_text, first=0):
         "amount": rng.uniform(1000, 9000, ROWS).round(5),
         "score": rng.uniform(0.5, 1, ROWS),
         "prediction": prediction,
+        "ok": right,
         "label": np.where(right, prediction, np.char.add(shared, "x") if free_text else "d"),
     }
     return pl.DataFrame(columns)[rng.permutation(ROWS)]
@@ -89,7 +90,7 @@ def test_no_command_puts_a_rare_value_in_a_shared_file(run, rng, monkeypatch, co
         run(f"report {made}.sfc new.csv {by} --monitor {made}.state -o {made}.html")
     run(f"compare fit.csv --model m=score,prediction --label label --by site -o {out}/models")
     run(f"start fit.csv --score score --prediction prediction --id ticket -o {out}/campaign.sfc")
-    run(f"update {out}/campaign.sfc fit.csv --label label")
+    run(f"update {out}/campaign.sfc fit.csv {'--correct ok' if free_text else '--label label'}")
 
     numbers = [*fitted["amount"], *fresh["amount"]]
     files = [path for path in out.rglob("*") if path.is_file()]

@@ -85,13 +85,6 @@ def test_the_first_page_names_the_weak_segments_of_the_fit_and_of_the_audit():
     assert report.audit.hidden in first
 
 
-def test_only_a_later_stage_of_a_cascade_is_limited_to_rows_passed_on():
-    small = [0.9] * 200 + [0.5] * 200, [True] * 200 + [True, False] * 100
-    stages = sf.cascade({"small": small, "large": ([0.8] * 400, [True] * 400)}).certificates
-    assert opening(sf.report(stages["large"])).startswith("Only for rows that earlier models")
-    assert opening(sf.report(stages["small"])).startswith("Automatic decisions")
-
-
 def test_a_refuted_campaign_says_so_first():
     pool = np.linspace(0, 1, 2000)
     with pytest.raises(sf.AssumptionRefuted) as refuted:

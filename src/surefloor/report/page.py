@@ -90,7 +90,9 @@ def _audit_sections(found: Findings) -> list[Section | None]:
     return [
         Section("The audit", text, table=tables.check_table(audit, bool(found.policy.sampled))),
         _of_table("The audit, by segment", audit.segment_table(tables.MOST_ROWS, tables.UNFOLDED)),
-        _of_table("Rows accepted with the wrong label", found.misses.table() if found.misses else None),
+        _of_table(
+            "Rows accepted with the wrong label", found.misses.table() if found.misses else None
+        ),
     ]
 
 
