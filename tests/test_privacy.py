@@ -20,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarni
 
 ROWS = 800
 TOKEN = re.compile(rb"tok\d{5}", re.IGNORECASE)
-COLUMNS = "--score score --prediction prediction --label label --target 0.9"
+COLUMNS = "--score score --prediction prediction --label label"
 NAMED = ("ticket", "email", "site", "body", "amount")
 
 
@@ -81,7 +81,7 @@ def test_no_command_puts_a_rare_value_in_a_shared_file(run, rng, monkeypatch, co
     fits = {"context": f"--context {','.join(NAMED)}", "groups": "--by site --unit email"}
     for name, flags in fits.items():
         made = out / name
-        run(f"fit fit.csv {COLUMNS} {flags} -o {made}.sfc")
+        run(f"fit fit.csv {COLUMNS} {flags} --target {0.7 if free_text else 0.9} -o {made}.sfc")
         Path(f"{made}.pickle").write_bytes(pickle.dumps(sf.load(f"{made}.sfc")))
         for form in ("sql", "json"):
             run(f"export {made}.sfc --to {form} -o {made}.{form}")
@@ -95,6 +95,6 @@ def test_no_command_puts_a_rare_value_in_a_shared_file(run, rng, monkeypatch, co
     numbers = [*fitted["amount"], *fresh["amount"]]
     files = [path for path in out.rglob("*") if path.is_file()]
     assert len(files) >= 14
-    assert b"harbour" in (out / "context.sfc").read_bytes()
+    assert b"harbour" in (out / "context.html").read_bytes()
     found = {str(path): leaks(path.read_bytes(), numbers)[:3] for path in files}
     assert {name: leaked for name, leaked in found.items() if leaked} == {}

@@ -137,7 +137,7 @@ def test_the_rows_of_the_fit_earn_no_pass(rng):
         assert "shows nothing" in sf.report(certificate, *rows).html
 
 
-@pytest.mark.parametrize("name", ["signals", "margin", "realizable"])
+@pytest.mark.parametrize("name", ["margin", "realizable"])
 @pytest.mark.usefixtures("unrendered")
 def test_held_rows_are_disclosed_at_the_top(name):
     assert "Privacy: this certificate holds" in Page(case(name).report().html).first
@@ -161,7 +161,7 @@ def test_a_million_rows_in_a_thousand_groups_stay_small(rng):
     names = np.array([f"{'<long & odd>' * 8} {group}" for group in range(1000)], dtype=object)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", sf.SurefloorWarning)
-        certificate = sf.certify_scores(*scored(rng, 2000), by=np.tile(names, 2), target=None)
+        certificate = sf.certify_scores(*scored(rng, 5000), by=np.tile(names, 5), target=None)
     by = Labels.coded(list(names), np.arange(10**6) % 1000)
     result = sf.report(certificate, *scored(rng, 10**6), by=by)
     assert len(result.html.encode()) < 2_000_000

@@ -88,7 +88,7 @@ def test_the_first_page_names_the_weak_segments_of_the_fit_and_of_the_audit():
 def test_a_refuted_campaign_says_so_first():
     pool = np.linspace(0, 1, 2000)
     with pytest.raises(sf.AssumptionRefuted) as refuted:
-        sf.start(pool, target=0.9).update(pool, pool < 0.5, ids=np.arange(2000))
+        sf.start(pool, target=0.9).update(pool, pool < 0.2, ids=np.arange(2000))
     report = sf.report(refuted.value.certificate)
     assert opening(report).startswith("Do not use")
     assert "Proven accuracy" not in report.html

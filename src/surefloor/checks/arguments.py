@@ -72,5 +72,8 @@ def as_evidence(
     if y is not None:
         y = complete_labels(from_one_hot(y, fit.classes), "y")
     truth, correct = read_y(fit, query, y, given.get("correct"))
-    evidence = Evidence(query, truth, correct, slices, given.get("unit"), given.get("ids"))
+    unit = given.get("unit")
+    if unit is None:
+        unit = computed.get("unit")
+    evidence = Evidence(query, truth, correct, slices, unit, given.get("ids"))
     return policy, in_memory(evidence)

@@ -23,7 +23,7 @@ from surefloor.scores.draft import Draft
 from surefloor.scores.evidence.advice import fewest_rows, rows_needed
 from surefloor.scores.evidence.bins import Bins, Tally
 from surefloor.scores.evidence.windows import certified
-from surefloor.scores.fitting import EVIDENCE, GUARD, RANKING, SAMPLE, through
+from surefloor.scores.fitting import RANKING, SAMPLE, finished
 from surefloor.scores.groups.claim import Claim
 from surefloor.scores.intake.arguments import Given, Intake, read_outputs, read_risk, read_scores
 from surefloor.scores.intake.rows import ScoredRows
@@ -205,12 +205,13 @@ def plan_for(intake: Intake, settings: Settings, budget: int | None = None) -> P
         raise InputError("budget= does not work with sampled= or shape=; leave one out")
     require_combinable(settings.options | {Option.PLAN})
     sampled = SAMPLE.learn(Draft.of(intake, settings))
-    ready = RANKING.learn(sampled)
-    warn(*ready.notes)
+    ranked = RANKING.learn(sampled)
+    warn(*ranked.notes)
+    ready = finished(ranked)
     counts = ready.sample.counts
-    unguarded = _plan_with(counts, intake.claim, ready.settings)
+    unguarded = _plan_with(counts, intake.claim, ready.settings, ready.share_of_delta)
     assert unguarded.accepted_share is not None
-    now = _accepted_share(through((EVIDENCE, GUARD), ready))
+    now = _accepted_share(ready)
     # More labels would not bring back what the guard takes, and they add to those in hand.
     lost = max(unguarded.accepted_share - now, 0)
     result = replace(
@@ -251,7 +252,7 @@ def _accepted_share(draft: Draft) -> float:
     return sum(map(view.accepted_rows, groups)) / int(view.curves.rows.sum())
 
 
-def _plan_with(counts: Tally, claim: Claim, settings: Settings) -> Plan:
+def _plan_with(counts: Tally, claim: Claim, settings: Settings, share_of_delta: float) -> Plan:
     hit, miss = claim.targets(counts.groups, settings.targets)
     keeping = claim.keeping(counts.groups, settings.sampled)
     tested = max(
@@ -260,6 +261,8 @@ def _plan_with(counts: Tally, claim: Claim, settings: Settings) -> Plan:
         for level, kept in zip(levels, keeping, strict=True)
     )
     needs = plan_without_rows(settings, len(counts.bins), claim.directions, tested)
+
+    settings = replace(settings, delta=settings.delta * share_of_delta)
     rng = np.random.default_rng(settings.seed)
     chances = [(_one_peak if settings.unimodal else _smoothed)(bins) for bins in counts.bins]
     # Many groups average out by themselves.

@@ -14,7 +14,7 @@ from tests.released import kinds
 
 pytestmark = pytest.mark.filterwarnings(cases.IGNORE_SHIFT)
 
-SAVED = sorted(kinds.FOLDER.glob("v*/*.sfc"))
+SAVED = [path for path in sorted(kinds.FOLDER.glob("v*/*.sfc")) if path.stem not in kinds.WITHDRAWN]
 
 
 def warns(words):
