@@ -17,6 +17,7 @@ from surefloor.certificate import (
     as_certificate,
 )
 from surefloor.certificate.assumption import fit_under, traits_of
+from surefloor.certificate.misses import MaxMiss
 from surefloor.certificate.options import Option, entry_point, require_combinable
 from surefloor.certificate.sampling import Rates
 from surefloor.certificate.settings import Combine, Seed, Shape
@@ -45,6 +46,7 @@ from surefloor.scores.monotone import Monotone
 from surefloor.stored.opening import open_certificate
 
 
+@entry_point(Option.VERDICTS)
 def certify_scores(
     score: Numbers,
     correct: Column,
@@ -60,6 +62,7 @@ def certify_scores(
     reference: tuple[Numbers, Column] | None = None,
     context: Any = None,
     unit: Column | None = None,
+    whole: bool = False,
     sampled: Rates = None,
     shape: Shape = "monotone",
     combine: Combine = "cells",
@@ -114,6 +117,10 @@ def certify_scores(
     unit
         Each row's unit, such as a patient. Rows of a unit are dependent, so one of each is kept
         in each group. Proof: docs/proofs/sampling.md.
+    whole
+        Certify whole units, such as documents. A unit's score is its lowest, and it is right only
+        if all its rows are. Give a field that the model missed as a wrong row with no score. New
+        rows then need `unit` too. See docs/extraction.md. Proof: docs/proofs/whole.md.
     sampled
         The sampling rate of each true label: `{"legit": 0.1}`. Labels that are not named were all
         kept. Floors are then far higher with `per_class`.
@@ -154,6 +161,7 @@ def certify_scores(
         delta,
         target,
         random_state,
+        whole=whole,
         sampled=sampled,
         shape=shape,
         combine=combine,
@@ -188,6 +196,8 @@ def certify_outputs(
     reference: tuple[Numbers, Column] | None = None,
     context: Any = None,
     unit: Column | None = None,
+    whole: bool = False,
+    max_miss: MaxMiss = None,
     sampled: Rates = None,
     shape: Shape = "monotone",
     combine: Combine = "cells",
@@ -213,6 +223,9 @@ def certify_outputs(
         "proba" or "logits".
     predictions
         The label that the model returned, if it is not always the top class.
+    max_miss
+        The most of a true class that may be accepted with another label: `{"fraud": 0.1}`. It is
+        an average over the class, not a floor. Proof: docs/proofs/misses.md.
 
     Returns
     -------
@@ -235,6 +248,8 @@ def certify_outputs(
         delta,
         target,
         random_state,
+        whole=whole,
+        max_miss=max_miss,
         sampled=sampled,
         shape=shape,
         combine=combine,
@@ -263,6 +278,7 @@ def _reference(reference: object, features: object) -> Batches[LabelledRows] | N
     return None if reference is None else in_memory(reference_rows(reference))
 
 
+@entry_point(Option.CERTIFY)
 def certify(
     X: Numbers,
     y: Column,
@@ -271,6 +287,7 @@ def certify(
     by: Column | None = None,
     context: Any = None,
     unit: Column | None = None,
+    max_miss: MaxMiss = None,
     sampled: Rates = None,
     combine: Combine = "cells",
     delta: float = 0.05,
@@ -296,6 +313,8 @@ def certify(
     context, unit, sampled, combine, trust_labels, model_id
         As for `certify_scores`. `sampled` is for `Monotone` and `Logistic`, and `context` and
         `combine` for `Monotone`.
+    max_miss
+        As for `certify_outputs`. It is for `Monotone`.
     delta
         The maximum chance, over the labelled rows and the seed, that any floor is too high.
     target
@@ -329,6 +348,7 @@ def certify(
         target,
         random_state,
         n_jobs,
+        max_miss=max_miss,
         sampled=sampled,
         combine=combine,
         model_id=model_id,

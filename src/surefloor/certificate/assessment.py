@@ -27,6 +27,7 @@ class Reason(IntEnum):
     WEAK_TOP = 9
     WEAK_UNITS = 10
     NEXT_MODEL = 11
+    MISS_LIMIT = 12
 
     @property
     def text(self) -> str:
@@ -50,6 +51,7 @@ MEANINGS = {
     Reason.WEAK_TOP: "the labelled rows with the best scores fell short of their floors",
     Reason.WEAK_UNITS: "at this score, the rows of all units together fell short of the target",
     Reason.NEXT_MODEL: "the row needs a later model of the cascade, which has not scored it yet",
+    Reason.MISS_LIMIT: "accepting rows with this score could break the limit on misses",
 }
 
 
@@ -68,6 +70,7 @@ class Assessment:
     lowered: Reasons | None = None  # where the guard lowered a floor that had reached the target
     # For a cascade, whose `score` is that of its first model.
     model: Labels | None = None  # the one that answered, or the one to ask next
+    leads: Bools | None = None  # where whole units are decided: one row of each
     stages: tuple["Assessment", ...] = ()  # of all the rows, whether or not they get there
 
     def stopped(self, reasons: Reasons | None) -> "Assessment":

@@ -51,11 +51,16 @@ class Policy:
         return policy
 
     def decide(self, query: Query) -> "Decisions":
+        return self.judge(self.assess(query))
+
+    def assess(self, query: Query) -> Assessment:
         if self.targets is not self.fit.header.targets:
             query = replace(query, targets=self.targets)
         if not self.check_range:
             query = replace(query, check_range=False)
-        rows = self.fit.assess(query)
+        return self.fit.assess(query)
+
+    def judge(self, rows: Assessment) -> "Decisions":
         short = ~(rows.floor >= self.targets.for_rows(rows.target_classes))
         reasons = Reason.LOW_FLOOR.where(short)
         if rows.lowered is not None:
@@ -122,6 +127,8 @@ class Totals:
     ) -> "Totals":
         counts = np.bincount(decided.reasons, minlength=len(Reason))
         score = decided.assessment.score
+        if score is not None and decided.assessment.leads is not None:
+            score = score[decided.assessment.leads]  # the profile counts units
         bad = counts[Reason.BAD_VALUE] and where(
             int((decided.reasons == Reason.BAD_VALUE).argmax())
         )

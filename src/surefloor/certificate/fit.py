@@ -179,14 +179,19 @@ class Fit(ABC):
 
     def query(
         self, new: Any, predictions: Any = None, by: Any = None, features: Any = None,
-        context: Any = None,
+        context: Any = None, unit: Any = None,
     ) -> Query:  # fmt: skip
         """Check that new rows come with what the fit had. Any kind takes `predictions`."""
         inputs = self._by_keyword
         if predictions is None and (inputs["new"].role, inputs["new"].shape) == ("score", "number"):
             new, predictions = top_entries(new)
         given = {"predictions": predictions, "by": by, "features": features, "context": context}
-        for name, value in given.items():
+        if unit is not None and "unit" not in inputs:
+            raise InputError(
+                "this certificate decides each row by itself, so leave unit= out; to decide whole "
+                "units, fit again with whole=True"
+            )
+        for name, value in (given | {"unit": unit}).items():
             declared = inputs.get(name)
             if value is None and declared and declared.required:
                 raise InputError(f"the fit had {name}=, so new rows need {name}= too")
@@ -195,7 +200,7 @@ class Fit(ABC):
                     f"the fit had no {name}=, so its floors do not use it; leave {name}= out, or "
                     "fit again with it"
                 )
-        return Query(new, predictions, by, features, context)
+        return Query(new, predictions, by, features, context, unit)
 
     def with_header(self, **changes: Any) -> Self:
         return replace(self, header=replace(self.header, **changes))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from surefloor.certificate.misses import MissLimits
 from surefloor.certificate.promise import Guarantee, Topic
 from surefloor.certificate.sampling import Sampling
 from surefloor.certificate.storage import Contents
@@ -22,6 +23,12 @@ class Header:
     meaning: str | None = None  # of "right", where the user defined it
     per_unit: bool = False  # whether one row of each unit was kept
     sampled: Sampling = Sampling()  # noqa: RUF009
+    max_miss: MissLimits = MissLimits()  # noqa: RUF009
+
+    @property
+    def whole(self) -> bool:
+        """Whether the floors are for whole units, each with all its rows."""
+        return self.guarantee.has(Topic.WHOLE)
 
     @property
     def per_unit_and_group(self) -> bool:
@@ -33,7 +40,7 @@ class Header:
         """What every guarantee needs, with the exceptions that this one allows for."""
         has = self.guarantee.has
         compared = ", except in this comparison" if has(Topic.COMPARISON, Topic.CASCADE) else ""
-        repeated = ", unless it is named as one unit" if self.per_unit else ""
+        repeated = ", unless it is named as one unit" if self.per_unit or self.whole else ""
         sampled = ", except at the stated sampling rates" if self.sampled else ""
         chained = ", except the earlier stages" if has(Topic.PASSED_ON) else ""
         return (
@@ -62,6 +69,7 @@ class Header:
             "meaning": self.meaning,
             "per_unit": self.per_unit,
             "sampled": self.sampled.contents(),
+            "max_miss": self.max_miss.contents(),
         }
 
     @classmethod
@@ -69,6 +77,9 @@ class Header:
         columns = file.section("columns")
         digest = file.text("digest")
         file.require(digest.isdecimal() and len(digest) <= 20, "digest")
+        max_miss = MissLimits()
+        if file.has("max_miss"):
+            max_miss = MissLimits.read(file.section("max_miss"))
         return cls(
             guarantee=Guarantee.read(file.section("guarantee")),
             targets=_read_targets(file.section("target")),
@@ -79,6 +90,7 @@ class Header:
             meaning=file.text("meaning") if file.has("meaning") else None,
             per_unit=file.flag("per_unit"),
             sampled=Sampling.read(file.section("sampled")) if file.has("sampled") else Sampling(),
+            max_miss=max_miss,
         )
 
 

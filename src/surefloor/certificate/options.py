@@ -20,25 +20,32 @@ class Option(Enum):
     COMBINE = "combine= (--combine)"
     CONTEXT = "context= (--context)"
     FEATURES = "features= (--features)"
+    MAX_MISS = "max_miss= (--max-miss)"
     MEANING = "meaning= (--meaning)"
     MODEL_ID = "model_id= (--model-id)"
+    PER_CLASS = "per_class= (--per-class)"
     REFERENCE = "reference= (--reference)"
     REVERSE = "reverse= (--reverse)"
     SAMPLED = "sampled= (--sampled)"
     SHAPE = "shape= (--shape)"
     UNIT = "unit= (--unit)"
+    WHOLE = "whole= (--whole)"
     NO_TARGET = "target=None"
     # What the floors are about.
     SEVERAL_SCORES = "several scores"
+    VERDICTS = "correct= (--correct)"
     RISK = "a risk score (Monotone)"
     ON_FEATURES = "an assumption on features"
     ON_DISTANCES = "Lipschitz or Grid"
     NOISE_FREE = "a noise-free assumption"
     # Entry points.
+    CERTIFY = "certify"
     START = "start"
     WRAPPER = "CertifiedClassifier"
     DASK = "Dask"
     PLAN = "plan"
+    COMPARE = "compare or cascade"
+    EXPORT = "export"
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,7 @@ class Conflict:
 
 
 _GROUP_INSTEAD = "give the suspect column as by= (--by)"
+_ONE_ROW_A_UNIT = "make a table with one row for each unit, and use that without whole= (--whole)"
 _TO_THE_FIT = "leave it out here, and give it to the fit"
 
 CONFLICTS = (
@@ -103,6 +111,72 @@ CONFLICTS = (
         (Option.SAMPLED, Option.UNIT),
         "its floors hold however the rows were chosen",
         "leave the option out",
+    ),
+    Conflict(
+        Option.WHOLE,
+        (Option.SEVERAL_SCORES, Option.FEATURES, Option.REFERENCE, Option.CONTEXT),
+        "those describe single rows, and a unit is ranked by its lowest score",
+        _ONE_ROW_A_UNIT,
+    ),
+    Conflict(
+        Option.WHOLE,
+        (Option.PER_CLASS, Option.SAMPLED),
+        "a unit has no one prediction, and no one true label",
+        "leave one of the two out",
+    ),
+    Conflict(
+        Option.WHOLE,
+        (Option.RISK, Option.ON_FEATURES, Option.CERTIFY),
+        "those floors are about each label, and a unit is right only if all its predictions are",
+        "certify the model's confidence with certify_scores (--score)",
+    ),
+    Conflict(
+        Option.WHOLE,
+        (Option.START, Option.COMPARE),
+        "it takes one row at a time",
+        _ONE_ROW_A_UNIT,
+    ),
+    Conflict(
+        Option.WHOLE,
+        (Option.WRAPPER,),
+        "an estimator decides each row by itself",
+        "give the model's probabilities to certify_outputs",
+    ),
+    Conflict(
+        Option.WHOLE,
+        (Option.EXPORT,),
+        "an export decides each row by itself, and would accept a unit's other rows",
+        "use `surefloor score` or sf.load, or export a fit on one row for each unit",
+    ),
+    Conflict(
+        Option.MAX_MISS,
+        (Option.NO_TARGET,),
+        "without a target no row is accepted or missed",
+        "give a target",
+    ),
+    Conflict(
+        Option.MAX_MISS,
+        (Option.WHOLE,),
+        "a unit has no one true label",
+        "leave one of the two out",
+    ),
+    Conflict(
+        Option.MAX_MISS,
+        (Option.VERDICTS,),
+        "it needs each row's true label",
+        "use certify_outputs, or certify with Monotone (--label)",
+    ),
+    Conflict(
+        Option.MAX_MISS,
+        (Option.ON_FEATURES,),
+        "it raises a cut-off on a score, and those floors have none",
+        "certify a model's score",
+    ),
+    Conflict(
+        Option.MAX_MISS,
+        (Option.START, Option.COMPARE, Option.PLAN),
+        "it is proven in one fit of one model, on a random sample of the class",
+        "leave it out here, and give it to such a fit (`fit`)",
     ),
     Conflict(
         Option.START,
@@ -171,7 +245,7 @@ def require_combinable(chosen: Collection[Option]) -> None:
 
 
 def entry_point(
-    entry: Option,
+    *entry: Option,
 ) -> Callable[[Callable[_Arguments, _Result]], Callable[_Arguments, _Result]]:
     """Give the table's reason, in place of a TypeError, for a keyword that others take."""
 
@@ -183,7 +257,7 @@ def entry_point(
         def checked(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
             foreign = keywords.keys() - declared
             named = [option for option in Option if option.name.lower() in foreign]
-            require_combinable({entry, *named})
+            require_combinable({*entry, *named})
             return function(*arguments, **keywords)
 
         return checked

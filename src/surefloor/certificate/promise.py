@@ -24,6 +24,9 @@ class Topic(StrEnum):
     COMPARISON = "comparison"  # the labelled rows served only one comparison of models
     CASCADE = "cascade"  # or only one cascade
     UNCHOSEN = "unchosen"  # nothing else chose the labelled rows
+    WHOLE = "whole"  # each unit is judged with all its rows
+    # What is promised besides the floors.
+    MISSES = "misses"  # a limit on the share of a class that is accepted with another label
 
 
 # The words that join a condition to the inputs before it.
@@ -42,7 +45,7 @@ class Clause:
 
     @property
     def is_condition(self) -> bool:
-        """Whether the probability is conditioned on it. Any other clause is assumed."""
+        """Whether the probability is conditioned on it."""
         return self.topic is Topic.INPUT or self.topic in _LEADS
 
 
@@ -62,7 +65,9 @@ class Guarantee:
         The chance, over the labelled rows and the seed, that any floor is too high.
         0 for the noise-free methods.
     rows
-        How many labelled rows the floors rest on.
+        How many labelled rows, or whole units, the floors rest on.
+    misses
+        Any limits on misses, in words. They are averages, not floors.
     """
 
     event: str
@@ -87,7 +92,7 @@ class Guarantee:
 
     @property
     def given(self) -> str:
-        text = in_words(self._words(Topic.INPUT))
+        text = in_words(self.words(Topic.INPUT))
         for clause in self.clauses:
             if clause.topic in _LEADS:
                 text += _LEADS[clause.topic] + clause.words
@@ -99,28 +104,43 @@ class Guarantee:
         first, *others = (
             clause
             for clause in self.clauses
-            if not clause.is_condition and clause.topic is not Topic.SCOPE
+            if not clause.is_condition and clause.topic not in (Topic.SCOPE, Topic.MISSES)
         )
-        narrowed = ", ".join([first.words, *self._words(Topic.SCOPE)])
+        narrowed = ", ".join([first.words, *self.words(Topic.SCOPE)])
         return [Clause(first.topic, narrowed), *others]
 
     @property
     def assumption(self) -> str:
         return "; and that ".join(clause.words for clause in self.assumptions)
 
-    def _words(self, topic: Topic) -> list[str]:
+    @property
+    def misses(self) -> str:
+        limits = self.words(Topic.MISSES)
+        if not limits:
+            return ""
+        return (
+            f"Under the same confidence, {'; and '.join(limits)}. That is an average over the "
+            "class, not a floor, and it assumes that the class's new rows are like its labelled "
+            "ones."
+        )
+
+    def words(self, topic: Topic) -> list[str]:
         return [clause.words for clause in self.clauses if clause.topic is topic]
 
     def __str__(self) -> str:
-        return (
+        noun = "labelled unit" if self.has(Topic.WHOLE) else "labelled row"
+        floors = (
             f"Each floor is a lower bound on the probability that {self.event}, given "
             f"{self.given}. That holds for all rows at once, {confidence(self.delta)} (from "
-            f"{counted(self.rows, 'labelled row')}). It assumes that {self.assumption}."
+            f"{counted(self.rows, noun)}). It assumes that {self.assumption}."
         )
+        return f"{floors} {self.misses}".rstrip()
 
     def described(self) -> dict[str, Any]:
         """The public attributes, for JSON that other programs read."""
         names = ("event", "given", "assumption", "delta", "rows")
+        if self.misses:
+            return {name: getattr(self, name) for name in (*names, "misses")}
         return {name: getattr(self, name) for name in names}
 
     def contents(self) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from surefloor.data.arrays import Bools, Floats, Numbers, one_row
 from surefloor.data.display import Block, Displayed, TextTable
 from surefloor.data.files import PathLike, replacing
 from surefloor.data.labels import Column, Label, label_array
+from surefloor.data.rows import take
 from surefloor.errors import InputError, row_number, warn
 
 if TYPE_CHECKING:
@@ -41,6 +42,8 @@ class Certificate(Displayed):
         Each row's features, for a certificate with distance signals.
     context
         A table with the columns that the certificate's weak segments name.
+    unit
+        Each row's unit, after `whole=True`. Give all the rows of a unit in one call.
 
     Examples
     --------
@@ -92,7 +95,8 @@ class Certificate(Displayed):
 
     def floor(
         self, new: Numbers, *, predictions: Column | None = None, by: Column | None = None,
-        features: Numbers | None = None, context: Any = None, check_range: bool = True,
+        features: Numbers | None = None, context: Any = None, unit: Column | None = None,
+        check_range: bool = True,
     ) -> Floats:  # fmt: skip
         """A lower bound on the probability that each row's prediction is right.
 
@@ -111,13 +115,13 @@ class Certificate(Displayed):
         InputError
             If the rows lack something that the fit had, or have another shape.
         """
-        query = self._fit.query(new, predictions, by, features, context)
+        query = self._fit.query(new, predictions, by, features, context, unit)
         assessment = self._fit.assess(replace(query, check_range=check_range))
         return checked(assessment.floor, assessment.reasons)
 
     def ceiling(
         self, new: Numbers, *, predictions: Column | None = None, by: Column | None = None,
-        features: Numbers | None = None, context: Any = None,
+        features: Numbers | None = None, context: Any = None, unit: Column | None = None,
     ) -> Floats:  # fmt: skip
         """An upper bound on the probability that `floor` bounds.
 
@@ -133,12 +137,14 @@ class Certificate(Displayed):
         InputError
             As `floor` does.
         """
-        return checked(*self._fit.ceiling(self._fit.query(new, predictions, by, features, context)))
+        return checked(
+            *self._fit.ceiling(self._fit.query(new, predictions, by, features, context, unit))
+        )
 
     def accept(
         self, new: Numbers, *, predictions: Column | None = None, by: Column | None = None,
-        features: Numbers | None = None, context: Any = None, target: TargetLike = None,
-        check_range: bool = True,
+        features: Numbers | None = None, context: Any = None, unit: Column | None = None,
+        target: TargetLike = None, check_range: bool = True,
     ) -> Bools:  # fmt: skip
         """Whether each row's floor reaches the target.
 
@@ -158,13 +164,13 @@ class Certificate(Displayed):
         InputError
             As `floor` does, and if there is no target.
         """
-        query = self._fit.query(new, predictions, by, features, context)
+        query = self._fit.query(new, predictions, by, features, context, unit)
         return self._decide(query, target, check_range).accepted
 
     def decide(
         self, new: Numbers, *, predictions: Column | None = None, by: Column | None = None,
-        features: Numbers | None = None, context: Any = None, target: TargetLike = None,
-        check_range: bool = True,
+        features: Numbers | None = None, context: Any = None, unit: Column | None = None,
+        target: TargetLike = None, check_range: bool = True,
     ) -> "pl.DataFrame":  # fmt: skip
         """Each row's floor and decision. The arguments and errors are those of `accept`.
 
@@ -179,14 +185,14 @@ class Certificate(Displayed):
         >>> sf.certify_scores([0.9] * 100, [True] * 100).decide([0.8]).row(0, named=True)
         {'floor': 0.0, 'decision': 'review', 'reason': 'low floor'}
         """
-        query = self._fit.query(new, predictions, by, features, context)
+        query = self._fit.query(new, predictions, by, features, context, unit)
         return self._decide(query, target, check_range).table()
 
     def explain(
         self, row: Numbers, *, predictions: Column | None = None, by: Column | None = None,
-        features: Numbers | None = None, context: Any = None,
+        features: Numbers | None = None, context: Any = None, unit: Column | None = None,
     ) -> Explanation:  # fmt: skip
-        """The evidence behind one row's floor.
+        """The evidence behind one row's floor, or that of one whole unit.
 
         Returns
         -------
@@ -199,10 +205,14 @@ class Certificate(Displayed):
             As `floor` does, and for more than one row.
         """
         features = None if features is None else one_row(features)
-        query = self._fit.query(one_row(row), predictions, by, features, context)
+        new = one_row(row) if unit is None else row
+        query = self._fit.query(new, predictions, by, features, context, unit)
         assessment = self._fit.assess(query)
+        if assessment.leads is not None:
+            assessment = take(replace(assessment, predictions=None), assessment.leads)
         if len(assessment.floor) != 1:
-            raise InputError(f"explain takes one row, not {len(assessment.floor):,}")
+            noun = "row" if unit is None else "unit"
+            raise InputError(f"explain takes one {noun}, not {len(assessment.floor):,}")
         if reason := Reason(assessment.reasons[0]):
             text = f"Floor 0: {MEANINGS[reason]}.{self._fit.cause(query, assessment)}"
             return Explanation(0.0, assessment.prediction_at(0), text)

@@ -6,6 +6,7 @@ from typing import Literal, Self, get_args
 import numpy as np
 
 from surefloor.certificate.header import Header
+from surefloor.certificate.misses import MaxMiss, MissLimits
 from surefloor.certificate.options import Option, require_combinable
 from surefloor.certificate.promise import Clause, Topic
 from surefloor.certificate.sampling import Rates, Sampling
@@ -18,6 +19,7 @@ Shape = Literal["monotone", "unimodal"]
 Combine = Literal["cells", "additive"]
 
 _UNCHOSEN = Clause(Topic.UNCHOSEN, "no other model, rule or column chose the labelled rows")
+_WHOLE = Clause(Topic.WHOLE, "units are independent, and each is decided with all its scored rows")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Settings:
     sampled: Sampling = Sampling()  # noqa: RUF009
     unimodal: bool = False
     additive: bool = False
+    whole: bool = False
+    max_miss: MissLimits = MissLimits()  # noqa: RUF009
     meaning: str | None = None
     model_id: str | None = None
     clauses: tuple[Clause, ...] = ()  # what the caller knows of the rows, for the guarantee
@@ -47,6 +51,8 @@ class Settings:
         sampled: Rates = None,
         shape: str = "monotone",
         combine: str = "cells",
+        whole: bool = False,
+        max_miss: MaxMiss = None,
         meaning: str | None = None,
         model_id: str | None = None,
         vet_labels: bool = False,
@@ -72,6 +78,8 @@ class Settings:
             sampled=Sampling.of(sampled),
             unimodal=shape == "unimodal",
             additive=combine == "additive",
+            whole=bool(whole),
+            max_miss=MissLimits.of(max_miss),
             meaning=meaning,
             model_id=model_id,
             vet_labels=vet_labels,
@@ -87,6 +95,8 @@ class Settings:
             Option.SAMPLED: self.sampled,
             Option.SHAPE: self.unimodal,
             Option.COMBINE: self.additive,
+            Option.WHOLE: self.whole,
+            Option.MAX_MISS: self.max_miss,
             Option.MEANING: self.meaning,
         }
         return {option for option, value in chosen.items() if value}
@@ -103,6 +113,9 @@ class Settings:
 
     def wants_classes(self, per_class: bool | None, predicted: bool = True) -> bool | None:
         """Whether each predicted class gets floors of its own. None leaves it to their number."""
+        if self.whole:  # a unit has no class
+            require_combinable({Option.WHOLE, *([Option.PER_CLASS] if per_class else [])})
+            return False
         if predicted and self.targets.by_class:  # such targets mean nothing to pooled floors
             return True
         return per_class if per_class is None else bool(per_class)
@@ -113,6 +126,9 @@ class Settings:
         `by_group` says that a unit gave one row to each group.
         """
         promise = header.guarantee
+        if self.whole:
+            event = "every row of a unit is right and none is missing"
+            promise = replace(promise, event=event).adding(_WHOLE)
         if self.meaning:
             promise = replace(promise, event=f"{promise.event} (meaning: {self.meaning})")
         promise = promise.adding(*self.clauses)
@@ -123,6 +139,7 @@ class Settings:
             promise = promise.adding(Clause(Topic.DATA, kept))
         if promise.delta:  # a noise-free promise holds however the rows were chosen
             promise = promise.adding(_UNCHOSEN)
+        promise = promise.adding(*self.max_miss.clauses(self.sampled.per_unit))
         return replace(
             header,
             guarantee=promise,
@@ -130,6 +147,7 @@ class Settings:
             meaning=self.meaning,
             per_unit=self.sampled.per_unit,
             sampled=self.sampled,
+            max_miss=self.max_miss,
             model_id=self.model_id,
         )
 

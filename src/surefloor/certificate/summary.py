@@ -26,11 +26,19 @@ def verdict(policy: Policy) -> str:
     claim = f"automatic decisions are at least {low} accurate"
     if higher:
         claim = f"each kind of automatic decision meets its accuracy target ({low} to {higher[-1]})"
+    if header.whole:
+        claim += ", counting a unit as right only if all of it is"
     if header.per_unit:
         claim += ", counting each unit equally"
     if header.guarantee.has(Topic.PASSED_ON):
         claim = f"only for rows that earlier models could not decide: {claim}"
     return f"{sentence(claim)}, if the conditions hold."
+
+
+def miss_limits(policy: Policy) -> str:
+    """Empty without any."""
+    limits = policy.fit.header.guarantee.words(Topic.MISSES)
+    return f"Limit on misses, as an average: {'; '.join(limits)}." if limits else ""
 
 
 def progress(policy: Policy) -> str:
@@ -50,7 +58,7 @@ def notices(fit: Fit) -> list[str]:
 
 def overview(policy: Policy, shares: bool = True, verbose: bool = False) -> list[Block]:
     """The verdict, the cut-offs and the weak segments. `verbose` gives every row and digit."""
-    blocks: list[Block] = [verdict(policy), progress(policy)]
+    blocks: list[Block] = [verdict(policy), miss_limits(policy), progress(policy)]
     if policy.cutoffs and policy.cutoffs.each:
         blocks += _cutoff_blocks(policy.cutoffs, shares, verbose)
     blocks += policy.fit.routes

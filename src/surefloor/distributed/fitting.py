@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, Literal, Union
 
 from surefloor.certificate import Assumption, Certificate, Settings, TargetLike, as_certificate
 from surefloor.certificate.assumption import fit_under, traits_of
+from surefloor.certificate.misses import MaxMiss
 from surefloor.certificate.options import Option, entry_point
 from surefloor.certificate.sampling import Rates
 from surefloor.certificate.settings import Combine, Seed, Shape
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 Collection = Union["array.Array", "dataframe.Series", "dataframe.DataFrame"]
 
 
-@entry_point(Option.DASK)
+@entry_point(Option.DASK, Option.VERDICTS)
 def certify_scores(
     score: Collection,
     correct: Collection,
@@ -34,6 +35,7 @@ def certify_scores(
     reverse: bool = False,
     context: Collection | None = None,
     unit: Collection | None = None,
+    whole: bool = False,
     sampled: Rates = None,
     shape: Shape = "monotone",
     combine: Combine = "cells",
@@ -47,6 +49,7 @@ def certify_scores(
         delta,
         target,
         random_state,
+        whole=whole,
         sampled=sampled,
         shape=shape,
         combine=combine,
@@ -77,6 +80,8 @@ def certify_outputs(
     per_class: bool | None = None,
     context: Collection | None = None,
     unit: Collection | None = None,
+    whole: bool = False,
+    max_miss: MaxMiss = None,
     sampled: Rates = None,
     shape: Shape = "monotone",
     combine: Combine = "cells",
@@ -89,6 +94,8 @@ def certify_outputs(
         delta,
         target,
         random_state,
+        whole=whole,
+        max_miss=max_miss,
         sampled=sampled,
         shape=shape,
         combine=combine,
@@ -101,6 +108,7 @@ def certify_outputs(
     return as_certificate(fit.with_header(columns=columns))
 
 
+@entry_point(Option.CERTIFY)
 def certify(
     X: Collection,
     y: Collection,
@@ -109,6 +117,7 @@ def certify(
     by: Collection | None = None,
     context: Collection | None = None,
     unit: Collection | None = None,
+    max_miss: MaxMiss = None,
     sampled: Rates = None,
     combine: Combine = "cells",
     delta: float = 0.05,
@@ -124,6 +133,7 @@ def certify(
         target,
         random_state,
         n_jobs,
+        max_miss=max_miss,
         sampled=sampled,
         combine=combine,
         model_id=model_id,

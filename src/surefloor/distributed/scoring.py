@@ -5,6 +5,7 @@ Nothing here warns of bad rows or shifted scores: `decide` names bad rows in its
 
 import math
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import dask
@@ -20,9 +21,11 @@ from surefloor.certificate import (
     as_certificate,
     fit_of,
 )
+from surefloor.data.batches import merge
 from surefloor.distributed.fitting import Collection
 from surefloor.distributed.partitions import aligned, opaque, require_settled
 from surefloor.errors import InputError
+from surefloor.scores.whole import Weakest
 
 Answer = Callable[[Policy, Query], Any]
 
@@ -35,11 +38,12 @@ def floor(
     by: Collection | None = None,
     features: Collection | None = None,
     context: Collection | None = None,
+    unit: Collection | None = None,
 ) -> da.Array:
     """`certificate.floor` as a lazy array. The keywords are its own, as Dask collections."""
     policy = Policy.of(fit_of(certificate))
-    query = Query(new, predictions=predictions, by=by, features=features, context=context)
-    return _array(lambda policy, rows: policy.fit.assess(rows).floor, policy, query, np.float64)
+    query = Query(new, predictions, by, features, context, unit)
+    return _array(lambda policy, rows: policy.assess(rows).floor, policy, query, np.float64)
 
 
 def class_floors(
@@ -67,11 +71,12 @@ def accept(
     features: Collection | None = None,
     target: TargetLike = None,
     context: Collection | None = None,
+    unit: Collection | None = None,
     check_range: bool = True,
 ) -> da.Array:
     """`certificate.accept` as a lazy array."""
     policy = Policy.to_accept(fit_of(certificate), target, check_range)
-    query = Query(new, predictions=predictions, by=by, features=features, context=context)
+    query = Query(new, predictions, by, features, context, unit)
     return _array(lambda policy, rows: policy.decide(rows).accepted, policy, query, bool)
 
 
@@ -84,6 +89,7 @@ def decide(
     features: Collection | None = None,
     target: TargetLike = None,
     context: Collection | None = None,
+    unit: Collection | None = None,
     check_range: bool = True,
 ) -> Collection:
     """`certificate.decide` as a lazy data frame, with the partitions and index of `new`.
@@ -101,7 +107,7 @@ def decide(
     )
     meta = _frame(empty | {"floor": [], "decision": [], "reason": []}, index)
 
-    query = Query(new, predictions=predictions, by=by, features=features, context=context)
+    query = Query(new, predictions, by, features, context, unit)
     parts = _answers(_decide, policy, query)
     divisions = new.divisions if index is not None and new.known_divisions else None
     with dask.config.set({"dataframe.convert-string": False}):  # or the labels would become text
@@ -112,7 +118,17 @@ def _answers(answer: Answer, policy: Policy, query: Query) -> list[Any]:
     policy.fit.query(**query.columns)
     require_settled(query.new, "new")  # or the result would not line up with it
     work = opaque((answer, policy))
-    return [dask.delayed(_answer)(work, blocks) for blocks in aligned(**query.columns)]
+    partitions = aligned(**query.columns)
+    if policy.fit.header.whole:  # any partition may hold a unit's weakest row
+        survey = opaque((Weakest.of, policy))
+        weakest = [dask.delayed(_answer)(survey, blocks) for blocks in partitions]
+        work = dask.delayed(_knowing_units)(work, weakest)
+    return [dask.delayed(_answer)(work, blocks) for blocks in partitions]
+
+
+def _knowing_units(work: tuple[Answer, Policy], weakest: list[Weakest]) -> tuple[Answer, Policy]:
+    answer, policy = work
+    return answer, reduce(merge, weakest).policy(policy)
 
 
 def _answer(work: tuple[Answer, Policy], blocks: dict[str, Any]) -> Any:

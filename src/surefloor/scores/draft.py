@@ -6,10 +6,11 @@ from typing import Self
 from surefloor.certificate import Clause, Header, Settings, Topic
 from surefloor.certificate.options import Option, require_combinable
 from surefloor.data.batches import Batches
+from surefloor.data.hashing import Hashes
 from surefloor.data.rows import LabelledRows
 from surefloor.scores.evidence.bins import Sample
 from surefloor.scores.evidence.curves import Curves
-from surefloor.scores.fitted import ScoreFit, axis_of
+from surefloor.scores.fitted import PARTS, ScoreFit, axis_of
 from surefloor.scores.groups.claim import Claim
 from surefloor.scores.intake.arguments import Intake
 from surefloor.scores.intake.made_labels import refuse_made_labels
@@ -32,6 +33,7 @@ class Draft:
     sample: Sample  # the rows that the evidence may count
     digest: int  # of all the rows that were given
     training: Batches[LabelledRows] | None = None  # the model's own rows, for distance signals
+    missed: Hashes | None = None  # with whole units, that of each field that has no score
     parts: tuple[Part, ...] = ()  # what the stages have learned, in the order in which it applies
     notes: tuple[str, ...] = ()
     # Set by the sample.
@@ -40,6 +42,7 @@ class Draft:
     unranked: Sample | None = None  # the sample before it, less the rows that taught it
     rival: "Draft | None" = None  # the score alone, which is certified too
     share_of_delta: float = 1.0  # the rest is for the other of the two
+    delta_for_misses: float = 0.0  # set aside from the settings' delta, before the evidence
     # Set by the evidence.
     proven: Curves | None = None
     assumption: str = ""
@@ -53,6 +56,8 @@ class Draft:
         options = settings.options | intake.rows.first(ScoredRows.options)
         if intake.claim.all_labels:
             options.add(Option.RISK)
+        elif not intake.rows.first(ScoredRows.has_truth):
+            options.add(Option.VERDICTS)
         if training is not None:
             options.add(Option.REFERENCE)
         require_combinable(options)
@@ -63,12 +68,13 @@ class Draft:
             refuse_made_labels(intake, sample.counts.bins)
         return cls(
             claim=intake.claim,
-            settings=settings.for_units(Option.UNIT in options),
+            settings=settings.for_units(Option.UNIT in options and not settings.whole),
             options=frozenset(options),
             source=intake.rows,
             sample=sample,
             digest=sample.counts.digest if intake.digest is None else intake.digest,
             training=training,
+            missed=intake.missed,
         )
 
     @property
@@ -92,7 +98,8 @@ class Draft:
         return replace(self, sample=self.sample.of(rows))
 
     def with_part(self, part: Part) -> Self:
-        return replace(self, parts=(*self.parts, part))
+        parts = sorted((*self.parts, part), key=lambda each: list(PARTS).index(each.name))
+        return replace(self, parts=tuple(parts))
 
     def with_notes(self, *notes: str) -> Self:
         return replace(self, notes=tuple(dict.fromkeys(self.notes + notes)))

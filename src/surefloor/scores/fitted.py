@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 from pkgutil import resolve_name
 from typing import Any, Self
 
@@ -38,11 +39,16 @@ from surefloor.scores.view import REWEIGHTED, StepView
 _CLAIMS: dict[str, type[Claim]] = {claim.name: claim for claim in (RightPrediction, TwoLabels)}
 # What a fit may hold, in the order in which it applies. By name, so that loading stays light.
 PARTS = {
+    "whole": "surefloor.scores.whole:Whole",
     "signals": "surefloor.scores.ranking.signals:Signals",
     "additive": "surefloor.scores.evidence.additive:Additive",
     "segments": "surefloor.scores.segments.gate:WeakSegments",
     "classes": "surefloor.scores.guard.classes:ClassGate",
 }
+_LIMITED = (
+    "The limit on misses holds at the fit's target and above. A lower target needs a new fit, "
+    "which may accept far less than is shown."
+)
 
 
 def axis_of(claim: Claim, parts: Iterable[Part]) -> Axis:
@@ -86,12 +92,14 @@ class CurveFit(Fit):
         )
         for part in self.parts:
             rows = rows.stopped(part.gate(query, rows))
-        if not query.check_range:
-            return rows
-        beyond = ranked.out_of_range
-        if beyond is None:
-            beyond = curves.profile.out_of_range(ranked.score)
-        return rows.stopped(Reason.OUT_OF_RANGE.where(beyond))
+        if query.check_range:
+            beyond = ranked.out_of_range
+            if beyond is None:
+                beyond = curves.profile.out_of_range(ranked.score)
+            rows = rows.stopped(Reason.OUT_OF_RANGE.where(beyond))
+        for part in self.parts:
+            rows = part.together(query, rows)
+        return rows
 
     def class_floors(self, query: Query) -> Assessment:
         if not self.all_labels:
@@ -211,8 +219,26 @@ class CurveFit(Fit):
             self.claim.targets(self.curves.groups, levels)
             for levels in (targets, self.header.targets)
         )
+        self._require_limits_kept(targets)
         if asked != fitted and self._counts_rows:
             warn(REFIT_WARNING)
+
+    def _require_limits_kept(self, targets: Targets) -> None:
+        """The limits on misses were proven for the fit's targets, and so for any higher ones."""
+        if not self.header.max_miss:
+            return
+        groups = self.curves.groups
+        fitted = self.claim.view(self.curves, self.header.targets).sides
+        asked = self.claim.view(self.curves, targets).sides
+        for (label, _), (side, other), group in product(
+            self.header.max_miss.by_class, zip(fitted, asked, strict=True), range(len(groups))
+        ):
+            is_lower = (other.targets[group] or 1) < (side.targets[group] or 1)
+            if is_lower and side.can_miss(label, groups, group):
+                raise InputError(
+                    f"a lower target than the fit's ({self.header.targets}) would void its limit "
+                    f"on misses of {label!r}; fit again with the lower target"
+                )
 
     def step_view(self, targets: Targets) -> StepView:
         about = REWEIGHTED if self.header.sampled else ""
@@ -220,6 +246,8 @@ class CurveFit(Fit):
             self.claim.view(self.curves, targets), sign=self.sign, about_rows=about,
             labels=self.curves.rows, observed=self.curves.profile,
         )  # fmt: skip
+        if self.header.max_miss:
+            view = replace(view, about_target=_LIMITED)
         for part in self.parts:
             view = part.view(self.reader, view)
         return view
@@ -274,6 +302,7 @@ class ScoreFit(CurveFit):
         claim_name, *part_names = names
         file.require_known(part_names, PARTS, "part")
         file.require(part_names == [name for name in PARTS if name in part_names], "parts")
+        file.require(header.whole == ("whole" in part_names), "parts")
         part_types = [resolve_name(PARTS[name]) for name in part_names]
 
         counted = not header.sampled and all(part.counts_rows for part in part_types)

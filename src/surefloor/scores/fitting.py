@@ -15,9 +15,11 @@ from surefloor.scores.evidence.windows import by_windows
 from surefloor.scores.fitted import ScoreFit
 from surefloor.scores.guard.stage import guarded
 from surefloor.scores.intake.arguments import Intake
+from surefloor.scores.misses import with_delta_shared, with_labels_known, within_limits
 from surefloor.scores.ranking.choice import best_certified
 from surefloor.scores.sample import every_row, one_row_a_unit
 from surefloor.scores.segments.evidence import outside_segments
+from surefloor.scores.whole import whole_units
 
 Learn = Callable[[Draft], Draft]
 
@@ -40,10 +42,13 @@ def _ranked(draft: Draft) -> Draft:
     return ranked(draft)
 
 
-SAMPLE = Stage(every_row, {Option.UNIT: one_row_a_unit})
+CLASSES = Stage(None, {Option.MAX_MISS: with_labels_known})
+SAMPLE = Stage(every_row, {Option.WHOLE: whole_units, Option.UNIT: one_row_a_unit})
 RANKING = Stage(None, {Option.SEVERAL_SCORES: _ranked, Option.FEATURES: _ranked})
+BUDGET = Stage(None, {Option.MAX_MISS: with_delta_shared})
 EVIDENCE = Stage(by_windows, {Option.CONTEXT: outside_segments, Option.COMBINE: by_additive_model})
 GUARD = Stage(guarded, {})
+MISSES = Stage(None, {Option.MAX_MISS: within_limits})
 
 
 def through(stages: Iterable[Stage], draft: Draft) -> Draft:
@@ -54,7 +59,7 @@ def through(stages: Iterable[Stage], draft: Draft) -> Draft:
 
 def finished(ranked: Draft) -> Draft:
     """A learned ranking has the score alone as its rival. Each goes through the later stages."""
-    return best_certified(ranked, partial(through, (EVIDENCE, GUARD)))
+    return best_certified(ranked, partial(through, (BUDGET, EVIDENCE, GUARD, MISSES)))
 
 
 def fit_curves(
@@ -68,7 +73,8 @@ def fit_curves(
 
     `training` are the model's own rows, for distance signals. It warns of its notes unless `quiet`.
     """
-    fit = finished(through((SAMPLE, RANKING), Draft.of(intake, settings, training))).fit()
+    draft = Draft.of(intake, settings, training)
+    fit = finished(through((CLASSES, SAMPLE, RANKING), draft)).fit()
     if not quiet:
         warn(*fit.header.notes)
     return fit

@@ -53,6 +53,10 @@ class Part:
         """Each new row's reason to get floor 0, whatever its score."""
         return None
 
+    def together(self, query: Query, rows: Assessment) -> Assessment:
+        """The last step, once every row has a floor of its own."""
+        return rows
+
     def ceiling(self, ceiling: Floats) -> Floats:
         return ceiling
 

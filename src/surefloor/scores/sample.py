@@ -26,7 +26,7 @@ FEWEST_IN_A_GROUP = 5
 
 def every_row(draft: Draft) -> Draft:
     """All the rows count, but for a few scores in another unit, and groups too small to name."""
-    draft = _without_rare_groups(_on_one_scale(draft))
+    draft = without_rare_groups(on_one_scale(draft))
     splits = draft.options & {Option.UNIT, Option.SEVERAL_SCORES, Option.FEATURES}
     if not (splits and Option.CONTEXT in draft.options):
         return draft
@@ -46,7 +46,7 @@ def one_row_a_unit(draft: Draft) -> Draft:
     return replace(draft.with_rows(drawn), units=rows)
 
 
-def _without_rare_groups(draft: Draft) -> Draft:
+def without_rare_groups(draft: Draft) -> Draft:
     """A certificate names its groups, and a value with so few rows could name a person.
 
     They could prove next to nothing anyway. New rows with such a value are of an unseen group.
@@ -81,7 +81,7 @@ def _in_groups(common: tuple[Label, ...], rows: ScoredRows) -> ScoredRows:
     return take(rows, rows.by.among(common) >= 0)
 
 
-def _on_one_scale(draft: Draft) -> Draft:
+def on_one_scale(draft: Draft) -> Draft:
     """Leave out a few scores in percent among probabilities, and say which.
 
     They would stretch the fitted range, so that later ones passed for the surest rows of all.

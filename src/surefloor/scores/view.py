@@ -10,9 +10,10 @@ from surefloor.certificate.assessment import Reasons
 from surefloor.certificate.cutoffs import Cutoff, Cutoffs, Span, span_text
 from surefloor.certificate.profile import Profile
 from surefloor.data.arrays import Bools, Floats, Ints
-from surefloor.data.labels import Label
+from surefloor.data.labels import Index, Label
 from surefloor.scores.evidence.curves import Curves, Lowered, lowered_at
 from surefloor.scores.evidence.steps import Steps
+from surefloor.scores.groups.groups import Groups
 from surefloor.scores.intake.extractor import ScoreExtractor
 from surefloor.scores.intake.rows import ScoredRows
 from surefloor.scores.segments.conditions import Aside
@@ -43,6 +44,11 @@ class Side:
 
     def ceiling(self, score: Floats, group: int) -> Floats:
         return 1 - self.opposite.at(-self.direction * score, np.full(len(score), group))
+
+    def can_miss(self, label: Label, groups: Groups, group: int) -> bool:
+        """Whether it may accept a group's rows as something other than this label."""
+        accepted_as = groups.key(group)[1] if self.label is None else self.label
+        return accepted_as is None or Index([accepted_as]).find(label) < 0
 
     def first_accepted(self, group: int) -> int | None:
         """The group's lowest step that reaches its target."""
@@ -114,7 +120,9 @@ class StepView:
         where = self.curves.groups.where(zone.group)
         where += "" if side.label is None else f" for {side.label!r}"
         seen = f"{zone.hits / zone.rows:.1%} right"
-        if zone.reason is Reason.WEAK_UNITS:
+        if zone.reason is Reason.MISS_LIMIT:
+            why = f"Accepting more{where} could break the limit on misses"
+        elif zone.reason is Reason.WEAK_UNITS:
             why = f"With every row of each unit, the {zone.rows:,} accepted rows{where} were {seen}"
             why += ", since units with many rows are harder"
         else:

@@ -57,6 +57,7 @@ def _from_version_2(document: Document) -> None:
 
 def _from_version_3(document: Document) -> None:
     document["guarantee"] = from_sentences(**document["guarantee"]).contents()
+    document["max_miss"] = None
     if document["kind"] in PARTS_OF_KIND:
         document["parts"] = document["parts"] or PARTS_OF_KIND[document["kind"]]
         document["kind"] = document["parts"][0]
@@ -87,6 +88,7 @@ def _campaign_from_version_3(document: Document) -> None:
     before = labelling["refuted"]  # the campaign as it was before its labels refuted it
     if before is not None:
         before["copied"] = False
+        before["max_miss"] = None
         before["guarantee"] = from_sentences(**before["guarantee"]).contents()
         before["curves"].update(_UNGUARDED)
         _campaign_from_version_3(before)

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from surefloor.certificate import Schema, Settings
+from surefloor.certificate.options import Option, require_combinable
 from surefloor.data.arrays import Features, as_features, as_floats, column_names
-from surefloor.data.batches import Batches
+from surefloor.data.batches import Batches, in_memory
 from surefloor.data.class_scores import ClassScores, top_entries
+from surefloor.data.hashing import Hashes
 from surefloor.data.labels import (
     MAX_CLASSES,
     Index,
@@ -27,6 +29,7 @@ from surefloor.scores.groups.claim import Claim
 from surefloor.scores.groups.right import RightPrediction
 from surefloor.scores.groups.risk import TwoLabels
 from surefloor.scores.intake.extractor import ScoreExtractor, check_labels
+from surefloor.scores.intake.fields import Fields
 from surefloor.scores.intake.outputs import Outputs, from_one_hot
 from surefloor.scores.intake.rows import ScoredRows
 from surefloor.scores.segments.context import as_context
@@ -44,7 +47,7 @@ class Given:
     unit: Any = None
     context: Any = None
     where: Callable[[int], str] = row_number  # names a row, such as by its line in a file
-    truth: Any = None  # the true labels beside `correct`, which teach a second opinion
+    truth: Any = None  # the true labels beside `correct`, for a second opinion or max_miss
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class Intake:
     rows: Batches[ScoredRows]
     digest: int | None = None  # of the rows, where the claim's is not that of scores and hits
     compared: bool = False  # whether the hits come from comparing true labels with predictions
+    missed: Hashes | None = None  # with whole units, that of each field that has no score
 
 
 def read_scores(
@@ -83,7 +87,7 @@ def read_scores(
     )
     if true_labels:
         given = _with_labels(given, None, settings).map(_judged)
-    intake = _scored(reader, given, settings.wants_classes(per_class, predicted))
+    intake = _read(reader, given, settings, settings.wants_classes(per_class, predicted))
     return replace(intake, compared=true_labels)
 
 
@@ -120,7 +124,7 @@ def read_outputs(
         width = len(classes)
     outputs = Outputs.of(Features(np.empty((0, width)), names), classes, kind)
     given = _with_labels(given, outputs.classes, settings)
-    intake = _scored(ScoreExtractor(outputs, own_predictions=predicted), given, per_class)
+    intake = _read(ScoreExtractor(outputs, own_predictions=predicted), given, settings, per_class)
     return replace(intake, compared=True)
 
 
@@ -175,6 +179,38 @@ def column_roles(**columns: object) -> tuple[tuple[str, tuple[str, ...]], ...]:
     # A Dask array's name is the key of its graph.
     names = {r: getattr(c, "name", None) for r, c in columns.items() if not hasattr(c, "chunks")}
     return tuple((role, (name,)) for role, name in names.items() if name and isinstance(name, str))
+
+
+def _read(
+    reader: ScoreExtractor, given: Batches[Given], settings: Settings, per_class: bool | None
+) -> Intake:
+    if not settings.whole:
+        return _scored(reader, given, per_class)
+    if given.first(_is_pool):
+        require_combinable({Option.WHOLE, Option.START})
+    fields = given.fold(partial(_fields, reader))
+    scored = [rows for rows in fields.scored if len(rows.hit)]
+    if not scored:
+        raise InputError("no row has a score, so no unit has one; check the score's column")
+    return Intake(RightPrediction(reader), in_memory(*scored), missed=fields.missed)
+
+
+def _fields(reader: ScoreExtractor, batch: Given) -> Fields:
+    chosen = {
+        Option.SEVERAL_SCORES: reader.width > 1,
+        Option.FEATURES: batch.features is not None,
+        Option.CONTEXT: batch.context is not None,
+    }
+    require_combinable({Option.WHOLE, *filter(chosen.get, chosen)})
+    return Fields.checked(
+        reader,
+        batch.new,
+        batch.outcome,
+        predictions=batch.predictions,
+        by=batch.by,
+        unit=batch.unit,
+        where=batch.where,
+    )
 
 
 def _scored(reader: ScoreExtractor, given: Batches[Given], per_class: bool | None) -> Intake:
@@ -264,7 +300,7 @@ def _top_entry(batch: Given) -> Given:
 def _judged(batch: Given) -> Given:
     if batch.outcome is None:
         return batch
-    truth = None if batch.features is None else batch.outcome
+    truth = batch.truth if batch.features is None else batch.outcome
     return replace(batch, outcome=batch.outcome.same_as(batch.predictions), truth=truth)
 
 
@@ -280,7 +316,12 @@ def _with_labels(
     known = classes or distinct(seen.predicted.labels)
     check_labels(labels, known)
     settings.sampled.require_among([*labels, *known])
-    return given.map(partial(_knowing, labels))
+    given = given.map(partial(_knowing, labels))
+    return given.map(_keeping_truth) if settings.max_miss else given
+
+
+def _keeping_truth(batch: Given) -> Given:
+    return replace(batch, truth=batch.outcome)
 
 
 def _is_pool(batch: Given) -> bool:

@@ -26,7 +26,7 @@ class ScoredRows:
     units: Hashes | None = None
     where: Callable[[int], str] = row_number  # names a row of the batch as it was read
     context: Context = ()
-    truth: Labels | None = None  # the true labels, where they are known and there are features
+    truth: Labels | None = None  # the true labels, where they are known and a stage needs them
 
     @property
     def group_columns(self) -> list[Labels]:
@@ -43,6 +43,9 @@ class ScoredRows:
             Option.CONTEXT: self.context or None,
         }
         return {option for option, column in columns.items() if column is not None}
+
+    def has_truth(self) -> bool:
+        return self.truth is not None
 
     def is_predicted(self) -> bool:
         return self.predictions is not None
