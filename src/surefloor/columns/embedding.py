@@ -6,7 +6,7 @@ not decide what is downloaded and run.
 
 import shlex
 import threading
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
@@ -55,6 +55,14 @@ def _load(model: str) -> Any:
 @dataclass(frozen=True)
 class Embedder:
     model: str
+
+    @classmethod
+    def for_fit(cls, model: str | None, roles: Container[str]) -> Self | None:
+        if model is None:
+            return None
+        if "features" not in roles:
+            raise InputError("--embed needs the column of texts; name it with --features")
+        return cls(model)
 
     @classmethod
     def for_certificate(cls, model: str | None, fit: Fit) -> Self | None:
