@@ -1,16 +1,18 @@
 """The arguments that `audit`, `monitor`, `report` and the plots share."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TypedDict, Union, Unpack
 
-from surefloor.certificate import Certificate, Policy, TargetLike, fit_of
+from surefloor.certificate import Certificate, Policy, Query, TargetLike, fit_of
 from surefloor.certificate.sampling import Rates
 from surefloor.checks.evidence import Evidence
 from surefloor.data.arrays import Numbers
 from surefloor.data.batches import Batches, in_memory
-from surefloor.data.labels import Column, complete_labels
+from surefloor.data.labels import Column, Labels, complete_labels
 from surefloor.errors import InputError
 from surefloor.scores.intake.outcomes import read_y
 from surefloor.scores.intake.outputs import from_one_hot
+from surefloor.scores.models.fitted import CascadeFit
 
 if TYPE_CHECKING:
     from surefloor.sklearn import CertifiedClassifier
@@ -69,11 +71,35 @@ def as_evidence(
     by = computed.get("by", by)
     context = computed.get("context", given.get("context"))
     query = fit.query(new, predictions, by, features, context)
-    if y is not None:
-        y = complete_labels(from_one_hot(y, fit.classes), "y")
-    truth, correct = read_y(fit, query, y, given.get("correct"))
+    if isinstance(fit, CascadeFit):
+        truth, correct = _outcomes_by_model(fit, query, y, given.get("correct"))
+    else:
+        if y is not None:
+            y = complete_labels(from_one_hot(y, fit.classes), "y")
+        truth, correct = read_y(fit, query, y, given.get("correct"))
     unit = given.get("unit")
     if unit is None:
         unit = computed.get("unit")
     evidence = Evidence(query, truth, correct, slices, unit, given.get("ids"))
     return policy, in_memory(evidence)
+
+
+def _outcomes_by_model(
+    fit: CascadeFit, query: Query, y: Any, correct: Any
+) -> tuple[Labels | None, Any]:
+    """One true label judges every model's prediction. Verdicts are a dict by model."""
+    if y is None:
+        return None, correct
+    if isinstance(y, Mapping) and correct is None:
+        return None, y
+    truth = complete_labels(y, "y")
+    for stage, its_query in zip(fit.stages, fit.queries(query), strict=True):
+        if stage.name not in query.new:
+            continue
+        if its_query.predictions is None:
+            raise InputError(
+                f"true labels need predictions= for every model, and {stage.name!r} has none; or "
+                "say which rows each model got right, as a dict in correct="
+            )
+        read_y(stage.fit, its_query, truth, correct)
+    return truth, None

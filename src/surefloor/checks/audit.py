@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -22,6 +23,7 @@ from surefloor.checks.verdict import NOTICEABLE, Audit, Check, Verdict
 from surefloor.data.arrays import Floats, Numbers, as_probability
 from surefloor.data.labels import MAX_GROUPS, Column
 from surefloor.errors import InputError, warn
+from surefloor.scores.models.fitted import stages_of
 from surefloor.scores.segments.candidates import candidates, word_conditions
 from surefloor.scores.segments.context import FEWEST_ROWS
 from surefloor.scores.view import StepView
@@ -57,7 +59,7 @@ def audit(
         The true labels if predictions are known, and otherwise whether each row was right. With no
         `y` or `correct`, the audit only reports the share accepted and the shift in scores.
     correct
-        Whether each prediction was right, in place of `y`.
+        Whether each prediction was right, in place of `y`. For a cascade, a dict by model.
     alpha
         The false-alarm rate: the maximum chance that the audit fails although the floors hold.
     target
@@ -111,10 +113,12 @@ def judge(policy: Policy, outcomes: Outcomes, alpha: float) -> Audit:
     view = policy.view(StepView)
     sets = outcomes.sets.listed(view.sign if view else 1) if outcomes.sets else {}
     sets |= named.combinations
-    sizes = Counter(kind for kind, _, _ in sets)
-    kinds = {*sizes, SLICE} if named.search else set(sizes)
-    each_kind = alpha / max(len(kinds), 1)
-    alphas = {name: each_kind * (REST if name[0] == SLICE else 1) / sizes[name[0]] for name in sets}
+    kinds = {kind for kind, _, _ in sets}
+    if named.search:
+        kinds.add(SLICE)
+    # Each stage of a cascade takes the share of one kind, and divides it among its own sets.
+    each_kind = alpha / max(len(kinds) + len(stages_of(fit)), 1)
+    alphas = _alphas(sets, each_kind)
 
     # Lower bounds make a promise of their own, so they have their own alpha. They need rows that
     # are fresh and independent.
@@ -125,11 +129,12 @@ def judge(policy: Policy, outcomes: Outcomes, alpha: float) -> Audit:
         segments = SegmentVerdicts.of(named.search, each_kind, proving, odds)
 
     floors = ACCEPTED if policy.targets else ANY_FLOOR
-    checks = _checks(sets, alphas) | _short_segments(segments, floors, lone=len(named.columns) == 1)
+    by_name = _checks(sets, alphas) | _short_segments(segments, floors, len(named.columns) == 1)
+    checks = (*by_name.values(), *_checks_of_stages(policy, outcomes, each_kind))
     main = sets.get((ALL, ALL, floors))
     shortfall = None if main is None else _least_shortfall(main, alphas[ALL, ALL, floors])
     verdict: Verdict = "too few rows" if outcomes.labelled else "no labels"
-    if any(check.failed for check in checks.values()):
+    if any(check.failed for check in checks):
         verdict = "failed"
     elif shortfall is not None and shortfall <= NOTICEABLE and not same_rows:
         verdict = "passed"
@@ -153,7 +158,7 @@ def judge(policy: Policy, outcomes: Outcomes, alpha: float) -> Audit:
         reasons=totals.review_reasons() if policy.targets else {},
         class_errors=outcomes.class_errors() if policy.targets else (),
         shift=shift,
-        checks=tuple(checks.values()),
+        checks=checks,
         warnings=tuple(warnings),
         accepted_tested=0 if main is None else int(main[0]),
         least_shortfall=shortfall,
@@ -232,6 +237,21 @@ def rows_as_taken(policy: Policy, outcomes: Outcomes) -> str:
             "the rates with sampled= (--sampled)."
         )
     return " ".join(words)
+
+
+def _alphas(sets: dict[Name, Floats], each_kind: float) -> dict[Name, float]:
+    sizes = Counter(kind for kind, _, _ in sets)
+    return {name: each_kind * (REST if name[0] == SLICE else 1) / sizes[name[0]] for name in sets}
+
+
+def _checks_of_stages(policy: Policy, outcomes: Outcomes, each_stage: float) -> Iterator[Check]:
+    if outcomes.sets is None:
+        return
+    for stage, its_sets in zip(stages_of(policy.fit), outcomes.sets.stages, strict=True):
+        sets = its_sets.listed(stage.fit.sign)
+        kinds = {kind for kind, _, _ in sets}
+        checks = _checks(sets, _alphas(sets, each_stage / max(len(kinds), 1)))
+        yield from (replace(check, model=stage.name) for check in checks.values())
 
 
 def _checks(sets: dict[Name, Floats], alphas: dict[Name, float]) -> dict[Name, Check]:

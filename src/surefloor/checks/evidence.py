@@ -1,5 +1,6 @@
 """New rows and their outcomes, as the audit, the monitor and the report take them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -19,6 +20,7 @@ from surefloor.data.labels import Label, Labels, as_labels
 from surefloor.data.rows import gather, take
 from surefloor.data.units import one_group_each, one_per_unit
 from surefloor.scores.intake.extractor import as_correct
+from surefloor.scores.models.fitted import CascadeFit, Stage, answered_by, seen_by, stages_of
 from surefloor.scores.segments.context import Context
 from surefloor.scores.view import StepView
 
@@ -59,7 +61,11 @@ class Judged:
         predictions = decided.assessment.predictions
 
         truth = None if batch.truth is None else as_labels(batch.truth, "y", count)
-        right = None if batch.correct is None else as_correct(batch.correct, count)
+        right = None
+        if batch.correct is not None and isinstance(policy.fit, CascadeFit):
+            right = policy.fit.verdicts(decided.assessment, batch.correct)
+        elif batch.correct is not None:
+            right = as_correct(batch.correct, count)
         if truth is not None and predictions is not None:
             right = truth.same_as(predictions)
 
@@ -103,6 +109,12 @@ class Judged:
         seed = int(hash_rows(rows.expected).sum() ^ rows.units.sum())
         pooled = one_group_each(rows.units, spread, seed) if spread > 1 else None
         return replace(rows, digest=digest, pooled=pooled, spread=spread)
+
+    def by_stage(self, fit: Fit) -> Iterator[tuple[Stage, "Judged"]]:
+        """Each stage of a cascade, with the rows that it decided, as its own fit sees them."""
+        for place, stage in enumerate(stages_of(fit)):
+            rows = replace(self, decided=seen_by(self.decided, place), slices=())
+            yield stage, take(rows, answered_by(self.decided.assessment, place))
 
     def independent(self) -> "Judged":
         """The rows that sets which cross groups may count."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surefloor.certificate import Policy
+from surefloor.certificate import Policy, Reason
 from surefloor.certificate.decisions import Totals
 from surefloor.checks.differences import GroupCounts, group_counts
 from surefloor.checks.evidence import Evidence, Judged, known_classes
@@ -159,6 +159,12 @@ class Outcomes:
         elif self.labelled:
             warnings += policy.sampled.notes(self.predicted)
         warnings += self.totals.notices(fit, typical=not policy.sampled)
+        waiting = int(self.totals.reasons[Reason.NEXT_MODEL])
+        if waiting:
+            warnings.append(
+                f"{waiting:,} of these rows still need a later model of the cascade, so they were "
+                "not accepted or tested; give that model's scores to test it on them"
+            )
         if self.lacks_units(policy):
             warnings.append(
                 "the fit kept one row of each unit, but these rows all count as independent, which "

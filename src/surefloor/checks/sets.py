@@ -51,6 +51,7 @@ class Sets:
     by_prediction: bool  # whether the promise holds within each class
     ends: dict[str, Floats]
     ties: "_Ties | None"
+    stages: tuple["Sets", ...] = ()  # for a cascade, of the rows that each model decided
 
     @classmethod
     def of(cls, policy: Policy, rows: Judged, right: Bools) -> "Sets":
@@ -81,6 +82,11 @@ class Sets:
             by_prediction=fit.by_prediction,
             ends={},
             ties=None,
+            stages=tuple(
+                cls.of(stage.policy, its_rows, its_rows.right)
+                for stage, its_rows in rows.by_stage(fit)
+                if its_rows.right is not None
+            ),
         )
         view = policy.view(StepView)
         if view is None or assessed.score is None:
@@ -104,6 +110,7 @@ class Sets:
             by_prediction=self.by_prediction,
             ends=merge_dicts(self.ends, other.ends, np.add),
             ties=self.ties.merge(other.ties) if self.ties and other.ties else None,
+            stages=tuple(map(Sets.merge, self.stages, other.stages)),
         )
 
     def listed(self, sign: int) -> dict[Name, Floats]:

@@ -43,6 +43,8 @@ class Check:
         An exact upper bound on that average chance. The check fails if it is below `mean_floor`.
     segment
         For a segment that is short, its words in `Audit.segments`.
+    model
+        In a cascade, the model that decided these rows; empty for the rows of all models.
     """
 
     kind: str
@@ -53,6 +55,7 @@ class Check:
     mean_floor: float
     upper: float
     segment: str = ""
+    model: str = ""
 
     @property
     def failed(self) -> bool:
@@ -64,6 +67,9 @@ class Check:
         rows = self.segment or plain.get(self.kind, f"{self.kind} {self.name!r}")
         if self.kind == TIE:
             rows = f"rows scored {float(self.name):.6g}"
+        if self.model:
+            model = f"model {self.model!r}"
+            rows = model if self.kind == ALL else f"{model}, {rows}"
         floors = {ANY_FLOOR: "", ACCEPTED: ", accepted"}
         return rows + floors.get(self.floors, f", floors from {self.floors}")
 
@@ -228,7 +234,12 @@ class Audit(Displayed):
             shown = tuple(
                 check
                 for check in self.checks
-                if check.kind == ALL and (verbose or check.floors in (ACCEPTED, ANY_FLOOR))
+                if check.kind == ALL
+                and (
+                    verbose
+                    or check.floors == ACCEPTED
+                    or (check.floors == ANY_FLOOR and not check.model)
+                )
             )
         rows = [
             [
@@ -287,10 +298,10 @@ class Audit(Displayed):
 def _each_set_once(failures: tuple[Check, ...]) -> tuple[Check, ...]:
     """Where each is worst. Segments stand for the combinations of values that they cover."""
     has_segments = any(check.segment for check in failures)
-    worst: dict[tuple[str, str], Check] = {}
+    worst: dict[tuple[str, str, str], Check] = {}
     for check in failures:
         if check.kind != SLICE or check.segment or not has_segments:
-            worst.setdefault((check.kind, check.name), check)
+            worst.setdefault((check.model, check.kind, check.name), check)
     return tuple(worst.values())
 
 

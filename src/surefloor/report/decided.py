@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import groupby
+from operator import attrgetter
 
 from surefloor.certificate import Policy
 from surefloor.certificate.cutoffs import ANY_CLASS, Cutoff, Line, cutoff_table
@@ -14,6 +15,7 @@ from surefloor.errors import counted
 from surefloor.report.survey import Survey
 from surefloor.report.tables import MOST_GROUPS
 from surefloor.report.wording import quoted_list
+from surefloor.scores.models.fitted import stages_of
 from surefloor.scores.segments.context import FEWEST_ROWS
 
 _MOST_LINES = 7
@@ -51,6 +53,7 @@ def decided_table(policy: Policy, survey: Survey | None, disputed: bool) -> Text
             line,
             label=shortened(line.label, _LONGEST_NAME + 9),
             group=shortened(line.group, _LONGEST_NAME),
+            model=shortened(line.model, _LONGEST_NAME),
         )
         for line in lines
     ]
@@ -82,7 +85,7 @@ def _table(policy: Policy, lines: list[Line], disputed: bool) -> TextTable:
 
 def _lines(policy: Policy, survey: Survey | None) -> list[Line]:
     if policy.cutoffs:
-        return [_of_cutoff(cutoff, survey) for cutoff in policy.cutoffs.each if cutoff.span]
+        return [_of_cutoff(policy, cutoff, survey) for cutoff in policy.cutoffs.each if cutoff.span]
     fit = policy.fit
     if not (fit.classes and fit.by_prediction):
         line = Line(ANY_CLASS, "", "its target")
@@ -114,19 +117,22 @@ def _observed(line: Line, survey: Survey | None, share: float, right: float) -> 
     return replace(line, share=share, right=right if survey.labelled else None)
 
 
-def _of_cutoff(cutoff: Cutoff, survey: Survey | None) -> Line:
+def _of_cutoff(policy: Policy, cutoff: Cutoff, survey: Survey | None) -> Line:
     line = replace(Line.of(cutoff), label=_named(cutoff.label))
     if survey is None:
         return line
     group, side = cutoff.place
-    wrong, right = survey.by_group[group, side + 1]
+    names = [stage.name for stage in stages_of(policy.fit)]
+    counts = survey.stages[names.index(cutoff.model)] if cutoff.model else survey
+    wrong, right = counts.by_group[group, side + 1]
     return _observed(line, survey, (wrong + right) / survey.weight, right / (wrong + right or 1))
 
 
 def _by_class(lines: list[Line], elsewhere: str) -> list[Line]:
-    """One line for all the groups of a class."""
-    classes = groupby(sorted(lines, key=lambda line: line.label), lambda line: line.label)
-    joined = (_joined(label, list(groups), elsewhere) for label, groups in classes)
+    """One line for all the groups of a class, at each model."""
+    key = attrgetter("label", "model")
+    classes = groupby(sorted(lines, key=key), key)
+    joined = (_joined(label, list(groups), elsewhere) for (label, _), groups in classes)
     return sorted(joined, key=_largest_first)
 
 
@@ -165,6 +171,7 @@ def _joined(label: str, lines: list[Line], elsewhere: str) -> Line:
         target=min(line.target or 0 for line in lines),
         share=None if first.share is None else share,
         right=None if first.right is None else right,
+        model=first.model if all(line.model == first.model for line in lines) else "several",
     )
 
 

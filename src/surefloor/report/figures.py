@@ -35,7 +35,7 @@ def chart_sections(policy: Policy, survey: Survey | None) -> list[Section]:
     delta = policy.fit.header.guarantee.delta
     view = policy.view(StepView)
     if view:
-        sections = [*_floors(view, survey), _acceptance(policy, survey)]
+        sections = [*floor_sections(view, survey), _acceptance(policy, survey)]
         if not has_random_labels(policy, view):
             return sections
         averages = filter(None, (AverageRegion.of(view, side, delta) for side in view.sides))
@@ -51,7 +51,7 @@ def _whose(view: StepView | None, of_fit: bool) -> str:
     return view.whose + view.about_rows if view and of_fit else "the new rows"
 
 
-def _floors(view: StepView, survey: Survey | None) -> list[Section]:
+def floor_sections(view: StepView, survey: Survey | None, ids: str = "f") -> list[Section]:
     """The largest group that accepts rows, and then the other large ones."""
     groups = view.curves.groups
     name = view.score_name
@@ -62,10 +62,10 @@ def _floors(view: StepView, survey: Survey | None) -> list[Section]:
         weak = ", outside weak segments" if any(side.aside for side in view.sides) else ""
         text += f" Dots are observed{weak}; by chance a few may lie below the floor."
     draw = partial(scores.draw_floors, view=view, survey=survey, ceilings=False)
-    charts = [as_svg(partial(draw, group=g), f"f{at}", 3.0) for at, g in enumerate(panels)]
+    charts = [as_svg(partial(draw, group=g), f"{ids}{at}", 3.0) for at, g in enumerate(panels)]
     captions = [group_title(view, group, 30) for group in panels]
     first = Section(f"The floor at each {name}", [text], charts[:1], captions=captions)
-    text = f"Among the largest of the {len(groups):,} groups, drawn as on the first page."
+    text = f"Among the largest of the {len(groups):,} groups, drawn in the same way."
     rest = Section("The floors of other groups", [text], charts[1:], captions=captions[1:])
     return [first, rest] if charts[1:] else [first]
 

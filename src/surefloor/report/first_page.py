@@ -12,7 +12,9 @@ from surefloor.data.text import sentence, share_text, shortened
 from surefloor.errors import counted
 from surefloor.report.findings import Findings
 from surefloor.report.idle_groups import idle_groups
+from surefloor.report.stages import accepted_shares
 from surefloor.report.wording import group_key, quoted, quoted_list
+from surefloor.scores.models.fitted import stages_of
 from surefloor.scores.view import StepView
 
 _MOST_ITEMS = 3
@@ -145,7 +147,11 @@ def to_a_person(found: Findings) -> str:
         if keys:
             names = [", ".join(str(part) for part in key if part is not None) for key in keys]
             more = f" So does every row of {quoted_list(names, 2)}, where too little is proven."
-    if policy.fit.header.guarantee.has(Topic.CASCADE):
+    if stages_of(policy.fit):
+        share = sum(accepted_shares(policy, survey).values())
+        more = shortened("".join(f" {route}" for route in policy.fit.routes), _LONGEST)
+        more = f" The models are asked in turn.{more}"
+    elif policy.fit.header.guarantee.has(Topic.CASCADE):  # a stage in a file of its own
         more += " If the cascade has a next model, rows that miss the cut-off go there first."
     weak = "is in a weak segment, " if view and any(side.aside for side in view.sides) else ""
     if view and view.weak_classes:

@@ -17,6 +17,7 @@ from surefloor.report.figures import Section, chart_sections
 from surefloor.report.findings import Findings
 from surefloor.report.idle_groups import idle_section
 from surefloor.report.over_time import history_section, monitor_section
+from surefloor.report.stages import stage_sections
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("surefloor.report"),
@@ -36,7 +37,7 @@ def render(found: Findings) -> str:
 
     history = policy.view(HistoryView)
     empty = history and (history.refuted or not history.labels[-1])  # every floor is 0
-    charts = [] if empty else chart_sections(policy, survey)
+    charts = [] if empty else stage_sections(policy, survey) or chart_sections(policy, survey)
     if history and charts:
         charts.insert(1, history_section(history))
 

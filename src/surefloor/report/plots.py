@@ -31,6 +31,7 @@ from surefloor.report.observed import AverageRegion, has_random_labels
 from surefloor.report.survey import Survey, largest_groups, survey_of
 from surefloor.report.wording import group_title
 from surefloor.scores.groups.groups import Groups
+from surefloor.scores.models.fitted import stages_of
 from surefloor.scores.view import StepView
 
 __all__ = [
@@ -99,6 +100,7 @@ def acceptance(
         Also for rows or labels that `report` would refuse.
     """
     policy, rows = as_evidence(certificate, new, y, **given)
+    _refuse_a_cascade(policy, "acceptance")
     survey = survey_of(policy, rows)
     if not policy.view(StepView):
         _required(survey, "acceptance")
@@ -272,7 +274,15 @@ def _required(survey: Survey | None, plot: str) -> Survey:
     return survey
 
 
+def _refuse_a_cascade(policy: Policy, plot: str) -> None:
+    if stages_of(policy.fit):
+        raise InputError(
+            f"plots.{plot} is for one model, and this is a cascade; `report` draws each stage"
+        )
+
+
 def _steps(policy: Policy, plot: str) -> StepView:
+    _refuse_a_cascade(policy, plot)
     view = policy.view(StepView)
     if view is None:
         raise InputError(

@@ -56,6 +56,7 @@ class Survey:
     by_score: Floats
     by_constant: Floats  # (factor, accepted or floor >= 1/2)
     spots: Floats  # a few of the rows, for a map
+    stages: tuple["Survey", ...]  # for a cascade, of the rows that each model decided
 
     @classmethod
     def of(cls, policy: Policy, panels: Sequence[int], rows: Judged) -> "Survey":
@@ -87,6 +88,10 @@ class Survey:
             by_score=by_score,
             by_constant=by_constant,
             spots=_few(points),
+            stages=tuple(
+                cls.of(stage.policy, largest_groups(stage.view), its_rows)
+                for stage, its_rows in rows.by_stage(policy.fit)
+            ),
         )
 
     def merge(self, other: "Survey") -> "Survey":
@@ -100,6 +105,7 @@ class Survey:
             by_score=self.by_score + other.by_score,
             by_constant=self.by_constant + other.by_constant,
             spots=_few(np.concatenate([self.spots, other.spots])),
+            stages=tuple(map(Survey.merge, self.stages, other.stages)),
         )
 
     @property

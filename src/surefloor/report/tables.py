@@ -177,6 +177,9 @@ def _checked_rows(check: Check) -> str:
         return check.where
     if check.kind in (END, TIE):
         return sentence(check.where)
+    if check.model:
+        model = f"Model {quoted(check.model)}"
+        rows = model if check.kind == ALL else f"{model}, {check.kind} {quoted(check.name)}"
     low, ranged, high = check.floors.partition(" to ")
     if ranged:
         return f"{rows}, floors {percent(float(low))} to {percent(float(high))}"

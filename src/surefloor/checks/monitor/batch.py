@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace as changed
 
 from surefloor.bounds.changepoint import FACTORS, log_ratios
-from surefloor.certificate import Policy
+from surefloor.certificate import Policy, Reason
 from surefloor.certificate.campaign import CampaignView
 from surefloor.checks.evidence import (
     Evidence,
@@ -55,6 +55,7 @@ class Checked:
     units: Hashes | None
     groups: Labels | None
     predictions: Labels | None
+    models: Labels | None
     slices: Context
     pooled: Bools  # whether sets that cross groups may count it
 
@@ -71,6 +72,7 @@ class Checked:
             units=rows.units,
             groups=assessed.by,
             predictions=assessed.predictions,
+            models=assessed.model,
             slices=rows.slices,
             pooled=np.ones(len(rows.right), bool) if rows.pooled is None else rows.pooled,
         )
@@ -87,6 +89,9 @@ class Arrival:
     @classmethod
     def of(cls, policy: Policy, rows: Judged) -> "Arrival":
         outcomes = Outcomes.of(policy, replace(rows, slices=()).per_unit(policy.fit))
+        waiting = rows.decided.reasons == Reason.NEXT_MODEL
+        if waiting.any() and rows.units is None:  # they may come again, once they are decided
+            rows = take(rows, ~waiting)
         if rows.right is None or not len(rows.right):
             return cls(outcomes, ())
         return cls(outcomes, (Checked.of(rows),), None if rows.units is None else rows)
@@ -319,6 +324,7 @@ def _sets(policy: Policy, rows: Checked) -> Iterator[tuple[Kind, str, Labels | N
         yield "prediction", "", _named(rows.predictions, fit.classes, kept)
     elif rows.predictions is not None:
         yield "prediction", "(predictions)", _pooled_classes(policy, rows, rows.predictions)
+    yield "model", "", _named(rows.models, (), rows.pooled)
     for family, sets in lasting_sets(rows.slices, rows.accepted):
         yield "slice", printable(family), _named(sets, (), rows.pooled)
 

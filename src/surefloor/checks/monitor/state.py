@@ -21,12 +21,13 @@ from surefloor.data.hashing import Hashes
 from surefloor.data.labels import spelling
 from surefloor.data.text import printable
 from surefloor.errors import InputError
+from surefloor.scores.models.fitted import stages_of
 from surefloor.stored.monitors import OLD_STATE_VERSIONS, old_identity
 
 FORMAT = "surefloor monitor"
 VERSION = 3
 
-Kind = Literal["all", "group", "prediction", "slice", "returning"]
+Kind = Literal["all", "group", "prediction", "model", "slice", "returning"]
 RETURNING: Final = "returning"
 # Any batch may bring sets of these kinds, whatever the certificate.
 OPTIONAL_KINDS = frozenset({"slice", RETURNING})
@@ -106,6 +107,8 @@ class State(Struct, frozen=True, forbid_unknown_fields=True):
             kinds.append("group")
         if policy.fit.by_prediction:
             kinds.append("prediction")
+        if stages_of(policy.fit):
+            kinds.append("model")
         return cls(FORMAT, VERSION, _identity(policy), _target(policy), alpha, tuple(kinds), ())
 
     def require_same(self, policy: Policy, alpha: float | None = None) -> None:

@@ -38,8 +38,9 @@ class Alarm:
     Attributes
     ----------
     kind, name
-        "all"; "group", "prediction" or "slice", and which one; or "returning", for the units
-        that came in earlier batches too. A value with under five rows is not named.
+        "all"; "group", "prediction", "slice" or a cascade's "model", and which one; or
+        "returning", for the units that came in earlier batches too. A value with under five rows
+        is not named.
     raised, began
         The batch that raised it, and an estimate of the first bad one, counting from 1.
     rows, right, mean_floor

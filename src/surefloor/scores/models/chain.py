@@ -16,7 +16,7 @@ from surefloor.errors import AssumptionRefuted, InputError, counted
 from surefloor.scores.draft import Draft
 from surefloor.scores.evidence.bins import MAX_BINS
 from surefloor.scores.fitted import ScoreFit
-from surefloor.scores.fitting import EVIDENCE, GUARD, SAMPLE, through
+from surefloor.scores.fitting import SAMPLE, finished
 from surefloor.scores.intake.arguments import Intake
 from surefloor.scores.intake.rows import ScoredRows
 from surefloor.scores.models.fitted import SHARED_ROLES, CascadeFit, Stage
@@ -118,7 +118,7 @@ def _certified(
         draft = replace(draft, settings=replace(draft.settings, delta=delta))
         if draft.units is not None:  # the guard pools every row of the units that gets here
             draft = replace(draft, units=take(model.rows, scored))
-        return model.signed(through((EVIDENCE, GUARD), draft).fit())
+        return model.signed(finished(draft).fit())
 
 
 def _passed_on(stage: Stage, model: ModelRows) -> Bools:

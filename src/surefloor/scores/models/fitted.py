@@ -34,6 +34,7 @@ from surefloor.scores.fitted import ScoreFit
 from surefloor.scores.groups.groups import Groups
 from surefloor.scores.intake.extractor import as_correct
 from surefloor.scores.models.models import naming
+from surefloor.scores.view import StepView
 
 # The columns that all models share. Each has its own score, prediction and `correct`.
 SHARED_ROLES = ("by", "unit", "label")
@@ -67,6 +68,10 @@ class Stage:
     @cached_property
     def policy(self) -> Policy:
         return Policy.of(self.fit)
+
+    @cached_property
+    def view(self) -> StepView:
+        return self.fit.step_view(self.fit.header.targets)
 
     def route(self, following: str) -> str:
         """Which rows it passes on, in words."""
@@ -111,8 +116,7 @@ class CascadeFit(Fit):
 
     @cached_property
     def inputs(self) -> tuple[Input, ...]:
-        return tuple(replace(needed, required=False) if needed.keyword == "predictions" else needed
-                     for needed in self.stages[0].fit.inputs)  # fmt: skip
+        return self.stages[0].fit.inputs
 
     def query(
         self,
@@ -121,6 +125,7 @@ class CascadeFit(Fit):
         by: Any = None,
         features: Any = None,
         context: Any = None,
+        unit: Any = None,
     ) -> Query:
         """The first model must have scored the rows. A later one may be missing, or have gaps."""
         scores = self.each_model(new, "new")
@@ -131,8 +136,9 @@ class CascadeFit(Fit):
             if stage.name not in scores:
                 continue
             with naming(stage.name):
-                score = scores[stage.name]
-                checked = stage.fit.query(score, predictions.get(stage.name), by, features, context)
+                checked = stage.fit.query(
+                    scores[stage.name], predictions.get(stage.name), by, features, context, unit
+                )
             scores[stage.name] = checked.new
             predictions[stage.name] = checked.predictions
         return Query(scores, predictions, by)
@@ -341,11 +347,12 @@ class CascadeCertificate(Certificate):
         by: Column | None = None,
         features: Any = None,
         context: Any = None,
+        unit: Column | None = None,
     ) -> Explanation:
         """Why each earlier model passed one row on, and the evidence behind its floor."""
         fit = self._fit
         scores = {name: one_row(score) for name, score in fit.each_model(row, "row").items()}
-        query = fit.query(scores, predictions, by, features, context)
+        query = fit.query(scores, predictions, by, features, context, unit)
         rows = fit.assess(query)
         if len(rows.floor) != 1:
             raise InputError(f"explain takes one row, not {len(rows.floor):,}")

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from surefloor.certificate import Settings, TargetLike
+from surefloor.certificate.options import Option, entry_point
 from surefloor.certificate.settings import Seed
 from surefloor.data.arrays import Bools, Numbers, as_floats
 from surefloor.data.batches import in_memory
@@ -27,6 +28,7 @@ from surefloor.scores.models.result import (
 Models = Mapping[str, tuple[Numbers, Column] | tuple[Numbers, Column, Column]]
 
 
+@entry_point(Option.COMPARE)
 def compare(
     models: Models,
     *,
@@ -79,6 +81,7 @@ def compare(
     return compared(read, cost)
 
 
+@entry_point(Option.COMPARE)
 def cascade(
     models: Models,
     *,
