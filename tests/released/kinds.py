@@ -172,6 +172,27 @@ def build():
                 ),
                 {"new": line, "context": new_about},
             ),
+            "segments-words": (
+                sf.certify_scores(
+                    score,
+                    correct & (X[:, 0] < 0.85) & (X[:, 1] < 0.85),
+                    context={
+                        "body": [
+                            f"please {'freeze' if x >= 0.85 else 'send'} card {row}"
+                            for row, x in enumerate(X[:, 0])
+                        ],
+                        "kg": ["unweighed"] * 5 + [f"{x:.2f}".replace(".", ",") for x in X[5:, 1]],
+                    },
+                    target=0.7,
+                ),
+                {
+                    "new": line,
+                    "context": {
+                        "body": ["send it", "send it", "send it", "send it", "Freeze!"],
+                        "kg": ["0,2", "0,99", "1 kg", "unweighed", "0.2"],
+                    },
+                },
+            ),
             "segments-risk": (
                 sf.certify(
                     score,

@@ -86,7 +86,8 @@ class Certificate(Displayed):
 
         `segment` is each one in words. `rows` counts its labelled rows that scored high enough to
         be accepted, and `right` is the share of them that were right. That share is biased low,
-        because the search looked for low accuracy.
+        because the search looked for low accuracy. A segment that is not significant among all that
+        were searched is set aside as a precaution, and is not listed.
         """
         import polars as pl
 

@@ -50,7 +50,7 @@ def looks_like_ids(column: Column, rows: Floats | None = None) -> bool:
 def ignored_note(names: Sequence[str]) -> str:
     return (
         f"ignored the column {listing(names)}: its values look like ids of people or things, which "
-        "no shared file may name"
+        "no shared file may name. If it is a quantity, round it"
     )
 
 
