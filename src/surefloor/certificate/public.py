@@ -39,7 +39,7 @@ class Certificate(Displayed):
     by
         Each row's group.
     features
-        Each row's features, for a certificate with distance signals.
+        Each row's features, if the fit had them.
     context
         A table with the columns that the certificate's weak segments name.
     unit
