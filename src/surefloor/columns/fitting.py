@@ -5,7 +5,6 @@ import shlex
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import itemgetter
 
 import numpy as np
 
@@ -15,11 +14,10 @@ from surefloor.columns.class_columns import ClassColumns, siblings
 from surefloor.columns.context import find_context
 from surefloor.columns.fields import ScoredField
 from surefloor.columns.finder import ColumnError, ItemsError
-from surefloor.columns.keeping import kept
 from surefloor.columns.layout import NOT_CLASSES, Layout, Naming
 from surefloor.columns.roles import Found, as_top_entry, find_role, layout_of
 from surefloor.columns.source import TableSource
-from surefloor.columns.vocabulary import Vocabulary, respelled, skipping
+from surefloor.columns.vocabulary import Vocabulary, Where, read_once, respelled, skipping
 from surefloor.data.arrays import Features
 from surefloor.data.batches import Batches
 from surefloor.data.labels import Label, Labels, distinct, spelling, typed
@@ -60,16 +58,15 @@ class Fitting:
         if reverse and layout.takes_top:
             raise InputError("the highest score in each list is used, so leave --reverse out")
 
-        read = kept(source.batches(layout.used).map(partial(_read, layout)))
-        seen = read.fold(itemgetter(0))
-        source.notes.extend(seen.notes())
+        surveyed = layout if layout.judges_predictions else layout.without("prediction")
+        seen, read = read_once(source, surveyed, layout.given, layout.used)
         if columns and not (seen.rows or seen.unlabeled or seen.unscored):
             raise InputError(f"{source.table.name} has no rows; a fit needs labelled ones")
         if "context" in layout.columns:
             require_searchable(layout.columns["context"], seen.rows)
 
         # The order of the classes, and their spellings, depend on all the rows.
-        given: Batches[Given] = read.map(itemgetter(1))
+        given = read.map(_placed)
         classes: tuple[Label, ...] = ()
         if columns:
             layout, outputs = _outputs(source, layout, columns, naming, seen)
@@ -145,10 +142,9 @@ class Fitting:
         return self.given.map(_as_evidence)
 
 
-def _read(layout: Layout, batch: Batch) -> tuple[Vocabulary, Given]:
-    surveyed = layout if layout.judges_predictions else layout.without("prediction")
-    seen, rows = Vocabulary.with_rows(surveyed, batch)
-    return seen, layout.given(rows)
+def _placed(read: tuple[Given, Where]) -> Given:
+    given, where = read
+    return replace(given, where=where)
 
 
 def _in_order(names: tuple[str, ...] | None, given: Given) -> Given:

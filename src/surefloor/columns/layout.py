@@ -13,7 +13,7 @@ from surefloor.checks.evidence import Evidence
 from surefloor.columns.context import read_context
 from surefloor.columns.fields import Field, ScoredField, as_cells, holding
 from surefloor.columns.numbers import TextColumnError, bad_rows, read_numbers, refuse_row
-from surefloor.data.arrays import Bools, Features, Ints
+from surefloor.data.arrays import Bools, Features
 from surefloor.data.labels import Label, Labels, meaning
 from surefloor.data.rows import require_same_width
 from surefloor.errors import InputError, listing
@@ -21,7 +21,6 @@ from surefloor.scores.intake.arguments import Given
 from surefloor.scores.intake.outputs import KINDS
 from surefloor.tables import Batch, Respelling
 from surefloor.tables.recoding import RECODE
-from surefloor.tables.source import Source
 
 SCORE_ROLES = ("score", *KINDS)
 OUTCOMES = ("label", "correct")
@@ -47,24 +46,6 @@ class Naming:
 
     def texts(self, role: str) -> tuple[str, ...]:
         return (self.roles[role], *self.repeats.get(role, ()))
-
-
-@dataclass(frozen=True)
-class _Places:
-    """What `Batch.where` says, without keeping the batch's cells."""
-
-    source: Source
-    places: Ints | range
-
-    @classmethod
-    def of(cls, batch: Batch) -> "_Places":
-        places = batch.cells.places  # they rise
-        if len(places) and places[-1] - places[0] == len(places) - 1:
-            return cls(batch.source, range(places[0], places[-1] + 1))
-        return cls(batch.source, places)
-
-    def __call__(self, row: int) -> str:
-        return self.source.where(self.places[row])
 
 
 @dataclass(frozen=True)
@@ -154,7 +135,7 @@ class Layout:
         batch = self.with_scores(batch)
         if self.outcome is None:
             return batch
-        blank = self.is_blank(batch, self.outcome)
+        blank = self._labels(batch, self.outcome, strict=False).codes < 0
         if blank.any() and not self.drop_unlabeled:
             raise self._no_label(batch, int(blank.argmax()), self.outcome)
         return batch.keep(~blank)
@@ -186,22 +167,40 @@ class Layout:
             features=query.features,
             unit=self._groups(batch, "unit", strict=True),
             context=query.context,
-            where=_Places.of(batch),
         )
 
     def respell(self, given: Given) -> Given:
         """Rows that were read before the spellings were settled, as they would be read now."""
-        outcome = given.outcome
-        if isinstance(outcome, Labels):
-            outcome = self._as_classes(outcome)
-        predictions = None if given.predictions is None else self._as_classes(given.predictions)
-        by = given.by
-        if by is not None:
-            by = self._as_groups("by", list(by.values()) if isinstance(by, dict) else [by])
-        return replace(given, outcome=outcome, predictions=predictions, by=by)
+        return replace(
+            given,
+            outcome=self._respelled(given.outcome),
+            predictions=self._respelled(given.predictions),
+            by=self._regrouped(given.by),
+        )
+
+    def respell_evidence(self, evidence: Evidence) -> Evidence:
+        query = replace(
+            evidence.query,
+            new=self._respelled(evidence.query.new),
+            predictions=self._respelled(evidence.query.predictions),
+            by=self._regrouped(evidence.query.by),
+        )
+        return replace(evidence, query=query, truth=self._respelled(evidence.truth))
+
+    def _respelled(self, column: Any) -> Any:
+        return self._as_classes(column) if isinstance(column, Labels) else column
+
+    def _regrouped(self, by: Labels | list[Labels] | dict[str, Labels] | None) -> Any:
+        if by is None:
+            return None
+        if isinstance(by, dict):
+            by = list(by.values())
+        return self._as_groups("by", by if isinstance(by, list) else [by])
 
     def evidence(self, batch: Batch) -> Evidence:
-        batch = self.labelled(batch)
+        return self.evidence_of_labelled(self.labelled(batch))
+
+    def evidence_of_labelled(self, batch: Batch) -> Evidence:
         return Evidence(
             truth=self._classes(batch, "label", strict=True),
             slices=self._slices(batch),
@@ -288,15 +287,8 @@ class Layout:
         return dict(zip(self.columns[role], columns, strict=True))
 
     def _slices(self, batch: Batch) -> dict[str, Any] | None:
-        columns = {}
-        for place, sliced in enumerate(self._by_role.get("slices", ())):
-            # Codes such as 007 keep their spelling. Reading fractions that way would be slow.
-            column = read_context(batch, sliced)
-            if (column.numbers % 1).any():
-                columns[sliced.name] = column
-            else:
-                columns[sliced.name] = self._labels(batch, "slices", strict=False, place=place)
-        return columns or None
+        fields = self._by_role.get("slices", ())
+        return {sliced.name: read_context(batch, sliced) for sliced in fields} or None
 
     def _correct(self, batch: Batch) -> Bools | None:
         if "correct" not in self.columns:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from surefloor.columns.matching_outputs import NO_CLASSES, list_places, match_ou
 from surefloor.columns.pick_codes import refuse_picked
 from surefloor.columns.roles import Found, Remembered, as_top_entry, find_role, layout_of
 from surefloor.columns.source import TableSource
-from surefloor.columns.vocabulary import settle
+from surefloor.columns.vocabulary import read_once, respelled, skipping
 from surefloor.data.batches import Batches
 from surefloor.errors import InputError, counted, listing
 from surefloor.scores.campaign import SequentialFit
@@ -31,16 +32,24 @@ def read_evidence(
 ) -> Batches[Evidence]:
     """A table's rows for this certificate, with their labels if it has them."""
     layout = match(fit, source, naming, labelled=True, ids=ids)
-    if layout.outcome or naming.drop_unscored:
-        layout = settle(source, layout, naming)[0]
     picked = refuse_picked(fit, source, layout)
-    used = np.isin(picked, fit.labelled_ids).sum() if isinstance(fit, SequentialFit) else 0
-    if used and not ids:  # a monitor skips them
-        source.notes.append(
-            f"the campaign has already used the labels of {counted(int(used), 'row')}, so they "
-            "cannot test its floors; check it on fresh rows"
+    if isinstance(fit, SequentialFit) and not ids:  # a monitor skips the rows that were used
+        _refuse_used(int(np.isin(picked, fit.labelled_ids).sum()))
+    if not (layout.outcome or naming.drop_unscored):
+        return source.batches(layout.used).map(layout.evidence)
+
+    layout = skipping(layout, naming)
+    seen, read = read_once(source, layout, layout.evidence_of_labelled, layout.used)
+    layout = respelled(source, layout, naming, seen, classes=())
+    return read.map(itemgetter(0)).map(layout.respell_evidence)
+
+
+def _refuse_used(rows: int) -> None:
+    if rows:
+        raise InputError(
+            f"the campaign has already used the labels of {counted(rows, 'row')}, so they cannot "
+            "test its floors; check it on fresh rows"
         )
-    return source.batches(layout.used).map(layout.evidence)
 
 
 def match(

@@ -1,13 +1,22 @@
 """A first pass over labelled rows, to settle their spellings for the whole table."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import itemgetter
+from typing import Any, TypeVar
 
 from surefloor.columns.layout import OUTCOMES, Layout, Naming
 from surefloor.columns.source import TableSource
+from surefloor.data.arrays import Ints
+from surefloor.data.batches import Batches
 from surefloor.data.labels import MAX_CLASSES, Label, require_few, whole_numbers
 from surefloor.errors import counted
 from surefloor.tables import Batch, reconcile
+from surefloor.tables.source import Source
+
+Rows = TypeVar("Rows")
+Where = Callable[[int], str]  # names a row by its place in the file
 
 
 @dataclass(frozen=True)
@@ -71,12 +80,41 @@ class Vocabulary:
         return notes
 
 
-def settle(
-    source: TableSource, layout: Layout, naming: Naming, classes: tuple[Label, ...] = ()
-) -> tuple[Layout, Vocabulary]:
-    """A layout that spells each class one way. `classes` are the model's, where known."""
-    layout, seen = survey(source, layout, naming)
-    return respelled(source, layout, naming, seen, classes), seen
+def read_once(
+    source: TableSource, layout: Layout, read: Callable[[Batch], Rows], columns: list[str]
+) -> tuple[Vocabulary, Batches[tuple[Rows, Where]]]:
+    """`survey`, and in the same pass `read` of the rows that are kept. Later passes parse nothing.
+
+    The rows come as they are spelled, so give them to the layout from `respelled`.
+    """
+    batches = source.batches(columns).map(partial(_remembered, object(), layout, read))
+    seen = batches.fold(itemgetter(0))
+    source.notes.extend(seen.notes())
+    return seen, batches.map(itemgetter(1, 2))
+
+
+def _remembered(
+    key: object, layout: Layout, read: Callable[[Batch], Rows], batch: Batch
+) -> tuple[Vocabulary, Rows, Where]:
+    def parse() -> tuple[Vocabulary, Rows, Ints | None]:
+        # The steps share what they make of the cells, but only their result goes to disk.
+        made: dict[Hashable, Any] = {}
+        seen, kept = Vocabulary.with_rows(layout, replace(batch, memory=partial(_held, made)))
+        return seen, read(kept), kept.cells.places if len(kept) < len(batch) else None
+
+    seen, rows, places = batch.memory(key, parse)
+    places = batch.cells.places if places is None else places
+    return seen, rows, partial(_where, batch.source, places)
+
+
+def _held(made: dict[Hashable, Any], what: Hashable, make: Callable[[], Any]) -> Any:
+    if what not in made:
+        made[what] = make()
+    return made[what]
+
+
+def _where(source: Source, places: Ints, row: int) -> str:
+    return source.where(places[row])
 
 
 def survey(source: TableSource, layout: Layout, naming: Naming) -> tuple[Layout, Vocabulary]:
