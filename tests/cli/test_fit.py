@@ -87,7 +87,7 @@ def test_distance_signals_from_tables(run, tables):
         floors(), cert.floor(new["score"], predictions=new["prediction"], features=new[names])
     )
     assert "outlier" in pl.read_csv("out.csv")["reason"]
-    assert "holds 500 training rows" in run("show m.sfc").out
+    assert "this certificate holds" not in run("show m.sfc").out
 
 
 def test_min_accepted_guards_the_earlier_certificate(run, tables):

@@ -79,6 +79,18 @@ def test_python_refuses_the_same_labels(rng):
         fit(trust_labels=True)
 
 
+def test_a_sharp_edge_and_near_copies_within_a_unit_are_not_refused(rng):
+    score = rng.random(3000)
+    sf.certify_scores(score, score > 0.3)
+    sf.certify(score, score > 0.5, sf.Monotone())
+    for _ in range(5):
+        sf.certify_scores(score, (score > 0.5) | (rng.random(3000) < 0.5))
+        unit = np.arange(1000).repeat(10)
+        right = rng.random(1000) < 0.6 + score[:1000] / 2
+        near_copies = score[unit] + rng.normal(0, 1e-6, len(unit))
+        sf.certify_scores(near_copies, right[unit], unit=unit, target=None)
+
+
 def honest_samples(rng):
     for rows in [300, 3000] * 40:
         score = rng.random(rows)

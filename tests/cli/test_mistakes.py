@@ -31,7 +31,7 @@ from tests.cli.conftest import FIT
         (f"{FIT} --target ant=0.9", "'bee', 'cat'"),
         (f"{FIT} --delta many", "--delta"),
         (f"{FIT} --tagret 0.9", "--tagret"),
-        (f"{FIT} --features score", "--reference"),
+        (f"{FIT} --reference new.csv", "--features"),
         (FIT.replace("m.sfc", "./fit.csv"), "would change the input"),
         (FIT.replace("m.sfc", "absent/m.sfc"), "folder does not exist"),
         ("score m.sfc new.csv -o new.csv", "would change the input"),

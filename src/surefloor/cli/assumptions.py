@@ -81,18 +81,21 @@ class Knowledge:
         ):
             if flag in given and partner not in given:
                 raise InputError(f"--{flag.replace('_', '-')} goes with --{partner}")
+        if columns.embed is not None and (methods or self.reference):
+            other = methods[0] if methods else "reference"
+            raise InputError(f"--{other} takes columns of numbers; leave it out, or --embed")
         if main == "features":
             if len(methods) != 1 or self.reference:
                 raise InputError(
                     f"--features needs exactly one of --{', --'.join(_METHODS)}; or, for a model's "
-                    "own predictions, --reference with --score, --proba or --logits"
+                    "own predictions, --score, --proba or --logits"
                 )
             if positive and not (self.realizable or self.logistic):
                 raise InputError(f"--positive does not go with --{methods[0]}; remove it")
         elif methods:
             raise InputError(f"--{methods[0]} goes with --features alone, not with --{main}")
-        elif (columns.features is not None) != bool(self.reference):
-            raise InputError("distance signals need both --features and --reference TRAINING_TABLE")
+        elif self.reference and columns.features is None:
+            raise InputError("--reference needs the labelled rows' own columns; add --features")
         elif self.reference and columns.label is None:
             raise InputError("--reference needs the true labels, so give --label and not --correct")
 

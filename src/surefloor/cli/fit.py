@@ -95,12 +95,11 @@ def fit(
         knowledge.check(main, columns, bool(promise.positive))
         with open_source(tables, reading, cluster, joining) as source:
             fitting = Fitting.of(source, main, columns.naming(labelling), promise.reverse)
-            if not trust_labels:
-                fitting.refuse_verdicts()
+            fitting.vet_risk_labels(settings, promise.positive)
             settings = fitting.checked(settings)
             fitted = _certify(fitting, settings, knowledge, promise, reading)
             refuse_picked(fitted, source, fitting.layout, one_round=True)
-            remembered = tuple(fitting.layout.columns.items())
+            remembered = tuple(fitting.layout.remembered.items())
             fitted = fitted.with_header(columns=remembered, model_id=model_id)
             policy = Policy(fitted, fitted.header.targets, sampled=settings.sampled)
             outcomes = _outcomes(policy, fitting, every_row=min_accepted is not None)

@@ -64,6 +64,8 @@ class Columns:
         A binary risk score, which rises with the chance of the positive label.
     features
         Numeric columns, as A,B or patterns such as emb_*, or one list column.
+    embed
+        A sentence-transformers model, by its hub name or folder, for a --features column of texts.
     by
         A column of groups. Each group gets its own floors. Can be repeated.
     context
@@ -82,6 +84,7 @@ class Columns:
     classes: str | None = None
     risk: str | None = None
     features: str | None = None
+    embed: str | None = None
     by: tuple[str, ...] | None = None
     unit: str | None = None
     context: str | None = None
@@ -93,7 +96,9 @@ class Columns:
         # There are always two classes or more, so a name alone is a column's.
         listed = "," in roles.get("classes", "")
         classes = typed(roles.pop("classes").split(",")) if listed else None
-        return Naming(roles, classes, repeats=repeats, **asdict(labelling or Labelling()))
+        embed = roles.pop("embed", None)
+        skipping = asdict(labelling or Labelling())
+        return Naming(roles, classes, repeats=repeats, embed=embed, **skipping)
 
 
 _LABELS = Group("Labels", sort_key=2)

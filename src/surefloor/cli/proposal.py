@@ -82,9 +82,8 @@ def _try(
     with warnings.catch_warnings(action="ignore"):
         main = main_role(columns, promise)
         fitting = Fitting.of(source, main, columns.naming(labelling), promise.reverse)
-        if not trust_labels:
-            fitting.refuse_verdicts()
         settings = promise.settings(vet_labels=not trust_labels)
+        fitting.vet_risk_labels(settings, promise.positive)
         Draft.of(fitting.intake(settings, promise.per_class, promise.positive), settings)
 
 

@@ -8,6 +8,7 @@ from surefloor.certificate.summary import notices, overview
 from surefloor.cli.console import certificate_json, say, say_blocks, say_json
 from surefloor.cli.flags import AsJson
 from surefloor.cli.sources import open_certificate
+from surefloor.columns.embedding import SIGNATURE
 from surefloor.errors import listing
 from surefloor.scores.view import StepView
 
@@ -34,7 +35,8 @@ def show(certificate: str, /, *, verbose: bool = False, as_json: AsJson = False)
     if not verbose:
         say("", "Add --verbose for the conditions and every detail.")
         return
-    if columns := fitted.header.columns:
+    columns = [(role, names) for role, names in fitted.header.columns if role != SIGNATURE]
+    if columns:
         say("Columns: " + "; ".join(f"--{role} {listing(names, 4)}" for role, names in columns))
     say("", "It also relies on these conditions:", *(f"  {c}" for c in fitted.header.conditions))
 

@@ -12,6 +12,7 @@ from surefloor.certificate import Clause, Input, Query, Settings, Topic
 from surefloor.checks.evidence import Evidence
 from surefloor.columns.class_columns import ClassColumns, siblings
 from surefloor.columns.context import find_context
+from surefloor.columns.embedding import Embedder
 from surefloor.columns.fields import ScoredField
 from surefloor.columns.finder import ColumnError, ItemsError
 from surefloor.columns.layout import NOT_CLASSES, Layout, Naming
@@ -31,6 +32,7 @@ from surefloor.scores.intake.arguments import (
     read_risk,
     read_scores,
 )
+from surefloor.scores.intake.made_labels import refuse_threshold_labels
 from surefloor.scores.intake.outputs import KINDS, Outputs
 from surefloor.scores.segments.context import require_searchable
 from surefloor.tables import Batch
@@ -79,11 +81,11 @@ class Fitting:
 
     def checked(self, settings: Settings) -> Settings:
         """With what the table adds to the guarantee. Refuses a misspelt label in --sampled."""
-        cells = self.seen.cells.get("label") or self.seen.cells.get("prediction", ())
-        if settings.sampled and (cells or self.classes):
-            merged = self.layout.class_spellings.merged
-            labels = [merged.get(spelling(cell), cell) for cell in cells]
-            settings.sampled.require_among(distinct([*labels, *self.classes]))
+        if settings.sampled:
+            held = self._labels("label") or self._labels("prediction")
+            labels = distinct([*held, *self.classes])
+            if labels:
+                settings.sampled.require_among(labels)
         unlabelled = self.seen.unlabeled
         if not unlabelled:
             return settings
@@ -99,10 +101,22 @@ class Fitting:
         settings = settings.knowing(Clause(Topic.DATA, assumed))
         return replace(settings, notes=(*settings.notes, note))
 
-    def refuse_verdicts(self) -> None:
-        """A risk score accepts both its labels, so as verdicts it would accept wrong answers."""
-        if self.layout.main.role != "risk":
+    def vet_risk_labels(self, settings: Settings, positive: str | None) -> None:
+        """Refuse a --label of a risk score that seems to be the wrong column."""
+        if self.layout.main.role != "risk" or not settings.vet_labels:
             return
+        self._refuse_verdicts()
+        rows = read_risk(self.labelled(), settings, positive).rows
+        refuse_threshold_labels(rows, settings.seed)
+
+    def _labels(self, role: str) -> tuple[Label, ...]:
+        """Those that a column holds, as the fit spells them."""
+        merged = self.layout.class_spellings.merged
+        cells = self.seen.cells.get(role, ())
+        return distinct(merged.get(spelling(cell), cell) for cell in cells)
+
+    def _refuse_verdicts(self) -> None:
+        """A risk score accepts both its labels, so as verdicts it would accept wrong answers."""
         (label,) = self.layout.columns["label"]
         last_word = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", label)[-1:]
         words = {spelling(cell).lower() for cell in self.seen.cells["label"]}
@@ -198,6 +212,7 @@ def _layout(source: TableSource, main: str, naming: Naming) -> tuple[Layout, Cla
             found = as_top_entry(found, ranked)
             columns = None
     layout = layout_of(source, Input("new", main, "numbers", known=known), found, ranked)
+    layout = replace(layout, embedder=Embedder.for_fit(naming.embed, found))
     return skipping(layout, naming), columns
 
 

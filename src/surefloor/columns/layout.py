@@ -11,6 +11,7 @@ import numpy as np
 from surefloor.certificate import Input, Query
 from surefloor.checks.evidence import Evidence
 from surefloor.columns.context import read_context
+from surefloor.columns.embedding import Embedder
 from surefloor.columns.fields import Field, ScoredField, as_cells, holding
 from surefloor.columns.numbers import TextColumnError, bad_rows, read_numbers, refuse_row
 from surefloor.data.arrays import Bools, Features
@@ -43,6 +44,7 @@ class Naming:
     spellings: Literal["auto", "merge", "distinct"] = "auto"
     drop_unscored: bool = False
     repeats: dict[str, tuple[str, ...]] = field(default_factory=dict)  # a flag's further texts
+    embed: str | None = None  # the model that turns the features' texts into numbers
 
     def texts(self, role: str) -> tuple[str, ...]:
         return (self.roles[role], *self.repeats.get(role, ()))
@@ -61,6 +63,7 @@ class Layout:
     class_spellings: Respelling = field(default_factory=Respelling)
     group_spellings: tuple[Respelling, ...] = ()  # one for each group column, once settled
     integer_classes: bool = False
+    embedder: Embedder | None = None
 
     def __post_init__(self) -> None:
         outcome = self.columns.get(self.outcome or "", ())
@@ -81,6 +84,11 @@ class Layout:
     def judges_predictions(self) -> bool:
         """Whether the floors are for the model's own predictions, and not for every label."""
         return self.main.role in SCORE_ROLES
+
+    @property
+    def remembered(self) -> dict[str, tuple[str, ...]]:
+        """What a certificate keeps, to read later tables in the same way."""
+        return self.columns | (self.embedder.record() if self.embedder else {})
 
     @property
     def takes_top(self) -> bool:
@@ -226,6 +234,8 @@ class Layout:
         if role not in self.columns:
             return None
         fields = self._by_role[role]
+        if role == "features" and self.embedder is not None:
+            return self.embedder.read(batch, fields, strict)
         main = role == self.main.role
         if not (main and self.ranked):
             features = read_numbers(batch, fields, role == "logits", not self.fields)

@@ -10,6 +10,7 @@ from surefloor.certificate import Fit, Input, Policy
 from surefloor.checks.evidence import Evidence
 from surefloor.columns.class_columns import ClassColumns, require_alternatives
 from surefloor.columns.context import match_context
+from surefloor.columns.embedding import Embedder
 from surefloor.columns.fields import Field
 from surefloor.columns.finder import Finder
 from surefloor.columns.layout import OUTCOMES, Layout, Naming
@@ -107,17 +108,18 @@ def match(
     if labelled:
         found |= _outcome(fit, source, naming, remembered, found)
 
+    settings = {"by_position": True, "embedder": Embedder.for_certificate(naming.embed, fit)}
     if main.shape != "outputs":
         if not top and (naming.classes or "classes" in naming.roles):
             raise InputError(NO_CLASSES)
-        layout = layout_of(source, main, found, None, by_position=True)
+        layout = layout_of(source, main, found, None, **settings)
         if layout.ranked and not top:
             require_alternatives(source.finder, layout.ranked, remembered.get("score", ()))
         return layout
     columns = match_outputs(source, naming, main, remembered, found)
     found[main.role] = columns.fields
     places = list_places(source, main, naming, columns)
-    return layout_of(source, main, found, columns.scored, by_position=True, places=places)
+    return layout_of(source, main, found, columns.scored, places=places, **settings)
 
 
 def _recode_as_fitted(source: TableSource, naming: Naming, remembered: Remembered) -> None:

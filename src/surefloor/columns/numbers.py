@@ -89,7 +89,8 @@ def _refuse_words(batch: Batch, field: Field, row: int) -> None:
         raise TextColumnError(
             f"{batch.where(row)}, column {field.name!r}: {shown(word)} is not a finite number. The "
             f"column holds text, so encode it: with --recode {field.name}:WORD=1,WORD=2 if its "
-            "values have an order, or else as one 0/1 column for each value"
+            "values have an order, or else as one 0/1 column for each value. Free text as "
+            "--features of a score needs --embed MODEL"
         )
 
 

@@ -1,6 +1,7 @@
 """A fit under way: what each stage takes, and hands on to the next."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 from surefloor.certificate import Clause, Header, Settings, Topic
@@ -61,11 +62,15 @@ class Draft:
         if training is not None:
             options.add(Option.REFERENCE)
         require_combinable(options)
-        sample = Sample(intake.rows, settings.seed)
+        rows = intake.rows
+        if training is not None and not settings.max_miss:
+            # Distance signals need no true labels, so knowing them must not change the split.
+            rows = rows.map(partial(replace, truth=None))
+        sample = Sample(rows, settings.seed)
         if options & _IN_MEMORY:
             sample = sample.of(sample.rows)
         if settings.vet_labels:
-            refuse_made_labels(intake, sample.counts.bins)
+            refuse_made_labels(intake, sample)
         return cls(
             claim=intake.claim,
             settings=settings.for_units(Option.UNIT in options and not settings.whole),

@@ -5,7 +5,6 @@ away: a label that is a function of the outputs, and errors that stop dead at so
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,8 +15,9 @@ from surefloor.data.arrays import Floats, Ints
 from surefloor.data.batches import Batches, merge_dicts
 from surefloor.data.labels import Label
 from surefloor.data.rows import joined
+from surefloor.data.units import has_units, one_per_unit
 from surefloor.errors import InputError
-from surefloor.scores.evidence.bins import Bins
+from surefloor.scores.evidence.bins import Bins, Sample
 from surefloor.scores.intake.arguments import Intake
 from surefloor.scores.intake.rows import ScoredRows
 
@@ -29,6 +29,10 @@ _MANY_DOUBTFUL = 30
 _EVIDENCE = 1e3  # against errors that thin out before they stop
 _NARROWEST = 12  # rows in a window
 _WIDTHS_BELOW = 16
+# Nobody leaves rows unchecked from a score at which the model is about half right, so an edge as
+# sharp as that is taken to be real.
+_LEAST_RIGHT = 0.62
+_LAST_ERRORS = 60
 _SPARSEST = 2  # how much further apart scores may lie at the stop than below it
 
 
@@ -50,6 +54,13 @@ class ErrorCounts:
             errors=np.bincount(place, errors).astype(np.int64),
         )
 
+    def accuracy_at_the_last_errors(self) -> float:
+        last = np.flatnonzero(self.errors)[-1]
+        errors = np.cumsum(self.errors[last::-1])
+        rows = np.cumsum(self.rows[last::-1])
+        far_enough = min(int(np.searchsorted(errors, _LAST_ERRORS)), len(errors) - 1)
+        return float(1 - errors[far_enough] / rows[far_enough])
+
     def without_copies(self) -> "ErrorCounts":
         """One row a score, if tied rows are mostly wrong together, as copies of an item are."""
         all_wrong = self.errors == self.rows
@@ -58,19 +69,38 @@ class ErrorCounts:
         return ErrorCounts(self.score, np.ones_like(self.rows), np.minimum(self.errors, 1))
 
 
-def refuse_made_labels(intake: Intake, groups: Sequence[Bins]) -> None:
-    """`groups` are the counts of the intake's rows."""
+def refuse_made_labels(intake: Intake, sample: Sample) -> None:
+    """`sample` holds the intake's rows."""
+    if sample.batches.first(has_units):  # both checks need independent rows
+        sample = sample.of(one_per_unit(sample.rows, sample.seed))
     claim = intake.claim
-    bins: Bins = joined(groups)
+    bins: Bins = joined(sample.counts.bins)
     misses = ErrorCounts.of(bins.high, bins.rows, bins.rows - bins.hits)
     if not claim.all_labels:
         if intake.compared and bins.low.min() >= 0 and bins.high.max() <= ONE:
-            _require_no_function(intake.rows)
+            _require_no_function(sample.batches)
         _require_no_dead_stop(misses, claim.reader.sign, "is wrong")
         return
     _require_no_dead_stop(misses, 1, f"has another label than {claim.hit}")
     hits = ErrorCounts.of(-bins.low, bins.rows, bins.hits)
     _require_no_dead_stop(hits, -1, f"has the label {claim.hit}")
+
+
+def refuse_threshold_labels(rows: Batches[ScoredRows], seed: int) -> None:
+    """For a risk score in a table, where the model's own answer may stand beside the truth."""
+    if not rows.first(_is_separated):  # the usual case, which needs no further pass
+        return
+    bins: Bins = joined(Sample(rows, seed).counts.bins)
+    if dead_stop(ErrorCounts.of(bins.high, bins.rows, bins.rows - bins.hits)) is not None:
+        raise InputError(
+            "one threshold on the risk score gives the label, even for rows that score close to "
+            f"it, so it looks like the model's own answer; give the true labels instead. {_GO_ON}"
+        )
+
+
+def _is_separated(rows: ScoredRows) -> bool:
+    highest_miss = rows.score[~rows.hit].max(initial=-np.inf)
+    return bool(highest_miss <= rows.score[rows.hit].min(initial=np.inf))
 
 
 @dataclass(frozen=True)
@@ -190,7 +220,7 @@ def log_evidence(width: int, below: int, errors: float, errors_below: float) -> 
 def _require_no_dead_stop(counts: ErrorCounts, sign: int, event: str) -> None:
     """`sign` turns a score into the user's, and `event` says what an error is."""
     last = dead_stop(counts)
-    if last is None:
+    if last is None or counts.accuracy_at_the_last_errors() < _LEAST_RIGHT:
         return
     side = "above" if sign > 0 else "below"
     clean_rows = int(counts.rows[last + 1 :].sum())
@@ -201,9 +231,8 @@ def _require_no_dead_stop(counts: ErrorCounts, sign: int, event: str) -> None:
     raise InputError(
         f"errors stop dead at a score of {threshold}: "
         f"they are common right up to it, and none of the {clean_rows:,} rows {side} it {event}. "
-        "That happens when rows past an old threshold were never checked, or when the label is "
-        "made from the score. Have a random sample of all the rows labelled, and fit on that. "
-        + _GO_ON
+        "That happens when rows past an old threshold were never checked. Have a random sample of "
+        f"all the rows labelled, and fit on that. {_GO_ON}"
     )
 
 
