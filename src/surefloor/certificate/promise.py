@@ -114,6 +114,11 @@ class Guarantee:
         return "; and that ".join(clause.words for clause in self.assumptions)
 
     @property
+    def sample(self) -> str:
+        """`rows`, in words."""
+        return counted(self.rows, "labelled unit" if self.has(Topic.WHOLE) else "labelled row")
+
+    @property
     def misses(self) -> str:
         limits = self.words(Topic.MISSES)
         if not limits:
@@ -128,11 +133,10 @@ class Guarantee:
         return [clause.words for clause in self.clauses if clause.topic is topic]
 
     def __str__(self) -> str:
-        noun = "labelled unit" if self.has(Topic.WHOLE) else "labelled row"
         floors = (
             f"Each floor is a lower bound on the probability that {self.event}, given "
             f"{self.given}. That holds for all rows at once, {confidence(self.delta)} (from "
-            f"{counted(self.rows, noun)}). It assumes that {self.assumption}."
+            f"{self.sample}). It assumes that {self.assumption}."
         )
         return f"{floors} {self.misses}".rstrip()
 

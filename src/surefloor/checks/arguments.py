@@ -70,7 +70,8 @@ def as_evidence(
         raise InputError("this CertifiedClassifier finds its groups in X; leave by= out")
     by = computed.get("by", by)
     context = computed.get("context", given.get("context"))
-    query = fit.query(new, predictions, by, features, context)
+    whole_unit = given.get("unit") if fit.header.whole else None
+    query = fit.query(new, predictions, by, features, context, whole_unit)
     if isinstance(fit, CascadeFit):
         truth, correct = _outcomes_by_model(fit, query, y, given.get("correct"))
     else:

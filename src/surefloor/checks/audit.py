@@ -14,6 +14,7 @@ from surefloor.certificate import Policy, TargetLike
 from surefloor.certificate.sampling import Rates
 from surefloor.checks.arguments import Certified, as_evidence
 from surefloor.checks.differences import Difference, between_groups, between_slices
+from surefloor.checks.misses import MISSES, LimitCheck
 from surefloor.checks.outcomes import Outcomes
 from surefloor.checks.remedies import Remedies
 from surefloor.checks.segments import REST, Search, SegmentVerdicts, Way
@@ -68,7 +69,7 @@ def audit(
         Further columns to check, each alone and in pairs: one column, a data frame or a dict. For
         a certificate with no groups, `by` means the same.
     unit, sampled
-        As for `certify_scores`, but about these rows.
+        As for `certify_scores`, but about these rows. After `whole=True`, give missed fields too.
 
     Returns
     -------
@@ -117,6 +118,8 @@ def judge(policy: Policy, outcomes: Outcomes, alpha: float) -> Audit:
     if named.search:
         kinds.add(SLICE)
     # Each stage of a cascade takes the share of one kind, and divides it among its own sets.
+    if fit.header.max_miss and outcomes.class_rows:
+        kinds.add(MISSES)
     each_kind = alpha / max(len(kinds) + len(stages_of(fit)), 1)
     alphas = _alphas(sets, each_kind)
 
@@ -131,10 +134,13 @@ def judge(policy: Policy, outcomes: Outcomes, alpha: float) -> Audit:
     floors = ACCEPTED if policy.targets else ANY_FLOOR
     by_name = _checks(sets, alphas) | _short_segments(segments, floors, len(named.columns) == 1)
     checks = (*by_name.values(), *_checks_of_stages(policy, outcomes, each_kind))
+    limits: tuple[LimitCheck, ...] = ()
+    if MISSES in kinds:
+        limits = LimitCheck.all(policy, outcomes.misses, outcomes.per_unit, each_kind)
     main = sets.get((ALL, ALL, floors))
     shortfall = None if main is None else _least_shortfall(main, alphas[ALL, ALL, floors])
     verdict: Verdict = "too few rows" if outcomes.labelled else "no labels"
-    if any(check.failed for check in checks):
+    if any(check.failed for check in checks) or any(limit.failed for limit in limits):
         verdict = "failed"
     elif shortfall is not None and shortfall <= NOTICEABLE and not same_rows:
         verdict = "passed"
@@ -166,6 +172,8 @@ def judge(policy: Policy, outcomes: Outcomes, alpha: float) -> Audit:
         as_taken=rows_as_taken(policy, outcomes),
         hidden_share=hidden_share,
         differences=tuple(sorted(differences, key=lambda found: found.share / found.others)),
+        limits=limits,
+        counts="unit" if fit.header.whole else "row",
         _segments=segments,
         _remedies=Remedies.of(fit, weak_columns),
     )
@@ -219,7 +227,9 @@ class _NamedColumns:
 def rows_as_taken(policy: Policy, outcomes: Outcomes) -> str:
     """Sentences on how the rows were counted, where that is not plain."""
     words = []
-    if outcomes.per_unit:
+    if policy.fit.header.whole:
+        words.append("Each unit with a score counts once, and is right only if all of it is.")
+    elif outcomes.per_unit:
         where = " in each group" if policy.fit.header.per_unit_and_group else ""
         words.append(f"One row of each unit was counted{where}.")
     if outcomes.slices and outcomes.slices.rate < 1:

@@ -10,7 +10,9 @@ import numpy as np
 from surefloor.bounds.odds import tilt_down
 from surefloor.certificate import Assessment, Fit, Policy, Query
 from surefloor.certificate.decisions import Decisions
+from surefloor.certificate.options import Option, require_combinable
 from surefloor.certificate.sampling import Sampling
+from surefloor.checks.misses import ClassRows, MissCounts
 from surefloor.checks.slices import as_slices
 from surefloor.data.arrays import Bools, Floats
 from surefloor.data.batches import Batches, in_memory
@@ -19,10 +21,13 @@ from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Label, Labels, as_labels
 from surefloor.data.rows import gather, take
 from surefloor.data.units import one_group_each, one_per_unit
+from surefloor.errors import InputError
 from surefloor.scores.intake.extractor import as_correct
+from surefloor.scores.intake.fields import is_missed
 from surefloor.scores.models.fitted import CascadeFit, Stage, answered_by, seen_by, stages_of
 from surefloor.scores.segments.context import Context
 from surefloor.scores.view import StepView
+from surefloor.scores.whole import NEEDS_UNITS, Runs
 
 
 @dataclass(frozen=True)
@@ -53,10 +58,11 @@ class Judged:
     digest: int | None = None  # of all the rows, where only one of each unit is left
     pooled: Bools | None = None  # where a unit keeps a row in each group: at most one of those
     spread: int = 1  # the most groups that one unit has
+    misses: MissCounts | None = None  # of all the rows, where only one of each unit is left
 
     @classmethod
     def of(cls, policy: Policy, batch: Evidence) -> "Judged":
-        decided = policy.decide(batch.query)
+        decided = policy.decide(replace(batch.query, in_units=False))  # `together` joins them
         count = len(decided.reasons)
         predictions = decided.assessment.predictions
 
@@ -86,13 +92,58 @@ class Judged:
     @classmethod
     def all(cls, policy: Policy, evidence: Batches[Evidence]) -> "Batches[Judged]":
         """Every row, or those drawn for their units."""
-        return cls.whole(policy, evidence).map(partial(cls.per_unit, fit=policy.fit))
+        return cls.together(policy, evidence).map(partial(cls.per_unit, fit=policy.fit))
 
     @classmethod
-    def whole(cls, policy: Policy, evidence: Batches[Evidence]) -> "Batches[Judged]":
+    def together(cls, policy: Policy, evidence: Batches[Evidence]) -> "Batches[Judged]":
         """Every row; in one batch if there are units, since any batch may hold a unit's rows."""
         rows = evidence.map(partial(cls.of, policy))
-        return in_memory(gather(rows)) if evidence.first(_has_units) else rows
+        has_units = evidence.first(_has_units)
+        if not policy.fit.header.whole:
+            return in_memory(gather(rows)) if has_units else rows
+        if not has_units:
+            raise InputError(NEEDS_UNITS)
+        if policy.sampled:
+            require_combinable({Option.WHOLE, Option.SAMPLED})
+        return in_memory(gather(rows).as_whole_units(policy))
+
+    def as_whole_units(self, policy: Policy) -> "Judged":
+        """One row for each unit that has a score. Proof: docs/proofs/whole.md."""
+        score = self.decided.assessment.score
+        assert score is not None and self.units is not None
+        # A missed field counts against its unit, but was not there when the unit was decided.
+        missed = np.zeros(len(score), bool) if self.right is None else is_missed(score, self.right)
+        rows = take(self, ~missed)
+
+        ties = (column.keys() for column in rows.slices)
+        runs = Runs.of(rows.units, score[~missed], *ties)
+        units: Judged = take(rows, runs.lowest)
+        decided = policy.judge(runs.weakest(rows.decided.assessment))
+        right = None
+        if rows.right is not None:
+            incomplete = np.isin(rows.units[runs.lowest], self.units[missed])
+            right = runs.each(np.minimum, rows.right) & ~incomplete
+        return replace(
+            units,
+            decided=decided,
+            truth=None,
+            right=right,
+            given_predictions=False,
+            expected=decided.assessment.floor,
+        )
+
+    def class_rows(self, fit: Fit) -> ClassRows | None:
+        """What the fit's limits on misses are about. None without limits, or true labels."""
+        if not fit.header.max_miss or self.truth is None or self.right is None:
+            return None
+        missed = self.decided.accepted & ~self.right
+        return ClassRows.of(fit.header.max_miss, self.truth, missed, self.units)
+
+    def miss_counts(self, fit: Fit) -> MissCounts:
+        if self.misses is not None:
+            return self.misses
+        rows = self.class_rows(fit)
+        return MissCounts() if rows is None else rows.counts()
 
     def per_unit(self, fit: Fit, spread: int = 1) -> "Judged":
         """The rows that the fit's promise is about. Proof: docs/proofs/audit.md."""
@@ -100,15 +151,16 @@ class Judged:
             return self
         groups = self.decided.assessment.group
         digest = self.fingerprint(fit)
+        misses = self.miss_counts(fit)
         if groups is None or not fit.header.per_unit_and_group or not len(groups):
-            return replace(one_per_unit(self, 0), digest=digest)
+            return replace(one_per_unit(self, 0), digest=digest, misses=misses)
 
         rows = one_per_unit(self, 0, [as_labels(groups, "groups")])
         _, groups_a_unit = np.unique(rows.units, return_counts=True)
         spread = max(spread, int(groups_a_unit.max()))
         seed = int(hash_rows(rows.expected).sum() ^ rows.units.sum())
         pooled = one_group_each(rows.units, spread, seed) if spread > 1 else None
-        return replace(rows, digest=digest, pooled=pooled, spread=spread)
+        return replace(rows, digest=digest, misses=misses, pooled=pooled, spread=spread)
 
     def by_stage(self, fit: Fit) -> Iterator[tuple[Stage, "Judged"]]:
         """Each stage of a cascade, with the rows that it decided, as its own fit sees them."""

@@ -11,6 +11,7 @@ from surefloor.certificate import Policy, Reason
 from surefloor.certificate.decisions import Totals
 from surefloor.checks.differences import GroupCounts, group_counts
 from surefloor.checks.evidence import Evidence, Judged, known_classes
+from surefloor.checks.misses import UNTESTED, MissCounts
 from surefloor.checks.sets import Sets
 from surefloor.checks.tally import SliceTally
 from surefloor.data.batches import Batches
@@ -55,6 +56,7 @@ class Outcomes:
     sets: Sets | None = None
     class_rows: Counter[str] = field(default_factory=Counter)  # by true class
     wrongly_accepted: Counter[str] = field(default_factory=Counter)
+    misses: MissCounts = field(default_factory=MissCounts)  # of the classes with a limit
     digest: int = 0
 
     @classmethod
@@ -82,6 +84,7 @@ class Outcomes:
             sets=Sets.of(policy, rows, rows.right) if checks else None,
             class_rows=_spelled_counts(truth),
             wrongly_accepted=_spelled_counts(missed),
+            misses=rows.miss_counts(policy.fit),
             digest=rows.fingerprint(policy.fit) if checks else 0,
         )
 
@@ -105,6 +108,7 @@ class Outcomes:
             sets=sets,
             class_rows=self.class_rows + other.class_rows,
             wrongly_accepted=self.wrongly_accepted + other.wrongly_accepted,
+            misses=self.misses + other.misses,
             digest=(self.digest + other.digest) % 2**64,
         )
 
@@ -158,6 +162,8 @@ class Outcomes:
             warnings += self._unpredicted([*self.predicted, *known_classes(policy)])
         elif self.labelled:
             warnings += policy.sampled.notes(self.predicted)
+            if fit.header.max_miss:
+                warnings.append(UNTESTED)
         warnings += self.totals.notices(fit, typical=not policy.sampled)
         waiting = int(self.totals.reasons[Reason.NEXT_MODEL])
         if waiting:

@@ -108,6 +108,7 @@ def plan(
     classes: Column | None = None,
     kind: Literal["proba", "logits"] | None = None,
     unit: Column | None = None,
+    whole: bool = False,
     sampled: Rates = None,
     shape: Shape = "monotone",
     combine: Combine = "cells",
@@ -118,7 +119,7 @@ def plan(
 
     Parameters
     ----------
-    score, correct, by, predictions, per_class, reverse, unit, sampled, shape, combine
+    score, correct, by, predictions, per_class, reverse, unit, whole, sampled, shape, combine
         Labelled rows, as `certify_scores` takes them. They may be left out.
     groups
         How many groups will share delta, when no rows are given.
@@ -147,7 +148,7 @@ def plan(
     299
     """
     settings = Settings.checked(
-        delta, target, random_state, sampled=sampled, shape=shape, combine=combine
+        delta, target, random_state, sampled=sampled, shape=shape, combine=combine, whole=whole
     )
     if score is None and correct is None and budget is None:
         if by is not None or predictions is not None or unit is not None or per_class or reverse:

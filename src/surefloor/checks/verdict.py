@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from surefloor.certificate.promise import Guarantee, floor_text, mean_floor_text, percent
 from surefloor.checks.differences import Difference
+from surefloor.checks.misses import MISSES, LimitCheck
 from surefloor.checks.outcomes import ClassErrors
 from surefloor.checks.remedies import Remedies
 from surefloor.checks.segments import SegmentVerdicts
@@ -108,6 +109,10 @@ class Audit(Displayed):
         meets the target. A smaller one may not. It is 1 if nothing is proven.
     differences
         Groups and segments that are accepted much less often than the other rows.
+    limits
+        One check for each class of `max_miss`. If one has `failed`, so has the audit.
+    counts
+        What `rows` counts: "row", or "unit" for a certificate on whole units.
     """
 
     verdict: Verdict
@@ -127,6 +132,8 @@ class Audit(Displayed):
     as_taken: str = ""
     hidden_share: float | None = None
     differences: tuple[Difference, ...] = ()
+    limits: tuple[LimitCheck, ...] = ()
+    counts: str = "row"
     _segments: SegmentVerdicts = field(default_factory=SegmentVerdicts, compare=False)
     _remedies: Remedies = field(default_factory=Remedies, compare=False)
 
@@ -169,10 +176,10 @@ class Audit(Displayed):
     @property
     def summary(self) -> str:
         """The verdict, and what to do about it."""
-        rows = counted(self.rows, "row")
+        rows = counted(self.rows, self.counts)
         if self.verdict == "no labels":
             return f"The {rows} have no labels, so the floors were not tested."
-        noun = "row" if self.accepted_share is None else "accepted row"
+        noun = self.counts if self.accepted_share is None else f"accepted {self.counts}"
         tested = counted(self.accepted_tested, noun)
         power = "It could not have detected any fall in accuracy."
         if self.least_shortfall is not None:
@@ -192,12 +199,15 @@ class Audit(Displayed):
                 f"Passed: no check on {rows} contradicts the floors {budget}. The audit tested "
                 f"{tested}. {power} A pass does not prove the certificate's assumption."
             )
+        if not self.failures:
+            remedy = self._remedies.text({MISSES})
+            return f"Failed: {rows} contradict the limit on misses {budget}. {remedy}"
         failed = counted(len(self.failures), "check")
         remedy = self._remedies.text({check.kind for check in self.failures})
         return f"Failed: {failed} on {rows} found accuracy below the floors {budget}. {remedy}"
 
     def __repr__(self) -> str:
-        return f"<Audit: {self.verdict}, {counted(self.rows, 'row')}>"
+        return f"<Audit: {self.verdict}, {counted(self.rows, self.counts)}>"
 
     def __str__(self) -> str:
         """All that it found. A notebook, and `brief`, show less."""
@@ -214,13 +224,19 @@ class Audit(Displayed):
         observed = []
         if self.accepted_share is not None:
             observed = describe_outcomes(
-                self.rows, self.accepted_share, self.accepted_accuracy, self.reasons, ()
+                self.rows,
+                self.accepted_share,
+                self.accepted_accuracy,
+                self.reasons,
+                (),
+                self.counts,
             )
         if self.shift is not None:
             observed.append(f"Shift in scores since the fit (KS distance): {self.shift:.1%}.")
         return [
             self.summary,
             self._check_table(verbose, most),
+            " ".join(map(str, self.limits)),
             " ".join([*observed, self.as_taken]).strip(),
             *self._segment_blocks(most),
             self.hidden,
@@ -311,10 +327,11 @@ def describe_outcomes(
     accuracy: float | None,
     reasons: dict[str, int],
     classes: tuple[ClassErrors, ...],
+    noun: str = "row",
 ) -> list[str]:
     """Lines on what was accepted, and which true classes paid for it."""
     right = "" if accuracy is None else f", of which {accuracy:.2%} were right"
-    lines = [f"Accepted: {share:.1%} of {counted(rows, 'row')}{right}."]
+    lines = [f"Accepted: {share:.1%} of {counted(rows, noun)}{right}."]
     if reasons:
         lines.append(f"For review: {', '.join(f'{n:,} {why}' for why, n in reasons.items())}.")
     return lines + _class_lines(classes) if share else lines

@@ -59,6 +59,7 @@ def audit(
             "passed": result.passed,
             "summary": result.summary,
             "failures": [asdict(check) for check in result.failures],
+            "limits": [asdict(limit) | {"failed": limit.failed} for limit in result.limits],
             "hidden": result.hidden,
             "segments": result.segments.to_dicts(),
         }

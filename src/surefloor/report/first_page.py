@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from surefloor.certificate import summary
 from surefloor.certificate.promise import Topic, confidence
+from surefloor.checks.misses import MISSES
 from surefloor.checks.monitor.tracks import where
 from surefloor.checks.remedies import unpromised_kinds
 from surefloor.checks.sets import PREDICTION, SLICE
@@ -44,6 +45,8 @@ class Listing:
 
 def _failures(found: Findings) -> set[str]:
     kinds = {check.kind for check in found.audit.failures} if found.audit else set()
+    if found.audit and any(limit.failed for limit in found.audit.limits):
+        kinds.add(MISSES)
     return kinds | ({alarm.kind for alarm in found.watch.alarms} if found.watch else set())
 
 
@@ -69,13 +72,14 @@ def status(found: Findings) -> str:
     watch = found.watch
     policy = found.policy
     words = ["Audit: not run; it needs new rows with labels."]
-    if audit and audit.failures:
-        words = [f"Audit on {counted(audit.rows, 'new row')}: failed {_where(audit)}."]
+    size = counted(audit.rows, f"new {audit.counts}") if audit else ""
+    if audit and audit.verdict == "failed":
+        words = [f"Audit on {size}: failed {_where(audit)}."]
     elif audit and audit.same_rows:
         words = ["Audit: shows nothing, since these are the rows of the fit."]
     elif audit:
         result = "passed; they do not contradict the promise" if audit.passed else "too few to tell"
-        words = [f"Audit on {counted(audit.rows, 'new row')}: {result}."]
+        words = [f"Audit on {size}: {result}."]
     if watch and watch.alarm:
         first = watch.alarms[0]
         rows = shortened(where(first.kind, first.name), 70)
@@ -89,6 +93,8 @@ def status(found: Findings) -> str:
 
 
 def _where(audit: Audit) -> str:
+    if not audit.failures:
+        return "the limit on misses"
     worst = min(audit.failures, key=lambda check: check.kind == SLICE)
     if worst.kind == SLICE and any(check.segment for check in audit.failures):
         return "in the segments named below"
@@ -108,17 +114,19 @@ def how_sure(found: Findings) -> str:
     given = shortened(promise.given, _LONGEST)
     return (
         f"a lower bound on the chance that {shortened(promise.event, 200)}, given {given}. "
-        f"It holds {confidence(promise.delta)}, from {counted(promise.rows, 'labelled row')}. "
+        f"It holds {confidence(promise.delta)}, from {promise.sample}. "
         f"{shortened(view.about_score, 200) if view else ''}"
     )
 
 
 def misses(found: Findings) -> list[str]:
     """How many rows of each true class are accepted wrongly, and what no model would achieve."""
+    header = found.policy.fit.header
+    limits = [shortened(summary.miss_limits(found.policy), _LONGEST)] if header.max_miss else []
     if found.misses is not None:
-        return found.misses.sentences()
-    if found.policy.fit.header.meaning:  # true classes do not say what is right
-        return []
+        return [*limits, *found.misses.sentences()]
+    if limits or header.meaning or header.whole:  # the last two have no true class to miss
+        return limits
     return [
         "Not measured, for lack of new rows with true labels. Much of a rare class can be "
         "accepted with the wrong label while the promise holds."
@@ -128,6 +136,8 @@ def misses(found: Findings) -> list[str]:
 def lowered(found: Findings) -> Listing:
     """What the fit took back, because its own rows spoke against it."""
     lead = "The fit’s own rows spoke against some floors:"
+    if found.policy.fit.header.max_miss:
+        lead = "The fit took back some of what its floors would accept:"
     return Listing(lead, found.policy.fit.lowerings, _LONGEST)
 
 

@@ -82,7 +82,7 @@ def _audit_sections(found: Findings) -> list[Section | None]:
     audit = found.audit
     if audit is None:
         return []
-    text = [audit.summary, audit.as_taken]
+    text = [audit.summary, *map(str, audit.limits), audit.as_taken]
     if audit.shift is not None:
         text.append(
             f"The scores have shifted by {share_text(audit.shift, 1)} since the fit, where 0% is "

@@ -27,6 +27,7 @@ from surefloor.scores.parts import Axis, Part, Ranked
 from surefloor.scores.sample import on_one_scale, without_rare_groups
 from surefloor.scores.view import StepView
 
+NEEDS_UNITS = "this certificate decides whole units, so new rows need unit= (--unit)"
 _NO_REASON = np.int8(127)  # after every reason
 
 
@@ -161,7 +162,7 @@ def _by_unit(units: Hashes, rows: Assessment) -> tuple[Hashes, Assessment]:
 
 def _units(query: Query, rows: Assessment) -> Hashes:
     if query.unit is None:
-        raise InputError("this certificate decides whole units, so new rows need unit= (--unit)")
+        raise InputError(NEEDS_UNITS)
     # A row with no unit is an error: it could be the weak field of any of them.
     return id_hashes(query.unit, "unit", len(rows.floor))
 

@@ -20,6 +20,7 @@ from surefloor.checks.evidence import (
     groups_are_curves,
     known_classes,
 )
+from surefloor.checks.misses import MISSES, ClassRows, allowed_shares
 from surefloor.checks.monitor.state import RETURNING, Count, Entry, Kind, State, among, packed
 from surefloor.checks.monitor.tracks import Tracks
 from surefloor.checks.outcomes import Outcomes
@@ -58,9 +59,10 @@ class Checked:
     models: Labels | None
     slices: Context
     pooled: Bools  # whether sets that cross groups may count it
+    truth: Labels | None  # where there are limits on misses
 
     @classmethod
-    def of(cls, rows: Judged) -> "Checked":
+    def of(cls, policy: Policy, rows: Judged) -> "Checked":
         assessed = rows.decided.assessment
         assert rows.right is not None
         return cls(
@@ -75,7 +77,17 @@ class Checked:
             models=assessed.model,
             slices=rows.slices,
             pooled=np.ones(len(rows.right), bool) if rows.pooled is None else rows.pooled,
+            truth=rows.truth if policy.fit.header.max_miss else None,
         )
+
+
+@dataclass(frozen=True)
+class _Bets:
+    """The part of `Checked` that the bets need."""
+
+    accepted: Bools
+    expected: Floats
+    right: Bools
 
 
 @dataclass(frozen=True)
@@ -94,11 +106,11 @@ class Arrival:
             rows = take(rows, ~waiting)
         if rows.right is None or not len(rows.right):
             return cls(outcomes, ())
-        return cls(outcomes, (Checked.of(rows),), None if rows.units is None else rows)
+        return cls(outcomes, (Checked.of(policy, rows),), None if rows.units is None else rows)
 
     @classmethod
     def over(cls, policy: Policy, evidence: Batches[Evidence]) -> "Arrival":
-        return Judged.whole(policy, evidence).fold(partial(cls.of, policy))
+        return Judged.together(policy, evidence).fold(partial(cls.of, policy))
 
     def merge(self, other: "Arrival") -> "Arrival":
         return Arrival(self.outcomes.merge(other.outcomes), self.parts + other.parts)
@@ -152,7 +164,8 @@ def entry_for(
     warnings += notes
     if arrival.of_units is None:
         rows = take(replace(rows, slices=slices), fresh)
-        entry = changed(entry, counts=_counts(_sets(policy, rows), rows, rows.pooled))
+        counts = _counts(_sets(policy, rows), rows, rows.pooled)
+        entry = changed(entry, counts=counts + _miss_counts(policy, state, rows))
     else:
         of_units = take(replace(arrival.of_units, slices=slices), fresh)
         entry = _with_units(policy, state, entry, of_units)
@@ -205,9 +218,10 @@ def _with_units(policy: Policy, state: State, entry: Entry, fresh: Judged) -> En
     spread = max((earlier.spread for earlier in state.batches), default=1)
     drawn = fresh.per_unit(policy.fit, spread)
     assert drawn.units is not None
-    rows = Checked.of(drawn)
+    rows = Checked.of(policy, drawn)
     new = ~among(drawn.units, (earlier.units for earlier in state.batches))
     counts = _counts(_sets(policy, rows), rows, new)
+    counts += _miss_counts(policy, state, Checked.of(policy, fresh))
     entry = changed(entry, counts=counts, units=packed(drawn.units[new]), spread=drawn.spread)
     if new.all():
         return entry
@@ -215,6 +229,21 @@ def _with_units(policy: Policy, state: State, entry: Entry, fresh: Judged) -> En
     members = Labels((str(number),), np.where(rows.pooled, 0, -1))
     counts += _counts([(RETURNING, RETURNING, members)], rows, counting)
     return changed(entry, counts=counts, round=number, returned=packed(drawn.units[counting]))
+
+
+def _miss_counts(policy: Policy, state: State, rows: Checked) -> tuple[Count, ...]:
+    """Each class with a limit, whose errors are its misses. A unit counts in its first batch."""
+    if rows.truth is None:
+        return ()
+    missed = rows.accepted & ~rows.right
+    limited = ClassRows.of(policy.fit.header.max_miss, rows.truth, missed, rows.units)
+    every = np.ones(len(limited.missed), bool)
+    counting = every
+    if limited.units is not None:
+        counting = ~among(limited.units, (earlier.units for earlier in state.batches))
+    allowed = allowed_shares(policy, limited.units is not None)[limited.label.codes]
+    bets = _Bets(accepted=every, expected=1 - allowed, right=~limited.missed)
+    return _counts([(MISSES, "", _named(limited.label, (), every))], bets, counting)
 
 
 def _discreet(policy: Policy, tracks: Tracks, counts: tuple[Count, ...]) -> tuple[Count, ...]:
@@ -338,7 +367,7 @@ def _pooled_classes(policy: Policy, rows: Checked, predictions: Labels) -> Label
 
 
 def _counts(
-    sets: Iterable[tuple[Kind, str, Labels | None]], rows: Checked, counting: Bools
+    sets: Iterable[tuple[Kind, str, Labels | None]], rows: Checked | _Bets, counting: Bools
 ) -> tuple[Count, ...]:
     """The accepted rows of each set that has some. Those not `counting` can only lower its bets."""
     allowed = 1 - rows.expected

@@ -15,6 +15,7 @@ from msgspec import Meta, Struct
 from surefloor.bounds.changepoint import FACTORS
 from surefloor.certificate import Policy
 from surefloor.certificate.campaign import CampaignView
+from surefloor.checks.misses import MISSES
 from surefloor.data.arrays import Bools
 from surefloor.data.files import PathLike, replacing
 from surefloor.data.hashing import Hashes
@@ -27,7 +28,7 @@ from surefloor.stored.monitors import OLD_STATE_VERSIONS, old_identity
 FORMAT = "surefloor monitor"
 VERSION = 3
 
-Kind = Literal["all", "group", "prediction", "model", "slice", "returning"]
+Kind = Literal["all", "group", "prediction", "model", "slice", "returning", "misses"]
 RETURNING: Final = "returning"
 # Any batch may bring sets of these kinds, whatever the certificate.
 OPTIONAL_KINDS = frozenset({"slice", RETURNING})
@@ -38,7 +39,7 @@ LogRatio = Annotated[float, Meta(ge=-1e30, le=1e30)]
 
 
 class Count(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
-    """The accepted rows of one set in one batch."""
+    """The accepted rows of one set in one batch; for a limit on misses, all rows of its class."""
 
     kind: Kind
     name: str
@@ -83,7 +84,8 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
             raise ValueError("hashes are cut short")
         if len({(count.kind, count.name) for count in self.counts}) < len(self.counts):
             raise ValueError("a set is counted twice")
-        if not max((count.rows for count in self.counts), default=0) <= self.accepted <= self.rows:
+        accepted = (count.rows for count in self.counts if count.kind != MISSES)
+        if not max(accepted, default=0) <= self.accepted <= self.rows:
             raise ValueError("more rows are counted than were accepted")
 
 
@@ -107,6 +109,8 @@ class State(Struct, frozen=True, forbid_unknown_fields=True):
             kinds.append("group")
         if policy.fit.by_prediction:
             kinds.append("prediction")
+        if policy.fit.header.max_miss:
+            kinds.append(MISSES)
         if stages_of(policy.fit):
             kinds.append("model")
         return cls(FORMAT, VERSION, _identity(policy), _target(policy), alpha, tuple(kinds), ())

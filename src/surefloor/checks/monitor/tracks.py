@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from surefloor.bounds.changepoint import FACTORS, likeliest_start, log_wealth, staked
 from surefloor.certificate.promise import mean_floor_text
+from surefloor.checks.misses import MISSES
 from surefloor.checks.monitor.state import RARE, RETURNING, Count, Kind, State
 from surefloor.checks.sets import ALL, SLICE
 from surefloor.data.arrays import Bools, Floats, Ints
@@ -27,7 +28,11 @@ Pool = tuple[str, str]  # a kind and a family, whose members divide one share of
 def where(kind: str, name: str) -> str:
     if name.startswith(RARE):
         return f"a {kind} of under {FEWEST_ROWS} rows"
-    plain = {ALL: "all accepted rows", RETURNING: f"returning units (round {name})"}
+    plain = {
+        ALL: "all accepted rows",
+        RETURNING: f"returning units (round {name})",
+        MISSES: f"the limit on misses of {name!r}",
+    }
     return plain.get(kind, f"{kind} {name!r}")
 
 
@@ -40,7 +45,8 @@ class Alarm:
     kind, name
         "all"; "group", "prediction", "slice" or a cascade's "model", and which one; or
         "returning", for the units that came in earlier batches too. A value with under five rows
-        is not named.
+        is not named. Or "misses" and a true class: `rows` are then all of its rows, `right` those
+        that were not missed, and `mean_floor` is one minus its limit.
     raised, began
         The batch that raised it, and an estimate of the first bad one, counting from 1.
     rows, right, mean_floor
@@ -56,7 +62,19 @@ class Alarm:
     right: int
     mean_floor: float
 
+    @property
+    def promised(self) -> str:
+        if self.kind == MISSES:
+            return f"limit: {1 - self.mean_floor:.1%} missed"
+        return mean_floor_text(self.mean_floor)
+
     def __str__(self) -> str:
+        if self.kind == MISSES:
+            missed = self.rows - self.right
+            return (
+                f"{where(self.kind, self.name)}: {missed:,} of {self.rows:,} missed "
+                f"({missed / self.rows:.1%}), against a limit of {1 - self.mean_floor:.1%}"
+            )
         return (
             f"{where(self.kind, self.name)}: {self.right:,} of {self.rows:,} right "
             f"({self.right / self.rows:.1%}), against a mean floor of "

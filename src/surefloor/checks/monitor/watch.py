@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefloor.certificate.promise import floor_text, mean_floor_text, percent
+from surefloor.certificate.promise import floor_text, percent
+from surefloor.checks.misses import MISSES
 from surefloor.checks.monitor.state import RETURNING, Count, Entry, State
 from surefloor.checks.monitor.tracks import Alarm, Tracks, where
 from surefloor.checks.remedies import Remedies
@@ -113,8 +114,10 @@ class Watch(Displayed):
         when = self._history.when
         remedies = Remedies(by_prediction=PREDICTION in self._history.state.kinds)
         remedy = remedies.text({alarm.kind for alarm in alarms})
+        on_floors = any(alarm.kind != MISSES for alarm in alarms)
+        fault = "more errors than the floors allow" if on_floors else "more misses than it allows"
         return (
-            f"Alarm since {when(alarms[0].raised)}, for {sets}: more errors than the floors allow. "
+            f"Alarm since {when(alarms[0].raised)}, for {sets}: {fault}. "
             f"It began about {when(alarms[0].began)}. {remedy} {budget}"
         )
 
@@ -170,7 +173,7 @@ class Watch(Displayed):
                 f"batch {alarm.raised}",
                 f"{alarm.rows:,}",
                 share_text(alarm.right, alarm.rows),
-                mean_floor_text(alarm.mean_floor),
+                alarm.promised,
             ]
             for alarm in self.alarms[:most]
         ]

@@ -25,7 +25,8 @@ def draw_evidence(ax: Axes, history: History) -> None:
     entries: style.Entries = []
     lowest = 0.01
     highest = 1.0
-    for key, colour in zip([("all", ALL), *others[:_NAMED]], CLASS_COLOURS, strict=False):
+    drawn = [key for key in tracks if key[0] == ALL] + others[:_NAMED]
+    for key, colour in zip(drawn, CLASS_COLOURS, strict=False):
         track = tracks[key]
         kind, name = key
         evidence = np.exp(np.clip(track.log_evidence, -700, math.log(_HIGHEST)))
