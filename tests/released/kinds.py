@@ -29,6 +29,7 @@ def build():
     """By name: a certificate, and the keywords of a query."""
     rng = np.random.default_rng(0)
     X = rng.random((600, 2))
+    kg = np.where(X[:, 1] > 0.1, X[:, 1], 8 * X[:, 1])  # which tells nothing of the lowest
     score, side = X[:, 0], np.where(X[:, 0] > 0.5, "up", "down")
     correct, by = rng.random(600) < 0.6 + score, np.arange(600) % 2
     noisy = np.where(rng.random(600) < np.clip(3 * score - 1, 0, 1), "up", "down")
@@ -175,13 +176,13 @@ def build():
             "segments-words": (
                 sf.certify_scores(
                     score,
-                    correct & (X[:, 0] < 0.85) & (X[:, 1] < 0.85),
+                    (X[:, 1] > 0.1) & (X[:, 1] < 0.85),
                     context={
                         "body": [
-                            f"please {'freeze' if x >= 0.85 else 'send'} card {row}"
-                            for row, x in enumerate(X[:, 0])
+                            f"please {'freeze' if x <= 0.1 else 'send'} card {row}"
+                            for row, x in enumerate(X[:, 1])
                         ],
-                        "kg": ["unweighed"] * 5 + [f"{x:.2f}".replace(".", ",") for x in X[5:, 1]],
+                        "kg": ["unweighed"] * 5 + [f"{x:.2f}".replace(".", ",") for x in kg[5:]],
                     },
                     target=0.7,
                 ),

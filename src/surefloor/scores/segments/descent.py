@@ -93,7 +93,11 @@ def _lowest_walk(
 ) -> slice | None:
     """Test the positions from the top down. The rows by which the last one passed, if any did."""
     top = len(hit)
-    ends = np.union1d(np.append(tested, top), np.arange(0, top, top // MAX_BINS + 1))
+    is_end = np.zeros(top + 1, dtype=bool)
+    is_end[:: top // MAX_BINS + 1] = True
+    is_end[tested] = True
+    is_end[top] = True
+    ends = np.flatnonzero(is_end)
     rows = np.append(0, np.cumsum(outside))[ends]
     hits = np.append(0, np.cumsum(outside & hit))[ends]
     stops = np.searchsorted(ends, tested[::-1])
