@@ -94,6 +94,16 @@ def test_labels_that_a_frozen_model_made_are_refused():
     assert wrapper.set_params(trust_labels=True).fit(X, model.predict(X)).accept(X).any()
 
 
+@pytest.mark.parametrize("options", [{}, {"signals": False}, {"assumption": sf.Monotone()}])
+def test_a_limit_on_misses_raises_the_cut_off(options):
+    def missed(**limit):
+        wrapper = sf.CertifiedClassifier(LogisticRegression(), target=0.6, **options, **limit)
+        wrongly_accepted = wrapper.fit(X, Y).accept(X) & (wrapper.predict(X) != Y)
+        return wrongly_accepted[Y == 1].mean()
+
+    assert missed(max_miss={1: 0.015}) < 0.015 < missed()
+
+
 def test_a_frozen_model_gets_a_second_opinion():
     # Where the third column is large the model is confidently wrong.
     y = np.where(X[:, 2] > 1, 1 - Y, Y)

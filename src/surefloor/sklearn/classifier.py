@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from surefloor.certificate import Assumption, Fit, Settings, TargetLike, as_certificate, fit_of
 from surefloor.certificate.assumption import traits_of
+from surefloor.certificate.misses import MaxMiss
 from surefloor.certificate.options import Option, entry_point
 from surefloor.certificate.sampling import Rates
 from surefloor.certificate.settings import Combine, Seed, Shape
@@ -63,6 +64,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         is later trained again in place, the wrapper refuses to give floors until it is refitted.
     target, delta, per_class, shape, sampled, combine, model_id, random_state
         As for `certify_scores`.
+    max_miss
+        As for `certify_outputs`.
     trust_labels
         With a `FrozenEstimator`, go on although y looks copied from the model's own answers.
     train_size
@@ -114,6 +117,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         sampled: Rates = None,
         combine: Combine = "cells",
         model_id: str | None = None,
+        max_miss: MaxMiss = None,
         trust_labels: bool = False,
         random_state: Seed = 0,
     ) -> None:
@@ -129,6 +133,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.sampled = sampled
         self.combine = combine
         self.model_id = model_id
+        self.max_miss = max_miss
         self.trust_labels = trust_labels
         self.random_state = random_state
 
@@ -312,6 +317,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             shape=self.shape,
             combine=self.combine,
             model_id=self.model_id,
+            max_miss=self.max_miss,
             # A model that is trained here cannot have made the labels.
             vet_labels=frozen and not self.trust_labels,
         )

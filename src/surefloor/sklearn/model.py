@@ -87,7 +87,7 @@ class TrainedModel:
             by=held.by,
             features=self._space(held.X) if with_features else None,
             context=held.context,
-            truth=held.labels if with_features else None,
+            truth=held.labels if with_features or settings.max_miss else None,
         )
         intake = read_scores(in_memory(given), settings, per_class)
         rows = intake.rows.map(partial(replace, units=held.units))  # they are hashed already

@@ -162,6 +162,7 @@ def wrapper_state(state: dict[str, Any]) -> dict[str, Any]:
         "sampled": None,
         "combine": "cells",
         "model_id": None,
+        "max_miss": None,
         "trust_labels": False,
     }
     if "_names" in state:  # it was fitted
