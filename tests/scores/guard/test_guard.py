@@ -1,6 +1,7 @@
 """What the labelled rows show, the fit acts on; and it leaves clean fits alone."""
 
 import pickle
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import surefloor as sf
+from surefloor.certificate import Targets
 from surefloor.scores import fitting
 from tests.scores.guard import cases
 from tests.validity import exceeds
@@ -48,6 +50,9 @@ def test_the_guard_never_raises_a_floor(seed, copies, top, with_units, as_risk):
             cert = sf.certify(score, correct, sf.Monotone(), by=by, unit=unit, target=0.7)
             return pickle.loads(pickle.dumps(cert)).class_floors(score, by=by)
         cert = sf.certify_scores(score, correct, by=by, unit=unit, target=0.7)
+        if not with_units:
+            shown = sum(cutoff.share for cutoff in cert._fit.cutoffs(Targets(0.7)).each)
+            assert shown == pytest.approx(cert.accept(score, by=by).mean())
         return pickle.loads(pickle.dumps(cert)).floor(score, by=by)
 
     try:
@@ -111,8 +116,12 @@ def test_two_classes_are_each_proven_unless_pooled(rng):
     outputs = np.c_[score, 1 - score]
     outputs[:5] = outputs[:5, ::-1]
     y = outputs.argmax(axis=1)
-    assert sf.certify_outputs(outputs, y).accept([[0.9, 0.1], [0.1, 0.9]]).tolist() == [True, False]
-    assert sf.certify_outputs(outputs, y, per_class=False).accept([[0.1, 0.9]])[0]
+    assert sf.certify_outputs(outputs, y, trust_labels=True).accept(
+        [[0.9, 0.1], [0.1, 0.9]]
+    ).tolist() == [True, False]
+    assert sf.certify_outputs(outputs, y, per_class=False, trust_labels=True).accept([[0.1, 0.9]])[
+        0
+    ]
 
 
 def test_copies_count_once_and_honest_ties_count_in_full(rng):
@@ -152,3 +161,29 @@ def test_a_group_of_four_rows_is_not_named(rng, combine):
     assert rare["reason"].to_list() == ["unseen group"]
     with pytest.raises(sf.InputError, match=r"no value of by=.*unit="):
         sf.certify_scores(rng.random(1000), np.ones(1000), by=np.arange(1000) // 2)
+
+
+@QUIET
+def test_a_weak_top_of_a_risk_score_is_no_evidence_for_the_other_label(rng):
+    floors = []
+    for _ in range(20):
+        risk = rng.random(1000)
+        chance = np.where(risk > 0.95, 0.8, np.clip(2.5 * risk - 0.75, 0.01, 0.99))
+        with suppress(sf.AssumptionRefuted):
+            cert = sf.certify(risk, rng.random(1000) < chance, sf.Monotone(), target=0.9)
+            floors.append(cert.class_floors([0.85])[0, 0])
+    assert len(floors) > 10
+    assert np.mean(np.array(floors) > 0.01) < 0.2
+
+
+@QUIET
+def test_the_order_of_copies_changes_nothing(rng):
+    item = np.repeat(np.arange(1000), 4)
+    score = rng.random(1000)[item]
+    site = rng.choice(["A", "B"], 4000, p=[0.8, 0.2])
+    correct = (rng.random(1000)[item] < 0.7 + 0.3 * score) & ((site == "A") | (item % 4 > 0))
+    first, second = (
+        sf.certify_scores(score[rows], correct[rows], context={"site": site[rows]}, target=0.8)
+        for rows in (np.arange(4000), rng.permutation(4000))
+    )
+    assert pickle.dumps(first) == pickle.dumps(second)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from surefloor.certificate import Assessment, Contents, Explanation, Reason
-from surefloor.certificate.assessment import Reasons
+from surefloor.certificate.assessment import MEANINGS, Reasons
 from surefloor.certificate.profile import Profile
 from surefloor.certificate.promise import floor_text
 from surefloor.certificate.sampling import KeepRates
@@ -57,7 +57,7 @@ class Lowered:
 
     @classmethod
     def read(cls, file: Contents, groups: int) -> "Lowered":
-        reasons = {reason.text: reason for reason in (Reason.WEAK_TOP, Reason.WEAK_UNITS)}
+        reasons = {reason.text: reason for reason in Reason if reason}
         file.require(file.text("reason") in reasons, "reason")
         file.require(file.integer("direction", -1, 1), "direction")
         rows = file.integer("rows", 1)
@@ -162,7 +162,12 @@ class Curves:
         compared = "no worse" if steps is limit else "no better"
         about = "" if label is None else f" for {label!r}"
         if step < 0:
-            text = f"Floor 0{about}: too few labelled rows that scored {compared} support it."
+            why = f"too few labelled rows that scored {compared} support it"
+            for zone in self.lowered:
+                raised = (zone.group, zone.direction) == (row.group[0], side) and zone.end < np.inf
+                if raised and side * row.score[0] < zone.end:
+                    why = f"the cut-off was raised, because {MEANINGS[zone.reason]}"
+            text = f"Floor 0{about}: {why}."
             return ScoreExplanation(0.0, label, text, 0, 0, None, 0.0)
         floor = float(steps.floor[step])
         rows = int(steps.rows[step])
@@ -171,8 +176,9 @@ class Curves:
         name = self.groups.name(int(row.group[0]))
         text = (
             f"Floor {floor_text(floor)}{about}: {counted(rows, 'labelled row')}"
-            f"{f' of {name}' if name else ''} scored from {low:.6g} to {high:.6g}, {compared} than "
-            f"this row, and {hits:,} of them ({hits / rows:.2%}) agree. "
+            f"{f' of {name}' if name else ''} were counted among those that scored from "
+            f"{low:.6g} to {high:.6g}, {compared} than this row, and {hits:,} of them "
+            f"({hits / rows:.2%}) agree. "
         )
         if sampled:
             text += "The floor allows for sampling error, and for each label's sampling rate."

@@ -9,7 +9,6 @@ from surefloor.bounds.binomial import lower
 from surefloor.bounds.odds import tilt_down
 from surefloor.certificate.sampling import KeepRates
 from surefloor.data.arrays import Floats
-from surefloor.data.repeats import REPEATS
 from surefloor.data.rows import joined
 from surefloor.scores.evidence.band import band
 from surefloor.scores.evidence.bins import Bins, Tally
@@ -192,14 +191,6 @@ def has_copies(tally: Tally) -> bool:
         large = outcome[bins.rows[tied] >= _LARGE_BLOCK]
         drops += int((np.diff(large) == -2).sum() - (large == 0).sum())
     return flips >= 5 + 2 * mixed or drops >= 2
-
-
-def tie_notes(tally: Tally, keyword: str) -> tuple[str, ...]:
-    if not has_copies(tally):
-        return ()
-    return (
-        f"rows with the same score nearly always share their outcome; {REPEATS.format(keyword)}",
-    )
 
 
 def classes_differ(tally: Tally) -> bool:

@@ -7,20 +7,24 @@ import numpy as np
 
 from surefloor.certificate.options import Option
 from surefloor.certificate.sampling import KeepRates
+from surefloor.data.arrays import Floats, Ints
 from surefloor.data.hashing import hash_rows
 from surefloor.data.rows import take
 from surefloor.data.units import one_per_unit
 from surefloor.scores.draft import Draft
 from surefloor.scores.evidence.advice import shortfall
 from surefloor.scores.evidence.bins import Bins, Sample, Tally
+from surefloor.scores.evidence.steps import as_sampled_from
 from surefloor.scores.evidence.windows import certified
+from surefloor.scores.groups.groups import split
 from surefloor.scores.guard import diagnosis
 from surefloor.scores.guard.classes import ClassGate
 from surefloor.scores.guard.diagnosis import WeakTop
 from surefloor.scores.guard.refutation import refuted
-from surefloor.scores.guard.top import with_tops_capped, without_ceilings
+from surefloor.scores.guard.top import with_tops_capped, without_ceilings, without_support_of_tops
 from surefloor.scores.guard.units import with_pooled_rows_passing
 from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.segments.context import row_hashes
 
 
 def guarded(draft: Draft) -> Draft:
@@ -39,7 +43,9 @@ def guarded(draft: Draft) -> Draft:
         draft = _with_top_judged(draft, side)
     draft = _with_classes_judged(draft, sample)
     if draft.units is not None:
-        draft = with_units_judged(draft, draft.units)
+        draft = _with_units_judged(draft, draft.units)
+    if copied or draft.curves.lowered:
+        draft = _recounted(draft)
     return _with_advice(draft, sample)
 
 
@@ -94,6 +100,8 @@ def _ranked(draft: Draft, rows: ScoredRows) -> ScoredRows:
 
 def _one_row_an_item(sample: Sample) -> ScoredRows:
     rows = replace(sample.rows, units=hash_rows(sample.rows.score))
+    # Or the file's order would choose among copies that differ only in their context.
+    rows = take(rows, np.argsort(row_hashes(rows.context, hash_rows(rows.score))))
     return replace(one_per_unit(rows, sample.seed, rows.group_columns), units=None)
 
 
@@ -108,9 +116,7 @@ def _lowered_to_items(draft: Draft, side: _Side) -> Draft:
     both_ways = (1, -1) if draft.claim.directions == 1 else (side.direction,)
     for direction in both_ways:
         proven = items.steps(direction)
-        scale = (curves.rows[places] / items.rows)[proven.group]  # `reached` counts every copy
-        reached = (proven.reached * scale).astype(np.int64)
-        proven = replace(proven, group=places[proven.group], reached=reached)
+        proven = replace(proven, group=places[proven.group])
         steps = curves.steps(direction)
         for group in range(len(curves.groups)):
             steps = steps.lesser(proven, group)
@@ -133,6 +139,7 @@ def _with_top_judged(draft: Draft, side: _Side) -> Draft:
         _require_standing(draft, side, tops)
     if not tops:
         return draft
+    delta = settings.delta / draft.claim.directions / len(curves.groups)
     curves = with_tops_capped(
         curves,
         side.direction,
@@ -140,11 +147,21 @@ def _with_top_judged(draft: Draft, side: _Side) -> Draft:
         side.bins,
         targets=side.targets,
         keeping=side.keeping,
-        delta=settings.delta / draft.claim.directions / len(curves.groups),
+        delta=delta,
         seed=settings.seed,
     )
     if draft.claim.directions == 1:
-        curves = without_ceilings(curves, list(tops))
+        return replace(draft, proven=without_ceilings(curves, list(tops)))
+    curves = without_support_of_tops(
+        curves,
+        side.direction,
+        tops,
+        side.bins,
+        targets=draft.claim.targets(curves.groups, settings.targets)[side.direction > 0],
+        keeping=side.keeping,
+        delta=delta,
+        seed=settings.seed,
+    )
     return replace(draft, proven=curves)
 
 
@@ -181,13 +198,43 @@ def _with_classes_judged(draft: Draft, sample: Sample) -> Draft:
     return draft if gate is None else draft.with_part(gate)
 
 
-def with_units_judged(draft: Draft, every_row: ScoredRows) -> Draft:
+def _with_units_judged(draft: Draft, every_row: ScoredRows) -> Draft:
     rows = _ranked(draft, every_row)
     view = draft.fit().step_view(draft.settings.targets)
     curves = draft.curves
     for side in view.sides:
         curves = with_pooled_rows_passing(curves, view, side, rows, _keeping(draft, side.direction))
     return replace(draft, proven=curves)
+
+
+def _recounted(draft: Draft) -> Draft:
+    """Steps that moved need their `reached` again, from which the accepted shares are shown."""
+    curves = draft.curves
+    changed = {}
+    for direction, name, limits in ((1, "up", ("falling", "up_cap")), (-1, "down", ("down_cap",))):
+        side = _Side.of(draft, draft.sample, direction)
+        rates = [side.keeping[group] for group in side.bins]
+        shown = dict(zip(side.bins, as_sampled_from(list(side.bins.values()), rates), strict=True))
+        steps = curves.steps(direction)
+        changed[name] = replace(steps, reached=_rows_from(steps.group, steps.edge, shown))
+        for limit in limits:
+            steps = getattr(curves, limit)
+            if steps is not None:  # it runs the other way, so it counts all but the rows above it
+                with np.errstate(over="ignore"):
+                    above = _rows_from(steps.group, np.nextafter(-steps.edge, np.inf), shown)
+                reached = np.maximum(curves.rows[steps.group] - above, 0)
+                changed[limit] = replace(steps, reached=reached)
+    return replace(draft, proven=replace(curves, **changed))  # type: ignore[arg-type]
+
+
+def _rows_from(group: Ints, edge: Floats, bins: dict[int, Bins]) -> Ints:
+    """How many rows of its group lie in each edge's bin or above."""
+    rows = np.zeros(len(edge), np.int64)
+    for code, part in split(group):
+        if code in bins:
+            below, _ = bins[code].running_totals()
+            rows[part] = below[-1] - below[np.searchsorted(bins[code].high, edge[part])]
+    return rows
 
 
 def _with_advice(draft: Draft, sample: Sample) -> Draft:

@@ -34,10 +34,7 @@ def with_tops_capped(
         target = targets[group]
         negated = [bins[group].negated()]
         cap = Steps.certify(negated, delta, [target], [keeping[group]], anchored=True, seed=seed)
-        # The curves also count the rows that a gate stops, and these bins do not.
-        stopped = curves.rows[group] - bins[group].rows.sum()
-        reached = np.clip(cap.reached + stopped, 0, curves.rows[group])
-        caps[group] = replace(cap, group=cap.group + group, reached=reached)
+        caps[group] = replace(cap, group=cap.group + group)
         start = _first_lost(curves.steps(direction), caps[group], group, target)
         zones.append(Lowered(Reason.WEAK_TOP, group, direction, start, np.inf, top.rows, top.hits))
     curves = replace(curves, lowered=(*curves.lowered, *zones))
@@ -49,6 +46,34 @@ def with_tops_capped(
 def without_ceilings(curves: Curves, groups: list[int]) -> Curves:
     """A ceiling comes from the rows that scored better, so a weak top would make it too low."""
     return replace(curves, down=take(curves.down, ~np.isin(curves.down.group, groups)))
+
+
+def without_support_of_tops(
+    curves: Curves,
+    direction: int,
+    tops: dict[int, WeakTop],
+    bins: dict[int, Bins],
+    *,
+    targets: list[float | None],
+    keeping: list[KeepRates],
+    delta: float,
+    seed: int,
+) -> Curves:
+    """A weak top is also false evidence for a risk score's other label, at every lower score.
+
+    The bins and rates are those of `direction`, and the targets those of the other label.
+    """
+    steps = curves.steps(-direction)
+    for group, top in tops.items():
+        # The weak rows may reach further down than the range that showed them.
+        below = np.cumsum(bins[group].rows) <= bins[group].rows.sum() - 2 * top.rows
+        rest = Steps.none()
+        if below.any():
+            mirrored = [take(bins[group], below).mirrored()]
+            rates = [keeping[group].mirrored()]
+            rest = Steps.certify(mirrored, delta, [targets[group]], rates, seed=seed)
+        steps = steps.lesser(replace(rest, group=rest.group + group), group)
+    return curves.with_steps(-direction, steps)
 
 
 def _no_cap(group: int) -> Steps:

@@ -44,9 +44,7 @@ def with_pooled_rows_passing(
         steps = curves.steps(side.direction)
         span = side.accepted_span(code)
         assert span is not None
-        # `reached` counts one row a unit, so it shrinks as the units do.
-        share = len(np.unique(units[part][score[part] >= cut])) / len(np.unique(units[part]))
-        steps = steps.raised(code, cut, reached=round(side.accepted_rows(code) * share))
+        steps = steps.raised(code, cut, reached=0)  # the guard counts the rows again as it ends
         seen = right[part]
         zone = Lowered(
             Reason.WEAK_UNITS, code, side.direction, span[0], cut, len(seen), int(seen.sum())
