@@ -26,10 +26,9 @@ from surefloor.data.batches import Batches, in_memory
 from surefloor.data.files import PathLike
 from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Column
-from surefloor.data.repeats import repeat_notes
 from surefloor.data.rows import LabelledRows, reference_rows
 from surefloor.data.units import one_per_unit
-from surefloor.errors import InputError, warn
+from surefloor.errors import InputError
 from surefloor.scores.campaign import Candidates, SequentialCertificate, SequentialFit, begin
 from surefloor.scores.draft import Draft
 from surefloor.scores.fitting import SAMPLE, fit_curves
@@ -354,14 +353,9 @@ def certify(
         model_id=model_id,
         vet_labels=not trust_labels,
     )
-    traits = traits_of(assumption, by is not None)
+    traits_of(assumption, by is not None)
     rows = LabelledRows.checked(X, y, by, unit, context)
-    notes: tuple[str, ...] = ()
-    if unit is None and not (traits.on_score or traits.noise_free):
-        notes = repeat_notes(rows.features.values, rows.labels.codes, settings.unit_keyword)
-        warn(*notes)  # before the fit, which copies may refute
     fit = fit_under(assumption, in_memory(rows), settings)
-    fit = fit.with_header(notes=notes + fit.header.notes)
     return cast("LabelCertificate", _remembering(fit, by=by, label=y, unit=unit))
 
 

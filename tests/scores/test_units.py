@@ -64,7 +64,7 @@ def test_ids_match_however_they_are_stored():
 def test_assumptions_on_features(rng):
     X, y = sf.distributions.wave().sample(400, rng)
     unit = np.repeat(np.arange(400), 5)
-    with pytest.warns(sf.SurefloorWarning, match="copies.*unit="):
+    with pytest.raises(sf.InputError, match=r"copies.*unit="):
         sf.certify(X[unit], y[unit], sf.Grid(0.1, 1), target=None)
     once = sf.certify(X[unit], y[unit], sf.Grid(0.1, 1), unit=unit, target=None)
     assert once.floor(X) == pytest.approx(sf.certify(X, y, sf.Grid(0.1, 1), target=None).floor(X))

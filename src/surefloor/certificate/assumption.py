@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar
 
 from surefloor.certificate.fit import Fit
 from surefloor.certificate.options import Option, require_combinable
 from surefloor.certificate.settings import Settings
 from surefloor.data.batches import Batches
+from surefloor.data.repeats import require_no_copies
 from surefloor.data.rows import Census, LabelledRows
 from surefloor.data.units import keep_one_per_unit
 from surefloor.errors import InputError, warn
@@ -61,6 +63,8 @@ def fit_under(assumption: Assumption, rows: Batches[LabelledRows], settings: Set
         return assumption._fit(rows, settings)  # noqa: SLF001
     require_combinable(traits.options | settings.options | rows.first(_options_of))
     kept, every = keep_one_per_unit(rows, settings.seed)
+    if every is None and not traits.noise_free:
+        rows.first(partial(_require_items, settings.unit_keyword))
     settings = settings.for_units(every is not None)
     fit = assumption._fit(kept, settings)  # noqa: SLF001
     settings.targets.require(fit.classes)
@@ -69,6 +73,10 @@ def fit_under(assumption: Assumption, rows: Batches[LabelledRows], settings: Set
         header = replace(header, digest=Census.of(every).digest)
     warn(*header.notes)
     return replace(fit, header=header)
+
+
+def _require_items(keyword: str, rows: LabelledRows) -> None:
+    require_no_copies(rows.features.values, rows.labels.codes, keyword)
 
 
 def _options_of(rows: LabelledRows) -> set[Option]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from surefloor.data.arrays import Floats, Ints
 from surefloor.data.hashing import Hashes, hash_rows
+from surefloor.errors import InputError
 
 _PROBES = 200
 _NEIGHBOURS = 30
@@ -14,25 +15,26 @@ _MOST_ROWS = 50_000
 _MOST_CELLS = 5_000_000
 _GAP = 4  # between the distances to a row's copies and to the next row
 
-REPEATS = (
-    "if an item (a patient, a customer, a document) has several rows, their labels are not "
-    "independent and the floors can be too high; name the item with {}"
-)
-
 
 class _Copies(NamedTuple):
     share: float  # of the rows that have any
+    agreement: float  # the share of those rows whose nearest copy has their label
     radius: float  # within which a row's copies lie, as `_standardised` measures it
 
 
-def repeat_notes(points: Floats, labels: Ints, keyword: str) -> tuple[str, ...]:
-    copies = _find_copies(points, labels) if len(points) <= _searchable(points.shape[1]) else None
-    if copies is None:
-        return ()
-    return (
-        f"about {copies.share:.0%} of the rows have copies or near-copies with the same label; "
-        f"{REPEATS.format(keyword)}",
-    )
+def require_no_copies(points: Floats, labels: Ints, keyword: str) -> None:
+    """Refuse rows that look like copies of fewer items. `keyword` is how to name the items."""
+    # Choosing by hash keeps exact copies together.
+    searched = np.argsort(hash_rows(points), kind="stable")[: _searchable(points.shape[1])]
+    copies = _find_copies(points[searched], labels[searched])
+    # Clusters of honest rows mostly agree too, so a refusal asks for nearly all.
+    if copies is not None and copies.agreement >= 0.98:
+        raise InputError(
+            f"about {copies.share:.0%} of the rows have copies or near-copies with the same label. "
+            "If an item (a patient, a customer, a document) has several rows, their labels are not "
+            f"independent, and the floors would be too high; name the item with {keyword}. If "
+            "every row is an item of its own, give each its own id there"
+        )
 
 
 def items_among_copies(hashes: Hashes, points: Floats | None, labels: Ints) -> Hashes | None:
@@ -94,7 +96,11 @@ def _find_copies(points: Floats, labels: Ints) -> _Copies | None:
     last = jumps.argmax(axis=1)
     inside = np.median(distances[copied, last])
     outside = np.median(distances[copied, last + 1])
-    return _Copies(len(copied) / len(probes), float(np.sqrt(inside * outside)))
+    return _Copies(
+        share=len(copied) / len(probes),
+        agreement=float(like_copy.mean()),
+        radius=float(np.sqrt(inside * outside)),
+    )
 
 
 def _standardised(points: Floats) -> Floats:

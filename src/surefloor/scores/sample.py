@@ -43,7 +43,11 @@ def one_row_a_unit(draft: Draft) -> Draft:
     # Groups are joined by a union bound, but an additive model needs all its rows independent.
     within = () if draft.settings.additive else rows.group_columns
     drawn = one_per_unit(rows, draft.settings.seed, within)
-    return replace(draft.with_rows(drawn), units=rows)
+    # One person's many rows must not make their group look common.
+    draft = without_rare_groups(draft.with_rows(drawn))
+    if rows.by is not None:
+        rows = _in_groups(draft.sample.counts.groups.by, rows)
+    return replace(draft, units=rows)
 
 
 def without_rare_groups(draft: Draft) -> Draft:

@@ -187,3 +187,20 @@ def test_the_order_of_copies_changes_nothing(rng):
         for rows in (np.arange(4000), rng.permutation(4000))
     )
     assert pickle.dumps(first) == pickle.dumps(second)
+
+
+def test_one_persons_rows_do_not_make_a_group(rng):
+    by = np.array(["Ann"] * 6 + ["north"] * 994)
+    unit = np.maximum(np.arange(1000), 5)
+    cert = sf.certify_scores(rng.random(1000), np.ones(1000), by=by, unit=unit)
+    assert b"Ann" not in pickle.dumps(cert)
+
+
+def test_copies_stop_a_fit_on_features_and_the_advice_works(rng):
+    X = rng.random((400, 2))
+    y = rng.random(400) < X[:, 0]
+    item = np.repeat(np.arange(400), 5)
+    with pytest.raises(sf.InputError, match=r"have copies.*unit="):
+        sf.certify(X[item], y[item], sf.Lipschitz(2))
+    assert sf.certify(X[item], y[item], sf.Lipschitz(2), unit=item).guarantee.rows == 400
+    assert sf.certify(X[item], y[item], sf.Lipschitz(9), unit=range(2000)).guarantee.rows == 2000

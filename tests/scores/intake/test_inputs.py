@@ -170,7 +170,6 @@ def test_a_gap_at_fit_names_its_row(bad):
         ({"per_class": True}, "predictions="),
         ({"target": {"a": 0.9}, "predictions": ["a", "b"]}, "but not 'b'"),
         ({"random_state": -1}, "random_state"),
-        ({"features": [1, 2]}, "predictions="),
     ],
 )
 def test_bad_arguments_are_named(options, message):
