@@ -271,8 +271,8 @@ def copies(rng):
 
 WEAK = [
     ("a campaign whose top is 60% right", weak_top(0.6), WEAK_TOP),
-    ("the same with no ties", weak_top(0.6, tied=False), WEAK_TOP),
     ("a campaign whose top is 88% right", weak_top(0.88), WEAK_TOP),
+    ("the same with no ties", weak_top(0.88, tied=False), WEAK_TOP),
     ("a campaign whose lowest risks are weak", weak_lowest_risks, WEAK_TOP),
     ("a campaign with a weak class of ten", weak_class, OTHERS),
     ("a labeller who skips most errors", skipped_errors, OTHERS),

@@ -318,15 +318,9 @@ class SequentialFit(CurveFit):
         """With floor 0 for pooled classes that are weak, or not among the `known` ones."""
         if self.by_prediction or self.all_labels:
             return self
-        rows = self._accepted_labels()
+        rows = guard.vouching(self.ledger, self.campaign, self.curves.lowered)
         gate = guard.class_gate(rows, self.campaign.target[rows.bin], self.known_labels, known)
         return replace(self, parts=(gate,) if gate else ())
-
-    def _accepted_labels(self) -> Ledger:
-        campaign = self.campaign
-        accepting = campaign.accepting & ~guard.lowered_bins(campaign.pool, self.curves.lowered)
-        rows = self.ledger.having(*COUNTED)
-        return take(rows, accepting[rows.bin])
 
     def _recorded(self) -> Self:
         """With the present state as the last point of its history."""
@@ -443,7 +437,8 @@ class SequentialFit(CurveFit):
         if self._gate is None or not self._gate.weak:
             return share
         # The bins do not count classes, so the labelled rows stand in for the pool.
-        return share * float(1 - self._gate.rows.sum() / max(len(self._accepted_labels().ids), 1))
+        rows = guard.vouching(self.ledger, self.campaign, self.curves.lowered)
+        return share * float(1 - self._gate.rows.sum() / max(len(rows.ids), 1))
 
     @cached_property
     def _identity(self) -> str:

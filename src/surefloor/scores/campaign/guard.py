@@ -17,7 +17,7 @@ from surefloor.data.labels import Label
 from surefloor.data.rows import take
 from surefloor.scores.campaign import standing
 from surefloor.scores.campaign.counts import Campaign
-from surefloor.scores.campaign.ledger import HIT, MISS, Ledger
+from surefloor.scores.campaign.ledger import COUNTED, HIT, MISS, Ledger
 from surefloor.scores.campaign.pool import Pool
 from surefloor.scores.evidence.bins import Bins, Tally
 from surefloor.scores.evidence.curves import Curves, Lowered
@@ -28,7 +28,7 @@ from surefloor.scores.guard.classes import ClassCounts, ClassGate
 from surefloor.scores.guard.top import without_ceilings
 
 _RECOVERED = math.log(20)  # the log-odds by which rows must look sound, for a weak top to end
-_LEAST_WEAKNESS = 2  # a weak top is taken to have at least so many times the errors allowed
+_WEAKNESS = 3  # they must look sound against so many times the errors that the floor allows
 
 
 @dataclass(frozen=True)
@@ -55,17 +55,16 @@ def weak_tops(campaign: Campaign) -> list[WeakTop]:
     tops = []
     for group, top in found.items():
         suspect = int(places[group][-top.bins])
-        lowered = _start_of_weakness(campaign, suspect, errors=1 - top.hits / top.rows)
+        lowered = _start_of_weakness(campaign, suspect)
         tops.append(WeakTop(group, suspect, lowered, top.rows, top.hits))
     return tops
 
 
-def _start_of_weakness(campaign: Campaign, suspect: int, errors: float) -> int:
+def _start_of_weakness(campaign: Campaign, suspect: int) -> int:
     """Walk down from a weak top until the rows look sound again. Bins with no labels never do."""
     pool = campaign.pool
-    allowed = 1 - campaign.up.highest(int(pool.group[suspect]))
-    allowed = min(allowed, 0.49)
-    errors = min(max(errors, _LEAST_WEAKNESS * allowed), 0.99)
+    allowed = min(1 - campaign.up.highest(int(pool.group[suspect])), 0.5)
+    errors = min(_WEAKNESS * allowed, (1 + allowed) / 2)
     below = np.arange(pool.first[suspect], suspect)[::-1]
     soundness = np.cumsum(
         campaign.counts.hits[below] * math.log((1 - allowed) / (1 - errors))
@@ -169,10 +168,27 @@ def shows_copies(ledger: Ledger, pool: Pool, groups: Groups) -> bool:
     return diagnosis.has_copies(Tally(groups, bins, 0))
 
 
+def vouching(ledger: Ledger, campaign: Campaign, zones: tuple[Lowered, ...]) -> Ledger:
+    """The counted rows that are accepted, or in the window that proves their group's cut-off.
+
+    Most of a campaign's labels lie in that window, and together they are above the target.
+    """
+    pool = campaign.pool
+    bins = np.zeros(len(pool), bool)
+    for group, target in enumerate(campaign.targets):
+        step = None if target is None else campaign.up.first_reaching(group, target)
+        if step is not None:
+            span = pool.spans[group]
+            bins[span] = pool.edge[span] >= campaign.up.start[step]
+    bins &= ~lowered_bins(pool, zones)
+    rows = ledger.having(*COUNTED)
+    return take(rows, bins[rows.bin])
+
+
 def class_gate(
     rows: Ledger, target: Floats, labels: tuple[Label, ...], known: tuple[Label, ...] | None
 ) -> ClassGate | None:
-    """The gate for pooled classes, from accepted rows and their targets. None stops nothing."""
+    """The gate for pooled classes, from `vouching` rows and their targets. None stops nothing."""
     predicted = rows.prediction >= 0
 
     def totals(weights: Floats | Bools) -> Counter[Label]:
