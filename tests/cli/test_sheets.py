@@ -157,7 +157,7 @@ def test_a_slip_is_named_and_a_new_class_can_be_confirmed(run, sheet):
     assert "'Log-in' (probably 'log in')" in said
     before, command = saved(), "update m.sfc back.csv --new-class biling --new-class Log-in"
     printed = run(f"{command} --dry-run")
-    assert "never predicts the label 'weather';" in printed.err
+    assert "'weather' is not among the classes" in printed.err
     assert "60 new labels" in printed.out
     assert saved() == before
     run(command)

@@ -169,20 +169,21 @@ def shows_copies(ledger: Ledger, pool: Pool, groups: Groups) -> bool:
 
 
 def vouching(ledger: Ledger, campaign: Campaign, zones: tuple[Lowered, ...]) -> Ledger:
-    """The counted rows that are accepted, or in the window that proves their group's cut-off.
+    """The counted rows that are accepted, and as many below them as still meet the target in all.
 
-    Most of a campaign's labels lie in that window, and together they are above the target.
+    Most of a campaign's labels lie just below its cut-off, which is proven on their evidence.
     """
     pool = campaign.pool
+    counts = campaign.counts
+    standing_bins = ~lowered_bins(pool, zones)
+    surplus = (counts.hits - campaign.target * counts.labelled) * standing_bins
     bins = np.zeros(len(pool), bool)
-    for group, target in enumerate(campaign.targets):
-        step = None if target is None else campaign.up.first_reaching(group, target)
-        if step is not None:
-            span = pool.spans[group]
-            bins[span] = pool.edge[span] >= campaign.up.start[step]
-    bins &= ~lowered_bins(pool, zones)
+    for span in pool.spans:
+        if campaign.accepting[span].any():
+            meets_target = np.cumsum(surplus[span][::-1])[::-1] >= 0
+            bins[span] = np.logical_or.accumulate(meets_target | campaign.accepting[span])
     rows = ledger.having(*COUNTED)
-    return take(rows, bins[rows.bin])
+    return take(rows, (bins & standing_bins)[rows.bin])
 
 
 def class_gate(

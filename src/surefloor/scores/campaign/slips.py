@@ -91,7 +91,10 @@ def check_spelling(
             "COLUMN:FROM=TO. If every prediction really is wrong, name the "
             "labels with new_classes= (--new-class)"
         )
-    return (f"the model never predicts the label {listing(strange)}; those rows count as wrong",)
+    return (
+        f"{listing(strange)} is not among the classes that this campaign knows, so the rows with "
+        "that true label count as wrong",
+    )
 
 
 def _plain(label: Label) -> str:
