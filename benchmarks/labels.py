@@ -42,7 +42,9 @@ MULTIPLES = (1, 2, 3, 5, 10)
 WEEKLY = (("imagenet_resnet101", 0.9), ("cifar10_resnet110", 0.95))
 UPDATES = 25
 WEAKEST = 200
-CENSUS_POOL, CENSUS_SEEDS = 25_000, range(10)
+CENSUS_POOL = 25_000
+CENSUS_SEEDS = range(10)
+RARE_RISK_SEEDS = range(150)
 POOL_ROWS = 20_000_000
 
 
@@ -52,7 +54,8 @@ def _halves(name, seed):
         return halves(name, seed)
     rows = read(data)
     rows = rows[np.random.default_rng(seed).permutation(len(rows))]
-    score, correct = rows[f"{model}_prob"].to_numpy(), rows[f"{model}_correct"].to_numpy() == 1
+    score = rows[f"{model}_prob"].to_numpy()
+    correct = rows[f"{model}_correct"].to_numpy() == 1
     half = len(rows) // 2
     return (score[:half], correct[:half]), (score[half:], correct[half:])
 
@@ -101,7 +104,8 @@ def _bargain(name, target, budget, seed):
 def _multiple(chosen, random):
     """How many times the labels a random sample needs for the same share, by interpolation."""
     known = ~np.isnan(random)
-    times, shares = np.array(MULTIPLES)[known], np.maximum.accumulate(random[known])
+    times = np.array(MULTIPLES)[known]
+    shares = np.maximum.accumulate(random[known])
     if chosen >= shares[-1]:
         return f"over {times[-1]} ×"
     if chosen < shares[0]:
@@ -116,10 +120,13 @@ def _means(function, cases, seeds):
 
 
 def _budgets():
-    ours, theirs = _means(_campaign, CAMPAIGNS, CAMPAIGN_SEEDS), _means(_bargain, CAMPAIGNS, SEEDS)
-    lines, beside = [], []
+    ours = _means(_campaign, CAMPAIGNS, CAMPAIGN_SEEDS)
+    theirs = _means(_bargain, CAMPAIGNS, SEEDS)
+    lines = []
+    beside = []
     for (name, target, budget), runs, peer in zip(CAMPAIGNS, ours, theirs, strict=True):
-        means, case = mean_of_known(runs), [name, target, f"{budget:,}"]
+        means = mean_of_known(runs)
+        case = [name, target, f"{budget:,}"]
         error = runs[:, 0].std(ddof=1) / np.sqrt(len(runs))
         random = [share(means[2 + MULTIPLES.index(times)]) for times in (1, 3, 10)]
         chosen = f"{share(means[0])} ± {100 * error:.1f}"
@@ -178,17 +185,20 @@ def _risk(seed):
         return np.where(rows["prediction"] == 1, score, 1 - score)
 
     pool, new = _census(seed)
-    risk, y, target = risk_of(pool), pool["label"].to_numpy(), {0: 0.95, 1: 0.8}
+    risk = risk_of(pool)
+    y = pool["label"].to_numpy()
+    target = {0: 0.95, 1: 0.8}
     cert = sf.start(risk, assumption=sf.Monotone(), target=target, budget=1000, random_state=seed)
     while len(rows := cert.pick(risk)):
         cert = cert.update(risk[rows], y[rows], ids=rows)
     random = (sf.certify(risk[:n], y[:n], sf.Monotone(), target=target) for n in (1000, 3000))
-    return [one.accept(risk_of(new)).mean() for one in (cert, *random)]
+    return [each.accept(risk_of(new)).mean() for each in (cert, *random)]
 
 
 def _retrained(seed):
     def campaign(model, seed):
-        score, labelled = pool[f"{model}score"].to_numpy(), []
+        score = pool[f"{model}score"].to_numpy()
+        labelled = []
         right = (pool[f"{model}prediction"] == pool["label"]).to_numpy()
         cert = sf.start(score, target=0.9, budget=1000, random_state=seed)
         while len(rows := cert.pick(score)):
@@ -198,7 +208,7 @@ def _retrained(seed):
 
     pool, new = _census(seed)
     paid, _ = campaign("", seed)
-    later = (campaign("v2_", own) for own in (seed, seed + 1000))
+    later = (campaign("v2_", second) for second in (seed, seed + 1000))
     return [figure for rows, accepted in later for figure in (np.isin(rows, paid).mean(), accepted)]
 
 
@@ -218,13 +228,38 @@ def _on_the_census():
     )
 
 
+def _rare_risk(seed):
+    rng = np.random.default_rng(seed)
+    risk = 1 / (1 + np.exp(-rng.normal(-3, 2.5, 20_000)))
+    y = (rng.random(len(risk)) < risk).astype(int)
+    cert = sf.start(risk, assumption=sf.Monotone(), target={0: 0.98, 1: 0.7}, budget=1500)
+    while len(rows := cert.pick(risk)):
+        cert = cert.update(risk[rows], y[rows], ids=rows)
+    return cert.accept(risk).mean()
+
+
+def _steadiness():
+    shares = _means(_rare_risk, ((),), RARE_RISK_SEEDS).ravel()
+    median = np.median(shares)
+    return section(
+        "How much campaigns vary",
+        f"{len(shares)} campaigns of 1,500 labels on 20,000 risks of expit(N(−3, 2.5)), with "
+        "targets of 0.98 for label 0 and 0.7 for label 1.",
+        table(
+            ["median share accepted", "least", "campaigns under half the median"],
+            [[share(median), share(shares.min()), share((shares < median / 2).mean())]],
+        ),
+    )
+
+
 def _measured(command):
     command_seconds(command.format("small"))  # imports
     return command_seconds(command.format("large")), peak_bytes()
 
 
 def _cost():
-    rng, lines = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    lines = []
     steps = {
         "`start`": "start {0}.parquet --score score --id id --budget 6667 -o {0}.sfc",
         "`pick` of 1,000 rows": "pick {0}.sfc {0}.parquet -o {0}.csv",
@@ -251,9 +286,11 @@ def _cost():
 
 def headline():
     """The README's table."""
-    lines, runs = [], _means(_campaign, CAMPAIGNS, CAMPAIGN_SEEDS)
+    lines = []
+    runs = _means(_campaign, CAMPAIGNS, CAMPAIGN_SEEDS)
     for place in HEADLINE:
-        (name, target, budget), means = CAMPAIGNS[place], mean_of_known(runs[place])
+        name, target, budget = CAMPAIGNS[place]
+        means = mean_of_known(runs[place])
         shares = share(means[2]), share(means[0])
         lines.append([name, target, f"{budget:,}", *shares, _multiple(means[0], means[2:])])
     return table(["data", "target", "labels", "random", "chosen", "worth, in random labels"], lines)
@@ -268,4 +305,4 @@ def run():
         HIGHLIGHTS[f"{name} at target {target}, from {budget:,} labels"] = (
             f"accepts {share(means[0])} with chosen labels, and {share(means[2])} with random ones"
         )
-    return "\n\n".join([*parts, _cost()])
+    return "\n\n".join([*parts, _steadiness(), _cost()])

@@ -12,7 +12,8 @@ from benchmarks.common import HIGHLIGHTS, in_parallel, section, table
 RUNS, PIECES, DELTA = 1000, 4, 0.05
 AUDITS = 500
 GUARDED_RUNS = 200
-GUARDED = ["scores.guard.cases", "scores.ranking.signal_cases"]  # each has a list WEAK
+# Modules of the tests, each with a list WEAK.
+GUARDED = ["scores.guard.cases", "scores.ranking.signal_cases", "scores.campaign.cases"]
 FAMILIES = {
     "scores.cases": "scores",
     "scores.ranking.signal_cases": "signals",

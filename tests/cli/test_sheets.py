@@ -383,3 +383,30 @@ def test_a_refuted_campaign_accepts_nothing_anywhere_until_it_is_taken_back(run)
     mended = sf.load("m.sfc")
     assert mended.floor(SCORE).tolist() == sf.load("clean.sfc").floor(SCORE).tolist()
     assert "taken back" in mended.notes[0]
+
+
+def test_sorting_a_sheet_hides_no_gap_and_spoils_no_tail(run, sheet):
+    row = pl.int_range(pl.len())
+    for empty, said in ((row % 10 == 0, "count as wrong"), (row >= 54, "the last 6 rows")):
+        back = sheet.with_columns(label=pl.when(~empty).then("label"))
+        for nulls_last in (True, False):
+            back.sort("label", nulls_last=nulls_last).write_csv("back.csv")
+            assert said in run("update m.sfc back.csv --dry-run").err
+
+
+def test_rows_that_nobody_was_asked_to_label_can_be_dropped(run, sheet):
+    some = pl.when(pl.int_range(ROWS) % 10 == 0).then(pl.Series(LABEL))
+    POOL.with_columns(label=some).write_csv("some.csv")
+    assert "--drop-unlabeled" in run("update m.sfc some.csv", 2).err
+    assert "150 new labels. " in run("update m.sfc some.csv --drop-unlabeled").out
+
+
+def test_verdicts_on_a_sheet_show_a_weak_class(run):
+    POOL.with_columns(prediction=np.arange(ROWS) % 8).write_csv("pool.csv")
+    flags = "--score score --prediction prediction --correct ok --target 0.6"
+    run(f"start pool.csv {flags} -o m.sfc")
+    for _ in range(2):
+        run("pick m.sfc pool.csv -o sheet.csv --rows 400")
+        read("sheet.csv").with_columns(ok=pl.col("prediction") != "3").write_csv("sheet.csv")
+        assert "go to review" in run("update m.sfc sheet.csv").out
+    assert sf.load("m.sfc").accept([0.9, 0.9], predictions=[2, 3]).tolist() == [True, False]

@@ -166,6 +166,10 @@ def build():
                 sf.start(score, target=0.8).update(score[:300], correct[:300], ids=range(300)),
                 {"new": line},
             ),
+            "sequential-guarded": (
+                _with_all_that_goes_wrong(),
+                {"new": line, "predictions": [0, 1, 2, 3, 99]},
+            ),
             "sequential-budget": (_after_one_round(score, correct), {"new": line}),
             "segments": (
                 sf.certify_scores(
@@ -212,6 +216,17 @@ def build():
                 {"new": line},
             ),
         }
+
+
+def _with_all_that_goes_wrong():
+    """A campaign with copies, gaps, a weak class and a weak top."""
+    rng = np.random.default_rng(0)
+    score = np.repeat(rng.random(2000), 2)
+    predicted = np.arange(4000) // 2 % 12
+    correct = np.where(predicted == 1, rng.random(4000) < 0.4, score < 0.95).astype(float)
+    correct[:6] = np.nan
+    started = sf.start(score, predictions=predicted, target=0.8, budget=300)
+    return started.update(score, correct=correct, predictions=predicted, ids=range(4000))
 
 
 def _after_one_round(score, correct):

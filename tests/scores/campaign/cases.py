@@ -263,6 +263,18 @@ def skipped_errors(rng):
 
 
 @quietly
+def withheld_errors(rng):
+    score = rng.random(10_000)
+    right = rng.random(len(score)) < 0.8 + 0.19 * score
+    returned = right | (rng.random(len(score)) < 0.2)
+    cert = sf.start(score, budget=1000)
+    while returned[rows := cert.pick(score)].any():
+        rows = rows[returned[rows]]
+        cert = cert.update(score[rows], right[rows], ids=rows)
+    return cert.accept([0.78])[0]
+
+
+@quietly
 def copies(rng):
     score = rng.random(600)
     right = rng.random(len(score)) < 0.8 + 0.149 * np.minimum(2 * score, 1)
@@ -276,5 +288,6 @@ WEAK = [
     ("a campaign whose lowest risks are weak", weak_lowest_risks, WEAK_TOP),
     ("a campaign with a weak class of ten", weak_class, OTHERS),
     ("a labeller who skips most errors", skipped_errors, OTHERS),
+    ("a labeller who deletes most errors", withheld_errors, OTHERS),
     ("a pool with ten copies of each item", copies, OTHERS),
 ]

@@ -10,7 +10,7 @@ from surefloor.scores.campaign import estimate_chosen
 from surefloor.scores.campaign.counts import Campaign
 from surefloor.scores.campaign.pool import Counts, Pool
 from surefloor.scores.campaign.standing import standing_passes
-from surefloor.scores.campaign.steering import share_out
+from surefloor.scores.campaign.steering import Forecast, share_out
 from surefloor.scores.evidence.bins import Bins
 
 
@@ -110,3 +110,11 @@ def test_the_estimate_rises_with_the_budget_and_stays_under_the_truth():
     bins, chances = [bins_of([10] * 20)], [np.linspace(0.71, 0.99, 20)]
     few, many = (estimate_chosen(bins, chances, [0.9], 0.05, size, 0) for size in (150, 5000))
     assert few < 0.25 < many <= 0.36
+
+
+def test_labels_go_to_the_bin_that_blocks_the_others():
+    pool = Pool.of([bins_of([500] * 20)])
+    needed = np.where(np.arange(20) == 15, 4.0, 1.0)  # a high bin has lost most of its level
+    excess = np.tile(np.linspace(0.1, 0.2, 20), (48, 1))
+    design = Forecast(pool, excess, needed, worth=np.ones(20)).design(400, pool.rows)
+    assert design[12:16].sum() > 300

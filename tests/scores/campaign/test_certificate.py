@@ -294,3 +294,8 @@ def test_saving_never_loses_a_campaigns_labels(fresh, done, tmp_path):
 def test_an_id_that_lost_its_leading_zeros_counts_once():
     cert = sf.start([0.8, 0.9]).update([0.9], [True], ids=["007"])
     assert cert.update([0.9], [True], ids=[7]).guarantee.rows == 1
+
+
+def test_a_risk_score_takes_booleans_that_are_mostly_true():
+    cert = sf.start(SCORE, assumption=sf.Monotone())
+    assert cert.update([0.9] * 99, [True] * 99, ids=range(99)).guarantee.rows == 99

@@ -110,6 +110,11 @@ def test_an_unfinished_tail_costs_nothing_but_its_first_row_cannot_be_dodged(fre
     assert set(with_labels(stopped, others, RIGHT[others]).pick(SCORE)) & set(rows) == {rows[50]}
 
 
+def test_a_round_waits_for_a_row_that_did_not_come_back(fresh):
+    rows = fresh.pick(SCORE)
+    assert with_labels(fresh, rows[1:], RIGHT[rows[1:]]).pick(SCORE).tolist() == [rows[0]]
+
+
 def test_a_gap_counts_against_both_labels_of_a_risk_score_and_refutes_nothing():
     cert = sf.start(SCORE, assumption=sf.Monotone(), target=0.7, budget=300)
     positive = np.random.default_rng(2).random(len(SCORE)) < SCORE

@@ -28,7 +28,7 @@ ROUNDS_SHARE = 0.85
 
 SPENT_AFTER_ROUND = (0.15, 0.35, 0.6, 0.85, 1.0)
 _CHECKED_AFTER_ROUND = (0.5, 0.75)  # early, to leave time for a second look
-_STRAGGLERS = 0.1  # an early round does not wait for this share of its labels
+_FEW_GAPS = 0.1  # a round waits for more than this share of its rows to be asked again
 
 _IMAGINED_ROWS_A_LABEL = 50
 _IMAGINED_CAMPAIGNS = 20
@@ -82,10 +82,7 @@ class Campaign:
         return campaign.with_next_round(np.full(len(pool), ROUNDS_SHARE * campaign.alpha))
 
     def updated(self, counts: Counts, gaps: int = 0) -> "Campaign":
-        """The campaign once `counts` are the totals. No floor falls.
-
-        The open round waits for its `gaps`, as for other labels, before it steers the next.
-        """
+        """The campaign once `counts` are the totals, with `gaps` in this round. No floor falls."""
         pool = self.pool
         target = self.target
         band = standing.band_floors(pool, counts, BAND_SHARE * self.alpha)
@@ -104,8 +101,8 @@ class Campaign:
 
         if self.round is None:
             return now
-        stragglers = 0 if self.round.last else _STRAGGLERS * self.unmirrored(self.round.quota).sum()
-        if now.wanted().sum() + gaps > stragglers:
+        # A round waits for every row, since those that do not come back may be the hard ones.
+        if now.wanted().any() or gaps > _FEW_GAPS * self.unmirrored(self.round.quota).sum():
             return now
         between_rounds = replace(
             now,

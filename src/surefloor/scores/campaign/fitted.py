@@ -74,13 +74,17 @@ class SequentialFit(CurveFit):
         """For reading rows: those of a weak class are still picked, and still count."""
         return replace(self, parts=()) if self.parts else self
 
+    def about_hits(self, query: Query) -> Query:
+        """On a risk score a hit is the positive label, whatever the floors so far would predict."""
+        if isinstance(self.claim, TwoLabels):
+            return replace(query, predictions=self.claim.positive)
+        return query
+
     def place(
         self, query: Query, ids: Hashes, unit: Any = None, from_table: bool = False
     ) -> Placed:
         """Read rows. A table may have dropped the last digits of their scores."""
-        if isinstance(self.claim, TwoLabels):  # a hit is the positive label, whatever is predicted
-            query = replace(query, predictions=self.claim.positive)
-        rows = self.ungated.assess(replace(query, check_range=False))
+        rows = self.ungated.assess(replace(self.about_hits(query), check_range=False))
         assert rows.score is not None and rows.group is not None
         require_rows(len(ids), len(rows.score), "ids")
         score = rows.score
@@ -308,7 +312,8 @@ class SequentialFit(CurveFit):
 
     def _guarded(self) -> Self:
         curves = guard.guarded_curves(self.curves, self.campaign, guard.weak_tops(self.campaign))
-        return replace(self, curves=curves).with_classes_judged(self._gate and self._gate.known)
+        known = self._gate.known if self._gate else None
+        return replace(self, curves=curves).with_classes_judged(known)
 
     @property
     def _gate(self) -> ClassGate | None:
@@ -337,9 +342,8 @@ class SequentialFit(CurveFit):
         campaign = self.campaign
         groups = self.curves.groups
         copied = not self.drawn and guard.shows_copies(self.ledger, campaign.pool, groups)
-        if copied:
-            evidence = "rows with the same score nearly always share their outcome"
-        else:
+        evidence: str | None = "rows with the same score nearly always share their outcome"
+        if not copied:
             evidence = guard.contradiction(campaign, guard.weak_tops(campaign), groups, self.sign)
         if not evidence:
             return self

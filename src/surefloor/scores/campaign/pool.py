@@ -120,7 +120,7 @@ class Pool:
         """Whether a bin and every higher bin of its group are flagged."""
         return window_sums((~flags).astype(np.int64), np.arange(len(self)), self.stop) == 0
 
-    def group_sums(self, values: Ints) -> Ints:
+    def group_sums(self, values: Ints | Bools) -> Ints:
         """For each bin, the sum over the bins of its group."""
         return window_sums(values, self.first, self.stop)
 
@@ -172,6 +172,6 @@ class Counts:
         return window_sums(self.hits, start, stop), window_sums(self.misses, start, stop)
 
 
-def window_sums(values: Ints, start: Ints, stop: Ints) -> Ints:
+def window_sums(values: Ints | Bools, start: Ints, stop: Ints) -> Ints:
     below = np.append(0, np.cumsum(values))
     return below[stop] - below[start]

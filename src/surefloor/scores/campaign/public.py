@@ -134,7 +134,7 @@ class SequentialCertificate(Certificate):
             raise InputError("give each row's outcome as y or as correct=")
         fit.check_units(unit is not None)
         query = fit.ungated.query(new, predictions, by)
-        y, correct = read_y(fit, query, y, correct)
+        y, correct = read_y(fit, fit.about_hits(query), y, correct)
         rows = fit.place(query, id_hashes(ids, "ids"), unit)
         returned = Returned(rows, truth=y, correct=correct, line=np.arange(len(rows.ids)))
         confirmed = as_labels(new_classes, "new_classes").values
