@@ -58,7 +58,8 @@ class ErrorCounts:
         last = np.flatnonzero(self.errors)[-1]
         errors = np.cumsum(self.errors[last::-1])
         rows = np.cumsum(self.rows[last::-1])
-        far_enough = min(int(np.searchsorted(errors, _LAST_ERRORS)), len(errors) - 1)
+        wanted = max(_LAST_ERRORS, errors[-1] // 10)
+        far_enough = min(int(np.searchsorted(errors, wanted)), len(errors) - 1)
         return float(1 - errors[far_enough] / rows[far_enough])
 
     def without_copies(self) -> "ErrorCounts":
