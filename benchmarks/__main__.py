@@ -25,6 +25,7 @@ CHAPTERS = {
     "untidy": "One peak, and several signals",
     "labels": "Chosen labels",
     "models": "Several models",
+    "documents": "Documents and misses",
     "monitoring": "Keeping watch",
     "slices": "Segments in an audit",
     "signals": "Distance signals",
@@ -53,6 +54,8 @@ outputs with the columns `label`, `prediction` and `score`, and the others with 
 | acs_income (ten census columns) | boosted trees trained on 20,000 other rows | the US Census, through folktables (Ding et al.) | dssg/aequitas |
 | gpt4o_misinfo (`source`, `topic`) | GPT-4o, run by Candès, Ilyas, Zrnic | Gabriel et al. | tijana-zrnic/pac-labels |
 | chest_xray (`age`, `sex`, `view`, `follow_up`) | J. Zech | NIH (Wang et al.) | jrzech/reproduce-chexnet; mlmed/torchxrayvision |
+| conll_fields (`document`, `sentence`, `field`, `score`, `correct`) | dslim/bert-base-NER | Tjong Kim Sang and De Meulder | ningshixian/NER-CONLL2003 |
+| diabetes (`risk`) | boosted trees trained on 25,000 other patients | Strack et al. | UCI |
 | adult_boosted (with `sex`, `race`, `age`) | boosted trees trained on 15,000 other rows of adult | as adult | |
 | banana | | Rätsch | KEEL |
 | skin | | Bhatt and Dhall | UCI |

@@ -104,7 +104,3 @@ def run():
         table(["fit", "patients cleared", "readmitted patients cleared"], cleared),
     )
     return f"{whole}\n\n{misses}"
-
-
-if __name__ == "__main__":
-    print(run())

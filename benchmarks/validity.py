@@ -63,6 +63,12 @@ def _false_claims(case, seed):
     return sum(case(rng, DELTA) for _ in range(AUDITS // PIECES))
 
 
+def _over_the_limit(name, seed):
+    rng = np.random.default_rng(seed)
+    case = _cases("scores.miss_cases").CASES[name]
+    return sum(case(rng, DELTA) for _ in range(RUNS // PIECES))
+
+
 def _row(method, case, rows, failures, refuted, runs=RUNS):
     interval = binomtest(int(failures), runs).proportion_ci()
     above = binomtest(int(failures), runs, DELTA, alternative="greater").pvalue < 0.05
@@ -96,6 +102,9 @@ def run():
         failures = sum(in_parallel(_with_segments, [(weak, seed) for seed in range(PIECES)]))
         case = f"{name} ({segments.RUNS} fits)"
         rows.append(_row("weak segments", case, segments.ROWS, failures, "–", segments.RUNS))
+    for name in _cases("scores.miss_cases").CASES:
+        failures = sum(in_parallel(_over_the_limit, [(name, seed) for seed in range(PIECES)]))
+        rows.append(_row("limit on misses (exceeded)", name, "1,500 to 6,000", failures, "–"))
     for name, case in _cases("checks.audit_cases").CASES.items():
         claims = sum(in_parallel(_false_claims, [(case, seed) for seed in range(PIECES)]))
         name = f"{name} ({AUDITS} audits)"

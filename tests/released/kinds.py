@@ -75,6 +75,14 @@ def build():
                     "features": points,
                 },
             ),
+            "whole": (
+                sf.certify_scores(score, correct, unit=np.arange(600) // 2, whole=True, target=0.8),
+                {"new": line, "unit": [0, 1, 2, 2, 1]},
+            ),
+            "limited": (
+                sf.certify(score, noisy, sf.Monotone("up"), target=0.6, max_miss={"up": 0.02}),
+                {"new": [*line, 0.42]},
+            ),
             "grid": (sf.certify(score, correct, sf.Grid(0.1, 0.5)), {"new": line}),
             "lipschitz": (sf.certify(X, noisy, sf.Lipschitz([3, 0.1])), {"new": points}),
             "lipschitz-log-odds": (
