@@ -63,8 +63,17 @@ class Case:
     def form(self):
         return "scores" if self.outcome == "ok" else "risk" if self.new == "p_yes" else "outputs"
 
+    @property
+    def slack(self):
+        """Between two shares accepted. That of whole units is above that of their rows."""
+        return 0.05 if self.options.get("whole") else 0.03
+
     def given(self, table, *but, read=column):
         return {k: read(table, names) for k, names in self.columns.items() if k not in but}
+
+    def asked(self, table, read=column):
+        """What new rows need."""
+        return self.given(table, None if self.options.get("whole") else "unit", read=read)
 
     def rows(self, table, read=column):
         return read(table, self.new), read(table, self.outcome)
@@ -76,7 +85,7 @@ class Case:
         return call[self.form](*self.rows(FIT, read), target=TARGET, **given)
 
     def decide(self, cert):
-        return cert.decide(column(NEW, self.new), **self.given(NEW, "unit"))
+        return cert.decide(column(NEW, self.new), **self.asked(NEW))
 
 
 def scores(flags, new, columns=None, **options):
@@ -109,6 +118,9 @@ CASES = {
     "reverse": scores("--score doubt --reverse", "doubt", reverse=True),
     "unit": outputs("--unit customer", UNIT),
     "unit, with a risk score and by": risk("--unit customer --by site", UNIT | BY),
+    "whole": outputs("--unit customer --whole", UNIT, whole=True),
+    "max_miss": outputs("--max-miss yes=0.03", max_miss={"yes": 0.03}),
+    "max_miss, with a risk score": risk("--max-miss yes=0.03", max_miss={"yes": 0.03}),
     "sampled": outputs("--sampled no=0.9 --per-class", sampled={"no": 0.9}, per_class=True),
     "shape": outputs("--shape unimodal", shape="unimodal"),
     "combine": outputs(ADDITIVE, BY, combine="additive"),
@@ -204,7 +216,7 @@ def in_parts(table, names):
 def by_dask(name, case, run):
     with dask.config.set(scheduler="synchronous"):
         cert = case.fit(surefloor.distributed, in_parts)
-        given = case.given(NEW, "unit", read=in_parts)
+        given = case.asked(NEW, in_parts)
         floor = surefloor.distributed.floor(cert, in_parts(NEW, case.new), **given).compute()
     assert_same(name, cert, case.decide(cert).with_columns(floor=floor))
 
@@ -232,7 +244,7 @@ def spoiled(table):
 def by_audit(name, case, run):
     audit = checked(sf.audit, name, case, NEW)
     assert audit.verdict == "passed"
-    assert audit.accepted_share == pytest.approx(accepted(plain(name)[1]).mean(), abs=0.03)
+    assert audit.accepted_share == pytest.approx(accepted(plain(name)[1]).mean(), abs=case.slack)
     assert checked(sf.audit, name, case, spoiled(NEW)).verdict == "failed"
 
 
@@ -244,8 +256,8 @@ def by_monitor(name, case, run):
 def by_plan(name, case, run):
     form = {"risk": {"positive": "yes"}, "outputs": {"kind": "proba"}}.get(case.form, {})
     plan = sf.plan(*case.rows(FIT), target=TARGET, **(form | case.options), **case.given(FIT))
-    share = plain(name)[0].accept(column(FIT, case.new), **case.given(FIT, "unit")).mean()
-    assert plan.accepted_share == pytest.approx(share, abs=0.03)
+    share = plain(name)[0].accept(column(FIT, case.new), **case.asked(FIT)).mean()
+    assert plan.accepted_share == pytest.approx(share, abs=case.slack)
 
 
 def by_export(name, case, run):

@@ -63,7 +63,7 @@ def test_a_rare_class_is_shown_and_then_protected(run, rng):
     label = np.where(rng.random(30_000) < 0.04 * risk**3, "fraud", "legit")
     pl.DataFrame({"risk": risk, "label": label}).write_csv("fit.csv")
     fit = "fit fit.csv --label label --risk risk --positive fraud -o m.sfc"
-    assert "a target for each class" in run(fit).out
+    assert "--max-miss fraud=" in run(fit).out
     pooled = json.loads(run(f"{fit} --json").out)["class_errors"][0]
     guarded = json.loads(run(f"{fit} --json --target legit=0.999,fraud=0.9").out)
     assert (pooled["label"], guarded["target"]) == ("fraud", {"fraud": 0.9, "legit": 0.999})

@@ -40,7 +40,7 @@ def _too_many(decided):
 
 
 def _settings(delta):
-    return {"target": 0.6, "delta": delta, "max_miss": {1: LIMIT}, "trust_labels": True}
+    return {"target": 0.6, "delta": delta, "max_miss": {1: LIMIT}}
 
 
 def on_risk(rng, delta, **columns):

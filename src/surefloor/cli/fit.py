@@ -94,7 +94,8 @@ def fit(
         main = flags.main_role(columns, promise)
         knowledge.check(main, columns, bool(promise.positive))
         with open_source(tables, reading, cluster, joining) as source:
-            fitting = Fitting.of(source, main, columns.naming(labelling), promise.reverse)
+            naming = columns.naming(labelling, promise.whole)
+            fitting = Fitting.of(source, main, naming, promise.reverse)
             fitting.vet_risk_labels(settings, promise.positive)
             settings = fitting.checked(settings)
             fitted = _certify(fitting, settings, knowledge, promise, reading)

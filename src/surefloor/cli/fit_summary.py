@@ -1,5 +1,6 @@
 """What `fit` prints: the share accepted first, then the next step, the details and the promise."""
 
+import shlex
 from dataclasses import asdict
 from typing import Any
 
@@ -38,6 +39,7 @@ def say_summary(policy: Policy, outcomes: Outcomes) -> None:
             outcomes.accepted_accuracy,
             totals.review_reasons(),
             outcomes.class_errors(),
+            "unit" if fitted.header.whole else "row",
         )
         opening = f"{accepted} That is observed, not promised."
         advice = [_average(policy), _next_step(policy, outcomes)]
@@ -88,6 +90,8 @@ def _from_the_top(policy: Policy) -> list[tuple[Side, Ints, Ints]]:
 
 def _average(policy: Policy) -> str:
     sides = _from_the_top(policy)
+    if policy.fit.header.max_miss:  # the comparison would ignore the limit
+        return ""
     if not sides or any(len(set(side.targets)) > 1 for side, _, _ in sides):
         return ""
     delta = policy.fit.header.guarantee.delta / len(sides)
@@ -107,7 +111,7 @@ def _next_step(policy: Policy, outcomes: Outcomes) -> str:
     view = policy.view(StepView)
     target = policy.targets.common
     share = outcomes.accepted_share
-    if view is None or target is None or share >= _LITTLE:
+    if view is None or target is None or share >= _LITTLE or policy.fit.header.max_miss:
         return ""
 
     sides = _from_the_top(policy)
@@ -154,15 +158,16 @@ def _by_prediction(outcomes: Outcomes) -> list[str]:
 def _rare_class(policy: Policy, outcomes: Outcomes) -> str:
     classes = outcomes.class_errors()
     target = policy.targets.common
-    if not (classes and target):
+    if not (classes and target) or policy.fit.header.max_miss:
         return ""
     worst = classes[0]
     if worst.wrongly_accepted < 3 or worst.share <= 2 * (1 - target):
         return ""
-    example = "--target a=0.999,b=0.9"
-    if len(classes) == 2:
-        example += ", with --risk for two classes"
+    remedy = "a target for each class: --target a=0.999,b=0.9"
+    if policy.view(StepView):
+        limit = shlex.quote(f"{worst.label}={worst.share / 2:.1g}")
+        remedy = f"a limit such as --max-miss {limit}"
     return (
         "The promise is about each prediction, not each true class, so a rare class such as "
-        f"{worst.label!r} can slip through. To protect it, set a target for each class: {example}."
+        f"{worst.label!r} can slip through. To protect it, set {remedy}."
     )

@@ -89,7 +89,7 @@ class Columns:
     unit: str | None = None
     context: str | None = None
 
-    def naming(self, labelling: "Labelling | None" = None) -> Naming:
+    def naming(self, labelling: "Labelling | None" = None, whole: bool = False) -> Naming:
         given = {role: text for role, text in asdict(self).items() if text is not None}
         repeats = {role: text[1:] for role, text in given.items() if isinstance(text, tuple)}
         roles = {role: text[0] if role in repeats else text for role, text in given.items()}
@@ -98,7 +98,7 @@ class Columns:
         classes = typed(roles.pop("classes").split(",")) if listed else None
         embed = roles.pop("embed", None)
         skipping = asdict(labelling or Labelling())
-        return Naming(roles, classes, repeats=repeats, embed=embed, **skipping)
+        return Naming(roles, classes, repeats=repeats, embed=embed, whole=whole, **skipping)
 
 
 _LABELS = Group("Labels", sort_key=2)
@@ -187,6 +187,11 @@ class Promise:
         A lower --score means more confident, as with an uncertainty.
     meaning
         What --correct means, such as "the label is in the top 3". The guarantee names it.
+    whole
+        Certify each --unit as a whole, such as a document: it is right only if all its rows are.
+        A field that the model missed is a wrong row with no score.
+    max_miss
+        The most of a true class that may be accepted with another label, as fraud=0.1.
     sampled
         The sampling rate of each true label, as legit=0.1. Other labels have rate 1.
     shape
@@ -203,18 +208,25 @@ class Promise:
     positive: str | None = None
     reverse: bool = False
     meaning: str | None = None
+    whole: bool = False
+    max_miss: str | None = None
     sampled: str | None = None
     shape: Shape = "monotone"
     combine: Combine = "cells"
     seed: int = 0
 
     def settings(self, n_jobs: int | None = None, vet_labels: bool = False) -> Settings:
+        max_miss = None
+        if self.max_miss is not None:
+            max_miss = parse_named_numbers(self.max_miss, "--max-miss")
         return Settings.checked(
             self.delta,
             parse_target(self.target),
             self.seed,
             n_jobs,
             meaning=self.meaning,
+            whole=self.whole,
+            max_miss=max_miss,
             sampled=parse_rates(self.sampled),
             shape=self.shape,
             combine=self.combine,

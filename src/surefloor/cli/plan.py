@@ -50,7 +50,8 @@ def plan(
     else:
         main = flags.main_role(columns, promise)
         with open_source(tables, reading, joining=joining) as source:
-            fitting = Fitting.of(source, main, columns.naming(labelling), promise.reverse)
+            naming = columns.naming(labelling, promise.whole)
+            fitting = Fitting.of(source, main, naming, promise.reverse)
             settings = fitting.checked(settings)
             intake = fitting.intake(settings, promise.per_class, promise.positive)
             result = plan_for(intake, settings, budget)

@@ -81,7 +81,8 @@ def _try(
     columns = Columns(**flags)
     with warnings.catch_warnings(action="ignore"):
         main = main_role(columns, promise)
-        fitting = Fitting.of(source, main, columns.naming(labelling), promise.reverse)
+        naming = columns.naming(labelling, promise.whole)
+        fitting = Fitting.of(source, main, naming, promise.reverse)
         settings = promise.settings(vet_labels=not trust_labels)
         fitting.vet_risk_labels(settings, promise.positive)
         Draft.of(fitting.intake(settings, promise.per_class, promise.positive), settings)

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from surefloor.data.batches import in_memory, made_ahead, merge
 from surefloor.data.files import new_folder, protect_inputs, replacing, require_writable
 from surefloor.errors import InputError, counted, listing
 from surefloor.scores.shift import Reach, Rise, ShiftCheck
+from surefloor.scores.whole import SecondPass, Weakest
 from surefloor.tables import Batch, Part, with_added, write_table
 
 _ADDED = ("prediction", "floor", "decision", "reason")
@@ -86,6 +87,9 @@ def score(
                 f"{source.table.name} already has the column {listing(clashes)}; pass --prefix "
                 "TEXT to keep both, or --replace-columns"
             )
+        if fitted.header.whole:  # any batch may hold a unit's weakest row
+            first_pass = source.batches(layout.used).map(layout.query)
+            policy = first_pass.fold(partial(Weakest.of, policy)).policy(policy)
         scorer = _Scorer(
             policy=policy,
             layout=layout,
@@ -107,7 +111,8 @@ def score(
     notify(*totals.notices(fitted, typical=not allow_shift), kind="warning")
     review = "".join(f", {count:,} {why}" for why, count in totals.review_reasons().items())
     accepted = f"{totals.accepted:,} accepted ({totals.accepted_share:.1%})"
-    notify(f"{counted(totals.rows, 'row')}: {accepted}{review}", kind="scored")
+    noun = "unit" if fitted.header.whole else "row"
+    notify(f"{counted(totals.rows, noun)}: {accepted}{review}", kind="scored")
     return 0
 
 
@@ -177,6 +182,10 @@ class _Scorer:
 
     def checked(self, counts: _Counts) -> Totals:
         """The totals of the whole table, unless they show a shift."""
+        if isinstance(self.policy, SecondPass):  # the fit counted units, and not their rows
+            units = self.policy.units()
+            totals = replace(Totals.of(self.policy.fit, units), first_bad=counts.totals.first_bad)
+            counts = _Counts(totals, self.shift_check.count(units) if self.shift_check else None)
         if self.shift_check and counts.reach and (rise := self.shift_check.rise(counts.reach)):
             raise _ShiftError(rise)
         return counts.totals

@@ -213,7 +213,7 @@ def _layout(source: TableSource, main: str, naming: Naming) -> tuple[Layout, Cla
             columns = None
     layout = layout_of(source, Input("new", main, "numbers", known=known), found, ranked)
     layout = replace(layout, embedder=Embedder.for_fit(naming.embed, found))
-    return skipping(layout, naming), columns
+    return skipping(replace(layout, whole=naming.whole), naming), columns
 
 
 def _listed(ranked: ScoredField, batch: Batch) -> ListedLabels:

@@ -44,6 +44,7 @@ class Naming:
     spellings: Literal["auto", "merge", "distinct"] = "auto"
     drop_unscored: bool = False
     repeats: dict[str, tuple[str, ...]] = field(default_factory=dict)  # a flag's further texts
+    whole: bool = False  # whether the fit is on whole units
     embed: str | None = None  # the model that turns the features' texts into numbers
 
     def texts(self, role: str) -> tuple[str, ...]:
@@ -63,6 +64,7 @@ class Layout:
     class_spellings: Respelling = field(default_factory=Respelling)
     group_spellings: tuple[Respelling, ...] = ()  # one for each group column, once settled
     integer_classes: bool = False
+    whole: bool = False  # whether whole units are decided, so that a missed field has no score
     embedder: Embedder | None = None
 
     def __post_init__(self) -> None:
@@ -162,7 +164,9 @@ class Layout:
     def given(self, batch: Batch) -> Given:
         """Rows that `labelled` kept, as the intake takes them. A bad cell is an error."""
         # Where the floors are for every label, a row's prediction says nothing about its use.
-        query = self.query(batch, strict=True, strict_predictions=self.judges_predictions)
+        if self.whole:
+            self.query(batch.keep(~self.is_blank(batch, self.main.role)), strict=True)
+        query = self.query(batch, not self.whole, strict_predictions=self.judges_predictions)
         new = query.new
         if self.main.role == "score" and len(self.columns["score"]) > 1:
             new = replace(new, names=self.columns["score"])
@@ -228,6 +232,7 @@ class Layout:
             self._groups(batch, "by", strict),
             None if self.main.role == "features" else self._numbers(batch, "features", strict),
             context or None,
+            self._groups(batch, "unit", strict=True) if self.whole else None,
         )
 
     def _numbers(self, batch: Batch, role: str, strict: bool) -> Any:
@@ -266,7 +271,7 @@ class Layout:
             raise (self._skippable(error) if role == "prediction" else error) from None
 
     def _skippable(self, error: InputError) -> InputError:
-        if not self.outcome or isinstance(error, TextColumnError):
+        if not self.outcome or self.whole or isinstance(error, TextColumnError):
             return error
         return InputError(f"{error}; --drop-unscored skips such rows")
 

@@ -70,7 +70,7 @@ def match(
     _recode_as_fitted(source, naming, remembered)
 
     # Columns that the certificate does not need, but the command does.
-    wanted = {"slices": labelled, "unit": labelled or units, "id": ids}
+    wanted = {"slices": labelled, "unit": labelled or units or fit.header.whole, "id": ids}
     extra = [role for role in wanted if wanted[role]]
     found = Found()
     for role in extra:
@@ -78,7 +78,7 @@ def match(
             found[role] = find_role(source, naming, role, naming.texts(role))
         elif role in remembered and source.finder.lookup(remembered[role][0]):
             found[role] = find_role(source, naming, role, remembered[role])
-        elif role == "unit" and labelled and source.table.default_unit:
+        elif role == "unit" and (labelled or fit.header.whole) and source.table.default_unit:
             found[role] = find_role(source, naming, role, [source.table.default_unit])
     if "unit" in found:  # a second table may then hold several labels for an id
         naming = replace(naming, roles={"unit": found["unit"][0].name} | naming.roles)
@@ -108,7 +108,11 @@ def match(
     if labelled:
         found |= _outcome(fit, source, naming, remembered, found)
 
-    settings = {"by_position": True, "embedder": Embedder.for_certificate(naming.embed, fit)}
+    settings = {
+        "by_position": True,
+        "embedder": Embedder.for_certificate(naming.embed, fit),
+        "whole": fit.header.whole,
+    }
     if main.shape != "outputs":
         if not top and (naming.classes or "classes" in naming.roles):
             raise InputError(NO_CLASSES)

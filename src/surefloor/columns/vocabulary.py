@@ -11,7 +11,7 @@ from surefloor.columns.source import TableSource
 from surefloor.data.arrays import Ints
 from surefloor.data.batches import Batches
 from surefloor.data.labels import MAX_CLASSES, Label, require_few, whole_numbers
-from surefloor.errors import counted
+from surefloor.errors import InputError, counted
 from surefloor.tables import Batch, reconcile
 from surefloor.tables.source import Source
 
@@ -131,6 +131,12 @@ def survey(source: TableSource, layout: Layout, naming: Naming) -> tuple[Layout,
 
 def skipping(layout: Layout, naming: Naming) -> Layout:
     """A layout that skips the rows that the user lets it skip."""
+    if layout.whole and (naming.drop_unlabeled or naming.drop_unscored):
+        raise InputError(
+            "a whole unit is right only if all its rows are, so none may be skipped; leave out "
+            "--drop-unlabeled and --drop-unscored. Give each missed field as a wrong row with no "
+            "score, and remove any unit that is not fully labelled"
+        )
     return replace(layout, drop_unlabeled=naming.drop_unlabeled, drop_unscored=naming.drop_unscored)
 
 
