@@ -277,7 +277,7 @@ def test_na_is_no_label_and_picking_again_keeps_corrections(run):
 
 
 def test_an_audit_says_that_the_campaign_has_used_a_sheet(run, sheet):
-    assert "already used the labels of 60 rows" in run("audit clean.sfc sheet.csv", 4).err
+    assert "already used the labels of 60 rows" in run("audit clean.sfc sheet.csv", 2).err
     assert "already used" not in run("audit m.sfc sheet.csv", 4).err
 
 

@@ -28,6 +28,7 @@ _HIDDEN = Parameter(show=False)
 class Columns(flags.Columns):
     __doc__ = flags.Columns.__doc__
     features: Annotated[str | None, _HIDDEN] = None
+    embed: Annotated[str | None, _HIDDEN] = None
     context: Annotated[str | None, _HIDDEN] = None
 
 
