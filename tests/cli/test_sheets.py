@@ -325,7 +325,7 @@ def test_a_risk_score_with_units_goes_round_as_in_python(run):
 def test_start_lists_no_flag_that_it_refuses(run):
     listed = run("start --help").out
     assert "--risk" in listed
-    for flag in ("--features", "--context", "--sampled", "--shape", "--combine"):
+    for flag in ("--features", "--context", "--sampled", "--shape", "--combine", "--max-miss"):
         assert flag not in listed
 
 

@@ -37,6 +37,8 @@ class Columns(flags.Columns):
 class Promise(flags.Promise):
     __doc__ = flags.Promise.__doc__
     sampled: Annotated[str | None, _HIDDEN] = None
+    whole: Annotated[bool, _HIDDEN] = False
+    max_miss: Annotated[str | None, _HIDDEN] = None
     shape: Annotated[Shape, _HIDDEN] = "monotone"
     combine: Annotated[Combine, _HIDDEN] = "cells"
 

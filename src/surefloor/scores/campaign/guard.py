@@ -27,16 +27,16 @@ from surefloor.scores.guard import diagnosis
 from surefloor.scores.guard.classes import ClassCounts, ClassGate
 from surefloor.scores.guard.top import without_ceilings
 
+_WIDEST_TOP = 0.25  # of a group. A weakness that goes further down refutes the assumption
 _RECOVERED = math.log(20)  # the log-odds by which rows must look sound, for a weak top to end
 _WEAKNESS = 3  # they must look sound against so many times the errors that the floor allows
 
 
 @dataclass(frozen=True)
 class WeakTop:
-    """A group's highest bins, from `suspect` up, whose labels fall short of their floors."""
+    """A group's highest bins, whose labels fall short of their floors."""
 
     group: int  # of the pool, so perhaps a mirror
-    suspect: int
     lowered: int  # the lowest bin that may be as weak
     rows: int
     hits: int
@@ -55,8 +55,7 @@ def weak_tops(campaign: Campaign) -> list[WeakTop]:
     tops = []
     for group, top in found.items():
         suspect = int(places[group][-top.bins])
-        lowered = _start_of_weakness(campaign, suspect)
-        tops.append(WeakTop(group, suspect, lowered, top.rows, top.hits))
+        tops.append(WeakTop(group, _start_of_weakness(campaign, suspect), top.rows, top.hits))
     return tops
 
 
@@ -141,9 +140,9 @@ def contradiction(campaign: Campaign, tops: list[WeakTop], groups: Groups, sign:
     if campaign.sides == 1 and tops:
         excused = np.zeros(len(pool), bool)
         for top in tops:
-            is_minority = 2 * pool.reaching[top.lowered] < pool.group_rows[top.lowered]
-            excused[top.lowered if is_minority else top.suspect : pool.stop[top.suspect]] = True
-        counts = campaign.counts.outside(excused)
+            excused[top.lowered : pool.stop[top.lowered]] = True
+        rows_above = pool.reaching - pool.at_edge
+        counts = campaign.counts.outside(excused & (rows_above < _WIDEST_TOP * pool.group_rows))
         down = standing.highest(standing.band_ceilings(pool, counts, campaign.alpha))
     ceilings = 1 - down.at(-up.edge, up.group)
     excess = up.floor - ceilings
