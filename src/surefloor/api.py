@@ -451,6 +451,7 @@ def start(
 
 
 def start_campaign(intake: Intake, settings: Settings, budget: int | None) -> SequentialFit:
+    require_combinable(settings.options | {Option.START})
     draft = Draft.of(intake, settings)
     require_combinable(draft.options | {Option.START})
     draft = SAMPLE.learn(draft)

@@ -161,7 +161,12 @@ class Totals:
     def notices(self, fit: Fit, typical: bool = True) -> list[str]:
         """What the user should be told about these rows. Unless `typical`, a shift is expected."""
         notices = []
-        if self.first_bad:
+        if self.first_bad and fit.header.whole:
+            notices.append(
+                "some rows have a missing, non-finite or impossible value, so their whole units "
+                f"got floor 0; the first such unit holds {self.first_bad}"
+            )
+        elif self.first_bad:
             notices.append(bad_values(int(self.reasons[Reason.BAD_VALUE]), self.first_bad))
         if self.rows <= _FEW_ROWS:
             return notices

@@ -43,7 +43,9 @@ class Header:
         repeated = ", unless it is named as one unit" if self.per_unit or self.whole else ""
         sampled = ", except at the stated sampling rates" if self.sampled else ""
         chained = ", except the earlier stages" if has(Topic.PASSED_ON) else ""
+        alike = "For a limit on misses, the new rows of its class are like the labelled ones."
         return (
+            *([alike] if self.max_miss else []),
             f"The labelled rows were not used to train, tune or choose the model{compared}.",
             f"The labelled rows are independent. No item appears many times{repeated}. No row was "
             f"kept or dropped because of its label{sampled}.",

@@ -19,7 +19,11 @@ Shape = Literal["monotone", "unimodal"]
 Combine = Literal["cells", "additive"]
 
 _UNCHOSEN = Clause(Topic.UNCHOSEN, "no other model, rule or column chose the labelled rows")
-_WHOLE = Clause(Topic.WHOLE, "units are independent, and each is decided with all its scored rows")
+_WHOLE = Clause(
+    Topic.WHOLE,
+    "units are independent, the labelled ones list every missed field, and each new one is "
+    "decided with all its rows",
+)
 
 
 @dataclass(frozen=True)

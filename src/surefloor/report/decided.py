@@ -28,7 +28,8 @@ _CAUTION = 3  # imagined right rows in each class, so that one or two errors do 
 def decided_table(policy: Policy, survey: Survey | None, disputed: bool) -> TextTable:
     lines = _lines(policy, survey)
     cutoffs = policy.cutoffs
-    whose = "the new rows" if survey or not cutoffs else cutoffs.whose
+    new = "the new units" if policy.fit.header.whole else "the new rows"
+    whose = new if survey or not cutoffs else cutoffs.whose
     caption = [f"Shares are of {whose}{', weighted' if survey and survey.weighted else ''}."]
 
     folded = False

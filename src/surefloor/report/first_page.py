@@ -166,9 +166,10 @@ def to_a_person(found: Findings) -> str:
     weak = "is in a weak segment, " if view and any(side.aside for side in view.sides) else ""
     if view and view.weak_classes:
         weak += "is predicted as a weak class, "
+    noun = "unit" if policy.fit.header.whole else "row"
     size = "" if share is None else f" ({share_text(1 - share, 1)})"
     return (
-        f"Every other row{size} goes to a person: it meets no cut-off above, {weak}or has a "
+        f"Every other {noun}{size} goes to a person: it meets no cut-off above, {weak}or has a "
         f"missing, unknown or extreme value.{more}"
     )
 

@@ -45,7 +45,7 @@ def with_labels_known(draft: Draft) -> Draft:
     """Refuse a limit for a label that no row has. Spell the others as the rows do."""
     labels = distinct(draft.source.fold(partial(_Classes.of, draft.claim)).rows)
     index = Index(labels)
-    limits = {}
+    limits: dict[Label, float] = {}
     for label, share in draft.settings.max_miss.by_class:
         place = index.find(label)
         if place < 0:

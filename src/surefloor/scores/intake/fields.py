@@ -56,7 +56,7 @@ class Fields:
             missed = is_missed(score, hit)
         else:
             hit = complete_labels(outcome, "y", count).same_as(predicted)
-            missed = np.isnan(reader.outputs.matrix(new)).all(axis=1)
+            missed = np.asarray(np.isnan(reader.outputs.matrix(new)).all(axis=1))
 
         bad = ~np.isfinite(score) & ~missed
         if bad.any():
