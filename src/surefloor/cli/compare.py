@@ -40,6 +40,7 @@ def compare(
     cost: str | None = None,
     chart: str | None = None,
     seed: int = 0,
+    trust_labels: bool = False,
     as_json: flags.AsJson = False,
     joining: flags.Joining = flags.Joining(),
     labelling: flags.Labelling = flags.Labelling(),
@@ -78,8 +79,12 @@ def compare(
         A picture of the result to write, as a PNG file.
     seed
         The seed of all random choices.
+    trust_labels
+        Go on although the labels look copied from a model's answers.
     """
-    settings = Settings.checked(delta, flags.parse_target(target), seed)
+    settings = Settings.checked(
+        delta, flags.parse_target(target), seed, vet_labels=not trust_labels
+    )
     costs = None if cost is None else flags.parse_named_numbers(cost, "--cost")
     named = _parsed(model, flags.Columns(label=label, by=by, unit=unit))
     if labelling.drop_unscored:

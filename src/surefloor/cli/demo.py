@@ -13,6 +13,7 @@ from surefloor.cli.commands import run_command
 from surefloor.cli.console import say
 from surefloor.data.arrays import Floats
 from surefloor.data.files import replacing
+from surefloor.data.together import all_or_none
 
 _UNSEEN = 4
 _BUDGET = 200
@@ -42,9 +43,10 @@ def demo(*, out: str = "surefloor-demo") -> int:
     folder.mkdir(parents=True, exist_ok=True)
     say(f"Training a model on scikit-learn's digits. It never sees a {_UNSEEN}.")
     say(f"In scans.csv the scanners are made up, and {_FAULTY} often saves the wrong page.")
-    for name, table in _tables().items():
-        with replacing(folder / f"{name}.csv") as draft:
-            draft.write_bytes(table.write_csv().encode())  # polars can miss a full disk
+    with all_or_none(folder):
+        for name, table in _tables().items():
+            with replacing(folder / f"{name}.csv") as draft:
+                draft.write_bytes(table.write_csv().encode())  # polars can miss a full disk
     with chdir(folder):
         for command in _COMMANDS:
             say("", f"$ surefloor {command}")

@@ -9,19 +9,20 @@ from pathlib import Path
 
 import polars as pl
 
-from surefloor.certificate import Policy
+from surefloor.certificate import Fit, Policy
 from surefloor.certificate.decisions import Totals
-from surefloor.certificate.promise import Topic
 from surefloor.cli import flags
 from surefloor.cli.console import FAILED, notify
 from surefloor.cli.sources import open_certificate, open_source
-from surefloor.columns.layout import Layout
-from surefloor.columns.matching import match
+from surefloor.columns.layout import Layout, Naming
+from surefloor.columns.matching import match, match_stages
 from surefloor.columns.source import TableSource
+from surefloor.columns.stages import PassedOn, StageLayouts
 from surefloor.data.batches import in_memory, made_ahead, merge
 from surefloor.data.files import new_folder, protect_inputs, replacing, require_writable
 from surefloor.errors import InputError, counted, listing
-from surefloor.scores.shift import Reach, Rise, ShiftCheck
+from surefloor.scores.models.fitted import CascadeFit
+from surefloor.scores.shift import Reach, Rise, ShiftChecks
 from surefloor.scores.whole import SecondPass, Weakest
 from surefloor.tables import Batch, Part, with_added, write_table
 
@@ -52,6 +53,7 @@ def score(
     ----------
     certificate
         The file that `fit` wrote. It remembers its columns; column flags override them.
+        For a cascade they name the model too, as in --score small=a,large=b.
     tables
         Files, a folder of Parquet parts, or - for standard input.
     out
@@ -77,12 +79,10 @@ def score(
     if out != "-":
         protect_inputs(out, [certificate, *tables])
     with open_source(tables, reading, cluster) as source:
-        layout = match(fitted, source, columns.naming())
-        predicts = layout.takes_top or (fitted.predicts and "prediction" not in layout.columns)
-        added = [prefix + name for name in (_ADDED if predicts else _ADDED[1:])]
-        clashes = [name for name in added if name in source.table.columns]
-        earlier = _earlier_reason(policy, source, prefix)
-        if clashes and not (replace_columns or earlier):
+        passed_on = PassedOn.of(fitted, source, prefix)
+        layout, added = _matched(fitted, source, columns.naming())
+        clashes = [prefix + name for name in added if prefix + name in source.table.columns]
+        if clashes and not (replace_columns or passed_on):
             raise InputError(
                 f"{source.table.name} already has the column {listing(clashes)}; pass --prefix "
                 "TEXT to keep both, or --replace-columns"
@@ -95,9 +95,9 @@ def score(
             layout=layout,
             prefix=prefix,
             replaced=tuple(clashes),
-            adds_prediction=predicts,
-            earlier_reason=earlier,
-            shift_check=None if allow_shift else ShiftCheck.of(policy),
+            adds_prediction="prediction" in added,
+            passed_on=passed_on,
+            shift=ShiftChecks((), ()) if allow_shift else ShiftChecks.of(policy),
         )
         try:
             if source.on_cluster:
@@ -116,22 +116,16 @@ def score(
     return 0
 
 
-def _earlier_reason(policy: Policy, source: TableSource, prefix: str) -> str | None:
-    """For a later stage of a cascade, the column of reasons that the stage before it added."""
-    if not policy.fit.header.guarantee.has(Topic.PASSED_ON):
-        return None
-    for start in (prefix, ""):
-        if all(start + name in source.table.columns for name in _ADDED[1:]):
-            source.notes.append(
-                "wrote only the rows that the earlier stage passed on, with the reason 'low "
-                "floor'. For the other rows, its decisions stand"
-            )
-            return start + "reason"
-    source.notes.append(
-        "this stage holds only for rows that the earlier stages passed on. Unless the table has "
-        "only those, give it the table that `score` wrote for the stage before"
-    )
-    return None
+def _matched(
+    fit: Fit, source: TableSource, naming: Naming
+) -> tuple[Layout | StageLayouts, list[str]]:
+    """The certificate's columns in the table, and the names of those to add."""
+    if isinstance(fit, CascadeFit):
+        stages = match_stages(fit, source, naming)
+        return stages, [*(_ADDED if stages.predicts else _ADDED[1:]), "model"]
+    layout = match(fit, source, naming)
+    predicts = layout.takes_top or (fit.predicts and "prediction" not in layout.columns)
+    return layout, list(_ADDED if predicts else _ADDED[1:])
 
 
 class _ShiftError(Exception):
@@ -139,8 +133,9 @@ class _ShiftError(Exception):
 
     def __init__(self, rise: Rise) -> None:
         label = "" if rise.label is None else f" for {rise.label!r}"
+        rows = f"the rows that get to {rise.model!r}" if rise.model else "these rows"
         super().__init__(
-            f"{rise.share:.0%} of these rows reach the cut-off{label}, against {rise.expected:.0%} "
+            f"{rise.share:.0%} of {rows} reach the cut-off{label}, against {rise.expected:.0%} "
             "at the fit, so nothing was written. The floors hold only if a score means what it "
             "meant then. If the model, its prompt or its scale has changed, or the score is a "
             "rank within its batch, fit again on scores like these. If these rows are just "
@@ -151,33 +146,32 @@ class _ShiftError(Exception):
 @dataclass(frozen=True)
 class _Counts:
     totals: Totals
-    reach: Reach | None
+    reach: tuple[Reach, ...]
 
     def merge(self, other: "_Counts") -> "_Counts":
-        reach = self.reach.merge(other.reach) if self.reach and other.reach else None
+        reach = tuple(map(Reach.merge, self.reach, other.reach))
         return _Counts(self.totals.merge(other.totals), reach)
 
 
 @dataclass(frozen=True)
 class _Scorer:
     policy: Policy
-    layout: Layout
+    layout: Layout | StageLayouts
     prefix: str
     replaced: tuple[str, ...]
     adds_prediction: bool
-    earlier_reason: str | None
-    shift_check: ShiftCheck | None
+    passed_on: PassedOn | None
+    shift: ShiftChecks
 
     def __call__(self, batch: Batch) -> tuple[Batch, pl.DataFrame, _Counts]:
         """The rows to write, the columns to add to them, and what was decided."""
-        if self.earlier_reason:
-            reasons = batch.column(self.earlier_reason).cast(pl.String)
-            batch = batch.keep(reasons.eq_missing("low floor").to_numpy())
+        if self.passed_on:
+            batch = self.passed_on(batch)
         decided = self.policy.decide(self.layout.query(batch))
         added = decided.table(predictions=self.adds_prediction)
         added = added.rename({name: self.prefix + name for name in added.columns})
         totals = Totals.of(self.policy.fit, decided, batch.where)
-        counts = _Counts(totals, self.shift_check.count(decided) if self.shift_check else None)
+        counts = _Counts(totals, self.shift.count(decided))
         return batch.without(self.replaced), added, counts
 
     def checked(self, counts: _Counts) -> Totals:
@@ -185,20 +179,21 @@ class _Scorer:
         if isinstance(self.policy, SecondPass):  # the fit counted units, and not their rows
             units = self.policy.units()
             totals = replace(Totals.of(self.policy.fit, units), first_bad=counts.totals.first_bad)
-            counts = _Counts(totals, self.shift_check.count(units) if self.shift_check else None)
-        if self.shift_check and counts.reach and (rise := self.shift_check.rise(counts.reach)):
+            counts = _Counts(totals, self.shift.count(units))
+        rise = self.shift.rise(counts.reach)
+        if rise:
             raise _ShiftError(rise)
         return counts.totals
 
 
 def _here(scorer: _Scorer, source: TableSource, out: str, escape_formulas: bool) -> Totals:
-    if out == "-" and scorer.shift_check:
+    if out == "-" and scorer.shift.checks:
         # What has gone down a pipe cannot be taken back, so count first.
-        needed = [*scorer.layout.used, *filter(None, [scorer.earlier_reason])]
+        needed = [*scorer.layout.used, *([scorer.passed_on.column] if scorer.passed_on else [])]
         scorer.checked(source.batches(needed).fold(lambda batch: scorer(batch)[2]))
 
     scored = made_ahead(map(scorer, source.table.batches()))
-    options = {"escape_formulas": escape_formulas, "every_row": not scorer.earlier_reason}
+    options = {"escape_formulas": escape_formulas, "every_row": not scorer.passed_on}
     with write_table(out, source.table, **options) as writer, closing(scored):
 
         def written() -> Iterator[_Counts]:

@@ -10,6 +10,7 @@ from surefloor.cli.flags import AsJson
 from surefloor.cli.sources import open_certificate
 from surefloor.columns.embedding import SIGNATURE
 from surefloor.errors import listing
+from surefloor.scores.models.fitted import stages_of
 from surefloor.scores.view import StepView
 
 
@@ -27,7 +28,10 @@ def show(certificate: str, /, *, verbose: bool = False, as_json: AsJson = False)
     policy = Policy.of(fitted)
     if as_json:
         view = policy.view(StepView)
-        say_json(certificate_json(fitted) | {"thresholds": _thresholds(view) if view else []})
+        thresholds = _thresholds(view) if view else []
+        for stage in stages_of(fitted):
+            thresholds += [{"model": stage.name} | found for found in _thresholds(stage.view)]
+        say_json(certificate_json(fitted) | {"thresholds": thresholds})
         return
     say_blocks(*overview(policy, verbose=verbose), *notices(fitted), str(fitted.header.guarantee))
     if verbose or not policy.cutoffs:

@@ -28,17 +28,19 @@ def read_models(
     """Each model's labelled rows. If `chained`, a later model need not have run on every row."""
     read = []
     present = []
+    expected = []  # notes on rows with no score, which a log is meant to have
     for name, columns in models.items():
         with naming(name):
             with_gaps = replace(columns, drop_unscored=chained and bool(read))
             fitting = Fitting.of(source, "score", with_gaps, False)
             checked = fitting.checked(settings)
             intake = fitting.intake(checked, per_class, None)
+            expected += replace(fitting.seen, unlabeled=0).notes()
             layout = fitting.layout
             roles = tuple(layout.columns.items())
             read.append(ModelRows(name, intake.claim, gather(intake.rows), checked, roles))
             present.append(gather(source.batches(layout.used).map(partial(_Present.of, layout))))
-    source.notes[:] = dict.fromkeys(source.notes)
+    source.notes[:] = dict.fromkeys(note for note in source.notes if note not in expected)
 
     # A row that --drop-unlabeled takes from one model must go from all.
     kept = np.all([rows.labelled | ~rows.scored for rows in present], axis=0)
@@ -62,8 +64,7 @@ class _Present:
 
     @classmethod
     def of(cls, layout: Layout, batch: Batch) -> "_Present":
-        assert layout.outcome is not None
         scored = ~bad_rows(layout.query(batch).new.values)
         if "prediction" in layout.columns:
             scored &= ~layout.is_blank(batch, "prediction")
-        return cls(scored, ~layout.is_blank(batch, layout.outcome))
+        return cls(scored, ~layout.lacks_label(batch))

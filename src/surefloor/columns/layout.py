@@ -145,10 +145,14 @@ class Layout:
         batch = self.with_scores(batch)
         if self.outcome is None:
             return batch
-        blank = self._labels(batch, self.outcome, strict=False).codes < 0
+        blank = self.lacks_label(batch)
         if blank.any() and not self.drop_unlabeled:
             raise self._no_label(batch, int(blank.argmax()), self.outcome)
         return batch.keep(~blank)
+
+    def lacks_label(self, batch: Batch) -> Bools:
+        assert self.outcome is not None
+        return self._labels(batch, self.outcome, strict=False).codes < 0
 
     def _no_label(self, batch: Batch, row: int, outcome: str) -> InputError:
         # Dropping rows where nothing was there would drop just the model's false alarms.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from operator import itemgetter
 
 import numpy as np
@@ -18,11 +19,13 @@ from surefloor.columns.matching_outputs import NO_CLASSES, list_places, match_ou
 from surefloor.columns.pick_codes import refuse_picked
 from surefloor.columns.roles import Found, Remembered, as_top_entry, find_role, layout_of
 from surefloor.columns.source import TableSource
-from surefloor.columns.vocabulary import read_once, respelled, skipping
+from surefloor.columns.stages import PassedOn, StageLayouts
+from surefloor.columns.vocabulary import Vocabulary, read_once, respelled, skipping
 from surefloor.data.batches import Batches
 from surefloor.errors import InputError, counted, listing
 from surefloor.scores.campaign import SequentialFit
 from surefloor.scores.intake.outputs import KINDS
+from surefloor.scores.models.fitted import CascadeFit
 from surefloor.scores.view import StepView
 from surefloor.tables.names import fold
 from surefloor.tables.recoding import RECODE, parse_recodes, recode_text
@@ -32,7 +35,18 @@ def read_evidence(
     fit: Fit, source: TableSource, naming: Naming, ids: bool = False
 ) -> Batches[Evidence]:
     """A table's rows for this certificate, with their labels if it has them."""
+    if isinstance(fit, CascadeFit):
+        stages = match_stages(fit, source, naming, labelled=True, ids=ids).settled(source, naming)
+        return source.batches(stages.used).map(stages.evidence)
+    passed_on = PassedOn.of(fit, source)
     layout = match(fit, source, naming, labelled=True, ids=ids)
+    if passed_on:
+        layout = skipping(layout, naming)
+        batches = source.batches([*layout.used, passed_on.column]).map(passed_on)
+        seen = batches.fold(partial(Vocabulary.of, layout))
+        source.notes.extend(seen.notes())
+        return batches.map(respelled(source, layout, naming, seen, classes=()).evidence)
+
     picked = refuse_picked(fit, source, layout)
     if isinstance(fit, SequentialFit) and not ids:  # a monitor skips the rows that were used
         _refuse_used(int(np.isin(picked, fit.labelled_ids).sum()))
@@ -43,6 +57,17 @@ def read_evidence(
     seen, read = read_once(source, layout, layout.evidence_of_labelled, layout.used)
     layout = respelled(source, layout, naming, seen, classes=())
     return read.map(itemgetter(0)).map(layout.respell_evidence)
+
+
+def match_stages(
+    fit: CascadeFit, source: TableSource, naming: Naming, labelled: bool = False, ids: bool = False
+) -> StageLayouts:
+    """Like `match`, for each model of a cascade."""
+
+    def match_stage(stage: Fit, its_naming: Naming) -> Layout:
+        return match(stage, source, its_naming, labelled=labelled, ids=ids)
+
+    return StageLayouts.of(fit, source, naming, match_stage)
 
 
 def _refuse_used(rows: int) -> None:

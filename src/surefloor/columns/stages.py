@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ from surefloor.certificate import Fit, Query, Reason, Topic
 from surefloor.checks.evidence import Evidence
 from surefloor.columns.layout import Layout, Naming
 from surefloor.columns.source import TableSource
+from surefloor.columns.vocabulary import Vocabulary, respelled, skipping
 from surefloor.data.labels import Labels
 from surefloor.errors import InputError, listing
 from surefloor.scores.models.fitted import CascadeFit, answered_by
@@ -60,8 +62,34 @@ class StageLayouts:
         return self.layouts[self.fit.names[0]]
 
     @property
+    def predicts(self) -> bool:
+        return any("prediction" in layout.columns for layout in self.layouts.values())
+
+    @property
     def used(self) -> list[str]:
         return list(dict.fromkeys(name for layout in self.layouts.values() for name in layout.used))
+
+    def settled(self, source: TableSource, naming: Naming) -> "StageLayouts":
+        """With each class spelled one way, in the label and in every model's prediction."""
+        layouts = {}
+        seen = {}
+        for name, layout in self.layouts.items():
+            layouts[name] = skipping(layout, naming)
+            later = name != self.fit.names[0]
+            words = replace(layouts[name], drop_unscored=naming.drop_unscored or later)
+            words = words.without("correct")
+            seen[name] = source.batches(words.used).fold(partial(Vocabulary.of, words))
+        source.notes.extend(seen[self.fit.names[0]].notes())
+
+        for name, its_words in seen.items():
+            cells = {
+                role: frozenset().union(*(words.cells.get(role, ()) for words in seen.values()))
+                for role in its_words.cells
+            }
+            shared = replace(its_words, cells=cells)
+            layouts[name] = respelled(source, layouts[name], naming, shared, classes=())
+        source.notes[:] = dict.fromkeys(source.notes)
+        return replace(self, layouts=layouts)
 
     def query(self, batch: Batch) -> Query:
         scores = {}
@@ -85,9 +113,9 @@ class StageLayouts:
         correct = {}
         for name, layout in self.layouts.items():
             if layout.outcome == "correct":
-                filled = ~layout.is_blank(batch, "correct")
+                filled = ~layout.lacks_label(batch)
                 codes = np.full(len(batch), -1)
-                codes[filled] = layout.evidence(batch.keep(filled)).correct
+                codes[filled] = layout.evidence_of_labelled(batch.keep(filled)).correct
                 correct[name] = Labels((0, 1), codes)
         shared = self.first.without("correct").evidence(batch)
         return replace(shared, query=self.query(batch), correct=correct)
@@ -102,7 +130,7 @@ class StageLayouts:
                 with about_model(name):
                     strict = replace(layout, drop_unlabeled=self.drop_unlabeled)
                     strict.labelled(batch.keep(answered))
-                lacking |= answered & layout.is_blank(batch, "correct")
+                lacking |= answered & layout.lacks_label(batch)
             elif answered.any():
                 raise InputError(
                     f"no column says where {name!r} was right; name it with --correct {name}=COLUMN"

@@ -5,7 +5,7 @@ model's scores look like easier rows, and without labels nothing tells the two a
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from surefloor.certificate import Policy, Reason
 from surefloor.certificate.decisions import Decisions
 from surefloor.data.arrays import Floats, Ints
 from surefloor.data.labels import Label
+from surefloor.data.rows import take
+from surefloor.scores.models.fitted import seen_by, stages_of
 from surefloor.scores.view import Side, StepView
 
 # In share of the rows. One ImageNet model's scores, given to another's certificate, raise the
@@ -29,6 +31,7 @@ class Rise:
     label: Label | None  # whose cut-off it is; None for any
     share: float  # of the new rows
     expected: float  # what the fit's own rows would give, in the same mix of groups
+    model: str = ""  # in a cascade
 
 
 @dataclass(frozen=True)
@@ -107,3 +110,34 @@ class Reach:
 
     def merge(self, other: "Reach") -> "Reach":
         return Reach(self.rows + other.rows, self.reaching + other.reaching)
+
+
+@dataclass(frozen=True)
+class ShiftChecks:
+    """The check of a certificate, or one for each stage of a cascade, on the rows that reach it."""
+
+    checks: tuple[ShiftCheck, ...]
+    models: tuple[str, ...]  # empty unless it is a cascade
+
+    @classmethod
+    def of(cls, policy: Policy) -> "ShiftChecks":
+        stages = stages_of(policy.fit)
+        checks = map(ShiftCheck.of, [stage.policy for stage in stages] or [policy])
+        return cls(tuple(filter(None, checks)), tuple(stage.name for stage in stages))
+
+    def count(self, decided: Decisions) -> tuple[Reach, ...]:
+        model = decided.assessment.model
+        if model is None:
+            return tuple(check.count(decided) for check in self.checks)
+        waiting = decided.reasons == Reason.NEXT_MODEL  # such a row has no score at its own stage
+        return tuple(
+            check.count(take(seen_by(decided, place), model.codes >= place + waiting))
+            for place, check in enumerate(self.checks)
+        )
+
+    def rise(self, new: tuple[Reach, ...]) -> Rise | None:
+        for place, check in enumerate(self.checks):
+            rise = check.rise(new[place])
+            if rise:
+                return replace(rise, model=self.models[place]) if self.models else rise
+        return None

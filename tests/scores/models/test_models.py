@@ -169,6 +169,14 @@ def test_a_log_may_hold_a_few_failures_but_no_other_choice_of_rows(rng):
     assert sf.cascade({"small": MODELS["small"], "large": filled}, target=0.9).table["accepted"][1]
 
 
+@pytest.mark.parametrize("method", [sf.compare, sf.cascade])
+def test_answers_that_nobody_checked_are_refused_as_in_a_plain_fit(method):
+    models = {"small": (SCORE, RIGHT | (SCORE > 0.8)), "large": MODELS["large"]}
+    with pytest.raises(sf.InputError, match=r"model 'small': .*trust_labels"):
+        method(models, target=0.9)
+    assert method(models, target=0.9, trust_labels=True).accepted
+
+
 def test_a_group_that_no_longer_arrives_or_is_too_small_frees_no_delta():
     easy = np.arange(len(SCORE)) < 1000
     small = np.where(easy, 0.9, SCORE), easy | RIGHT

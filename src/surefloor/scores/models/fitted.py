@@ -281,6 +281,10 @@ class CascadeFit(Fit):
         return {
             "models": self.names,
             "left_out": self.left_out or None,
+            "score_columns": {
+                stage.name: ", ".join(dict(stage.fit.header.columns).get("score", ()))
+                for stage in self.stages
+            },
             "groups": self.stages[0].fit.curves.groups.by or None,
         }
 

@@ -38,6 +38,7 @@ def compare(
     unit: Column | None = None,
     per_class: bool | None = None,
     cost: Costs = None,
+    trust_labels: bool = False,
     random_state: Seed = 0,
 ) -> Comparison:
     """Certify several models so that you may choose any of them after seeing the results.
@@ -49,7 +50,7 @@ def compare(
     models
         For each name, `(score, correct)` or `(score, correct, predictions)` as `certify_scores`
         takes them, on the same rows.
-    target, by, unit, per_class, random_state
+    target, by, unit, per_class, trust_labels, random_state
         As for `certify_scores`.
     delta
         The maximum chance that any floor of any model is too high.
@@ -74,7 +75,7 @@ def compare(
     >>> compare({"old": (score, [True, False] * 50), "new": (score, [True] * 100)}).best
     'new'
     """
-    settings = Settings.checked(delta, target, random_state)
+    settings = Settings.checked(delta, target, random_state, vet_labels=not trust_labels)
     read = [
         _read(name, given, settings, per_class) for name, given in _given(models, by, unit).items()
     ]
@@ -91,6 +92,7 @@ def cascade(
     unit: Column | None = None,
     per_class: bool | None = None,
     cost: Costs = None,
+    trust_labels: bool = False,
     random_state: Seed = 0,
 ) -> Cascade:
     """Certify a chain of models, in which each sees the rows that those before it passed on.
@@ -110,7 +112,7 @@ def cascade(
     >>> chain.decide({"small": [0.9, 0.5]}).select("decision", "reason", "model").rows()
     [('accept', '', 'small'), ('review', 'next model', 'large')]
     """
-    settings = Settings.checked(delta, target, random_state)
+    settings = Settings.checked(delta, target, random_state, vet_labels=not trust_labels)
     read: list[ModelRows] = []
     for name, given in _given(models, by, unit).items():
         ran = _ran(name, given) if read else None
