@@ -10,7 +10,7 @@ import numpy as np
 
 from surefloor.bounds.binomial import lower
 from surefloor.bounds.odds import tilt, tilt_down
-from surefloor.certificate import Policy, TargetLike
+from surefloor.certificate import Policy, Reason, TargetLike
 from surefloor.certificate.sampling import Rates
 from surefloor.checks.arguments import Certified, as_evidence
 from surefloor.checks.differences import Difference, between_groups, between_slices
@@ -139,11 +139,12 @@ def judge(policy: Policy, outcomes: Outcomes, alpha: float) -> Audit:
         limits = LimitCheck.all(policy, outcomes.misses, outcomes.per_unit, each_kind)
     main = sets.get((ALL, ALL, floors))
     shortfall = None if main is None else _least_shortfall(main, alphas[ALL, ALL, floors])
+    unasked = _unasked_model(policy, outcomes)
     verdict: Verdict = "too few rows" if outcomes.labelled else "no labels"
     if any(check.failed for check in checks) or any(limit.failed for limit in limits):
         verdict = "failed"
     elif shortfall is not None and shortfall <= NOTICEABLE and not same_rows:
-        verdict = "passed"
+        verdict = "too few rows" if unasked else "passed"
 
     hidden_share = None
     if main is not None and proving and policy.targets:
@@ -169,6 +170,7 @@ def judge(policy: Policy, outcomes: Outcomes, alpha: float) -> Audit:
         accepted_tested=0 if main is None else int(main[0]),
         least_shortfall=shortfall,
         same_rows=same_rows,
+        unasked_model=unasked,
         as_taken=rows_as_taken(policy, outcomes),
         hidden_share=hidden_share,
         differences=tuple(sorted(differences, key=lambda found: found.share / found.others)),
@@ -252,6 +254,15 @@ def rows_as_taken(policy: Policy, outcomes: Outcomes) -> str:
 def _alphas(sets: dict[Name, Floats], each_kind: float) -> dict[Name, float]:
     sizes = Counter(kind for kind, _, _ in sets)
     return {name: each_kind * (REST if name[0] == SLICE else 1) / sizes[name[0]] for name in sets}
+
+
+def _unasked_model(policy: Policy, outcomes: Outcomes) -> str:
+    """Where rows wait for a later model, the first stage that no row tested."""
+    if outcomes.sets is None or not outcomes.totals.reasons[Reason.NEXT_MODEL]:
+        return ""
+    later = zip(stages_of(policy.fit)[1:], outcomes.sets.stages[1:], strict=True)
+    untested = (stage.name for stage, sets in later if not sets.every and stage.accepts_any)
+    return next(untested, "")
 
 
 def _checks_of_stages(policy: Policy, outcomes: Outcomes, each_stage: float) -> Iterator[Check]:

@@ -102,6 +102,8 @@ class Audit(Displayed):
         their floors they had to be for the audit to fail; None if no result could have failed it.
     same_rows
         Whether these are the rows of the fit. They cannot pass: the verdict is "too few rows".
+    unasked_model
+        A model of a cascade that rows wait for, and that no row tested. They cannot pass either.
     as_taken
         How units and sampling rates were counted, in words.
     hidden_share
@@ -129,6 +131,7 @@ class Audit(Displayed):
     accepted_tested: int = 0
     least_shortfall: float | None = None
     same_rows: bool = False
+    unasked_model: str = ""
     as_taken: str = ""
     hidden_share: float | None = None
     differences: tuple[Difference, ...] = ()
@@ -187,6 +190,11 @@ class Audit(Displayed):
             power = f"It would have detected accuracy {points:g} points below the floors."
         if self.verdict == "too few rows" and self.same_rows:
             return "No fresh rows: the fit used these, so they cannot test it. Label others."
+        if self.verdict == "too few rows" and self.unasked_model:
+            return (
+                f"Too few rows to tell: none tests the model {self.unasked_model!r}. Give the "
+                "scores of the later models for the rows that reach them."
+            )
         if self.verdict == "too few rows":
             return (
                 f"Too few rows to tell: the audit tested {tested} among {rows}. {power} To pass, "

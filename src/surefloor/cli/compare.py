@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from surefloor.api import load
-from surefloor.certificate import Settings, Topic, fit_of
+from surefloor.certificate import Certificate, Settings, Topic, fit_of
 from surefloor.cli import flags
 from surefloor.cli.console import certificate_json, notify, say, say_json
 from surefloor.cli.sources import open_source
@@ -96,7 +96,7 @@ def compare(
         raise InputError("--per-class needs --label, and each model's column of predictions")
     _check_outputs(out, chart, cascade)
     paths = [Path(out)] if cascade else [Path(out, f"{name}.sfc") for name in named]
-    for path in [*paths, *filter(None, [chart])]:
+    for path in [*paths, *map(Path, filter(None, [chart]))]:
         protect_inputs(path, [*tables, *joining.paths])
 
     with open_source(tables, reading, joining=joining) as source:
@@ -104,6 +104,8 @@ def compare(
         models = read_models(source, namings, settings, per_class=per_class, chained=cascade)
 
     result: Result
+    files: dict[Path, Certificate]
+    writing: AbstractContextManager[list[Path]]
     if cascade:
         result = chain = chained(models, costs)
         files = {Path(out): chain.certificate}

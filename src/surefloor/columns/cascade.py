@@ -26,7 +26,7 @@ def read_models(
     chained: bool,
 ) -> list[ModelRows]:
     """Each model's labelled rows. If `chained`, a later model need not have run on every row."""
-    read = []
+    read: list[ModelRows] = []
     present = []
     expected = []  # notes on rows with no score, which a log is meant to have
     for name, columns in models.items():

@@ -30,12 +30,27 @@ def all_or_none(
         with ExitStack() as holding:
             holding.callback(HELD_BACK.reset, HELD_BACK.set(drafts))
             yield removed
-        with locked(Path(folder, "surefloor")):
+        with _in_turn(folder):
             removed += [path for path in outdated() if Path(os.path.realpath(path)) not in drafts]
             with _signals_waiting():
                 _swap(dict.fromkeys(removed) | drafts)
     finally:
         _discard(drafts.values())
+
+
+@contextmanager
+def _in_turn(folder: PathLike) -> Iterator[None]:
+    """Lock the folder itself, which leaves no file in it. Windows and some shares need one."""
+    with ExitStack() as held:
+        try:
+            import fcntl
+
+            descriptor = os.open(folder, os.O_RDONLY)
+            held.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        except (ImportError, OSError):
+            held.enter_context(locked(Path(folder, "surefloor")))
+        yield
 
 
 def _swap(drafts: dict[Path, Path | None]) -> None:

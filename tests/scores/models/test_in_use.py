@@ -62,6 +62,9 @@ def test_good_rows_pass_and_those_of_the_fit_cannot():
     assert audit.accepted_share == chain().accept(scores(NEW)).mean()
     assert {check.model for check in audit.checks} == {"", *MODELS}
     assert sf.audit(chain(), scores(MODELS), correct=verdicts(MODELS)).same_rows
+    first_only = sf.audit(chain(), {"small": NEW["small"][0]}, verdicts(NEW))
+    assert first_only.verdict == "too few rows"
+    assert "none tests the model 'medium'" in first_only.summary
     with pytest.raises(sf.InputError, match="model 'medium': it decides row"):
         sf.audit(chain(), scores(NEW), correct={"small": NEW["small"][1]})
     with pytest.raises(sf.InputError, match="need predictions="):

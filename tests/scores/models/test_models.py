@@ -359,7 +359,7 @@ def test_rows_without_a_label_go_from_every_model(run, table):
 
 
 def listing(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.stat().st_size}
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
 def test_a_dropped_or_refuted_model_leaves_no_certificate_but_other_files_stay(run, table):

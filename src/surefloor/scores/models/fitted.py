@@ -73,6 +73,10 @@ class Stage:
     def view(self) -> StepView:
         return self.fit.step_view(self.fit.header.targets)
 
+    @property
+    def accepts_any(self) -> bool:
+        return any(cutoff.span for cutoff in self.fit.cutoffs(self.fit.header.targets).each)
+
     def route(self, following: str) -> str:
         """Which rows it passes on, in words."""
         assert self.bounds is not None
