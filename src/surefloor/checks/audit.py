@@ -271,7 +271,11 @@ def _checks_of_stages(policy: Policy, outcomes: Outcomes, each_stage: float) -> 
     for stage, its_sets in zip(stages_of(policy.fit), outcomes.sets.stages, strict=True):
         sets = its_sets.listed(stage.fit.sign)
         kinds = {kind for kind, _, _ in sets}
-        checks = _checks(sets, _alphas(sets, each_stage / max(len(kinds), 1)))
+        # A later stage may accept few rows, so half of its share goes to all of those together.
+        alphas = _alphas(sets, each_stage / 2 / max(len(kinds), 1))
+        if (ALL, ALL, ACCEPTED) in alphas:
+            alphas[ALL, ALL, ACCEPTED] += each_stage / 2
+        checks = _checks(sets, alphas)
         yield from (replace(check, model=stage.name) for check in checks.values())
 
 
