@@ -109,17 +109,18 @@ function fromScores({ score, scores }, row) {
 }
 
 // A cell of a context column, read by that column's type.
-function readContext(steps, { kinds, words = [], decimal, grouped }, value) {
+function readContext(steps, { kinds, words = [], decimal, grouped, long_codes, whole }, value) {
   const cell = readCell(steps, value, decimal, grouped);
   if (value !== UNREADABLE && words.includes(spelled(value).toLowerCase())) {
     return { kind: "text", text: spelled(value).toLowerCase() };
   }
-  if (steps.version >= 3 && kinds.includes("text") && Math.abs(cell.number) >= LONG) {
+  if (long_codes && Math.abs(cell.number) >= LONG) {
     // Whole numbers of 16 digits or more are codes. As a double, one may have lost its last digits.
     const isCode = typeof value === "string" && /^-?\d+$/.test(spelled(value));
-    return isCode ? { kind: "text", text: spelled(value) } : { ...cell, bad: true };
+    return isCode ? { kind: "text", text: spelled(value), bad: !kinds.includes("text") } : { ...cell, bad: true };
   }
-  return { ...cell, bad: cell.bad || !kinds.includes(cell.kind) };
+  const strayFraction = whole && cell.kind === "number" && !Number.isInteger(cell.number);
+  return { ...cell, bad: cell.bad || strayFraction || !kinds.includes(cell.kind) };
 }
 
 // The number that a text spells with this decimal mark, or NaN.

@@ -357,7 +357,10 @@ CELLS = {
 def _gated(one, found, kinds, positive=None):
     asides = tuple(Aside(Segment(tuple(own)), *where, 10, 1) for own, *where in found)
     fit = fit_of(one.cert)
-    readings = {name: Reading(seen, WORDS.get(name, ())) for name, seen in kinds.items()}
+    readings = {
+        name: Reading(seen, WORDS.get(name, ()), long_codes=Kind.TEXT in seen)
+        for name, seen in kinds.items()
+    }
     fit = replace(fit, parts=(*fit.parts, WeakSegments(asides, readings, positive, grouped=True)))
     return replace(one, cert=as_certificate(fit), context=tuple(kinds))
 

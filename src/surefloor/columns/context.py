@@ -8,15 +8,16 @@ import polars as pl
 
 from surefloor.columns.fields import Field
 from surefloor.columns.finder import Finder
+from surefloor.data.cells import LOCAL_DATE
 from surefloor.data.rows import joined
 from surefloor.errors import InputError, listing
 from surefloor.scores.segments.context import MAX_COLUMNS, Column, require_searchable
 from surefloor.scores.segments.ids import ignored_note, looks_like_ids
+from surefloor.scores.segments.screening import unread_quantities
 from surefloor.tables import Batch
 
 CODES = ":codes"  # after a name or a pattern in --context
 _ROWS_TO_TELL_IDS = 200_000  # in fewer rows, 20,000 codes would seldom repeat
-_LOCAL_DATE = r"^\s*(\d\d?[-/. ]\w{1,9}[-/. ]\d{4}|\d{4}[/.]\d\d?[/.]\d\d?|\d\d?/\d\d?/\d\d)\b"
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ def date_notes(finder: Finder, fields: Sequence[Field]) -> list[str]:
         f"{name!r} looks like dates, but is read as text, so no range of dates is checked; write "
         "them as YYYY-MM-DD"
         for name, cells in samples.items()
-        if cells.dtype == pl.String and 2 * cells.str.contains(_LOCAL_DATE).sum() > len(cells)
+        if cells.dtype == pl.String and 2 * cells.str.contains(LOCAL_DATE).sum() > len(cells)
     ]
 
 
@@ -90,7 +91,8 @@ def _ids(finder: Finder, fields: Sequence[Field]) -> list[str]:
         rows += len(batch)
         if rows >= _ROWS_TO_TELL_IDS:
             break
-    return [column.name for column in joined(read) if looks_like_ids(column)]
+    ids = filter(looks_like_ids, joined(read))
+    return [column.name for column in ids if not unread_quantities(column)]  # the fit refuses those
 
 
 def match_context(finder: Finder, names: Sequence[str], text: str | None) -> tuple[Field, ...]:

@@ -40,6 +40,17 @@ _OFFSET = "[+-](?:[01][0-9]|2[0-3])(?::?[0-5][0-9])?"
 _TIME = f"^[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}(?:[ tT]{_CLOCK}(?: ?(?:[zZ]|utc|UTC|{_OFFSET}))?)?$"
 SECONDS_A_DAY = 86_400
 
+# Dates and amounts that stay text: 01/02/2024 may be either of two days, and $5 is not €5.
+_LOCAL_DAYS = (
+    r"\d\d?[-/. ]+\w{1,9}[-/., ]+\d{4}",
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?",
+    r"\d\d?/\d\d?/\d\d",
+    r"\d\d?-\p{L}{3}-\d\d",
+    r"\p{L}{3,9}[.]? \d\d?, \d{4}",
+)
+LOCAL_DATE = rf"^\s*(?:{'|'.join(_LOCAL_DAYS)})(?:[ ,tT]+\d\d?:.*)?\s*$"
+MONEY = r"^[-(]?(?:\p{Sc}\s?-?\d[\d.,'\s]*|\d[\d.,'\s]*\p{Sc})[)]?$"
+
 
 @cache
 def number_pattern(decimal: str, thousands: str | None = None) -> str:

@@ -96,7 +96,7 @@ def class_gates(rules: Rules, joins: Joins, place: str | None) -> list[tuple[str
             (unknown, Reason.UNCOVERED_PREDICTION),
         ]
     # Any other prediction is accepted, so every spelling of a weak one must be caught.
-    cell = _cell(joins, "predicted", name, Reading(tuple(Kind)), recode)
+    cell = _cell(joins, "predicted", name, Reading(tuple(Kind), long_codes=True), recode)
     tests = [_may_be(sql, cell, label) for label in gate.weak_labels]
     if recode:
         tests.append(f"{cell.kind} = {_UNREAD}")
@@ -130,7 +130,7 @@ def _cell(
 ) -> _Cell:
     sql = joins.sql
     key = joins.value(f"{alias}_key", sql.key(name))
-    text = joins.value(alias, f"LOWER({_recoded_key(sql, name, recode, key)})")
+    text = joins.value(alias, sql.lower(_recoded_key(sql, name, recode, key)))
     number, is_number = _number(joins, alias, name, text, through_text=bool(recode))
     moment = _moment(joins, alias, name, text)
 
@@ -142,7 +142,9 @@ def _cell(
     if reading.words:
         kinds.append((sql.among(text, reading.words), reading.kinds[0]))  # any kind that is good
     kinds.append((sql.among(text, GAPS), Kind.MISSING))
-    if Kind.TEXT in reading.kinds:
+    if reading.whole:
+        kinds.append((f"{number} <> ROUND({number})", _UNREAD))
+    if reading.long_codes:
         huge = f"ABS({number}) >= {sql.number(LONG)}"
         kinds.append((f"{huge} AND NOT {sql.has(text, '[^0-9-]')}", Kind.TEXT))
         kinds.append((huge, _UNREAD))

@@ -123,6 +123,12 @@ class Dialect:
             steps.append(f"step_{done + 1}(x) AS (SELECT {some} FROM step_{done})")
         return f"(WITH {', '.join(steps)} SELECT x FROM step_{len(steps) - 1})"
 
+    def lower(self, text: str) -> str:
+        """In lower case. Some engines would drop the dot of İ, and so make it another word."""
+        if self.name != "sqlite":  # it changes only ASCII, and its parser has no depth to spare
+            text = self.replaced(text, [("İ", "İ".lower())])
+        return f"LOWER({text})"
+
     def is_finite(self, value: str) -> str:
         return self.finite.format(value, infinity=self.number(math.inf))
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from math import inf
 
 from surefloor.certificate import Policy
+from surefloor.certificate.options import Option, require_combinable
 from surefloor.data.grouping import column_values
 from surefloor.data.labels import Index, Label, meaning, spelling
 from surefloor.errors import InputError, listing, warn
@@ -117,6 +118,8 @@ class Rules:
     @classmethod
     def of(cls, policy: Policy, renamed: Mapping[str, str]) -> "Rules":
         fit = policy.fit
+        if fit.header.whole:
+            require_combinable({Option.WHOLE, Option.EXPORT})
         view = policy.view(StepView)
         if view is None or view.reader is None:
             raise InputError(

@@ -17,6 +17,8 @@ def upgrade_segments(document: dict[str, Any]) -> None:
             "words": _TEXT_THEN if "text" in kinds else [],
             "decimal": ".",
             "grouped": False,
+            "long_codes": False,  # they were numbers, and so are the conditions on them
+            "whole": False,
         }
         for name, kinds in document["context"].items()
     }

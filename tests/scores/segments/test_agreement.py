@@ -1,6 +1,8 @@
 """However a column is saved, the commands and Python decide alike, and SQL is never higher."""
 
 import contextlib
+import json
+import shutil
 import tempfile
 
 import numpy as np
@@ -12,6 +14,7 @@ from hypothesis import strategies as st
 import surefloor as sf
 from surefloor.cli import main
 from tests.export.engines import ENGINES
+from tests.export.test_json import in_node
 from tests.scores.segments.saved import STRAYS, WAYS, saved_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefloor.SurefloorWarning")
@@ -60,3 +63,29 @@ def test_each_way_to_save_a_column(way):
 )
 def test_any_way_with_any_strays(way, suffix, old_strays, new_strays):
     check(way, suffix, old_strays, new_strays)
+
+
+@pytest.mark.parametrize(
+    ("saved", "good", "bad"),
+    [
+        (lambda level: str(int(level * 9000)), "850", ["8.500", "95%"]),
+        (lambda level: str(10**17 if level > 0.875 else int(level * 8)), "3", ["1E+17"]),
+        (lambda level: "belirsiz" if level < 0.05 else f"{level:.2f}", "Belirsiz", ["BELİRSİZ"]),
+    ],
+    ids=["fractions among whole numbers", "a rounded code", "a dotted capital"],
+)
+def test_a_cell_that_may_be_misread_is_bad_everywhere(saved, good, bad, tmp_path):
+    score, level, coin = np.random.default_rng(0).random((3, 600))
+    right = coin < np.where(level > 0.875, 0.1, 0.99)
+    cert = sf.certify_scores(score, right, context={"cell": list(map(saved, level))}, target=0.8)
+    new = pl.DataFrame({"score": 0.9, "cell": [good, *bad]})
+    expected = ["", *["bad value"] * len(bad)]
+    assert cert.decide(new["score"], context=new)["reason"].to_list() == expected
+    for dialect, engine in ENGINES.items():
+        decisions = engine(sf.export(cert, dialect=dialect), new)["decision"]
+        assert decisions.to_list() == ["accept", *["review"] * len(bad)]
+    if shutil.which("node"):
+        tests = zip(new.to_dicts(), expected, strict=True)
+        steps = json.loads(sf.export(cert, to="json"))
+        steps["tests"] = [{"row": row, "reason": reason} for row, reason in tests]
+        assert in_node(steps, tmp_path).stderr == ""

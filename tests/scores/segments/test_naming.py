@@ -206,3 +206,44 @@ def test_what_was_text_in_an_older_file_still_matches():
     column, bad = reading.read(Column.of("x", ["?", "-", "30%", None], 4))
     assert bad.tolist() == [False, False, False, True]
     assert Condition("x", Kind.TEXT, "?").mask(column).tolist() == [True, False, False, False]
+
+
+def test_a_long_code_was_a_number_in_an_older_file_and_still_matches():
+    condition = {"column": "x", "kind": "number", "value": str(10**17)}
+    segments = {"0": {"segment": {"0": condition}}}
+    document = {"context": {"x": ["text", "number"]}, "segments": segments}
+    upgrade_segments(document)
+    reading = Reading((Kind.TEXT, Kind.NUMBER), long_codes=document["context"]["x"]["long_codes"])
+    column, bad = reading.read(Column.of("x", [str(10**17), str(2 * 10**17), "x"], 3))
+    assert not bad.any()
+    assert Condition("x", Kind.NUMBER, str(10**17)).mask(column).tolist() == [True, False, False]
+
+
+def test_with_units_the_rows_of_other_groups_do_not_count():
+    """Three units are from 'rare'. Each has a row in both groups, but they are not five."""
+    top = np.sort(SCORE)[-3] <= SCORE
+    names = np.where(top, "rare", np.array(["a", "b"])[np.arange(ROWS) % 2])
+    twice = {
+        "context": {"x": np.tile(names, 2)},
+        "by": np.repeat(["north", "south"], ROWS),
+        "target": 0.9,
+    }
+    score = np.append(SCORE, SCORE**2)
+    for unit, named in ((None, True), (np.tile(np.arange(ROWS), 2), False)):
+        cert = sf.certify_scores(score, np.tile(~top, 2), unit=unit, **twice)
+        assert ("x is 'rare'" in set_aside(cert)) == named
+
+
+@pytest.mark.parametrize("form", ["{day}/09/19{year}", "Sep {day}, 19{year}", "${year}{day}.50"])
+def test_dates_and_amounts_that_would_stay_text_are_refused(form, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    cells = [form.format(day=1 + row % 28, year=10 + int(LEVEL[row] * 90)) for row in range(ROWS)]
+    with pytest.raises(sf.InputError, match="a weak range would be missed"):
+        fit(cells)
+    columns = {"score": SCORE, "ok": RIGHT, "x": cells, "y": np.arange(ROWS) % 2}
+    pl.DataFrame(columns).write_csv("t.csv")
+    command = "fit t.csv --score score --correct ok --target 0.8 -o m.sfc --context"
+    for context in ("x", "*"):
+        assert main(f"{command} {context}".split()) == 2
+        assert "(--context x:codes)" in capsys.readouterr().err
+    assert main(f"{command} x:codes".split()) == 0

@@ -6,7 +6,7 @@ import numpy as np
 
 from surefloor.bounds.odds import tilt_up
 from surefloor.certificate.sampling import KeepRates
-from surefloor.data.arrays import Bools, Floats
+from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.batches import in_memory
 from surefloor.data.rows import joined, take
 from surefloor.errors import InputError
@@ -69,7 +69,7 @@ def outside_segments(draft: Draft) -> Draft:
                 continue
             score = direction * rows.score[part]
             hit = rows.hit[part] == (direction > 0)
-            cells = tuple(column.of_group(part) for column in context)
+            cells = _of_group(context, part, independent=draft.units is None)
             end = descend(score, hit, cells, tested, delta * TARGET_SHARE, seed)
             judged = _judged(end, hit, cells, tested, SIGNIFICANT / searches)
             found += [replace(aside, group=group, direction=direction) for aside in judged]
@@ -95,6 +95,11 @@ def outside_segments(draft: Draft) -> Draft:
     gate = WeakSegments(tuple(found), readings, positive, grouped=len(groups) > 1)
     draft = replace(draft, proven=curves, assumption=claim.assumption(groups, draft.axis))
     return draft.with_part(gate).with_notes(*notes)
+
+
+def _of_group(context: Context, rows: Ints, independent: bool) -> Context:
+    """A unit may have a row in each group, and the others would then tell of its row in this."""
+    return tuple(column.of_group(rows) if independent else column[rows] for column in context)
 
 
 def _judged(end: Descent, hit: Bools, cells: Context, target: float, level: float) -> list[Aside]:

@@ -33,6 +33,11 @@ class Reading:
     kinds: tuple[Kind, ...]
     words: tuple[str, ...] = ()  # keys of cells that count as text, whatever they look like
     notation: Notation = field(default_factory=Notation)
+    # Whether 16 or more bare digits are a code. Any other number that large may then be a code
+    # that has lost its last digits, and is bad.
+    long_codes: bool = False
+    # Whether a fraction is bad: among whole numbers, 8.500 or 50% may not mean 8.5 or 0.5.
+    whole: bool = False
 
     @classmethod
     def of(cls, column: Column, conditions: Collection[Condition]) -> "Reading":
@@ -40,7 +45,7 @@ class Reading:
         counts = np.bincount(column.kinds, minlength=len(Kind))
         seen = [kind for kind in Kind if counts[kind]]
         if column.name == PREDICTION:
-            return cls(tuple(seen), notation=column.notation())
+            return cls(tuple(seen), notation=column.notation(), long_codes=Kind.TEXT in seen)
 
         commonest = Kind.TEXT + counts[Kind.TEXT :].argmax()
         kinds = {
@@ -59,21 +64,25 @@ class Reading:
         if Kind.TEXT in kinds:
             words.clear()
         words.update(_common_words(column[~np.isin(column.kinds, list(kinds))]))
-        return cls(tuple(sorted(kinds)), tuple(sorted(words)), column.notation())
-
-    @property
-    def mixes_codes(self) -> bool:
-        """Whether a huge number could be a long code that has lost its last digits."""
-        return Kind.TEXT in self.kinds and Kind.NUMBER in self.kinds
+        names_a_code = (column.texts.among(list(words)) & (column.forms == Form.LONG_CODE)).any()
+        return cls(
+            kinds=tuple(sorted(kinds)),
+            words=tuple(sorted(words)),
+            notation=column.notation(),
+            long_codes=Kind.TEXT in kinds or bool(names_a_code),
+            whole=Kind.NUMBER in kinds and not column.has_fractions,
+        )
 
     def read(self, column: Column) -> tuple[Column, Bools]:
         """The cells as the segments see them, and which of them are bad values."""
         column = column.settled(self.notation)
-        if Kind.TEXT not in self.kinds:
+        if not self.long_codes:
             column = _long_codes_as_numbers(column)
         bad = ~np.isin(column.kinds, self.kinds) | column.doubtful
-        if self.mixes_codes:
+        if self.long_codes:
             bad |= np.abs(column.numbers) >= LONG
+        if self.whole:
+            bad |= column.numbers != np.floor(column.numbers)
         known = column.texts.among(self.words)
         for kind, number in map(read_cell, self.words):
             if kind >= Kind.NUMBER:  # such as 0 among dates, which may come with no spelling
@@ -92,6 +101,8 @@ class Reading:
             "words": list(self.words),
             "decimal": self.notation.decimal,
             "grouped": self.notation.grouped,
+            "long_codes": self.long_codes,
+            "whole": self.whole,
         }
 
     @classmethod
@@ -99,7 +110,13 @@ class Reading:
         kinds = tuple(kind for kind in Kind if kind.name.lower() in file.texts("kinds"))
         decimal = file.text("decimal")
         file.require(decimal in (".", ","), "decimal")
-        return cls(kinds, file.texts("words"), Notation(decimal, file.flag("grouped")))
+        return cls(
+            kinds=kinds,
+            words=file.texts("words"),
+            notation=Notation(decimal, file.flag("grouped")),
+            long_codes=file.flag("long_codes"),
+            whole=file.flag("whole"),
+        )
 
 
 def _common_words(strays: Column) -> list[str]:

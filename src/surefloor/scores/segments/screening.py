@@ -1,19 +1,27 @@
-"""Context that would mislead a search: copies of the outcome, and ids."""
+"""Context that would mislead a search: copies of the outcome, ids, and unread quantities."""
 
 import numpy as np
 
 from surefloor.data.arrays import Bools, Floats, Ints
+from surefloor.data.cells import LOCAL_DATE, MONEY
 from surefloor.errors import InputError
 from surefloor.scores.segments.context import Column, Context, Kind
-from surefloor.scores.segments.ids import ignored_note, looks_like_ids
+from surefloor.scores.segments.ids import ignored_note, is_varied, looks_like_ids
 
 _ENOUGH = 10  # rows of each outcome, before a perfect match is more than chance
 _AGREEING = 0.99
 _GLANCE = 2000  # rows
+_REMEDIES = {
+    LOCAL_DATE: "write its dates as YYYY-MM-DD",
+    MONEY: "write its amounts with no currency sign",
+}
 
 
 def screen(context: Context, hit: Bools, predictions: Ints | None) -> tuple[str, ...]:
     """Refuse copies of the label, and return a note on the ids, which every search passes over."""
+    for column in context:
+        if problem := unread_quantities(column):
+            raise InputError(problem)
     ids = [column.name for column in context if looks_like_ids(column)]
     classes = np.zeros(len(hit), np.int64) if predictions is None else predictions
     for column in context:
@@ -23,6 +31,28 @@ def screen(context: Context, hit: Bools, predictions: Ints | None) -> tuple[str,
                 "seems to be made from the true label; new rows will not have it, so leave it out"
             )
     return (ignored_note(ids),) if ids else ()
+
+
+def unread_quantities(column: Column) -> str | None:
+    """Why the column is refused, if it holds dates or amounts in a form that we take for text.
+
+    No search would see a weak range of them, and a weak value would escape in its next spelling.
+    """
+    table = column.texts.table
+    text = column.kinds == Kind.TEXT
+    if table is None or column.categorical or not text.any():
+        return None
+    filled = np.sum(column.kinds != Kind.MISSING)
+    for pattern, remedy in _REMEDIES.items():
+        unread = text & table.keys.str.contains(pattern).to_numpy()[column.texts.codes]
+        if 2 * unread.sum() > filled or is_varied(column, unread):
+            example = column.texts.at(int(unread.argmax()))
+            return (
+                f"the context column {column.name!r} has cells such as {example!r}, which are read "
+                f"as text, so a weak range would be missed; {remedy}. If they are codes, declare "
+                f"that with a categorical type (--context {column.name}:codes)"
+            )
+    return None
 
 
 def _reveals(column: Column, hit: Bools, classes: Ints) -> bool:
