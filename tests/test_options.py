@@ -37,6 +37,8 @@ def drawn(seed):
     table |= {"p_no": 1 - risk, "p_yes": risk, "z_no": np.log(1 - risk), "z_yes": np.log(risk)}
     table |= {"label": label, "is_no": label == "no", "is_yes": label == "yes", "desk": desk}
     table |= {"site": rng.choice(["x", "y"], ROWS), "customer": np.arange(ROWS) % 1200}
+    # A feature that tells more than the score, so that the learned ranking is the one kept.
+    table["hint"] = rng.normal(size=ROWS) + 8 * (ok & (score > 0.65))
     dicts = [[{"label": "no", "score": 1 - r}, {"label": "yes", "score": r}] for r in risk]
     return pl.DataFrame(table | {"dicts": dicts, "no": 1 - risk, "yes": risk})
 
@@ -129,6 +131,7 @@ CASES = {
         f"{SEVERAL[0]} {ADDITIVE}", SEVERAL[1], BY, combine="additive"
     ),
     "context": outputs("--context desk", {"context": ["desk"]}),
+    "features": outputs("--features no,yes,hint", {"features": [*PROBA, "hint"]}),
     "features and reference": outputs(
         "--features no,yes --reference training.parquet",
         {"features": PROBA},
@@ -179,7 +182,7 @@ def by_campaign(name, case, run):
 
 
 class Echo(ClassifierMixin, BaseEstimator):
-    """Its features are its probabilities."""
+    """Its first two features are its probabilities."""
 
     classes_ = np.array(CLASSES)
 
@@ -187,10 +190,10 @@ class Echo(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X):
-        return np.asarray(X)
+        return np.asarray(X)[:, :2]
 
     def predict(self, X):
-        return self.classes_[np.asarray(X).argmax(axis=1)]
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
 
 def by_wrapper(name, case, run):
@@ -200,8 +203,9 @@ def by_wrapper(name, case, run):
     model = sf.CertifiedClassifier(FrozenEstimator(Echo()), target=TARGET, **options)
     given = {"groups" if k == "unit" else k: v for k, v in case.given(FIT, "features").items()}
     labels = FIT[case.outcome].to_numpy()
-    model.fit(FIT[PROBA], labels, reference=case.options.get("reference"), **given)
-    decided = model.decide(NEW[PROBA], **case.given(NEW, "unit", "features"))
+    features = case.columns.get("features", PROBA)
+    model.fit(FIT[features], labels, reference=case.options.get("reference"), **given)
+    decided = model.decide(NEW[features], **case.given(NEW, "unit", "features"))
     assert_same(name, model.certificate_, decided)
 
 

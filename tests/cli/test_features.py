@@ -1,5 +1,6 @@
 """`--features` with no reference, and `--embed` with a stand-in for sentence-transformers."""
 
+import json
 import sys
 from types import SimpleNamespace
 from zlib import crc32
@@ -106,3 +107,25 @@ def test_texts_are_not_read_where_the_score_alone_is_used(run, rows):
 )
 def test_mistakes_are_named(run, rows, flags, words):
     assert words in run(f"{FIT} {flags}", 2).err
+
+
+@pytest.mark.parametrize("units", ["", "--unit person"])
+def test_the_summary_leaves_out_the_rows_that_taught(run, rng, units):
+    def drawn(count):
+        features = rng.normal(size=(count, 60))
+        right = rng.random(count) < np.where(features[:, :4].sum(axis=1) > 0, 0.99, 0.6)
+        columns = {"vector": features, "score": rng.random(count), "ok": right}
+        return pl.DataFrame(columns | {"person": np.arange(count) // (2 if units else 1)})
+
+    drawn(3000 if units else 1500).write_parquet("rows.parquet")
+    command = f"fit rows.parquet --score score --correct ok --features vector {units} --target 0.8"
+    assert "that the ranking or the model learned from" in run(f"{command} -o m.sfc").out
+    observed = json.loads(run(f"{command} --json -o m.sfc").out)
+    cert = sf.load("m.sfc")
+    assert observed["rows"] == cert.guarantee.rows < 850
+    new = drawn(5000)
+    accepted = cert.accept(new["score"], features=new["vector"])
+    assert observed["accepted_share"] == pytest.approx(accepted.mean(), abs=0.05)
+    assert observed["accepted_accuracy"] == pytest.approx(
+        new["ok"].filter(accepted).mean(), abs=0.04
+    )

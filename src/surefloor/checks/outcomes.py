@@ -14,8 +14,10 @@ from surefloor.checks.evidence import Evidence, Judged, known_classes
 from surefloor.checks.misses import UNTESTED, MissCounts
 from surefloor.checks.sets import Sets
 from surefloor.checks.tally import SliceTally
+from surefloor.data.arrays import Ints
 from surefloor.data.batches import Batches
 from surefloor.data.labels import Label, Labels, spelling
+from surefloor.data.rows import gather, take
 from surefloor.errors import listing, row_number
 from surefloor.scores.intake.extractor import unknown_labels
 from surefloor.scores.intake.outcomes import require_true_labels
@@ -92,6 +94,14 @@ class Outcomes:
     def over(cls, policy: Policy, evidence: Batches[Evidence], checks: bool = True) -> "Outcomes":
         rows = Judged.all(policy, evidence)
         return rows.fold(partial(cls.of, policy, checks=checks)).completed(policy, rows)
+
+    @classmethod
+    def without(cls, places: Ints, policy: Policy, evidence: Batches[Evidence]) -> "Outcomes":
+        """Over all the rows but those at these places, with no checks. It holds them in memory."""
+        rows = gather(Judged.together(policy, evidence))
+        counted = np.ones(len(rows.expected), bool)
+        counted[places] = False
+        return cls.of(policy, take(rows, counted).per_unit(policy.fit), checks=False)
 
     def merge(self, other: "Outcomes") -> "Outcomes":
         sets = self.sets or other.sets

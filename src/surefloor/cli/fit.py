@@ -19,15 +19,18 @@ from surefloor.cli.sources import open_source
 from surefloor.columns.finder import ColumnError
 from surefloor.columns.fitting import Fitting
 from surefloor.columns.pick_codes import refuse_picked
+from surefloor.data.arrays import Ints
 from surefloor.data.batches import in_memory
 from surefloor.data.files import protect_inputs, require_writable
 from surefloor.data.rows import gather
-from surefloor.errors import InputError
-from surefloor.scores.fitting import fit_curves
+from surefloor.errors import InputError, warn
+from surefloor.scores.draft import Draft
+from surefloor.scores.fitting import drafted
 from surefloor.tables import Batch
 
 _MAIN_JOB = Parameter(group=Group("The main job", sort_key=0))
 _OTHER = Parameter(group=Group("Other", sort_key=5))
+_NO_ROWS = np.empty(0, np.int64)
 
 
 # The flags that most fits need come first in --help.
@@ -98,12 +101,12 @@ def fit(
             fitting = Fitting.of(source, main, naming, promise.reverse)
             fitting.vet_risk_labels(settings, promise.positive)
             settings = fitting.checked(settings)
-            fitted = _certify(fitting, settings, knowledge, promise, reading)
+            fitted, learned_from = _certify(fitting, settings, knowledge, promise, reading)
             refuse_picked(fitted, source, fitting.layout, one_round=True)
             remembered = tuple(fitting.layout.remembered.items())
             fitted = fitted.with_header(columns=remembered, model_id=model_id)
             policy = Policy(fitted, fitted.header.targets, sampled=settings.sampled)
-            outcomes = _outcomes(policy, fitting, every_row=min_accepted is not None)
+            outcomes = _outcomes(policy, fitting, learned_from, every_row=min_accepted is not None)
     except ColumnError as error:
         notify(str(error), kind="error")
         others = {
@@ -123,7 +126,7 @@ def fit(
     if as_json:
         say_json(certificate_json(fitted) | observed_json(fitted, outcomes) | {"saved": saved})
     else:
-        say_summary(policy, outcomes)
+        say_summary(policy, outcomes, left_out=len(learned_from))
         if saved:
             say(f"Saved {out}.")
         if saved and fitted.privacy:
@@ -137,8 +140,10 @@ def fit(
     return 0 if saved else FAILED
 
 
-def _outcomes(policy: Policy, fitting: Fitting, every_row: bool) -> Outcomes:
+def _outcomes(policy: Policy, fitting: Fitting, learned_from: Ints, every_row: bool) -> Outcomes:
     """What the certificate does with the labelled rows themselves."""
+    if len(learned_from):  # those rows would flatter it
+        return Outcomes.without(learned_from, policy, fitting.evidence())
     speed = policy.fit.rows_a_second
     rows = fitting.seen.rows
     if every_row or not speed or rows <= 2 * speed:
@@ -160,16 +165,23 @@ def _certify(
     knowledge: Knowledge,
     promise: flags.Promise,
     reading: flags.Reading,
-) -> Fit:
+) -> tuple[Fit, Ints]:
+    """Also gives the places of the rows that taught its ranking, or trained the model."""
     layout = fitting.layout
     if not layout.judges_predictions:
         assumption = knowledge.assumption(fitting.source.table, layout, promise.positive, reading)
         traits_of(assumption, grouped="by" in layout.columns)
-        return fit_under(assumption, fitting.labelled(), settings)
+        return fit_under(assumption, fitting.labelled(), settings), _NO_ROWS
     rows = fitting.intake(settings, promise.per_class, promise.positive)
     if knowledge.reference is None:
-        return fit_curves(rows, settings)
+        return _finished(drafted(rows, settings))
     features = layout.columns["features"]
     (label,) = layout.columns["label"]
     with side_table(knowledge.reference, reading, features, label) as training:
-        return fit_curves(rows, settings, training)
+        return _finished(drafted(rows, settings, training))
+
+
+def _finished(draft: Draft) -> tuple[Fit, Ints]:
+    fitted = draft.fit()
+    warn(*fitted.header.notes)
+    return fitted, np.unique(np.concatenate([_NO_ROWS, *draft.learned_from]))

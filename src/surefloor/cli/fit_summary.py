@@ -25,7 +25,8 @@ _GAIN = 0.15  # the least gain in that share that is worth a step
 _LOWER_TARGETS = np.array([0.999, 0.99, 0.98, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.6])
 
 
-def say_summary(policy: Policy, outcomes: Outcomes) -> None:
+def say_summary(policy: Policy, outcomes: Outcomes, left_out: int = 0) -> None:
+    """`left_out` rows were learned from, so the outcomes do not count them."""
     fitted = policy.fit
     verdict, *cutoffs = overview(policy, shares=False)
     if not policy.targets:
@@ -42,6 +43,11 @@ def say_summary(policy: Policy, outcomes: Outcomes) -> None:
             "unit" if fitted.header.whole else "row",
         )
         opening = f"{accepted} That is observed, not promised."
+        if left_out:
+            opening += (
+                f" It leaves out {counted(left_out, 'row')} that the ranking or the model learned "
+                "from."
+            )
         advice = [_average(policy), _next_step(policy, outcomes)]
         say_blocks(opening, *cutoffs, _precautions(policy), verdict, *advice)
         say("", *fitted.remarks, "Also observed on the labelled rows:")

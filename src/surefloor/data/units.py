@@ -13,6 +13,8 @@ from surefloor.data.labels import Labels
 from surefloor.data.rows import gather, take
 from surefloor.data.splitting import UNITS
 
+_NOT_CONTENT = ("where", "place", "context")
+
 
 def keep_one_per_unit(batches: Batches[Batch], seed: int) -> tuple[Batches[Batch], Batch | None]:
     """The rows to use. Where they have units, also all the rows, which are then held in memory."""
@@ -63,7 +65,7 @@ def _content_hashes(column: Any, count: int) -> Hashes:
         hashes[0] = hash_rows(np.nan_to_num(column.astype(np.float64)))
     elif is_dataclass(column):
         # A row's place and its context are left out, so that neither changes which row is drawn.
-        names = [field.name for field in fields(column) if field.name not in ("where", "context")]
+        names = [field.name for field in fields(column) if field.name not in _NOT_CONTENT]
         for name in names:
             hashes = hashes * np.uint64(31) + _content_hashes(getattr(column, name), count)
     elif isinstance(column, tuple):  # columns that are only checked come last, like spellings

@@ -4,8 +4,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
+import numpy as np
+
 from surefloor.certificate import Clause, Header, Settings, Topic
 from surefloor.certificate.options import Option, require_combinable
+from surefloor.data.arrays import Ints
 from surefloor.data.batches import Batches
 from surefloor.data.hashing import Hashes
 from surefloor.data.rows import LabelledRows
@@ -18,8 +21,9 @@ from surefloor.scores.intake.made_labels import refuse_made_labels
 from surefloor.scores.intake.rows import ScoredRows
 from surefloor.scores.parts import Axis, Part
 
+_RANKED = {Option.SEVERAL_SCORES, Option.FEATURES}
 # The others need only counts, so their rows are streamed.
-_IN_MEMORY = {Option.UNIT, Option.SEVERAL_SCORES, Option.FEATURES, Option.COMBINE, Option.CONTEXT}
+_IN_MEMORY = {*_RANKED, Option.UNIT, Option.COMBINE, Option.CONTEXT}
 _COPIES = Clause(
     Topic.DATA, "rows with different scores are independent (copies of an item counted as one row)"
 )
@@ -41,6 +45,7 @@ class Draft:
     units: ScoredRows | None = None  # every row, where only one of each unit counts
     # Set by the ranking.
     unranked: Sample | None = None  # the sample before it, less the rows that taught it
+    learned_from: tuple[Ints, ...] = ()  # the places of rows that taught it, or trained the model
     rival: "Draft | None" = None  # the score alone, which is certified too
     share_of_delta: float = 1.0  # the rest is for the other of the two
     delta_for_misses: float = 0.0  # set aside from the settings' delta, before the evidence
@@ -69,6 +74,8 @@ class Draft:
         sample = Sample(rows, settings.seed)
         if options & _IN_MEMORY:
             sample = sample.of(sample.rows)
+        if options & _RANKED:
+            sample = sample.of(replace(sample.rows, place=np.arange(len(sample.rows.hit))))
         if settings.vet_labels:
             refuse_made_labels(intake, sample)
         return cls(
@@ -101,6 +108,13 @@ class Draft:
 
     def with_rows(self, rows: ScoredRows) -> Self:
         return replace(self, sample=self.sample.of(rows))
+
+    def having_learned_from(self, rows: ScoredRows) -> Self:
+        """These rows would flatter the certificate, so no summary of it may count them."""
+        assert rows.place is not None
+        if not len(rows.place):
+            return self
+        return replace(self, learned_from=(*self.learned_from, rows.place))
 
     def with_part(self, part: Part) -> Self:
         parts = sorted((*self.parts, part), key=lambda each: list(PARTS).index(each.name))

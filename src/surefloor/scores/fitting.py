@@ -62,6 +62,13 @@ def finished(ranked: Draft) -> Draft:
     return best_certified(ranked, partial(through, (BUDGET, EVIDENCE, GUARD, MISSES)))
 
 
+def drafted(
+    intake: Intake, settings: Settings, training: Batches[LabelledRows] | None = None
+) -> Draft:
+    """The draft after every stage."""
+    return finished(through((CLASSES, SAMPLE, RANKING), Draft.of(intake, settings, training)))
+
+
 def fit_curves(
     intake: Intake,
     settings: Settings,
@@ -73,8 +80,7 @@ def fit_curves(
 
     `training` are the model's own rows, for distance signals. It warns of its notes unless `quiet`.
     """
-    draft = Draft.of(intake, settings, training)
-    fit = finished(through((CLASSES, SAMPLE, RANKING), draft)).fit()
+    fit = drafted(intake, settings, training).fit()
     if not quiet:
         warn(*fit.header.notes)
     return fit

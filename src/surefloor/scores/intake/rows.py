@@ -27,6 +27,7 @@ class ScoredRows:
     where: Callable[[int], str] = row_number  # names a row of the batch as it was read
     context: Context = ()
     truth: Labels | None = None  # the true labels, where they are known and a stage needs them
+    place: Ints | None = None  # among all the rows as they were read, where a ranking splits them
 
     @property
     def group_columns(self) -> list[Labels]:

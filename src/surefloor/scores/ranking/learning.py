@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from surefloor.data.arrays import Floats, Ints
+from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.batches import Batches
 from surefloor.data.hashing import Hashes, hash_rows
 from surefloor.data.rows import LabelledRows, take
@@ -65,6 +65,12 @@ def _bare(rows: ScoredRows) -> ScoredRows:
     return replace(rows, scores=None, features=None, truth=None)
 
 
+def _without_in_units(draft: Draft, learned_from: Bools) -> Draft:
+    """Drop these from all the rows of the units."""
+    draft = draft.having_learned_from(take(draft.units, learned_from))
+    return replace(draft, units=take(draft.units, ~learned_from))
+
+
 def _too_few_notes(draft: Draft, signals: Signals) -> tuple[str, ...]:
     if draft.settings.wrapped or signals.reference is not None:
         return ()
@@ -86,11 +92,12 @@ def _gated(
     if not draft.settings.wrapped:  # which has done this on X, where the features may be coarser
         trained_on = also_among(training_hashes, hash_rows(reference.read_features(rows.features)))
         draft = draft.with_notes(*without_training_note(trained_on))
+        draft = draft.having_learned_from(take(rows, trained_on))
         rows = take(rows, ~trained_on)
         draft = draft.with_rows(rows)
         if draft.units is not None and trained_on.any():
             hashes = hash_rows(reference.read_features(draft.units.features))
-            draft = replace(draft, units=take(draft.units, ~np.isin(hashes, training_hashes)))
+            draft = _without_in_units(draft, np.isin(hashes, training_hashes))
     if len(rows.hit) < FEWEST_ROWS_FOR_A_GATE:
         return draft, signals
 
@@ -145,7 +152,8 @@ def _with_ranking(draft: Draft, signals: Signals) -> Draft | None:
     folds = np.arange(len(teaching))
     if together is not None:
         folds = np.unique(together[teaching], return_inverse=True)[1]
-    taught = _taught(signals, take(rows, teaching), folds if wants_opinion else None)
+    teachers = take(rows, teaching)
+    taught = _taught(signals, teachers, folds if wants_opinion else None)
     if taught is None or not len(held):
         return None
     signals, ranks = taught
@@ -156,10 +164,10 @@ def _with_ranking(draft: Draft, signals: Signals) -> Draft | None:
 
     # The guard, too, must judge the ranking only by rows that did not teach it.
     unranked = take(rows, held)
-    if draft.units is not None and rows.units is not None:
+    draft = draft.having_learned_from(teachers)
+    if draft.units is not None:
         assert draft.units.units is not None
-        untaught = ~np.isin(draft.units.units, rows.units[teaching])
-        draft = replace(draft, units=take(draft.units, untaught))
+        draft = _without_in_units(draft, np.isin(draft.units.units, teachers.units))
     counted = signals.applied(unranked)
     counted = replace(counted, score=_in_bands(counted.score, ranks))
     return replace(draft, unranked=draft.sample.of(unranked)).with_rows(counted).with_part(signals)
