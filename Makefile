@@ -10,7 +10,7 @@ test test-lowest: export OMP_NUM_THREADS := 1
 # Without bytecode, every process that the tests start would compile its libraries anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench test-lowest
+.PHONY: demo test lint docs bench test-lowest
 
 demo: $(VENV)/.with-core
 	$(BIN)/surefloor demo
@@ -23,6 +23,9 @@ lint: $(VENV)/.with-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.with-dev
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
 bench: $(VENV)/.with-dev $(VENV)/.with-bench
 	# It asks for NumPy 1, but runs on 2.

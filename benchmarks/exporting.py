@@ -73,19 +73,23 @@ def _answers(db, sql, rows, types=None):
 
 
 def _agreement(dialect, answers, cases):
-    """A line for each certificate: its rows, those that are wrong or differ, and the time."""
-    lines = []
+    """How many rows are wrong or differ, over all the certificates, and the slowest query."""
+    counts = {}
+    seconds = []
     for name, forms in cases.items():
         sql = sf.export(forms[0].cert, dialect=dialect)
-        counts = 0
-        longest = 0
+        counts[name] = 0
         for form in forms:
-            found, seconds = timed(answers, sql, form.rows)
-            counts += np.array([len(form.rows), *disagreements(form, found)])
-            longest = max(longest, seconds)
-        lines.append([name.replace("_", " "), *map("{:,}".format, counts), f"{longest:.1f} s"])
-    heads = ["certificate", "rows", "higher floor, or wrongly accepted", "any difference", "time"]
-    return table(heads, lines)
+            found, taken = timed(answers, sql, form.rows)
+            counts[name] += np.array([len(form.rows), *disagreements(form, found)])
+            seconds.append(taken)
+    rows, higher, different = sum(counts.values())
+    differing = [name.replace("_", " ") for name, count in counts.items() if count[2]]
+    return (
+        f"Of {rows:,} rows for {len(cases)} certificates, **{higher:,} get a higher floor or are "
+        f"wrongly accepted**. {different:,} differ at all ({'; '.join(differing) or 'none'}). The "
+        f"slowest query takes {max(seconds):.1f} s, with loading its rows."
+    )
 
 
 def _types(dialect, answers, names):
@@ -151,8 +155,7 @@ def _on_postgres():
             f"PostgreSQL {version}, on the cases that the tests run in SQLite and DuckDB: every "
             "step's edge, the floats either side, and bad values, in float64 and in float32 "
             "columns. Logits and several scores get the lower floor by design when they are "
-            "[on an edge](export.md#where-an-engine-could-differ). A time is that of one query, "
-            "with loading its rows.",
+            "[on an edge](export.md#where-an-engine-could-differ).",
             _agreement("postgres", answers, {n: [case(n), case(n).as_float32()] for n in NAMES}),
             _types("postgres", answers, list(TYPED)),
             _saved_columns("postgres", answers),
@@ -170,8 +173,7 @@ def _on_spark():
         return section(
             "Spark",
             f"Spark {version} in local mode and ANSI mode, on one core, with sqlglot "
-            f"{sqlglot.__version__}. The cases are some of those above, in float64. The first time "
-            "includes warming up.",
+            f"{sqlglot.__version__}. The cases are some of those above, in float64.",
             _agreement("spark", answers, cases),
             _types("spark", answers, TYPED_ON_SPARK),
             _saved_columns("spark", answers),
@@ -186,7 +188,7 @@ def _lengths():
         length = len(sf.export(cert, dialect="bigquery"))
     return section(
         "Many groups",
-        f"SQLite {sqlite3.sqlite_version} prepares the query of the thousand groups above, and "
+        f"SQLite {sqlite3.sqlite_version} prepares the query of a thousand groups, and "
         f"answers one row, in {seconds:.1f} s. For BigQuery that query has {length:,} characters.",
     )
 

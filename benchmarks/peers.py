@@ -24,11 +24,12 @@ from benchmarks.common import (
     weakest,
 )
 
-DELTA, RUNS, ROWS = 0.05, 100, 2000
+DELTA = 0.05
+RUNS = 100
+ROWS = 2000
 REAL = (
     ("imagenet_resnet101", 0.9, 1000),
     ("cifar10_resnet110", 0.95, 200),
-    ("20news_cleanlab", 0.95, 200),
 )
 KNOWN = {
     "accuracy rising from 0.5 to 1": lambda score: 0.5 + score / 2,
@@ -44,7 +45,10 @@ def _two_columns(score):
 
 
 def _surefloor(score, correct, new, target):
-    return sf.certify_scores(score, correct, target=target, delta=DELTA).floor(new)
+    try:
+        return sf.certify_scores(score, correct, target=target, delta=DELTA).floor(new)
+    except sf.AssumptionRefuted:  # a rare false alarm, after which there are no floors
+        return np.zeros(len(new))
 
 
 def _isotonic(score, correct, new, target):
@@ -114,17 +118,16 @@ def _accepted_and_right(accepted, right, weights):
 
 
 def _on_known(method, truth_name, target=0.9):
-    new, accuracy = np.linspace(0, 1, 501), KNOWN[truth_name]
-    truth, results = accuracy(new), []
+    new = np.linspace(0, 1, 501)
+    accuracy = KNOWN[truth_name]
+    results = []
     for rng in np.random.default_rng(0).spawn(RUNS):
         score = rng.random(ROWS)
         claim = method(score, rng.random(ROWS) < accuracy(score), new, target)
-        excess, accepted = (claim - truth).max(), claim >= target
-        shifted = _accepted_and_right(accepted, truth, _hard_inputs(new))
-        plain = _accepted_and_right(accepted, truth, np.ones(len(new)))
-        results.append([excess > 0, excess if excess > 0 else np.nan, *plain, *shifted])
-    over, excess, *shares = mean_of_known(results)
-    return [share(over, 0), "–" if np.isnan(excess) else f"{excess:.3f}", *map(share, shares)]
+        excess = (claim - accuracy(new)).max()
+        results.append([excess > 0, excess if excess > 0 else np.nan, (claim >= target).mean()])
+    over, excess, accepted = mean_of_known(results)
+    return [share(over, 0), "–" if np.isnan(excess) else f"{excess:.3f}", share(accepted)]
 
 
 def _on_real(method, name, target, count):
@@ -154,38 +157,50 @@ def _known():
 def headline():
     """The README's table."""
     rows = []
-    for known, real in zip(_known()[0], _every_method(_on_real, REAL)[0], strict=True):
-        title, accepted, _, lowest, shifted, right = real
+    for rising, flat, real in zip(*_known(), _every_method(_on_real, REAL)[0], strict=True):
+        title, accepted, _, lowest, _, _ = real
         promise, method = METHODS[title]
         if method in (_surefloor, _isotonic, _conformal, _risk_control):
-            rows.append([title, promise, accepted, lowest, f"{shifted}; {right}", known[1]])
+            rows.append([title, promise, accepted, lowest, f"{rising[1]}; {flat[1]}"])
     header = ["method", "promises", "accepted", f"weakest {REAL[0][2]:,} right"]
-    return table([*header, "shifted: accepted; right", "fits that overestimate"], rows, 2)
+    return table([*header, "fits that overestimate: rising; flat"], rows, 2)
+
+
+def _simulations():
+    rows = [[*rising, *flat[1:]] for rising, flat in zip(*_known(), strict=True)]
+    header = ["method", "rising: fits that overestimate", "by", "accepted"]
+    return section(
+        "Known truth",
+        f"Uniform scores, {ROWS:,} rows, target 0.9, δ = {DELTA}, {RUNS} fits. Accuracy is either "
+        "rising from 0.5 to 1, or flat at 0.89. “By” is the mean of a failing fit's worst excess.",
+        table([*header, "flat: fits that overestimate", "by", "accepted"], rows),
+    )
 
 
 def run():
-    shifted = ["shifted: accepted", "shifted: right"]
     parts = [
         "Every method sees the same scores and whether each prediction was right, and accepts a "
         "row when what it says about that row reaches the target. Conformal sets accept when the "
-        "set, at the target's confidence, is just “right”. A method that only accepts is read as "
-        "claiming the target for each accepted row. The methods that promise an average keep that "
-        "promise without the shift; these tables show what it leaves open. The shift reweights the "
-        "scored rows by exp(−8 × rank), toward low scores, and leaves accuracy at each score "
-        "unchanged. MAPIE controls precision, by Bonferroni over 100 ranks. The trust score is no "
-        "probability; it is compared under [distance signals](#distance-signals)."
+        "set, at the target's confidence, is just “right”. MAPIE controls precision, by Bonferroni "
+        "over 100 ranks. A method that only accepts is read as claiming the target for each "
+        "accepted row, which is more than a method that promises an average does claim.",
+        _simulations(),
     ]
-    header = ["method", "fits that overestimate", "by at most (mean)", "accepted", "right"]
-    about = f"Uniform scores, {ROWS:,} rows, target 0.9, δ = {DELTA}, {RUNS} fits."
-    for title, rows in zip(KNOWN, _known(), strict=True):
-        parts.append(section(f"Known truth: {title}", about, table(header + shifted, rows)))
     if not DATA.is_dir():
         return "\n\n".join([*parts, NO_DATA])
-    about = "Means over five random splits in half, one half to certify and one to score."
-    for (name, target, count), rows in zip(REAL, _every_method(_on_real, REAL), strict=True):
-        header = ["method", "accepted", "right", f"weakest {count:,} right", *shifted]
-        parts.append(section(f"{name} at target {target}", about, table(header, rows)))
-        HIGHLIGHTS[f"{name} at target {target}"] = (
-            f"accepts {rows[0][1]}, and the weakest {count:,} of those are {rows[0][3]} right"
-        )
-    return "\n\n".join(parts)
+    results = _every_method(_on_real, REAL)
+    tables = []
+    for (name, target, count), rows in zip(REAL, results, strict=True):
+        header = [f"{name} at {target}", "accepted", "right", f"weakest {count:,} right"]
+        tables.append(table([*header, "shifted: accepted", "shifted: right"], rows))
+    name, target, count = REAL[0]
+    _, accepted, _, lowest, *_ = results[0][0]
+    HIGHLIGHTS[f"{name} at target {target}"] = (
+        f"accepts {accepted}, and the weakest {count:,} of those are {lowest} right"
+    )
+    about = (
+        "Means over five random splits in half, one half to certify and one to score. The shift "
+        "reweights the scored rows by exp(−8 × rank), toward low scores, and leaves accuracy at "
+        "each score unchanged."
+    )
+    return "\n\n".join([*parts, section("Public model outputs", about, *tables)])

@@ -54,18 +54,17 @@ def _against_selection(name):
 
 
 def _selection():
-    shares = {name: _against_selection(name) for name in MODEL_OUTPUTS}
-    rows = [[name, *(f"{a:.3f} / {b:.3f}" for a, b in pairs)] for name, pairs in shares.items()]
-    totals = np.sum(list(shares.values()), axis=0)
-    rows.append(["ratio of the sums", *(f"{ours / theirs:.3f} ×" for ours, theirs in totals)])
-    ours, theirs = totals.sum(axis=0)
+    totals = np.sum([_against_selection(name) for name in MODEL_OUTPUTS], axis=0)
     return section(
         "Against isotonic subgroup selection",
-        "The share accepted, surefloor / subgroup selection, on the same splits. Subgroup "
-        "selection makes the same assumption and spends all of δ on one target, so it gives no "
-        f"floors. Over all sets and targets, surefloor accepts **{ours / theirs:.3f} ×** as many "
-        f"rows.",
-        table(["data", *(f"target {target}" for target in TARGETS)], rows),
+        "Subgroup selection makes the same assumption and spends all of δ on one target, so it "
+        "gives no floors. This is the share that surefloor accepts divided by the share that it "
+        f"does, each summed over {len(MODEL_OUTPUTS)} sets of model outputs, on the same splits.",
+        table(
+            [f"target {target}" for target in TARGETS],
+            [[f"{ours / theirs:.3f} ×" for ours, theirs in totals]],
+            text_columns=0,
+        ),
     )
 
 
@@ -75,7 +74,7 @@ def _pooling_cost(name):
     for most in (10**9, bins.MAX_BINS, 2**12):
         with patch.object(bins, "MAX_BINS", most):
             means.append(sf.certify_scores(score, correct, target=None).floor(score).mean())
-    return [name, f"{len(np.unique(score)):,}", *(f"{means[0] - mean:.5f}" for mean in means[1:])]
+    return [means[0] - mean for mean in means[1:]]
 
 
 def _planner():
@@ -110,13 +109,11 @@ def run():
                 in_parallel(_against_all_pairs, zip(BAND_SETS)),
             ),
         )
+        shipped, forced = np.max([_pooling_cost(name) for name in MODEL_OUTPUTS], axis=0)
         pooling = section(
             "The cost of pooling scores into bins",
-            f"The mean floor lost against one bin for each distinct score, fitting whole sets. A "
-            f"fit keeps {bins.MAX_BINS:,} bins; the last column forces pooling on every set.",
-            table(
-                ["data", "distinct scores", "as shipped", "with 4,096 bins"],
-                map(_pooling_cost, MODEL_OUTPUTS),
-            ),
+            f"A fit keeps {bins.MAX_BINS:,} bins. Against one bin for each distinct score, the "
+            f"mean floor of the worst of those sets is {shipped:.5f} lower. With 4,096 bins it "
+            f"would be {forced:.5f} lower.",
         )
         return "\n\n".join([band, _selection(), pooling, _planner()])

@@ -28,7 +28,7 @@ CODES = ["COW", "MAR", "OCCP", "POBP", "RELP", "RAC1P"]
 SETS = {
     "gpt4o_misinfo": (["source", "topic"], 0.8, 10, None),
     "acs_income": (CENSUS, 0.9, 5, ("flight attendants", "OCCP", "9050")),
-    "chest_xray": (["age", "sex", "view", "follow_up"], 0.9, 5, ("positives", "prediction", 1)),
+    "chest_xray": (["age", "sex", "view", "follow_up"], 0.9, 5, None),
 }
 SHUFFLED_ROWS = 20_000
 
@@ -45,6 +45,10 @@ def _halves(name, rng):
     if name == "acs_income":
         rows = rows.with_columns(pl.col(CODES).cast(pl.Int64).cast(pl.String).cast(pl.Categorical))
     rows = rows[rng.permutation(len(rows))]
+    if "patient" in rows.columns:
+        # One row of each patient, at random, as unit= would keep. No patient is in both halves.
+        rows = rows.unique("patient", keep="first", maintain_order=True)
+        rows = rows[rng.permutation(len(rows))]
     return rows[: len(rows) // 2], rows[len(rows) // 2 :]
 
 
@@ -71,24 +75,25 @@ def _split(name, seed):
     rng = np.random.default_rng(seed)
     old, new = _halves(name, rng)
     score, right = scores_of(new)
-    plain = sf.certify_scores(*scores_of(old), target=target).accept(score)
-    noisy = sf.certify_scores(*scores_of(old), target=target, context=_noise(rng, len(old)))
-    cert = sf.certify_scores(
-        *scores_of(old),
-        target=target,
-        predictions=old["prediction"],
-        per_class=False,
-        context=old[columns],
-    )
-    decided = cert.decide(score, predictions=new["prediction"], context=new)
-    accepted = (decided["reason"] == "").to_numpy()
+
+    def decide(old_context=None, new_context=None):
+        """The fits differ in their context alone."""
+        cert = sf.certify_scores(
+            *scores_of(old), target=target, predictions=old["prediction"], context=old_context
+        )
+        return cert, cert.decide(score, predictions=new["prediction"], context=new_context)
+
+    plain = (decide()[1]["decision"] == "accept").to_numpy()
+    _, noisy = decide(_noise(rng, len(old)), _noise(rng, len(new)))
+    cert, decided = decide(old[columns], new)
+    accepted = (decided["decision"] == "accept").to_numpy()
     weak = (decided["reason"] == "weak segment").to_numpy()
-    lost = weak & (score >= score[accepted].min(initial=np.inf))
+    lost = weak & plain
     suspects = (new[known[1]] == known[2]).to_numpy() if known else weak
     masks = {"plain": plain, "accepted": accepted, "lost": lost}
     return {
         "rows": len(new),
-        "noisy": noisy.accept(score, context=_noise(rng, len(new))).sum(),
+        "noisy": (noisy["decision"] == "accept").sum(),
         "segments": len(cert.segments),
         "found": bool(known) and weak[suspects].mean() > 0.9,
         **{key: mask.sum() for key, mask in masks.items()},
@@ -162,11 +167,11 @@ def run():
     )
     found = section(
         "On public data",
-        "Half of the rows certify, with the classes pooled and the prediction as one more "
-        "column. Every figure is from "
-        "the other half, pooled over the splits. “Set aside” counts the rows in a weak segment "
-        "that scored high enough to be accepted. chest_xray's patients are ignored here, so its "
-        "rows are not independent. The noise is six random columns, in place of the context.",
+        "Half of the rows certify, and every figure is from the other half, pooled over the "
+        "splits. Both fits have the predictions and default settings, so they differ only in the "
+        "context. chest_xray keeps one random row of each patient. “Set aside” counts the rows "
+        "that the plain fit accepts and that are in a weak segment. The noise is six random "
+        "columns, in place of the context.",
         headline(),
         _details(),
         _false_alarms(),

@@ -100,12 +100,14 @@ def _outcome(wrapper, X, y, known, seed):
     return accepted.mean(), right, np.nan if known.all() else wrapper.accept(X[~known]).mean()
 
 
-def _row(name, model, floors_on):
+def _row(name, model):
     X, y, known = _data(name)
-    wrap = WRAPPERS[floors_on]
-    make = MODELS[model]
-    results = [_outcome(wrap(make(), seed), X, y, known, seed) for seed in SEEDS]
-    return [name, model, floors_on, *map(share, mean_of_known(results))]
+    cells = []
+    for wrap in WRAPPERS.values():
+        results = [_outcome(wrap(MODELS[model](), seed), X, y, known, seed) for seed in SEEDS]
+        shares = [share(value) for value in mean_of_known(results)]
+        cells.append("; ".join(shares[:2] if known.all() else shares))
+    return [name, model, *cells]
 
 
 def _cost(classes):
@@ -276,15 +278,14 @@ def run():
         costs = _costs()
     if not DATA.is_dir():
         return f"{NO_DATA}\n\n{costs}"
-    rows = in_parallel(_row, product(("letter", "pendigits", "adult"), MODELS, WRAPPERS))
+    rows = in_parallel(_row, product(("letter", "pendigits", "adult"), MODELS))
     gain = section(
         "With and without distance signals",
         f"`CertifiedClassifier` at target 0.95 gets 80% of the rows and scores the rest, over "
         f"{len(SEEDS)} seeds. On pendigits it sees only the digits 0 to 7; 8 and 9 are the unseen "
         "classes. adult's text columns are one-hot encoded. Where distance tells nothing that the "
-        "score does not, the gate and the second candidate cost a little.",
-        table(
-            ["data", "model", "floors on", "accepted", "right", "unseen classes accepted"], rows, 3
-        ),
+        "score does not, the outlier gate and the second candidate cost a little. Each cell has "
+        "the share accepted; their accuracy; and the share of any unseen classes accepted.",
+        table(["data", "model", *WRAPPERS], rows, 2),
     )
     return f"{_opinions()}\n\n{gain}\n\n{costs}"

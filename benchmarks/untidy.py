@@ -35,9 +35,9 @@ ANSWERS = (
 def _shape_row(name, labels, target, shape):
     results = []
     for seed in SEEDS:
-        fit, (new, right) = halves(name, seed)
+        (score, correct), (new, right) = halves(name, seed)
         try:
-            cert = sf.certify_scores(*(own[:labels] for own in fit), target=target, shape=shape)
+            cert = sf.certify_scores(score[:labels], correct[:labels], target=target, shape=shape)
         except sf.AssumptionRefuted:
             continue
         top = new >= np.quantile(new, 0.88)
@@ -46,21 +46,23 @@ def _shape_row(name, labels, target, shape):
     return [name, shape, f"{labels:,}", target, *means, len(SEEDS) - len(results)]
 
 
-def _top_row(name):
-    noted = refuted = 0
+def _tops_lowered(name):
+    """In how many splits the guard lowers the top, or the rows refute the assumption."""
+    count = 0
     for seed in range(SPLITS):
+        (score, correct), _ = halves(name, seed)
         try:
-            notes = sf.certify_scores(*halves(name, seed)[0]).notes
-            noted += any("fall at the top" in note for note in notes)
+            reasons = sf.certify_scores(score, correct).decide(score)["reason"]
+            count += (reasons == "weak top").any()
         except sf.AssumptionRefuted:
-            refuted += 1
-    return [name, noted, refuted]
+            count += 1
+    return count
 
 
 def _signals_row(name, model, labels):
     frame = read(name)
-    own = [f"{model}_{signal}" for signal in ("prob", "prompt2_prob", "logit")]
-    columns = dict.fromkeys([*own, *(f"{other}_prob" for other in OTHERS)])
+    its_signals = [f"{model}_{signal}" for signal in ("prob", "prompt2_prob", "logit")]
+    columns = dict.fromkeys([*its_signals, *(f"{other}_prob" for other in OTHERS)])
     signals = frame.select(column for column in columns if column in frame.columns).to_numpy()
     correct, results = frame[f"{model}_correct"].to_numpy().astype(bool), []
     for seed in range(10):
@@ -105,13 +107,10 @@ def run():
             2,
         ),
     )
-    notes = section(
-        "The note that accuracy falls at the top",
-        f"Monotone fits at target 0.95 on {SPLITS} half splits. A refutation points to "
-        '`shape="unimodal"` too.',
-        table(
-            ["data", "with the note", "refuted"],
-            in_parallel(_top_row, zip((PEAKED, *MODEL_OUTPUTS))),
-        ),
+    peaked, *others = in_parallel(_tops_lowered, zip((PEAKED, *MODEL_OUTPUTS)))
+    guard = (
+        "With the default shape and a target of 0.95, the guard sends top scores to review, or "
+        f"the fit is refuted, in {peaked} of {SPLITS} half splits of {PEAKED}. On {len(others)} "
+        f"other sets that happens in {sum(others)} of {SPLITS * len(others)}."
     )
-    return "\n\n".join([shapes, notes, several_signals()])
+    return "\n\n".join([shapes, guard, several_signals()])

@@ -1,13 +1,15 @@
 """Every method on its worst cases, a thousand times. The cases are those of the tests."""
 
 import warnings
+from dataclasses import dataclass
 from importlib import import_module
+from itertools import groupby
 
 import numpy as np
 from scipy.stats import binomtest
 
 import surefloor as sf
-from benchmarks.common import HIGHLIGHTS, in_parallel, section, table
+from benchmarks.common import HIGHLIGHTS, in_parallel, table
 
 RUNS, PIECES, DELTA = 1000, 4, 0.05
 AUDITS = 500
@@ -69,18 +71,34 @@ def _over_the_limit(name, seed):
     return sum(case(rng, DELTA) for _ in range(RUNS // PIECES))
 
 
-def _row(method, case, rows, failures, refuted, runs=RUNS):
-    interval = binomtest(int(failures), runs).proportion_ci()
-    above = binomtest(int(failures), runs, DELTA, alternative="greater").pvalue < 0.05
-    rate = f"{failures / runs:.1%} ({interval.low:.1%} to {interval.high:.1%})"
-    return [
-        method,
-        case,
-        rows if isinstance(rows, str) else f"{rows:,}",
-        rate,
-        "**yes**" if above else "no",
-        refuted,
-    ]
+@dataclass(frozen=True)
+class Result:
+    method: str
+    case: str
+    rows: int | str
+    failures: int
+    refuted: int = 0
+    runs: int = RUNS
+
+    @property
+    def above_delta(self):
+        return binomtest(int(self.failures), self.runs, DELTA, alternative="greater").pvalue < 0.05
+
+    def cells(self):
+        interval = binomtest(int(self.failures), self.runs).proportion_ci()
+        rate = f"{self.failures / self.runs:.1%} ({100 * interval.low:.1f}–{interval.high:.1%})"
+        if self.above_delta:
+            rate = f"**{rate}, above δ**"
+        if self.refuted:
+            rate += f"; {self.refuted} refuted"
+        return [self.case, self.rows if isinstance(self.rows, str) else f"{self.rows:,}", rate]
+
+
+def _tables(results):
+    """A table for each method."""
+    for (method, runs), alike in groupby(results, lambda result: (result.method, result.runs)):
+        cells = [result.cells() for result in alike]
+        yield table([method, "rows", f"failed, of {runs:,}"], cells)
 
 
 def run():
@@ -88,7 +106,7 @@ def run():
     tasks = [(module, place, seed) for module, place, _ in cases for seed in range(PIECES)]
     counts = np.reshape(in_parallel(_piece, tasks), (len(cases), PIECES, 2)).sum(axis=1)
     rows = [
-        _row(FAMILIES[module], case[0], case[3], *count)
+        Result(FAMILIES[module], case[0], case[3], *count)
         for (module, _, case), count in zip(cases, counts, strict=True)
     ]
     rng, wrongly_accepts = (
@@ -97,34 +115,32 @@ def run():
     )
     with warnings.catch_warnings(action="ignore"):
         failures = sum(wrongly_accepts(rng) for _ in range(RUNS))
-    rows.append(_row("average guarantee", "flat, just under the target", 2000, failures, 0))
+    rows.append(Result("average guarantee", "flat, just under the target", 2000, failures, 0))
     for name, weak in (segments := _cases("scores.segments.cases")).CASES.items():
         failures = sum(in_parallel(_with_segments, [(weak, seed) for seed in range(PIECES)]))
-        case = f"{name} ({segments.RUNS} fits)"
-        rows.append(_row("weak segments", case, segments.ROWS, failures, "–", segments.RUNS))
+        rows.append(Result("weak segments", name, segments.ROWS, failures, 0, segments.RUNS))
     for name in _cases("scores.miss_cases").CASES:
         failures = sum(in_parallel(_over_the_limit, [(name, seed) for seed in range(PIECES)]))
-        rows.append(_row("limit on misses (exceeded)", name, "1,500 to 6,000", failures, "–"))
+        rows.append(Result("limit on misses (exceeded)", name, "1,500 to 6,000", failures, 0))
     for name, case in _cases("checks.audit_cases").CASES.items():
         claims = sum(in_parallel(_false_claims, [(case, seed) for seed in range(PIECES)]))
-        name = f"{name} ({AUDITS} audits)"
-        rows.append(_row("audit (false claims)", name, "1,500 rows or units", claims, "–", AUDITS))
+        rows.append(Result("audit (false claims)", name, 1500, claims, 0, AUDITS))
     monitors = _cases("checks.monitor.cases")
     histories = [("exactly at the floor", monitors.at_the_floor, 20)]
     for name, history, batches in histories + [(*h, 6) for h in monitors.SHORT_HISTORIES.items()]:
         alarms = in_parallel(_false_alarms, [(history, batches, seed) for seed in range(PIECES)])
-        rows.append(_row("monitor (false alarms)", name, f"{batches} batches", sum(alarms), 0))
-    above = sum(row[4] != "no" for row in rows)
+        rows.append(Result("monitor (false alarms)", name, f"{batches} batches", sum(alarms), 0))
+    above = sum(row.above_delta for row in rows)
     HIGHLIGHTS["Worst cases that fail significantly more often than δ"] = f"{above} of {len(rows)}"
-    worst = section(
-        "Worst cases",
-        f"{RUNS:,} fits of each case at δ = {DELTA}. A fit overestimates if any floor exceeds the "
-        "truth at any point checked: the sample's, 100 fresh ones, and the case's own probes. The "
-        "interval is exact, at 95%; “above δ” is a one-sided binomial test at 5%. A refuted fit "
-        "gives no floors. The noise-free methods may never overestimate.",
-        table(["method", "case", "rows", "fits that overestimate", "above δ", "refuted"], rows, 2),
+    about = (
+        "`make bench PARTS=validity` writes this page, on [this machine](benchmarks.md). Each "
+        f"case is a simulation in which the truth is known, at δ = {DELTA}. A fit fails if any "
+        "floor exceeds the truth at any point checked: the sample's, 100 fresh ones, and the "
+        "case's own probes. A refuted fit gives no floors. The noise-free methods may never fail. "
+        f"The intervals are exact, at 95%. By a one-sided binomial test at 5%, {above} of "
+        f"{len(rows)} cases fail more often than δ."
     )
-    return f"{worst}\n{_guard()}"
+    return "\n\n".join([about, "## Worst cases", *_tables(rows), *_guard()])
 
 
 def _accepted(module, place, seed):
@@ -139,9 +155,9 @@ def _guard():
         for place, (name, _, limit) in enumerate(_cases(module).WEAK):
             pieces = in_parallel(_accepted, [(module, place, seed) for seed in range(PIECES)])
             rows.append([name, f"{sum(pieces) / GUARDED_RUNS:.1%}", f"{limit:.0%}"])
-    return section(
-        "Rows that break the assumption",
+    return [
+        "## Rows that break the assumption",
         f"{GUARDED_RUNS} fits of each case with default settings. The assumption is false here, so "
-        "nothing is promised: this measures [the guard](proofs/guard.md).",
+        "nothing is promised: this measures [the guard](guarantee.md#the-guard).",
         table(["case", "fits that accept the weak rows", "aim: at most"], rows, 1),
-    )
+    ]

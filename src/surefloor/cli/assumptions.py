@@ -56,7 +56,7 @@ class Knowledge:
         There are two labels, whose log-odds are linear in the features.
     reference
         The model's training rows, with --score, --proba or --logits: adds distance signals and
-        an outlier gate. The certificate will hold those rows.
+        an outlier gate. The certificate keeps only means of five or more of them.
     """
 
     lipschitz: Annotated[str | None, _PAPER] = None

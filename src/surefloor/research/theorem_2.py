@@ -1,6 +1,7 @@
-"""Theorem 2 of Ananthakrishnan, Ben-David and Lechner, with numbers. Proof: docs/paper.md.
+"""Theorem 2 of Ananthakrishnan, Ben-David and Lechner, with numbers.
 
 The theorem says that with enough rows `Grid` gives most points a narrow width. This says how many.
+Proof: docs/proofs/theorem-2.md.
 """
 
 import math
