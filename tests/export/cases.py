@@ -271,8 +271,9 @@ def _several(rows=1500, **options):
     """Some rows tie at the best end of every score."""
     rng, score, _ = _sample(rows)
     top = score > 0.98 - 0.18 * (not options)
-    scores = {"a": np.where(top, 0, 1 - score), "b": np.where(top, 9, rng.normal(4 * score))}
-    right = rng.random(rows) < 0.5 + 0.3 * score + 0.03 * scores["b"]
+    scores = {"a": np.where(top, 0, 1 - score), "b": np.where(top, 9, rng.normal(4 * score, 1.5))}
+    # The second score must add much, or the fit would keep the first alone, and export no ranking.
+    right = rng.random(rows) < 0.05 + 0.35 * scores["b"]
     if by := ("by",) * bool(options.get("combine")):
         options["by"] = rng.integers(2, size=rows)
     cert = sf.certify_scores(pl.DataFrame(scores), right, reverse=True, target=0.75, **options)

@@ -76,3 +76,9 @@ def test_it_is_strict_json_with_the_guarantee_and_every_safeguard():
     assert steps["guarantee"]["text"] == str(cert.guarantee)
     assert (steps["score"], steps["keys"], steps["target"]) == ("score", ["site"], 0.8)
     assert {"out of range", "unseen group"} < {test["reason"] for test in steps["tests"]}
+
+
+@pytest.mark.parametrize("name", ["several_scores", "several_additive", "several_with_one_peak"])
+def test_the_cases_of_several_scores_have_a_ranking_to_export(name):
+    steps = json.loads(sf.export(case(name).cert, to="json"))
+    assert all(score["pieces"] for score in steps["scores"])

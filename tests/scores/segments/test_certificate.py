@@ -195,10 +195,10 @@ def test_the_command_line(cert, tmp_path, monkeypatch, capsys):
     NEW.drop("source").write_csv("bare.csv")
     assert "lacks the column 'source'" in run("score m.sfc bare.csv -o out.csv", 2)
     assert "--by age --by source" in run(f"fit {flags} --by age,source -o m.sfc", 2)
-    for form, noted in (("%d/%m/%Y", True), ("%F", False)):
+    for form, status in (("%d/%m/%Y", 2), ("%F", 0)):
         OLD.with_columns(day=pl.date(2024, 3, 24).dt.strftime(form)).write_csv("days.csv")
-        said = run("fit days.csv --score score --correct ok --context day,source -o d.sfc")
-        assert ("YYYY-MM-DD" in said) == noted
+        said = run("fit days.csv --score score --correct ok --context day,source -o d.sfc", status)
+        assert ("YYYY-MM-DD" in said) == bool(status)
     assert "true label" in run(f"fit {flags} --context age,ok -o m.sfc", 2)
     assert "leave --context out" in run(f"plan {flags} --context age", 2)
     assert "use `fit`" in run(f"start {flags} --context age -o s.sfc", 2)
