@@ -93,7 +93,7 @@ def _machine():
 
 def _draw_picture():
     fit, new = halves("imagenet_resnet101", 0)
-    figure = Figure(figsize=(8, 4.4), layout="constrained")
+    figure = Figure(figsize=(8, 3.2), layout="constrained")
     sf.plots.floors(sf.certify_scores(*fit, target=0.9), *new, ax=figure.subplots())
     figure.savefig(ROOT / "docs" / "floors.png", dpi=110, metadata={"Software": None})
 
@@ -125,7 +125,7 @@ def _update_page(title, text):
     chapters = dict(zip(parts[::2], parts[1::2], strict=True)) | {title: text, "Data": CREDITS}
     opening = (
         '`make bench` writes this page, and `make bench PARTS="speed scale"` those chapters alone. '
-        f"The machine has {_machine()}."
+        f"The machine has {_machine()}. [The README](../README.md) has the main figures."
     )
     ordered = (name for name in (*CHAPTERS.values(), "Data") if name in chapters)
     body = (f"## {name}\n\n{chapters[name].strip()}" for name in ordered)

@@ -10,7 +10,6 @@ import polars as pl
 import surefloor as sf
 from benchmarks.common import (
     DATA,
-    HIGHLIGHTS,
     NO_DATA,
     SEEDS,
     halves,
@@ -123,29 +122,25 @@ def _budgets():
     ours = _means(_campaign, CAMPAIGNS, CAMPAIGN_SEEDS)
     theirs = _means(_bargain, CAMPAIGNS, SEEDS)
     lines = []
-    beside = []
     for (name, target, budget), runs, peer in zip(CAMPAIGNS, ours, theirs, strict=True):
         means = mean_of_known(runs)
-        case = [name, target, f"{budget:,}"]
         error = runs[:, 0].std(ddof=1) / np.sqrt(len(runs))
-        random = [share(means[2 + MULTIPLES.index(times)]) for times in (1, 3, 10)]
-        chosen = f"{share(means[0])} ± {100 * error:.1f}"
-        lines.append([*case, chosen, *random, _multiple(means[0], means[2:])])
-        beside.append([*case, *map(share, [*means[:2], *mean_of_known(peer)])])
-    head = ["data", "target", "labels"]
+        chosen = f"{share(means[0])} ±{100 * error:.1f}; {share(means[1])}"
+        random = [share(means[2]), _multiple(means[0], means[2:])]
+        bargain = "; ".join(map(share, mean_of_known(peer)))
+        lines.append([name, target, f"{budget:,}", chosen, *random, bargain])
+    head = ["data", "target", "labels", "chosen; weakest", "random", "worth", "BARGAIN; weakest"]
     return section(
         "Choosing what to label",
         f"The share accepted of the second half, with the first as the pool; the mean of "
-        f"{len(CAMPAIGN_SEEDS)} half splits, ± its standard error. The random labels go to one "
-        "`certify_scores`; a dash means that the pool is too small. The last column is how many "
-        "times the labels a random sample needs to accept as much. Choosing helps least where "
-        "most rows are accepted, or the budget is barely enough to prove anything.",
-        table([*head, "chosen", "random", "random, 3 ×", "random, 10 ×", "worth"], lines),
-        f"BARGAIN (`BARGAIN_P`, δ = 0.05, {len(SEEDS)} splits) also chooses its labels, but "
-        "promises only the *average* accuracy of the pool's accepted rows. Its threshold is "
-        f"applied to the second half. “Weakest” is the accuracy of the {WEAKEST} lowest-scored "
-        "accepted rows.",
-        table([*head, "surefloor", "weakest", "BARGAIN", "weakest"], beside),
+        f"{len(CAMPAIGN_SEEDS)} half splits, ± its standard error. “Weakest” is the accuracy of "
+        f"the {WEAKEST} lowest-scored accepted rows. The random labels go to one `certify_scores`. "
+        "“Worth” is how many times the labels a random sample needs to accept as much. BARGAIN "
+        f"(`BARGAIN_P`, δ = 0.05, {len(SEEDS)} splits) also chooses its labels, but promises only "
+        "the *average* accuracy of the pool's accepted rows.",
+        table(head, lines),
+        "Choosing helps least where most rows are accepted, or the budget is barely enough to "
+        "prove anything.",
     )
 
 
@@ -300,9 +295,4 @@ def run():
     parts = [section("Chosen labels", NO_DATA)]
     if DATA.is_dir():
         parts = [_budgets(), _updates(), _on_the_census()]
-        name, target, budget = CAMPAIGNS[HEADLINE[0]]
-        means = mean_of_known(_means(_campaign, CAMPAIGNS, CAMPAIGN_SEEDS)[HEADLINE[0]])
-        HIGHLIGHTS[f"{name} at target {target}, from {budget:,} labels"] = (
-            f"accepts {share(means[0])} with chosen labels, and {share(means[2])} with random ones"
-        )
     return "\n\n".join([*parts, _steadiness(), _cost()])

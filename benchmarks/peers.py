@@ -12,7 +12,6 @@ import surefloor as sf
 from benchmarks.baselines import all_pairs_band, subgroup_selection
 from benchmarks.common import (
     DATA,
-    HIGHLIGHTS,
     NO_DATA,
     SEEDS,
     halves,
@@ -193,11 +192,6 @@ def run():
     for (name, target, count), rows in zip(REAL, results, strict=True):
         header = [f"{name} at {target}", "accepted", "right", f"weakest {count:,} right"]
         tables.append(table([*header, "shifted: accepted", "shifted: right"], rows))
-    name, target, count = REAL[0]
-    _, accepted, _, lowest, *_ = results[0][0]
-    HIGHLIGHTS[f"{name} at target {target}"] = (
-        f"accepts {accepted}, and the weakest {count:,} of those are {lowest} right"
-    )
     about = (
         "Means over five random splits in half, one half to certify and one to score. The shift "
         "reweights the scored rows by exp(−8 × rank), toward low scores, and leaves accuracy at "

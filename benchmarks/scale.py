@@ -74,7 +74,9 @@ def _reference():
     Path("reference").mkdir()
     for number in range(50):
         part(20_000).write_parquet(f"reference/{number}.parquet", compression="uncompressed")
-    held = part(2000).with_columns(score=rng.random(2000), prediction=pl.col("label"))
+    score = rng.beta(5, 1, 2000)
+    wrong = pl.Series(rng.random(2000) > score).cast(pl.Int64)
+    held = part(2000).with_columns(score=score, prediction=(pl.col("label") + wrong) % 10)
     held.write_parquet("held.parquet")
     command = FIT.format("held.parquet", "gated") + " --features 'x*' --reference reference"
     seconds, peak = in_a_new_process(_once, command)

@@ -9,7 +9,6 @@ import polars as pl
 import surefloor as sf
 from benchmarks.common import (
     DATA,
-    HIGHLIGHTS,
     NO_DATA,
     in_a_new_process,
     in_parallel,
@@ -160,19 +159,13 @@ def run():
     size = section("A million rows", in_a_new_process(_large))
     if not DATA.is_dir():
         return f"{NO_DATA}\n\n{size}"
-    total = _totals()["gpt4o_misinfo"]
-    HIGHLIGHTS["gpt4o_misinfo at target 0.8: share accepted; right"] = (
-        f"{_share_and_accuracy(total, 'accepted')} with context, and "
-        f"{_share_and_accuracy(total, 'plain')} without"
-    )
     found = section(
         "On public data",
         "Half of the rows certify, and every figure is from the other half, pooled over the "
         "splits. Both fits have the predictions and default settings, so they differ only in the "
-        "context. chest_xray keeps one random row of each patient. “Set aside” counts the rows "
-        "that the plain fit accepts and that are in a weak segment. The noise is six random "
-        "columns, in place of the context.",
-        headline(),
+        "context. chest_xray keeps one random row of each patient. The noise is six random "
+        "columns, in place of the context. [The README](../README.md#what-context-is-worth) has "
+        "the shares accepted.",
         _details(),
         _false_alarms(),
     )

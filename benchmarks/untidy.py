@@ -32,7 +32,7 @@ ANSWERS = (
 )
 
 
-def _shape_row(name, labels, target, shape):
+def _shape_cell(name, labels, target, shape):
     results = []
     for seed in SEEDS:
         (score, correct), (new, right) = halves(name, seed)
@@ -43,7 +43,13 @@ def _shape_row(name, labels, target, shape):
         top = new >= np.quantile(new, 0.88)
         results.append([cert.accept(new).mean(), cert.floor(new[top]).mean(), right[top].mean()])
     means = (f"{value:.3f}" for value in np.mean(results, axis=0))
-    return [name, shape, f"{labels:,}", target, *means, len(SEEDS) - len(results)]
+    refuted = len(SEEDS) - len(results)
+    return "; ".join(means) + (f" ({refuted} refuted)" if refuted else "")
+
+
+def _shapes_row(name, labels, target):
+    cells = [_shape_cell(name, labels, target, shape) for shape in ("monotone", "unimodal")]
+    return [name, f"{labels:,}", target, *cells]
 
 
 def _tops_lowered(name):
@@ -96,15 +102,12 @@ def several_signals():
 def run():
     if not DATA.is_dir():
         return NO_DATA
-    tasks = [(*case, shape) for case in UNIMODAL for shape in ("monotone", "unimodal")]
     shapes = section(
         "One peak in place of a steady rise",
-        "Half splits with seeds 0 to 4. The top 12% are the highest scores of the scored half, "
-        "with their mean floor. Refuted fits are left out of the means.",
+        "Half splits with seeds 0 to 4, without any refuted fits. Each cell has the share "
+        "accepted; then the mean floor and the accuracy of the top 12% of the scored half.",
         table(
-            ["data", "shape", "labels", "target", "accepted", "top 12%: floor", "right", "refuted"],
-            in_parallel(_shape_row, tasks),
-            2,
+            ["data", "labels", "target", "monotone", "unimodal"], in_parallel(_shapes_row, UNIMODAL)
         ),
     )
     peaked, *others = in_parallel(_tops_lowered, zip((PEAKED, *MODEL_OUTPUTS)))

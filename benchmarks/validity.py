@@ -81,6 +81,10 @@ class Result:
     runs: int = RUNS
 
     @property
+    def size(self):
+        return self.rows if isinstance(self.rows, str) else f"{self.rows:,}"
+
+    @property
     def above_delta(self):
         return binomtest(int(self.failures), self.runs, DELTA, alternative="greater").pvalue < 0.05
 
@@ -91,14 +95,24 @@ class Result:
             rate = f"**{rate}, above δ**"
         if self.refuted:
             rate += f"; {self.refuted} refuted"
-        return [self.case, self.rows if isinstance(self.rows, str) else f"{self.rows:,}", rate]
+        return [self.case, self.size, rate]
 
 
-def _tables(results):
-    """A table for each method."""
+def _paragraphs(results):
+    """For each method, a table of the cases that ever failed, and a list of the others."""
     for (method, runs), alike in groupby(results, lambda result: (result.method, result.runs)):
-        cells = [result.cells() for result in alike]
-        yield table([method, "rows", f"failed, of {runs:,}"], cells)
+        yield f"### {method[0].upper()}{method[1:]}"
+        failing = []
+        spotless = []
+        for result in alike:
+            if result.failures or result.refuted:
+                failing.append(result.cells())
+            else:
+                spotless.append(f"{result.case} ({result.size})")
+        if failing:
+            yield table(["case", "rows", f"failed, of {runs:,}"], failing)
+        if spotless:
+            yield f"None of {runs:,} failed: {'; '.join(spotless)}."
 
 
 def run():
@@ -137,10 +151,11 @@ def run():
         f"case is a simulation in which the truth is known, at δ = {DELTA}. A fit fails if any "
         "floor exceeds the truth at any point checked: the sample's, 100 fresh ones, and the "
         "case's own probes. A refuted fit gives no floors. The noise-free methods may never fail. "
-        f"The intervals are exact, at 95%. By a one-sided binomial test at 5%, {above} of "
+        "Brackets after a case give its rows, and those after a rate its exact 95% interval. "
+        f"By a one-sided binomial test at 5%, {above} of "
         f"{len(rows)} cases fail more often than δ."
     )
-    return "\n\n".join([about, "## Worst cases", *_tables(rows), *_guard()])
+    return "\n\n".join([about, "## Worst cases", *_paragraphs(rows), *_guard()])
 
 
 def _accepted(module, place, seed):

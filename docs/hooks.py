@@ -46,7 +46,8 @@ def _python():
         if not inspect.ismodule(member):
             yield _entry(f"sf.{name}", member, level=2)
             continue
-        yield f"## sf.{name}\n\n{inspect.getdoc(member)}"
+        summary = inspect.getdoc(member).partition("\nExamples\n")[0]
+        yield f"## sf.{name}\n\n{summary}"
         for inner, value in vars(member).items():
             defined_here = getattr(value, "__module__", "").startswith(member.__name__)
             if defined_here and not inner.startswith("_"):

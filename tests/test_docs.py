@@ -21,7 +21,7 @@ README = ROOT / "README.md"
 PAGES = [README, ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # test_deploy.py runs the small install, and tests/research runs the paper at a smaller size.
-NOT_RUN = ("pip install ", "make test", "surefloor paper --out paper")
+NOT_RUN = ("pip install ", "make ", "surefloor paper --out paper")
 
 
 def name_of(path):
@@ -40,6 +40,7 @@ def run_blocks(page, run, monkeypatch):
         if language == "python":
             exec(compile(code, str(page), "exec"), names)
         if language == "text":
+            assert not re.search(r"(?m)^surefloor ", code), "mark commands as sh, so that they run"
             assert not said or code.strip() in said
         said = ""
         for line in code.replace("\\\n", " ").splitlines() if language == "sh" else ():

@@ -16,7 +16,6 @@ from sklearn.frozen import FrozenEstimator
 
 import surefloor as sf
 import surefloor.distributed
-from surefloor.certificate.options import CONFLICTS
 from tests.export.engines import on_sqlite
 
 pytestmark = [
@@ -302,13 +301,3 @@ def test_each_cell_agrees_with_the_plain_fit_or_is_refused(name, entry, mark, ru
     # A reason, and then what to do.
     with pytest.raises(sf.InputError, match=r".{20}[;:] .{15}"):
         ENTRIES[entry](name, CASES[name], run)
-
-
-def test_the_page_lists_the_table_of_conflicts():
-    page = (Path(__file__).parents[1] / "docs" / "options.md").read_text()
-    expected = [
-        f"- **{conflict.option.value}** with {', '.join(o.value for o in conflict.others)}: "
-        f"{conflict.reason}; {conflict.remedy}."
-        for conflict in CONFLICTS
-    ]
-    assert re.findall(r"(?m)^- \*\*.*", page) == expected, "\n".join(expected)
