@@ -43,7 +43,8 @@ SECONDS_A_DAY = 86_400
 # Dates and amounts that stay text: 01/02/2024 may be either of two days, and $5 is not €5.
 _LOCAL_DAYS = (
     r"\d\d?[-/. ]+\w{1,9}[-/., ]+\d{4}",
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?",
+    r"\d{4}[/.]\d\d?[/.]\d\d?",
+    r"\d{4}-(?:\d-\d\d?|\d\d-\d)",  # ISO 8601 but for a leading zero
     r"\d\d?/\d\d?/\d\d",
     r"\d\d?-\p{L}{3}-\d\d",
     r"\p{L}{3,9}[.]? \d\d?, \d{4}",

@@ -97,7 +97,7 @@ def outside_segments(draft: Draft) -> Draft:
     return draft.with_part(gate).with_notes(*notes)
 
 
-def _of_group(context: Context, rows: Ints, independent: bool) -> Context:
+def _of_group(context: Context, rows: Ints | slice, independent: bool) -> Context:
     """A unit may have a row in each group, and the others would then tell of its row in this."""
     return tuple(column.of_group(rows) if independent else column[rows] for column in context)
 
