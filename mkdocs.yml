@@ -18,7 +18,7 @@ theme:
   features: [navigation.sections, navigation.footer, content.code.copy]
 
 markdown_extensions:
-  - pymdownx.highlight
+  - pymdownx.highlight: { pygments_lang_class: true }
   - pymdownx.superfences
   - toc:
       permalink: true
@@ -37,6 +37,7 @@ plugins:
             docstring_section_style: list
             # Types are in the signatures, and the docstrings do not repeat them.
             docstring_options: { warn_missing_types: false }
+            extensions: [docs/hooks.py:EachOwnDefault]
             filters: ["!^_"]
             merge_init_into_class: true
             show_bases: false

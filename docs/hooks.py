@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 from unittest.mock import patch
 
+import griffe
 from mkdocs.structure.files import File, Files
 
 import surefloor as sf
@@ -38,6 +39,22 @@ def on_files(files, config):
 def on_page_markdown(markdown, page, **_):
     fill = REFERENCE.get(page.file.src_uri)
     return markdown if fill is None else "\n\n".join([markdown, *fill()])
+
+
+class EachOwnDefault(griffe.Extension):
+    """Arguments that share a description would all show the first one's type and default."""
+
+    def on_object(self, *, obj, **_):
+        if not (obj.is_function or obj.is_class) or obj.docstring is None:
+            return
+        if "Parameters\n---" not in obj.docstring.value:
+            return
+        for section in obj.docstring.parsed:
+            if section.kind is griffe.DocstringSectionKind.parameters:
+                for described in section.value:
+                    declared = obj.parameters[described.name]
+                    described.annotation = declared.annotation
+                    described.value = declared.default
 
 
 def _python():
