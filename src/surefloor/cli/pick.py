@@ -21,6 +21,7 @@ from surefloor.columns.labelling import Picking
 from surefloor.columns.sheets import is_spent
 from surefloor.data.files import protect_inputs, replacing, require_writable
 from surefloor.errors import counted
+from surefloor.scores.campaign import choosing
 from surefloor.tables import write_table
 
 
@@ -70,7 +71,9 @@ def pick(
     with open_source(tables, reading) as source, ExitStack() as stack:
         picking = Picking.of(fitted, source, columns.naming(), ids)
         hidden = picking.telling_fields() if blind else []
-        positions = fitted.pick(picking.candidates(), count, by_position=picking.id is None)
+        positions = choosing.pick(
+            fitted, picking.candidates(), count, by_position=picking.id is None
+        )
         batches, codes = picking.chosen(positions)
         earlier = [
             stack.enter_context(open_source([table], reading, secondary=True)) for table in known

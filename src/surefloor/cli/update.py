@@ -21,6 +21,7 @@ from surefloor.data.files import protect_inputs, replacing
 from surefloor.data.locking import locked
 from surefloor.errors import AssumptionRefuted, counted
 from surefloor.scores.campaign.fitted import SequentialFit
+from surefloor.scores.campaign.learning import learn
 from surefloor.scores.campaign.returns import Change
 
 
@@ -76,7 +77,7 @@ def update(
                 each = [[table] for table in tables] or [[]]
                 sources = [stack.enter_context(open_source(paths, reading)) for paths in each]
                 rows, remembered = read_returned(before, sources, columns.naming(labelling), ids)
-                after, change = before.learn(rows, new_class)
+                after, change = learn(before, rows, new_class)
             after = after.with_header(columns=tuple(remembered.items()))
         protect_labels(saved, after.labelled_ids, opened.labelled_ids)
         if not dry_run:

@@ -28,6 +28,7 @@ from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Index, Label, Labels
 from surefloor.errors import InputError, counted
 from surefloor.scores.campaign.fitted import SequentialFit
+from surefloor.scores.campaign.learning import learn
 from surefloor.scores.campaign.returns import Placed, Returned
 from surefloor.tables import Batch, open_table
 from surefloor.tables.cells import blank
@@ -94,7 +95,7 @@ def is_spent(path: str, picking: Picking) -> bool:
             rows = sum(len(batch) for batch in table.batches())
             if table.notes:  # the reader passed over a title, a total or another tab
                 return False
-        _, change = fit.learn(returned)
+        _, change = learn(fit, returned)
     except InputError:
         return False
     return change.already_counted == rows and not change.changed_labels

@@ -12,7 +12,7 @@ import surefloor as sf
 from surefloor.certificate import Query, fit_of, storage
 from surefloor.data.batches import in_memory
 from surefloor.data.identities import id_hashes
-from surefloor.scores.campaign import Candidates
+from surefloor.scores.campaign import Candidates, choosing
 from tests.scores.campaign.cases import as_asked
 
 SCORE = np.random.default_rng(0).integers(40, size=6000) / 40
@@ -75,7 +75,7 @@ def test_picks_depend_on_neither_order_nor_batches(fresh, seed, batches, count):
     order = np.random.default_rng(seed).permutation(len(SCORE))
     parts = np.array_split(np.arange(len(SCORE)), batches)
     pool = [Candidates(Query(SCORE[order[p]]), id_hashes(order[p], "id"), p[0]) for p in parts]
-    picked = order[fit_of(fresh).pick(in_memory(*pool[::-1]), count)]
+    picked = order[choosing.pick(fit_of(fresh), in_memory(*pool[::-1]), count)]
     assert picked.tolist() == fresh.pick(SCORE, n=count).tolist()
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import surefloor as sf
 from surefloor.certificate import fit_of
 from surefloor.data.rows import take
-from surefloor.scores.campaign import ledger
+from surefloor.scores.campaign import learning, ledger
 from surefloor.scores.campaign.ledger import Ledger
 from tests.scores.campaign.cases import WEAK, as_asked, finished, skipping, with_weak_top
 
@@ -155,7 +155,7 @@ def test_a_correction_takes_back_what_a_released_campaign_won():
     assert fit.campaign.round.level.any()
     wrong = fit.ledger.having(ledger.HIT)
     wrong.outcome[:] = ledger.MISS
-    corrected, _ = fit._entered(wrong, np.zeros(len(wrong.ids), int))
+    corrected, _ = learning._entered(fit, wrong, np.zeros(len(wrong.ids), int))
     assert not corrected.campaign.round.level.any()
     assert not len(corrected.curves.up.floor)
 

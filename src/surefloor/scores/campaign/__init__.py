@@ -9,7 +9,8 @@ says which of its rows can count. Then each turn goes through:
     counts    what the counts in the bins prove, by the `standing` tests and the bets of `rounds`
     guard     lowers what the labels speak against
 
-`fitted` joins these into one value, and `public` is that value as users see it.
+`fitted` is the state between turns. `choosing` takes it through the first step and `learning`
+through the others. `public` is that state as users see it.
 """
 
 from surefloor.scores.campaign.counts import estimate_chosen

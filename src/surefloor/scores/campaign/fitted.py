@@ -1,9 +1,8 @@
 """Floors on P(right | score, group) from labels over time. Proof: docs/proofs/sequential.md."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from hashlib import sha256
 from typing import Any, ClassVar, Self
 from zlib import crc32
@@ -17,16 +16,15 @@ from surefloor.data.arrays import Floats, Ints, require_rows
 from surefloor.data.batches import Batches
 from surefloor.data.hashing import Hashes
 from surefloor.data.identities import id_hashes
-from surefloor.data.labels import Index, Label, Labels, as_labels, distinct
-from surefloor.data.rows import gather, joined, take
-from surefloor.errors import AssumptionRefuted, InputError, counted, listing, warn
+from surefloor.data.labels import Label, distinct
+from surefloor.data.rows import gather, joined
+from surefloor.errors import AssumptionRefuted, InputError, counted
 from surefloor.scores.campaign import guard
 from surefloor.scores.campaign.counts import Campaign, side_targets
-from surefloor.scores.campaign.ledger import COUNTED, GAP, HIT, LABELLED, Ledger, Receipt
-from surefloor.scores.campaign.picking import Candidates, Request, Shortlist
+from surefloor.scores.campaign.ledger import GAP, Ledger
+from surefloor.scores.campaign.picking import Candidates
 from surefloor.scores.campaign.pool import Pool
-from surefloor.scores.campaign.returns import Change, Placed, Returned, describe, entries, with_gaps
-from surefloor.scores.campaign.slips import check_spelling
+from surefloor.scores.campaign.returns import Placed
 from surefloor.scores.campaign.standing import regrouped
 from surefloor.scores.campaign.units import Copies, Drawn
 from surefloor.scores.evidence.curves import Curves
@@ -35,10 +33,7 @@ from surefloor.scores.fitted import CurveFit
 from surefloor.scores.groups.right import RightPrediction
 from surefloor.scores.groups.risk import TwoLabels
 from surefloor.scores.guard.classes import ClassGate
-from surefloor.scores.intake.outcomes import require_usual_meaning
 from surefloor.scores.view import StepView
-
-_FEW_GAPS = 50  # more than this, and more than were labelled or asked for, were shown to nobody
 
 
 @dataclass(frozen=True)
@@ -116,207 +111,12 @@ class SequentialFit(CurveFit):
         rows = gather(pool.map(lambda batch: self.place(batch.query, batch.ids, batch.unit)))
         return replace(self, drawn=self.drawn.named(rows))
 
-    def pick(self, pool: Batches[Candidates], count: int | None, by_position: bool = False) -> Ints:
-        """The positions of the rows to label next, in random order. It may warn."""
-        self._require_standing()
-        request = self._request(count)
-        gaps = len(self._gap_ids)
-        total = request.total + gaps if count is None else min(request.total + gaps, count)
-        shortlist = pool.fold(partial(self._shortlist, replace(request.after(gaps), total=total)))
-        positions = shortlist.positions(self.seed)
-
-        has_shrunk = shortlist.offered < self.campaign.pool_rows
-        if by_position and (shortlist.moved or has_shrunk):
-            raise InputError(
-                "with no ids, rows are known by their position, but rows of this pool have been "
-                "moved or removed, so some would be counted twice. Restore the pool that `start` "
-                "was given. If `update` had ids= (--id), give the pool's ids here too"
-            )
-        if 2 * shortlist.moved > shortlist.labelled:
-            raise InputError(
-                f"{counted(shortlist.moved, 'id')} in this pool had a different score or group in "
-                "an earlier update. The ids or the model have changed, so rows could be counted "
-                "twice; use the original pool, or start again"
-            )
-        if len(positions) < request.total:
-            hint = ". With units, give `start` the same ids= (--id) as here" if self.drawn else ""
-            warn(
-                f"found only {len(positions):,} of the {counted(request.total, 'row')} wanted; the "
-                "pool has no more new rows at the scores needed. Give a larger pool, and check "
-                f"that its rows have scores, and groups and predictions that `start` saw{hint}"
-            )
-        return positions
-
     @cached_property
-    def _gap_ids(self) -> Hashes:
+    def gap_ids(self) -> Hashes:
         return self.ledger.having(GAP).ids
 
-    def _request(self, count: int | None) -> Request:
-        campaign = self.campaign
-        if campaign.budget is None and count is None:
-            raise InputError("with no budget, say how many rows to pick with n= (--rows)")
-        wanted = campaign.wanted()
-        if count is None or wanted.any():
-            # One seed, so that picking again gives the rows that have yet to come back.
-            total = int(wanted.sum() if count is None else min(wanted.sum(), count))
-            rates = wanted / np.maximum(campaign.unmirrored(campaign.unseen), 1)
-            return Request(total, wanted, rates, self.seed)
-        # A new seed, since earlier picks took the lowest keys of the old one.
-        seed = self.seed + len(self.ledger.ids)
-        return Request(count, np.full(len(wanted), count), campaign.rates(count), seed)
-
-    def _shortlist(self, request: Request, batch: Candidates) -> Shortlist:
-        pool = self.campaign.pool
-        rows = self.place(batch.query, batch.ids, batch.unit)
-        bins = pool.find(rows.score, rows.group)
-        seen = self.ledger.holds(rows.ids)
-        fresh = ~seen
-        names = rows.ids
-        if self.drawn:
-            fresh &= self.drawn.admits(rows)
-            names = self.drawn.keys[rows.unit]
-        elif self.copies:
-            names = self.copies.items(rows.ids, rows.score, rows.group)
-            fresh &= ~np.isin(names, self.copies.items_in(self.ledger, pool))
-        again = np.isin(rows.ids, self._gap_ids)
-        usable = np.flatnonzero((bins >= 0) & (again | (fresh & (request.limit[bins] > 0))))
-        bins[again] = len(request.limit) - 1
-        offered = request.offer(names[usable], rows.ids[usable], bins[usable], batch.first + usable)
-
-        earlier = self.ledger.at(rows.ids[seen])
-        moved = pool.far_from(earlier.bin, rows.score[seen], rows.group[seen])
-        moved = moved[np.isin(earlier.outcome, LABELLED)]
-        return replace(offered, labelled=len(moved), moved=int(moved.sum()), offered=len(bins))
-
-    def learn(
-        self, batches: Iterable[Returned], new_classes: Sequence[Label] = ()
-    ) -> tuple[Self, Change]:
-        """The fit with these rows too, which may be refuted. Never warns."""
-        self._require_standing()
-        batches = list(batches)
-        sizes = [len(batch.rows.ids) for batch in batches]
-        starts = np.cumsum([0, *sizes])
-
-        def where(row: int) -> str:
-            part = int(np.searchsorted(starts, row, "right")) - 1
-            return batches[part].where(row - int(starts[part]))
-
-        def for_each_row(values: Iterable[Ints | int]) -> Ints:
-            return np.concatenate(list(map(np.broadcast_to, values, sizes)))
-
-        fit = replace(self, new_classes=distinct([*self.new_classes, *new_classes]))
-        pool = self.campaign.pool
-        rows: Ledger = joined([entries(batch, pool, self.known_labels) for batch in batches])
-        notes = fit._checked_labels(batches, where)  # noqa: SLF001
-        not_drawn = np.zeros(len(rows.ids), dtype=bool)
-        if self.drawn:
-            drawn = np.concatenate([self.drawn.admits(batch.rows) for batch in batches])
-            not_drawn = ~drawn & (rows.bin >= 0)
-            rows.bin[not_drawn] = -1
-
-        turns = for_each_row(batch.turn for batch in batches)
-        lines = for_each_row(batch.line for batch in batches)
-        order = np.argsort(turns, kind="stable")
-        receipts = []
-        for turn in np.split(order, np.flatnonzero(np.diff(turns[order])) + 1):
-            fit, receipt = fit._entered(take(rows, turn), lines[turn])  # noqa: SLF001
-            receipts.append(receipt)
-        change = describe(take(joined(receipts), np.argsort(order)), not_drawn, where, notes)
-        return fit._judged(before=self), change  # noqa: SLF001
-
-    def _checked_labels(
-        self, batches: list[Returned], where: Callable[[int], str]
-    ) -> tuple[str, ...]:
-        if self.all_labels and any(batch.correct is not None for batch in batches):
-            raise InputError("a risk score needs true labels; give y (--label), not correct=")
-        if all(batch.truth is None for batch in batches):
-            return ()
-        require_usual_meaning(self)
-        truth = Labels.joined([as_labels(b.truth, "y", len(b.rows.ids)) for b in batches])
-        other = (truth.among(self.classes) < 0) & (truth.codes >= 0)
-        if self.all_labels and other.any():
-            row = int(other.argmax())
-            raise InputError(
-                f"{where(row)} has the label {truth.at(row)!r}, but the only labels are "
-                f"{listing(self.classes)}, so nothing was counted. Correct it, or start again "
-                "with the right classes= (--classes)"
-            )
-        known = Index(self.known_labels)
-        columns = (batch.rows.predictions for batch in batches)
-        predicted = [label for column in columns if column is not None for label in column.counts()]
-        further = [label for label in predicted if known.find(label) < 0]
-        classes = distinct([*self.known_labels, *further])
-        return check_spelling(truth, classes, self.new_classes, where)
-
-    def _entered(self, rows: Ledger, lines: Ints) -> tuple[Self, Receipt]:
-        """The fit after one turn."""
-        pool = self.campaign.pool
-        sides = self.campaign.sides
-        rows = with_gaps(rows, lines, self.seed)
-        if (lines >= 0).all():
-            self._require_asked(rows)
-        copy = np.zeros(len(rows.ids), bool)
-        if self.copies:
-            copy = self.copies.repeating(rows, self.ledger, pool)
-            rows = replace(rows, bin=np.where(copy, -1, rows.bin))
-        round_now = len(self.campaign.closed)
-        ledger, receipt = self.ledger.entered(rows, round_now, sides)
-        receipt = replace(receipt, copy=receipt.outside & copy, outside=receipt.outside & ~copy)
-        gaps = int((ledger.having(GAP).round == round_now).sum())
-        campaign = self._revised_for(ledger).updated(ledger.counts(pool, sides), gaps)
-
-        hit = rows.outcome[receipt.new] == HIT
-        truth = None
-        if isinstance(self.claim, TwoLabels):
-            truth = Labels(self.classes, (hit == self.claim.sides.positive).astype(np.int64))
-        added = self.claim.fingerprint(rows.score[receipt.new, None], truth, hit)
-        fit = replace(self, campaign=campaign, ledger=ledger).with_header(
-            guarantee=replace(self.header.guarantee, rows=len(ledger.labelled.ids)),
-            digest=(self.header.digest + added) % 2**64,
-        )
-        return fit._guarded()._recorded(), receipt  # noqa: SLF001
-
-    def _require_asked(self, rows: Ledger) -> None:
-        """A whole pool with a few labels in it would count nearly all its rows as wrong."""
-        gaps = np.count_nonzero((rows.outcome == GAP) & ~self.ledger.holds(rows.ids))
-        labels = np.isin(rows.outcome, LABELLED).sum()
-        if gaps > max(labels, self.campaign.wanted().sum(), _FEW_GAPS):
-            raise InputError(
-                f"{gaps:,} rows between the labelled ones have no label, and would count as wrong, "
-                "so nothing was counted. If nobody was asked to label them, leave them out "
-                "(--drop-unlabeled)"
-            )
-
-    def _revised_for(self, ledger: Ledger) -> Campaign:
-        """The campaign, with its past put right where the ledger changes a counted outcome."""
-        campaign = self.campaign
-        pool = campaign.pool
-        was = self.ledger.having(*COUNTED)
-        now = ledger.at(was.ids)
-        relabelled = (now.outcome != was.outcome) & np.isin(now.outcome, LABELLED)
-        if not relabelled.any():
-            return campaign
-
-        def groups_of(rows: Ledger) -> Ints:
-            bins = rows.bin if campaign.sides == 1 else np.append(rows.bin, -1 - rows.bin)
-            return pool.group[bins]
-
-        # A gap that is filled in can only add to what was proven.
-        corrected: Ledger = take(was, relabelled & np.isin(was.outcome, LABELLED))
-        up_to = (take(ledger, ledger.round <= k) for k in range(max(len(campaign.closed), 1)))
-        return campaign.revised(
-            after_round=[rows.counts(pool, campaign.sides) for rows in up_to],
-            corrected=groups_of(corrected),
-            untraced=groups_of(take(corrected, corrected.round < 0)),
-        )
-
-    def _guarded(self) -> Self:
-        curves = guard.guarded_curves(self.curves, self.campaign, guard.weak_tops(self.campaign))
-        known = self._gate.known if self._gate else None
-        return replace(self, curves=curves).with_classes_judged(known)
-
     @property
-    def _gate(self) -> ClassGate | None:
+    def gate(self) -> ClassGate | None:
         return next((part for part in self.parts if isinstance(part, ClassGate)), None)
 
     def with_classes_judged(self, known: tuple[Label, ...] | None) -> Self:
@@ -326,36 +126,6 @@ class SequentialFit(CurveFit):
         rows = guard.vouching(self.ledger, self.campaign, self.curves.lowered)
         gate = guard.class_gate(rows, self.campaign.target[rows.bin], self.known_labels, known)
         return replace(self, parts=(gate,) if gate else ())
-
-    def _recorded(self) -> Self:
-        """With the present state as the last point of its history."""
-        labels = self.header.guarantee.rows
-        earlier = self.label_history < labels
-        return replace(
-            self,
-            label_history=np.append(self.label_history[earlier], labels),
-            share_history=np.append(self.share_history[earlier], self._accepted_share()),
-        )
-
-    def _judged(self, before: "SequentialFit") -> Self:
-        """Refuted, if lowering some floors cannot answer what the labels show."""
-        campaign = self.campaign
-        groups = self.curves.groups
-        copied = not self.drawn and guard.shows_copies(self.ledger, campaign.pool, groups)
-        evidence: str | None = "rows with the same score nearly always share their outcome"
-        if not copied:
-            evidence = guard.contradiction(campaign, guard.weak_tops(campaign), groups, self.sign)
-        if not evidence:
-            return self
-        campaign = replace(campaign, up=Steps.none(), down=Steps.none(), round=None)
-        refuted = replace(
-            self,
-            campaign=campaign,
-            curves=guard.guarded_curves(self.curves, campaign, tops=[]),
-            parts=(),
-            refuted=Refuted(evidence, before, copied),
-        )
-        return refuted._recorded()  # noqa: SLF001
 
     @property
     def refutation(self) -> str | None:
@@ -383,7 +153,7 @@ class SequentialFit(CurveFit):
     def caveats(self) -> tuple[str, ...]:
         return (self.refutation,) if self.refutation else ()
 
-    def _require_standing(self) -> None:
+    def require_standing(self) -> None:
         if self.refutation:
             raise AssumptionRefuted(self.refutation, certificate=as_certificate(self))
 
@@ -425,10 +195,10 @@ class SequentialFit(CurveFit):
         return Progress(
             labels=self.header.guarantee.rows,
             pool_rows=campaign.pool_rows,
-            accepted_share_of_the_pool=self._accepted_share(),
+            accepted_share_of_the_pool=self.accepted_share(),
             budget=campaign.budget,
             budget_used=campaign.used,
-            labels_wanted=int(campaign.wanted().sum()) + len(self._gap_ids),
+            labels_wanted=int(campaign.wanted().sum()) + len(self.gap_ids),
             groups_accepting_nothing=tuple(map(groups.name, idle)),
         )
 
@@ -436,13 +206,13 @@ class SequentialFit(CurveFit):
         campaign = self.campaign
         return campaign.accepted_rows(guard.lowered_bins(campaign.pool, self.curves.lowered))
 
-    def _accepted_share(self) -> float:
+    def accepted_share(self) -> float:
         share = float(self._accepted_rows().sum() / self.campaign.pool_rows)
-        if self._gate is None or not self._gate.weak:
+        if self.gate is None or not self.gate.weak:
             return share
         # The bins do not count classes, so the labelled rows stand in for the pool.
         rows = guard.vouching(self.ledger, self.campaign, self.curves.lowered)
-        return share * float(1 - self._gate.rows.sum() / max(len(rows.ids), 1))
+        return share * float(1 - self.gate.rows.sum() / max(len(rows.ids), 1))
 
     @cached_property
     def _identity(self) -> str:
@@ -494,7 +264,7 @@ class SequentialFit(CurveFit):
                 "origin": self.origin,
                 "pool_classes": self.pool_classes,
                 "new_classes": self.new_classes,
-                "gated": self._gate is not None,
+                "gated": self.gate is not None,
                 "refuted": self.refuted and self.refuted.contents(),
                 "units": self.drawn and self.drawn.contents(),
                 "copies": self.copies and {"shared": self.copies.shared},

@@ -12,7 +12,9 @@ from surefloor.data.hashing import Hashes
 from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Column, Label, as_labels
 from surefloor.errors import AssumptionRefuted, InputError, warn
+from surefloor.scores.campaign import choosing
 from surefloor.scores.campaign.fitted import SequentialFit
+from surefloor.scores.campaign.learning import learn
 from surefloor.scores.campaign.ledger import Ledger
 from surefloor.scores.campaign.picking import Candidates
 from surefloor.scores.campaign.returns import Returned
@@ -75,7 +77,7 @@ class SequentialCertificate(Certificate):
             _require_same_ids(fit.ledger.labelled, score, hashes, given)
         count = None if n is None else as_count(n, "n")
         by_position = not given and bool(np.isin(fit.labelled_ids, hashes).any())
-        return fit.pick(in_memory(Candidates(query, hashes, 0, unit)), count, by_position)
+        return choosing.pick(fit, in_memory(Candidates(query, hashes, 0, unit)), count, by_position)
 
     def update(
         self,
@@ -138,7 +140,7 @@ class SequentialCertificate(Certificate):
         rows = fit.place(query, id_hashes(ids, "ids"), unit)
         returned = Returned(rows, truth=y, correct=correct, line=np.arange(len(rows.ids)))
         confirmed = as_labels(new_classes, "new_classes").values
-        updated, change = fit.learn([returned], confirmed)
+        updated, change = learn(fit, [returned], confirmed)
         warn(*change.warnings)
         if updated.refutation:
             raise AssumptionRefuted(updated.refutation, certificate=as_certificate(updated))
