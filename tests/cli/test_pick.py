@@ -95,12 +95,14 @@ def test_labels_typed_into_another_column_are_kept(run, filled):
 
 
 @pytest.mark.parametrize("path", ["sheet.csv", "sheet.xlsx"])
-def test_an_untouched_or_a_counted_sheet_leaves_no_copy(run, filled, path):
+def test_an_untouched_sheet_leaves_no_copy_and_a_counted_one_does(run, filled, path):
     for _ in range(2):
         run(f"pick m.sfc pool.csv -o {path}")
-    write(path, filled)
-    run(f"pick counted.sfc pool.csv -o {path}")
     assert not list(Path().glob("kept-*"))
+    write(path, filled)
+    counted = Path(path).read_bytes()
+    run(f"pick counted.sfc pool.csv -o {path}")
+    assert Path(f"kept-1-{path}").read_bytes() == counted
 
 
 def test_the_advice_on_a_lost_code_brings_it_back(run, filled):

@@ -1,5 +1,6 @@
 """A sheet's way through spreadsheets, tools and tired people, and on to the next model."""
 
+import json
 import shutil
 import sqlite3
 import subprocess
@@ -14,8 +15,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import surefloor as sf
+from surefloor.certificate import fit_of
 from surefloor.cli import main
 
+RELEASED = Path(__file__).parents[1] / "released" / "campaigns" / "v3"
 ROWS = 1500
 CLASSES = np.array(["refund", "billing", "log in", "card_lost"])
 _rng = np.random.default_rng(0)
@@ -188,7 +191,6 @@ def test_a_pool_with_no_ids_must_keep_its_rows(run, sheet):
 def test_picking_onto_labels_that_were_not_counted_keeps_a_copy(run, sheet):
     assert "kept as kept-1-sheet.csv" in run("pick m.sfc pool.csv -o sheet.csv").err
     assert read("kept-1-sheet.csv").equals(sheet)
-    assert "kept" not in run("pick clean.sfc pool.csv -o kept-1-sheet.csv").err.split("fill in")[0]
 
 
 def _fill_workbook(path):
@@ -392,6 +394,31 @@ def test_sorting_a_sheet_hides_no_gap_and_spoils_no_tail(run, sheet):
         for nulls_last in (True, False):
             back.sort("label", nulls_last=nulls_last).write_csv("back.csv")
             assert said in run("update m.sfc back.csv --dry-run").err
+
+
+def test_a_half_filled_sheet_of_release_0_3_has_no_gaps(run):
+    shutil.copytree(RELEASED, ".", dirs_exist_ok=True)
+    sheet = read("plain-sheet.csv")
+    label = sheet.columns[-2]
+    sheet.with_columns(pl.when(pl.int_range(pl.len()) < 30).then(label)).write_csv("half.csv")
+    warned = run("update plain.sfc half.csv").err
+    assert "the last 30 rows" in warned
+    assert "passed over" not in warned
+    sheet[30:].write_csv("rest.csv")
+    run("update plain.sfc rest.csv")
+    record = json.loads(Path("plain.json").read_text())
+    floors = sf.load("plain.sfc").floor(**record["query"])
+    assert (floors >= np.array(record["counted"]["floor"]) - 1e-12).all()
+    assert not fit_of(sf.load("plain.sfc")).campaign.counts.unknown.any()
+
+
+@pytest.mark.parametrize("name", ["plain", "risk-units"])
+def test_a_sheet_of_release_0_3_gives_the_floors_that_it_gave_then(run, name):
+    shutil.copytree(RELEASED, ".", dirs_exist_ok=True)
+    record = json.loads(Path(f"{name}.json").read_text())
+    run(f"update {name}.sfc {name}-sheet.csv")
+    floors = sf.load(f"{name}.sfc").floor(**record["query"])
+    assert floors == pytest.approx(record["counted"]["floor"], abs=1e-12)
 
 
 def test_rows_that_nobody_was_asked_to_label_can_be_dropped(run, sheet):

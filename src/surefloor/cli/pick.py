@@ -18,7 +18,6 @@ from surefloor.cli.reading import FileReading, count_and_path
 from surefloor.cli.sources import open_source
 from surefloor.columns.known import known_labels
 from surefloor.columns.labelling import Picking
-from surefloor.columns.sheets import is_spent
 from surefloor.data.files import protect_inputs, replacing, require_writable
 from surefloor.errors import counted
 from surefloor.scores.campaign import choosing
@@ -52,7 +51,7 @@ def pick(
         The pool: files, a folder of Parquet parts, or - for standard input.
     out
         The table to write, in the format of its extension, or - for standard output. A file of
-        that name that may hold uncounted labels is kept under another.
+        that name that may hold labels is kept under another.
     rows
         How many rows to pick. With a budget it is optional, and only sets a maximum. Or a
         list or map whose items are the pool's rows. Repeat the flag to give both.
@@ -82,7 +81,7 @@ def pick(
         sheet = picking.sheet(
             batches, positions, codes, labels, hidden=hidden, drop_down=_is_workbook(out)
         )
-        with _keeping(out, picking), write_table(out, source.table, every_row=False) as writer:
+        with _keeping(out), write_table(out, source.table, every_row=False) as writer:
             for batch, added in sheet:
                 writer.write(batch, added)
         if source.table.lookup(picking.outcome) is not None:
@@ -110,10 +109,13 @@ def _is_workbook(name: str) -> bool:
 
 
 @contextmanager
-def _keeping(out: str, picking: Picking) -> Iterator[None]:
-    """Keep a copy of the file that the block replaces, unless it surely holds nobody's work."""
+def _keeping(out: str) -> Iterator[None]:
+    """Keep a copy of the file that the block replaces, unless nothing changes.
+
+    A sheet that was counted is kept too: the certificate does not hold its true labels.
+    """
     path = Path(out)
-    if out == "-" or not path.is_file() or not path.stat().st_size or is_spent(out, picking):
+    if out == "-" or not path.is_file() or not path.stat().st_size:
         yield
         return
     names = (path.with_name(f"kept-{number}-{path.name}") for number in itertools.count(1))
@@ -126,10 +128,7 @@ def _keeping(out: str, picking: Picking) -> Iterator[None]:
         if _same_contents(path, copy):  # an untouched sheet was picked again, or writing failed
             copy.unlink()
         else:
-            notify(
-                f"{out} may have held labels that this campaign has not counted, so it was kept "
-                f"as {copy}"
-            )
+            notify(f"{out} may have held labels, so it was kept as {copy}")
 
 
 def _same_contents(first: Path, second: Path) -> bool:

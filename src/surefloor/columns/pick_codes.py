@@ -44,7 +44,8 @@ FIELDS = np.dtype(
         ("unit", "<i4"),
     ]
 )
-_PREFIX = "sf"
+_PREFIX = "sg"
+_UNORDERED_PREFIX = "sf"  # of release 0.3, whose order of rows cannot be worked out again
 _CHECK_BYTES = 4
 
 
@@ -93,6 +94,12 @@ def read_codes(batch: Batch, column: str) -> Codes:
             "picked in a table of their own, without this column"
         )
     return np.frombuffer(b"".join(filter(None, found)), FIELDS)
+
+
+def in_known_order(batch: Batch, column: str) -> bool:
+    """Whether the ids tell in which order `pick` listed these rows."""
+    cells = (str(cell).strip().casefold() for cell in batch.column(column).to_list())
+    return not any(cell.startswith(_UNORDERED_PREFIX) for cell in cells)
 
 
 def same_scores(first: Floats, second: Floats) -> Bools:

@@ -1,7 +1,5 @@
 """Tables that come back from labelling: sheets that `pick` wrote, or any labelled rows."""
 
-import re
-import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,9 +7,7 @@ import numpy as np
 
 from surefloor.columns import pick_codes
 from surefloor.columns.labelling import (
-    POSITION,
     Columns,
-    Picking,
     id_name,
     of_inputs,
     outcome_column,
@@ -24,13 +20,13 @@ from surefloor.columns.pick_codes import Codes, label_checksums, name_checksum, 
 from surefloor.columns.roles import find_role, layout_of
 from surefloor.columns.source import TableSource
 from surefloor.columns.vocabulary import respelled, survey
+from surefloor.data.arrays import Ints
 from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Index, Label, Labels
 from surefloor.errors import InputError, counted
 from surefloor.scores.campaign.fitted import SequentialFit
-from surefloor.scores.campaign.learning import learn
 from surefloor.scores.campaign.returns import Placed, Returned
-from surefloor.tables import Batch, open_table
+from surefloor.tables import Batch
 from surefloor.tables.cells import blank
 
 
@@ -41,6 +37,7 @@ class _Part:
     batch: Batch
     codes: Codes
     labelled: bool
+    line: Ints | int  # as in `Returned`
 
 
 def read_returned(
@@ -80,33 +77,6 @@ def read_returned(
     return returned, dict(fit.header.columns) | {"id": (id_column,)}
 
 
-def is_spent(path: str, picking: Picking) -> bool:
-    """Whether a file is a bare sheet of this campaign, which has counted every row as it stands."""
-    fit = picking.fit
-    written = {picking.outcome, pick_codes.COLUMN, POSITION, *picking.source.table.columns}
-    try:
-        with open_table([path]) as table:
-            if table.lookup(pick_codes.COLUMN) is None or not set(table.columns) <= written:
-                return False
-            if table.has_sheets and _has_annotations(path):
-                return False
-            naming = Naming({picking.role: picking.outcome})
-            returned, _ = read_returned(fit, [TableSource(table)], naming, picking.id_name)
-            rows = sum(len(batch) for batch in table.batches())
-            if table.notes:  # the reader passed over a title, a total or another tab
-                return False
-        _, change = learn(fit, returned)
-    except InputError:
-        return False
-    return change.already_counted == rows and not change.changed_labels
-
-
-def _has_annotations(workbook: str) -> bool:
-    """Whether it has comments or text boxes, which no reader of cells sees."""
-    with zipfile.ZipFile(workbook) as book:
-        return any(re.search("comment|drawing", name, re.IGNORECASE) for name in book.namelist())
-
-
 def _settled(fit: SequentialFit, source: TableSource, layout: Layout, naming: Naming) -> Layout:
     # On a source of its own, since empty rows get a warning in place of the survey's note.
     layout, seen = survey(TableSource(source.table), layout, naming)
@@ -144,7 +114,8 @@ def _parts(source: TableSource, layout: Layout, role: str, column: str) -> Itera
         empty = layout.is_blank(batch, role)
         for rows, labelled in ((~empty, True), (empty & ~batch.is_blank(column), False)):
             kept = batch.keep(rows)
-            yield _Part(kept, read_codes(kept, column), labelled)
+            line = -1 if pick_codes.in_known_order(kept, column) else kept.cells.places
+            yield _Part(kept, read_codes(kept, column), labelled, line)
 
 
 def _from_codes(fit: SequentialFit, layout: Layout, part: _Part, first_turn: int) -> Returned:
@@ -162,7 +133,7 @@ def _from_codes(fit: SequentialFit, layout: Layout, part: _Part, first_turn: int
         predictions=_predictions(fit, codes, truth.values if truth is not None else ()),
     )
     turn = first_turn + codes["turn"].astype(np.int64)
-    return Returned(placed, truth, correct, part.batch.where, turn)
+    return Returned(placed, truth, correct, part.batch.where, turn, part.line, picked=True)
 
 
 def _predictions(fit: SequentialFit, codes: Codes, labels: Sequence[Label]) -> Labels:

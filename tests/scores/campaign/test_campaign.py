@@ -21,7 +21,7 @@ def bins_of(rows):
 
 def labelled(campaign, rows, accuracy, rng):
     hits, old = rng.binomial(rows, accuracy), campaign.counts
-    return campaign.updated(Counts(old.hits + hits, old.misses + rows - hits, old.empty))
+    return campaign.updated(Counts(old.hits + hits, old.misses + rows - hits))
 
 
 def spent(campaign, accuracy, rng):
@@ -37,7 +37,7 @@ pools = st.lists(st.lists(st.integers(1, 300), min_size=1, max_size=12), min_siz
 def test_the_standing_test_matches_a_naive_one(groups, seed):
     pool, rng = Pool.of([bins_of(rows) for rows in groups]), np.random.default_rng(seed)
     hits = rng.binomial(pool.rows, 0.93)
-    counts = Counts(hits, pool.rows - hits, 0 * hits)
+    counts = Counts(hits, pool.rows - hits)
     passes = standing_passes(pool, counts, np.full(len(pool), 0.9), 0.2)
     for top in range(len(pool)):
         own = np.flatnonzero(pool.group == pool.group[top])
@@ -73,7 +73,7 @@ def test_labels_are_shared_out_within_each_bins_room(bins, total):
 
 def test_a_bin_that_passes_below_one_that_does_not_is_not_accepted():
     campaign = Campaign.start(Pool.of([bins_of([100] * 3)]), [0.9], 0.05, None)
-    after = campaign.updated(Counts(np.array([55, 0, 0]), np.array([0, 9, 0]), np.zeros(3, int)))
+    after = campaign.updated(Counts(np.array([55, 0, 0]), np.array([0, 9, 0])))
     assert after.passed.tolist() == [True, False, False]
     assert after.accepted_share == 0
 

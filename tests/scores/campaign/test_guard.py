@@ -104,10 +104,33 @@ def test_an_unfinished_tail_costs_nothing_but_its_first_row_cannot_be_dodged(fre
     labels = np.array([*RIGHT[rows[:50]], *[None] * 40])
     stopped = with_labels(fresh, rows[::-1], labels[::-1])
     assert levels(stopped) == levels(with_labels(fresh, rows[:50], labels[:50]))
-    others = stopped.pick(SCORE)
-    assert (len(others), set(others) & set(rows)) == (40, set())
+    assert stopped.pick(SCORE).tolist() == rows[50:].tolist()
     assert with_labels(stopped, rows, RIGHT[rows]).guarantee.rows == 90
-    assert set(with_labels(stopped, others, RIGHT[others]).pick(SCORE)) & set(rows) == {rows[50]}
+    dodged = with_labels(stopped, rows[51:], RIGHT[rows[51:]])
+    assert fit_of(dodged).campaign.counts.unknown.sum() == 1
+
+
+def test_hard_rows_that_come_back_apart_are_gaps_and_take_back_what_the_easy_ones_proved(fresh):
+    rows = fresh.pick(SCORE)
+    hard = rows[::3]
+    easy = np.setdiff1d(rows, hard)
+    cert = flattered = with_labels(fresh, easy, [True] * 60)
+    for _ in range(2):
+        assert cert.pick(SCORE).tolist() == hard.tolist()
+        cert = with_labels(cert, hard, [None] * 30)
+    together = with_labels(fresh, rows, np.where(np.isin(rows, hard), np.nan, 1))
+    assert fit_of(cert).campaign.counts.unknown.sum() == 30
+    assert flattered.floor(GRID).max() > cert.floor(GRID).max()
+    assert cert.floor(GRID).tolist() == together.floor(GRID).tolist()
+
+
+def test_a_gap_is_still_asked_for_if_its_sheet_is_given_twice_or_it_is_not_reached(fresh):
+    rows = fresh.pick(SCORE)
+    labels = [None] * 30 + [*RIGHT[rows[30:]]]
+    twice = with_labels(with_labels(fresh, rows, labels), rows, labels)
+    assert twice.pick(SCORE).tolist() == rows[:30].tolist()
+    begun = with_labels(twice, rows[:30], [*RIGHT[rows[:10]], *[None] * 20])
+    assert begun.pick(SCORE).tolist() == rows[10:30].tolist()
 
 
 def test_a_round_waits_for_a_row_that_did_not_come_back(fresh):
@@ -155,7 +178,7 @@ def test_a_correction_takes_back_what_a_released_campaign_won():
     assert fit.campaign.round.level.any()
     wrong = fit.ledger.having(ledger.HIT)
     wrong.outcome[:] = ledger.MISS
-    corrected, _ = learning._entered(fit, wrong, np.zeros(len(wrong.ids), int))
+    corrected, _ = learning._entered(fit, wrong)
     assert not corrected.campaign.round.level.any()
     assert not len(corrected.curves.up.floor)
 

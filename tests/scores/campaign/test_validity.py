@@ -5,7 +5,7 @@ import pytest
 
 import surefloor as sf
 from surefloor.bounds.anytime import at_most
-from surefloor.scores.campaign import guard, learning, public
+from surefloor.scores.campaign import guard, ledger, public
 from surefloor.scores.campaign.counts import Campaign
 from surefloor.scores.campaign.pool import Pool
 from surefloor.scores.campaign.rounds import Round
@@ -68,7 +68,7 @@ def test_counting_higher_scores_in_the_top_bin_fails(monkeypatch):
 
 
 def test_ignoring_skipped_rows_fails(monkeypatch):
-    monkeypatch.setattr(learning, "with_gaps", lambda rows, *_: rows)
+    monkeypatch.setattr(ledger, "_UNKNOWN", (ledger.DISPUTED,))
     assert too_often("a labeller who skips most errors", 4, 0.05)
 
 

@@ -9,7 +9,7 @@ from surefloor.data.arrays import Ints
 from surefloor.data.batches import Batches
 from surefloor.errors import InputError, counted, warn
 from surefloor.scores.campaign.fitted import SequentialFit
-from surefloor.scores.campaign.ledger import LABELLED
+from surefloor.scores.campaign.ledger import COUNTED, LABELLED
 from surefloor.scores.campaign.picking import Candidates, Request, Shortlist
 
 
@@ -67,14 +67,16 @@ def _shortlist(fit: SequentialFit, request: Request, batch: Candidates) -> Short
     rows = fit.place(batch.query, batch.ids, batch.unit)
     bins = pool.find(rows.score, rows.group)
     seen = fit.ledger.holds(rows.ids)
-    fresh = ~seen
+    # Rows that were not reached stay on offer. Dropping them could drop the hard ones.
+    used = fit.ledger.having(*COUNTED)
+    fresh = ~used.holds(rows.ids)
     names = rows.ids
     if fit.drawn:
         fresh &= fit.drawn.admits(rows)
         names = fit.drawn.keys[rows.unit]
     elif fit.copies:
         names = fit.copies.items(rows.ids, rows.score, rows.group)
-        fresh &= ~np.isin(names, fit.copies.items_in(fit.ledger, pool))
+        fresh &= ~np.isin(names, fit.copies.items_in(used, pool))
     again = np.isin(rows.ids, fit.gap_ids)
     usable = np.flatnonzero((bins >= 0) & (again | (fresh & (request.limit[bins] > 0))))
     bins[again] = len(request.limit) - 1

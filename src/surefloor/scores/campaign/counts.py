@@ -125,7 +125,7 @@ class Campaign:
             level = np.where(np.isin(self.pool.group, untraced), 0, rounds[0].level)
             before = rounds[0].before
             lost = np.maximum(before.hits - after_round[0].hits, 0)
-            before = Counts(before.hits - lost, before.misses + lost, before.empty)
+            before = Counts(before.hits - lost, before.misses + lost)
             for place, bets in enumerate(rounds):
                 rounds[place] = replace(bets, before=before, level=level)
                 if place < len(self.closed):
@@ -187,7 +187,7 @@ class Campaign:
     @cached_property
     def unseen(self) -> Ints:
         """The rows of the pool that each bin has left, at least."""
-        return np.maximum(self.pool.rows - self.spare - self.counts.labelled - self.counts.empty, 0)
+        return np.maximum(self.pool.rows - self.spare - self.counts.labelled, 0)
 
     def wanted(self) -> Ints:
         """The labels that the open round still waits for, in each bin."""
@@ -219,7 +219,7 @@ class Campaign:
         if budget <= self.spent:
             return self
 
-        # Rows left empty can leave some of the budget for further rounds, each a last one.
+        # A bin that runs out can leave some of the budget for further rounds, each a last one.
         marks = [round(share * budget) for share in SPENT_AFTER_ROUND[self.rounds_closed :]]
         size = next((mark for mark in marks if mark > self.spent), budget) - self.spent
         most_checks = max(size // 2, size - left)
@@ -355,5 +355,5 @@ def _imagined(campaign: Campaign, chance: Floats, rng: np.random.Generator) -> f
         hits = rng.binomial(campaign.wanted(), chance)
         misses = campaign.wanted() - hits
         old = campaign.counts
-        campaign = campaign.updated(Counts(old.hits + hits, old.misses + misses, old.empty))
+        campaign = campaign.updated(Counts(old.hits + hits, old.misses + misses))
     return campaign.accepted_share

@@ -116,7 +116,7 @@ class SequentialFit(CurveFit):
         return self.ledger.having(GAP).ids
 
     @property
-    def gate(self) -> ClassGate | None:
+    def class_gate(self) -> ClassGate | None:
         return next((part for part in self.parts if isinstance(part, ClassGate)), None)
 
     def with_classes_judged(self, known: tuple[Label, ...] | None) -> Self:
@@ -208,11 +208,11 @@ class SequentialFit(CurveFit):
 
     def accepted_share(self) -> float:
         share = float(self._accepted_rows().sum() / self.campaign.pool_rows)
-        if self.gate is None or not self.gate.weak:
+        if self.class_gate is None or not self.class_gate.weak:
             return share
         # The bins do not count classes, so the labelled rows stand in for the pool.
         rows = guard.vouching(self.ledger, self.campaign, self.curves.lowered)
-        return share * float(1 - self.gate.rows.sum() / max(len(rows.ids), 1))
+        return share * float(1 - self.class_gate.rows.sum() / max(len(rows.ids), 1))
 
     @cached_property
     def _identity(self) -> str:
@@ -264,7 +264,7 @@ class SequentialFit(CurveFit):
                 "origin": self.origin,
                 "pool_classes": self.pool_classes,
                 "new_classes": self.new_classes,
-                "gated": self.gate is not None,
+                "gated": self.class_gate is not None,
                 "refuted": self.refuted and self.refuted.contents(),
                 "units": self.drawn and self.drawn.contents(),
                 "copies": self.copies and {"shared": self.copies.shared},

@@ -13,6 +13,7 @@ from surefloor.scores.campaign import guard
 from surefloor.scores.campaign.counts import Campaign
 from surefloor.scores.campaign.fitted import Refuted, SequentialFit
 from surefloor.scores.campaign.ledger import COUNTED, GAP, HIT, LABELLED, Ledger, Receipt
+from surefloor.scores.campaign.picking import sheet_order
 from surefloor.scores.campaign.returns import Change, Returned, describe, entries, with_gaps
 from surefloor.scores.campaign.slips import check_spelling
 from surefloor.scores.evidence.steps import Steps
@@ -51,10 +52,14 @@ def learn(
 
     turns = for_each_row(batch.turn for batch in batches)
     lines = for_each_row(batch.line for batch in batches)
+    picked = for_each_row(batch.picked for batch in batches)
     order = np.argsort(turns, kind="stable")
     receipts = []
     for turn in np.split(order, np.flatnonzero(np.diff(turns[order])) + 1):
-        fit, receipt = _entered(fit, take(rows, turn), lines[turn])
+        arrived = with_gaps(take(rows, turn), lines[turn], fit.seed)
+        if not picked[turn].any():
+            _require_asked(fit, arrived)
+        fit, receipt = _entered(fit, arrived)
         receipts.append(receipt)
     change = describe(take(joined(receipts), np.argsort(order)), not_drawn, where, notes)
     return _judged(fit, before), change
@@ -85,13 +90,10 @@ def _checked_labels(
     return check_spelling(truth, classes, fit.new_classes, where)
 
 
-def _entered(fit: SequentialFit, rows: Ledger, lines: Ints) -> tuple[SequentialFit, Receipt]:
+def _entered(fit: SequentialFit, rows: Ledger) -> tuple[SequentialFit, Receipt]:
     """The fit after one turn."""
     pool = fit.campaign.pool
     sides = fit.campaign.sides
-    rows = with_gaps(rows, lines, fit.seed)
-    if (lines >= 0).all():
-        _require_asked(fit, rows)
     copy = np.zeros(len(rows.ids), bool)
     if fit.copies:
         copy = fit.copies.repeating(rows, fit.ledger, pool)
@@ -127,13 +129,14 @@ def _require_asked(fit: SequentialFit, rows: Ledger) -> None:
 
 
 def _revised_for(fit: SequentialFit, ledger: Ledger) -> Campaign:
-    """The campaign, with its past put right where the ledger changes a counted outcome."""
+    """The campaign, with its past put right where the ledger shows that it counted wrongly."""
     campaign = fit.campaign
     pool = campaign.pool
     was = fit.ledger.having(*COUNTED)
     now = ledger.at(was.ids)
     relabelled = (now.outcome != was.outcome) & np.isin(now.outcome, LABELLED)
-    if not relabelled.any():
+    withheld = _withheld(fit, ledger)
+    if not relabelled.any() and not len(withheld.ids):
         return campaign
 
     def groups_of(rows: Ledger) -> Ints:
@@ -145,14 +148,26 @@ def _revised_for(fit: SequentialFit, ledger: Ledger) -> Campaign:
     up_to = (take(ledger, ledger.round <= k) for k in range(max(len(campaign.closed), 1)))
     return campaign.revised(
         after_round=[rows.counts(pool, campaign.sides) for rows in up_to],
-        corrected=groups_of(corrected),
+        corrected=groups_of(joined([corrected, withheld])),
         untraced=groups_of(take(corrected, corrected.round < 0)),
     )
 
 
+def _withheld(fit: SequentialFit, ledger: Ledger) -> Ledger:
+    """New gaps that come before a label which the open round has counted without them."""
+    if fit.campaign.round is None:
+        return Ledger.blank()
+    in_round = ledger.round == len(fit.campaign.closed)
+    rows: Ledger = take(ledger, in_round & np.isin(ledger.outcome, COUNTED))
+    rows = take(rows, sheet_order(rows.ids, fit.seed))
+    last_label = np.flatnonzero(fit.ledger.labelled.holds(rows.ids)).max(initial=0)
+    gaps = take(rows, slice(last_label)).having(GAP)
+    return take(gaps, ~fit.ledger.having(*COUNTED).holds(gaps.ids))
+
+
 def _guarded(fit: SequentialFit) -> SequentialFit:
     curves = guard.guarded_curves(fit.curves, fit.campaign, guard.weak_tops(fit.campaign))
-    known = fit.gate.known if fit.gate else None
+    known = fit.class_gate.known if fit.class_gate else None
     return replace(fit, curves=curves).with_classes_judged(known)
 
 

@@ -16,7 +16,7 @@ from surefloor.scores.campaign.pool import Counts, Pool
 
 MISS = 0
 HIT = 1
-# With no label, and not counted:
+# With no label, and not counted, so `pick` takes them as new:
 EMPTY = 2  # the labeller did not get this far
 STOPPED = 3  # the labeller stopped here. It is a gap once other labels arrive without it
 # Counted as wrong, and on a risk score against both labels:
@@ -25,6 +25,7 @@ SKIPPED = 5  # it came back empty again
 DISPUTED = 6  # on a risk score, it came back with both labels
 
 LABELLED = (MISS, HIT, DISPUTED)
+NOT_REACHED = (EMPTY, STOPPED)
 _UNKNOWN = (GAP, SKIPPED, DISPUTED)
 COUNTED = (MISS, HIT, *_UNKNOWN)
 # Of several entries for one id, that of the lowest rank stands.
@@ -116,8 +117,14 @@ class Ledger:
 
         is_best = valid & (best == np.arange(len(best)))
         new = is_best & labelled & ~anywhere(labelled & ~is_new)
-        outcome[(outcome == GAP) & anywhere(counted_before) & anywhere(is_new & valid)] = SKIPPED
+        # Rows that come back twice with no label beside them were not just left for later.
+        all_empty = not (labelled & is_new).any()
+        given_up = anywhere(~is_new) & anywhere(is_new & valid) & all_empty
+        # The same sheet, given again, shows nothing new about its gaps.
+        passed_again = anywhere(is_new & (both.outcome == GAP)) & new.any()
+        outcome[(outcome == GAP) & anywhere(counted_before) & (given_up | passed_again)] = SKIPPED
         passed_over = (outcome == STOPPED) & (best < old) & new.any()
+        passed_over |= np.isin(outcome, NOT_REACHED) & given_up
         outcome[passed_over] = GAP
         settled = replace(
             both,
@@ -154,7 +161,6 @@ class Ledger:
         return Counts(
             hits=rows_with(HIT),
             misses=rows_with(MISS, *_UNKNOWN),
-            empty=rows_with(EMPTY, STOPPED),
             unknown=rows_with(*_UNKNOWN),
         )
 

@@ -140,28 +140,27 @@ class Pool:
 
 @dataclass(frozen=True)
 class Counts:
-    """The rows of each bin that count as right, count as wrong, or came back and do not count."""
+    """The rows of each bin that count as right, and as wrong."""
 
     hits: Ints
     misses: Ints
-    empty: Ints
     unknown: Ints | int = 0  # those of the misses that only count as wrong, for lack of a label
 
     @classmethod
     def none(cls, bins: int) -> "Counts":
-        return cls(*np.zeros((3, bins), dtype=np.int64))
+        return cls(*np.zeros((2, bins), dtype=np.int64))
 
     def since(self, earlier: "Counts") -> "Counts":
-        """The labels that came later. Rows that are still empty stay as they are."""
-        return Counts(self.hits - earlier.hits, self.misses - earlier.misses, self.empty)
+        """The labels that came later."""
+        return Counts(self.hits - earlier.hits, self.misses - earlier.misses)
 
     def at_best(self) -> "Counts":
         """The counts if every row with no label was right. Only these can speak against a floor."""
-        return Counts(self.hits + self.unknown, self.misses - self.unknown, self.empty)
+        return Counts(self.hits + self.unknown, self.misses - self.unknown)
 
     def outside(self, bins: Bools) -> "Counts":
         """The counts without the labels of these bins."""
-        return Counts(self.hits * ~bins, self.misses * ~bins, self.empty, self.unknown * ~bins)
+        return Counts(self.hits * ~bins, self.misses * ~bins, self.unknown * ~bins)
 
     @property
     def labelled(self) -> Ints:

@@ -35,7 +35,8 @@ class Returned:
     correct: Any = None
     where: Callable[[int], str] = row_number
     turn: Ints | int = 0  # rows of a lower turn are counted first, in an update of their own
-    line: Ints | int = -1  # each row's place in its table; -1 if a code shows that it was picked
+    line: Ints | int = -1  # each row's place in its table; -1 if it was listed in `sheet_order`
+    picked: bool = False  # as a code shows
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ def with_gaps(rows: Ledger, line: Ints, seed: int) -> Ledger:
     """Tell the rows that a labeller passed over from an unfinished tail.
 
     A sheet may have been sorted since, so what counts is the order in which `pick` listed its rows.
-    Rows with no code may never have been picked, so there the table's own order will do too.
+    That is unknown for rows with a `line`, so there the table's own order will do too.
     """
     empty = rows.outcome == EMPTY
     if not empty.any():
@@ -122,13 +123,13 @@ def describe(
     troubles = (
         (
             receipt.gap,
-            "no label in {}, though later rows have one. Skipped rows may be the hard ones, so "
+            "no label in {}, which the labeller passed over. Skipped rows may be the hard ones, so "
             "they count as wrong until they are labelled. `pick` asks for each once more",
         ),
         (
             receipt.empty & ~receipt.gap,
-            "no label in the last {}. They count if they are filled in later; until then, others "
-            "will be picked instead",
+            "no label in the last {}. They count once they are filled in. With a budget, `pick` "
+            "asks for them again, and if they all come back empty they count as wrong",
         ),
         (
             receipt.changed,

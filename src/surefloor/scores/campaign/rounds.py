@@ -100,14 +100,14 @@ class Round:
         return np.maximum(self.quota - counts.since(self.before).labelled, 0)
 
     def contents(self) -> dict[str, Any]:
-        before = {name: getattr(self.before, name) for name in ("hits", "misses", "empty")}
+        before = {name: getattr(self.before, name) for name in ("hits", "misses")}
         return vars(self) | {"before": before}
 
     @classmethod
     def read(cls, file: Contents, pool: Pool, counts: Counts) -> "Round":
         bins = len(pool)
         earlier = file.section("before")
-        before = Counts(*(earlier.ints(name, bins) for name in ("hits", "misses", "empty")))
+        before = Counts(*(earlier.ints(name, bins) for name in ("hits", "misses")))
         since = counts.since(before)
         file.require(since.hits.min() >= 0 and since.misses.min() >= 0, "before")
         start = file.ints("start", bins)

@@ -13,7 +13,7 @@ from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.hashing import Hashes, hash_rows, mix
 from surefloor.data.rows import joined
 from surefloor.errors import InputError
-from surefloor.scores.campaign.ledger import COUNTED, EMPTY, STOPPED, Ledger, read_bits
+from surefloor.scores.campaign.ledger import COUNTED, NOT_REACHED, Ledger, read_bits
 from surefloor.scores.campaign.pool import Pool
 from surefloor.scores.campaign.returns import Placed
 from surefloor.scores.evidence.bins import Bins
@@ -126,7 +126,7 @@ class Copies:
         both: Ledger = joined([earlier, rows])
         items = self.items_in(both, pool)
         is_new = np.arange(len(items)) >= len(earlier.ids)
-        not_reached = np.isin(both.outcome, (EMPTY, STOPPED))
+        not_reached = np.isin(both.outcome, NOT_REACHED)
         order = np.lexsort((both.ids, not_reached, is_new, items))
         first = order[np.searchsorted(items[order], items)]
         return np.asarray((both.ids != both.ids[first]) & (both.bin >= 0))[is_new]
