@@ -86,10 +86,19 @@ def test_a_closed_container_is_never_cut_and_never_passes_unchecked():
         wrap(Recording()).fit(Pool(X, Y), Y)
     with pytest.raises(sf.InputError, match=r"all the rows .* are also in eval_set"):
         wrap(Recording()).fit(X, Y, eval_set=Pool(X, Y))
-    with pytest.warns(sf.SurefloorWarning, match="^cannot check whether eval_set"):
+    with pytest.raises(sf.InputError, match=r"^eval_set holds a Pool .* pass arrays"):
         wrap(Coarse()).fit(X, Y, eval_set=Pool(X[:99], Y[:99]))
-    with pytest.warns(sf.SurefloorWarning, match="^cannot check whether recording__eval_set"):
+    with pytest.warns(sf.SurefloorWarning, match="also in eval_set, so they were left out"):
+        wrap(Coarse()).fit(X, Y, eval_set=[(X[:99], Y[:99])])
+    with pytest.raises(sf.InputError, match=r"^recording__eval_set holds a Pool"):
         wrap(make_pipeline(StandardScaler(), Recording())).fit(X, Y, recording__eval_set=Pool(X, Y))
+
+
+@pytest.mark.parametrize("name", ["eval_set", "valid_sets", "validation_data"])
+def test_validation_rows_with_no_shape_are_refused(name):
+    with pytest.raises(sf.InputError, match=f"^{name} holds a Dataset"):
+        wrap(Recording()).fit(X, Y, **{name: [lightgbm.Dataset(X[:99], Y[:99])]})
+    wrap(Recording()).fit(X, Y, eval_metric=object(), **{name: [("valid", X + 1, Y), None]})
 
 
 @pytest.mark.skipif(lightgbm.__version__.startswith("4.6"), reason="eval_X came with LightGBM 4.7")

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import surefloor as sf
 
@@ -145,3 +146,44 @@ def test_pandas_output_keeps_the_index():
     assert decided.index.equals(table.index[100:200])
     plain = wrapper.set_output(transform="default").fit(table, Y).decide(table[100:200])
     assert decided.to_dict("list") == plain.to_dict(as_series=False)
+
+
+class Remembering(TransformerMixin, BaseEstimator):
+    """Like a projection of many columns, it shows more of its own rows than of new ones."""
+
+    def fit(self, X, y=None):
+        self.seen_ = X[:, 0]
+        return self
+
+    def transform(self, X):
+        return np.column_stack([X[:, 1], np.where(np.isin(X[:, 0], self.seen_), X[:, 2], 0)])
+
+
+@pytest.mark.filterwarnings("ignore:no prediction reaches the target")
+def test_embed_is_never_fitted_on_rows_that_certify():
+    model = FrozenEstimator(LogisticRegression().fit(X[:500], Y[:500]))
+    y = np.where(X[:, 2] > 0.7, RNG.integers(2, size=len(X)), model.predict(X))
+    wrapper = sf.CertifiedClassifier(model, embed=Remembering()).fit(X[500:], y[500:])
+    assert not wrapper.accept(X[:500]).any()  # they are 88% right, and nothing tells which
+    assert 400 < len(wrapper.embed_.seen_) < 600
+    turned = clone(wrapper).fit(X[:499:-1], y[:499:-1])
+    assert np.array_equal(turned.embed_.seen_, wrapper.embed_.seen_)
+
+
+@pytest.mark.parametrize(
+    "embed", [FunctionTransformer(), FrozenEstimator(Remembering().fit(X[:9]))]
+)
+def test_an_embed_that_learns_nothing_costs_no_row(embed):
+    model = FrozenEstimator(LogisticRegression().fit(X[:500], Y[:500]))
+    wrapper = sf.CertifiedClassifier(model, embed=embed, target=None).fit(X[500:900], Y[500:900])
+    assert wrapper.certificate_.guarantee.rows == 400
+
+
+def test_checks_find_the_units_in_the_column_that_groups_named():
+    frame = pd.DataFrame(X, columns=list("abc")).assign(patient=np.arange(3000) // 3)
+    model = make_pipeline(make_column_transformer(("passthrough", ["a"])), LogisticRegression())
+    wrapper = sf.CertifiedClassifier(model, target=0.8, per_class=False)
+    wrapper.fit(frame[:2100], Y[:2100], groups="patient")
+    new = frame[2100:]
+    assert sf.audit(wrapper, new, y=Y[2100:]).rows == 300
+    assert sf.audit(wrapper, new, y=Y[2100:], unit=new["patient"] // 2).rows == 150

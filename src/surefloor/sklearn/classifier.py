@@ -36,6 +36,7 @@ from surefloor.sklearn.scoring import model_classes
 from surefloor.sklearn.watch import ModelWatch
 from surefloor.stored.old_pickles import wrapper_state
 
+_FOR_EMBED = 0.2  # the share of rows that fit it, where there are no training rows
 _COPIES = (
     "many rows have copies or near-copies with the same label, so the copies of each counted as "
     "one unit; if a column names the items, pass it as groups= instead"
@@ -76,7 +77,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         teach a second opinion instead. "auto" does so for dense numeric features, or with `embed`.
     embed
         A transformer from X to the dense numeric space that the signals look at. It is
-        fitted on the training rows.
+        fitted on the training rows. A `FrozenEstimator` with no `reference` has none, so a fifth of
+        the rows then fit `embed` and do not certify, unless `embed` is frozen too.
     assumption
         Floors for the model's labels under an assumption of `certify`, instead of from its score.
         These hold for every label at once, so all rows both train and certify, unless there is an
@@ -206,7 +208,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             parameters = fit_parameters.routed(self.estimator, fit_params, groups)
             held, reference, left_out = self._train(held, y, parameters, settings.seed)
         notes += left_out
-        self.embed_ = self._fit_embed(held.X, reference)
+        held = self._fit_embed(held, reference, settings.seed)
 
         fit = self._certify(held, reference, settings)
         hoped = self.assumption is None and self.signals == "auto" and reference is not None
@@ -403,11 +405,23 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         seen, left_out = fit_parameters.seen_in(parameters, self.estimator_, held.X)
         return held.only(np.flatnonzero(~seen)), reference, notes + left_out
 
-    def _fit_embed(self, X: Rows, reference: Reference | None) -> Any:
+    def _fit_embed(self, held: Held, reference: Reference | None, seed: int) -> Held:
+        """Gives the rows that may still certify."""
+        self.embed_ = None
         if self.embed is None:
-            return None
-        # Without training rows it sees the certifying rows' features, but never their labels.
-        return clone(self.embed).fit(*((X,) if reference is None else reference))
+            return held
+        if reference is not None:
+            self.embed_ = clone(self.embed).fit(*reference)
+            return held
+        if self.assumption is not None or not self.signals or not training.learns(self.embed):
+            self.embed_ = clone(self.embed).fit(held.X, None)  # never their labels
+            return held
+        # Even with no labels, a transformer places its own rows differently from new ones.
+        rows, rest = training.split(held.X, held.labels, held.by, held.units, _FOR_EMBED, seed)
+        apart = take(held.X, rows)
+        in_order = np.argsort(containers.row_hashes(apart))  # so that the file's order cannot show
+        self.embed_ = clone(self.embed).fit(take(apart, in_order), None)
+        return held.only(rest)
 
     @property
     def _has_space(self) -> bool:

@@ -1,5 +1,6 @@
 """The keywords for the model's own `fit`, and the certifying rows that they hold."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -11,6 +12,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_ro
 from surefloor.data.arrays import Bools, Ints
 from surefloor.data.labels import Column
 from surefloor.data.splitting import also_among, without_training_note
+from surefloor.errors import InputError
 from surefloor.sklearn.containers import (
     Rows,
     count_rows,
@@ -25,6 +27,8 @@ NOT_WEIGHED = (
     "weights and other fit parameters affect only the model's training, never the certificate; if "
     "rows were sampled by their label, give the wrapper their rates as sampled="
 )
+# Keywords for validation rows. Whatever they hold is checked, even if it has no shape.
+_FOR_VALIDATION = re.compile(r"(.*__)?((evals?|val|valid|validation)(_sets?|_data(set)?)?|eval_X)")
 
 
 def router(model: Any) -> MetadataRouter:
@@ -84,23 +88,26 @@ def seen_in(parameters: Mapping[str, Any], model: Any, held: Rows) -> tuple[Bool
     """Which `held` rows reached the model through a parameter, such as `eval_set`; and notes."""
     seen = np.zeros(count_rows(held), bool)
     holders = []
-    unchecked = []
     for name, value in parameters.items():
-        for table in () if _is_weights(name) else _tables(value, dimensions(held)):
+        if _is_weights(name):
+            continue
+        for table in _tables(value, dimensions(held), bool(_FOR_VALIDATION.fullmatch(name))):
             shared = _shared(table, held, model)
             if shared is None:
-                unchecked.append(
-                    f"cannot check whether {name} holds calibration rows; the guarantee does not "
-                    "hold if it does, so use validation rows that are not in X"
+                raise InputError(
+                    f"{name} holds a {type(table).__name__} that the wrapper cannot read, so its "
+                    "rows may be among those that certify the model; pass arrays or data frames, "
+                    f"as in {name}=[(X_valid, y_valid)], or train the model yourself and wrap it "
+                    "in a FrozenEstimator"
                 )
-            elif shared.any():
+            if shared.any():
                 seen |= shared
                 holders.append(name)
     where = " or ".join(dict.fromkeys(holders))
-    return seen, (*without_training_note(seen, f"in {where}"), *dict.fromkeys(unchecked))
+    return seen, without_training_note(seen, f"in {where}")
 
 
-def _tables(value: Any, wanted: int) -> Iterator[Any]:
+def _tables(value: Any, wanted: int, shapeless_too: bool) -> Iterator[Any]:
     """Everything in a parameter that has as many dimensions as X, however it is nested."""
     if isinstance(value, Mapping):
         value = list(value.values())
@@ -108,7 +115,9 @@ def _tables(value: Any, wanted: int) -> Iterator[Any]:
         yield value
     elif isinstance(value, list | tuple):
         for part in value:
-            yield from _tables(part, wanted)
+            yield from _tables(part, wanted, shapeless_too)
+    elif shapeless_too and not (value is None or np.isscalar(value) or hasattr(value, "shape")):
+        yield value
 
 
 def _shared(table: Any, held: Rows, model: Any) -> Bools | None:

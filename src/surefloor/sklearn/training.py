@@ -1,6 +1,10 @@
 """Which rows train the model, and which certify it. Proof: docs/proofs/signals.md."""
 
+from typing import Any
+
 import numpy as np
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import get_tags
 
 from surefloor.data.arrays import Ints
 from surefloor.data.hashing import Hashes, hash_rows
@@ -30,6 +34,13 @@ def split(
             "classes and a calibration set; give more rows (and groups) of each class"
         )
     return np.sort(training), held
+
+
+def learns(transformer: Any) -> bool:
+    """Whether what it does may depend on the rows that it is fitted on."""
+    if isinstance(transformer, FrozenEstimator):
+        return False
+    return not hasattr(transformer, "__sklearn_tags__") or get_tags(transformer).requires_fit
 
 
 def items(X: Rows, labels: Labels, finite_numbers: bool) -> Hashes | None:

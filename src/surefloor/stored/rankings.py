@@ -23,6 +23,7 @@ _FEW_VALUES = (
 def upgrade_signals(entries: dict[str, Any]) -> None:
     """Bring the entries of a ranking of version 3 or less up to date, in place."""
     entries.update(had_features=entries["reference"] is not None, withdrawn=None, opinion=None)
+    entries["shortest"] = 0.0
     if isinstance(entries["reference"], dict):
         entries["reference"]["of_means"] = False
     if entries["least_distance"] is None:

@@ -6,7 +6,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import surefloor as sf
 from tests.scores.cases import Distribution, FloorOfBeingRight, flat
-from tests.scores.guard.cases import OTHERS, quietly
+from tests.scores.guard.cases import OTHERS, WEAK_TOP, network, quietly
 
 
 def with_signals(score, correct, features, **options):
@@ -101,7 +101,29 @@ def copies_with_features(rng):
     return cert.accept(new[:, 0], **given(new)).any()
 
 
+@quietly
+def weak_top_with_features(rng):
+    score, correct = network(rng, 1500)
+    top = rng.random(1500) < 0.05
+    score[top] = rng.uniform(0.93, 0.97, top.sum())
+    correct[top] = rng.random(top.sum()) < 0.88
+    cert = sf.certify_scores(score, correct, features=rng.normal(size=(1500, 3)))
+    return cert.accept(np.full(100, 0.95), features=rng.normal(size=(100, 3))).mean() > 0.25
+
+
+@quietly
+def weak_class_with_scores(rng):
+    score, correct = network(rng, 2000)
+    predictions = rng.integers(20, size=2000)
+    weak = predictions == 0
+    correct[weak] = rng.random(weak.sum()) < 0.75
+    scores = np.column_stack([score, rng.normal(size=2000)])
+    cert = sf.certify_scores(scores, correct, predictions=predictions)
+    return cert.accept([[0.7, 0]], predictions=[0])[0]
+
+
 WEAK = [
+    ("a weak top, with features of pure noise", weak_top_with_features, WEAK_TOP),
     ("five near-copies of each item, in the wrapper", copies_in_the_wrapper, OTHERS),
     ("five copies of each item, with features", copies_with_features, OTHERS),
     ("four labelled rows in five are training rows", training_rows_among_the_labelled, OTHERS),

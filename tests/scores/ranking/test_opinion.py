@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 import surefloor as sf
 from surefloor.data.labels import as_labels
 from surefloor.scores import fitting
-from surefloor.scores.ranking import learning, opinion
+from surefloor.scores.ranking import choice, learning, opinion
 from surefloor.scores.ranking.means import local_means
 from tests.scores.ranking import signal_cases as cases
-from tests.validity import floors_hold
+from tests.validity import DELTA, floors_hold, holds
 
 COUNT = 2000
 
@@ -108,6 +108,14 @@ def test_certifying_the_rows_that_taught_fails(monkeypatch, unguarded):
     assert not floors_hold(cases.noise_case, cases.NOISE, 600)
 
 
+def test_choosing_between_two_candidates_at_the_full_delta_fails(monkeypatch, unguarded):
+    monkeypatch.setattr(learning, "_SCORE_ALONE", 1.0)
+    monkeypatch.setattr(learning, "_LEARNED", 1.0)
+    runs = 120  # it fails under twice as often as it may, so the usual number cannot tell
+    found = sf.simulate(cases.noise_case, cases.NOISE, rows=600, runs=runs, points=50, delta=DELTA)
+    assert not holds(found.overestimated.count, runs, DELTA)
+
+
 def test_explain_says_what_the_second_opinion_was(cert):
     row = 4 * np.eye(12)[2]
     assert "raised its rank: it looks most like the predicted class" in str(
@@ -186,3 +194,39 @@ def test_scoring_needs_only_numpy(cert, tmp_path):
         "assert cert.accept([0.5], predictions=[0], features=[[4] + [0] * 11])"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path / "model.sfc"], check=True)
+
+
+@pytest.mark.parametrize("with_reference", [False, True])
+def test_a_failed_embedding_of_zeros_is_out_of_range(with_reference, tmp_path):
+    _, y, given = intents(COUNT, 0, width=40)
+    vectors = given["features"] / np.linalg.norm(given["features"], axis=1, keepdims=True)
+    reference = (vectors[1000:], y[1000:]) if with_reference else None
+    given = {"predictions": given["predictions"][:1000], "features": vectors[:1000]}
+    correct = given["predictions"] == y[:1000]
+    cert = sf.certify_scores(SCORE[:1000], correct, target=0.9, reference=reference, **given)
+    cert.save(tmp_path / "model.sfc")
+    rows = {"predictions": [y[0]] * 2, "features": [vectors[0], np.zeros(40)]}
+    table = sf.load(tmp_path / "model.sfc").decide([0.5, 0.5], **rows)
+    assert table["floor"][0] > 0 == table["floor"][1]
+    assert table["reason"][1] == "out of range"
+
+
+def test_an_oversampled_reference_leaves_no_row(rng):
+    rows = rng.normal(size=(40, 12))
+    reference = np.repeat(rows, 8, axis=0), [0] * 320
+    cert = sf.certify_scores(SCORE, CORRECT, target=None, reference=reference, **GIVEN)
+    kept = cert._fit.parts[0].reference
+    means = kept.known.points * kept.scale + kept.mean
+    assert len(means) == 8
+    assert abs(means[:, None] - rows).max(axis=2).min() > 0.1
+
+
+@pytest.mark.parametrize(
+    ("case", "seeds"),
+    [(cases.weak_top_with_features, [4, 8]), (cases.weak_class_with_scores, [11, 17])],
+)
+def test_a_ranking_is_not_chosen_for_missing_what_the_score_found_weak(case, seeds, monkeypatch):
+    # With these seeds, the score's guard finds the weak rows, and the ranking's does not.
+    assert not any(case(np.random.default_rng(seed)) for seed in seeds)
+    monkeypatch.setattr(choice, "_found_weak", lambda alone: ())
+    assert all(case(np.random.default_rng(seed)) for seed in seeds)

@@ -17,7 +17,7 @@ from surefloor.scores.intake.rows import ScoredRows
 from surefloor.scores.ranking.model import Ranking
 from surefloor.scores.ranking.opinion import Opinion
 from surefloor.scores.ranking.reference import Reference
-from surefloor.scores.ranking.signals import FEWEST_ROWS_FOR_A_GATE, Signals, all_scores
+from surefloor.scores.ranking.signals import FEWEST_ROWS_FOR_A_GATE, Signals, all_scores, lengths
 
 BANDS = 50  # of a learned ranking, with about as many rows in each
 FEWEST_ROWS = 500  # with fewer, they all go to certifying the first score
@@ -31,6 +31,7 @@ _MOST_FOR_AN_OPINION = 25_000
 _FOR_A_GATE = 0.1  # of the units, where there are any
 _GATE_QUANTILE = 0.99
 _CLIP_QUANTILE = 0.05
+_FAR_SHORTER = 3.0
 _RIDGE = 2.0
 # Several scores often say much the same, so their weights are held back, toward the first alone.
 _FIRST_SCORE_RIDGE = 15.0
@@ -47,6 +48,7 @@ def ranked(draft: Draft) -> Draft:
         lowest=float(rows.score.min()),
         highest=float(rows.score.max()),
         had_features=rows.features is not None,
+        shortest=0.0 if rows.features is None else _shortest(rows.features.values),
     )
     if draft.training is not None:
         draft, signals = _gated(draft, signals, draft.training)
@@ -58,6 +60,17 @@ def ranked(draft: Draft) -> Draft:
     alone = replace(alone, share_of_delta=_SCORE_ALONE)
     learned = _with_ranking(draft, signals)
     return alone if learned is None else replace(learned, share_of_delta=_LEARNED, rival=alone)
+
+
+def _shortest(features: Floats) -> float:
+    """Where all vectors are about as long, as embeddings are, a length far below any of them.
+
+    A failed embedding is often all zeros. That lies amid the rows, so no distance shows it.
+    """
+    each = lengths(features)
+    if each.min() <= np.median(each) / _FAR_SHORTER:
+        return 0.0
+    return float(2 ** np.floor(np.log2(each.min() / _FAR_SHORTER)))  # not one row's exact length
 
 
 def _bare(rows: ScoredRows) -> ScoredRows:

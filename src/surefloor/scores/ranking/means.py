@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from surefloor.data.arrays import Floats, Ints
+from surefloor.data.hashing import hash_rows
 from surefloor.errors import InputError
 
 FEWEST_IN_A_MEAN = 5
@@ -15,6 +16,7 @@ def local_means(points: Floats, groups: Ints, most: int) -> tuple[Floats, Ints]:
     """Means of five or more neighbouring rows of one group, and the group of each.
 
     A group of under five rows has none. There are at most `most` means, or one for each group.
+    A row that is repeated, as by oversampling, counts once, or its copies' mean would be the row.
     """
     size = max(FEWEST_IN_A_MEAN, -(-len(points) // most))
     means = []
@@ -22,10 +24,16 @@ def local_means(points: Floats, groups: Ints, most: int) -> tuple[Floats, Ints]:
     for group in np.unique(groups):
         members = points[groups == group]
         if len(members) >= FEWEST_IN_A_MEAN:
-            for leaf in _leaves(members, size):
+            for leaf in _leaves(_distinct(members), size):
                 means.append(leaf.mean(axis=0))
                 owners.append(group)
     return np.reshape(means, (len(means), points.shape[1])), np.array(owners, np.int64)
+
+
+def _distinct(points: Floats) -> Floats:
+    rounded = points.astype(np.float32).astype(np.float64)  # a matrix product can part copies
+    _, first = np.unique(hash_rows(rounded), return_index=True)
+    return points[np.sort(first)]
 
 
 def _leaves(points: Floats, size: int) -> Iterator[Floats]:

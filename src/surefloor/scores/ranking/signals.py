@@ -42,6 +42,11 @@ def all_scores(rows: ScoredRows) -> Floats:
     return rows.score[:, None] if rows.scores is None else rows.scores
 
 
+def lengths(features: Floats) -> Floats:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.asarray(np.sqrt(np.einsum("ij,ij->i", features, features)))
+
+
 class _Measured(NamedTuple):
     columns: Floats  # the signals that the ranking takes
     reasons: Reasons  # why a row has no rank
@@ -61,6 +66,7 @@ class Signals(Part):
     reference: Reference | None = None
     farthest: float | None = None  # the gate: how far a row may lie from the reference
     least_distance: float = 1.0  # shorter ones count as this
+    shortest: float = 0.0  # a shorter vector of features is out of range
     withdrawn: str | None = None  # why every floor is 0, if the ranking is known to be faulty
 
     # What it does to rows.
@@ -82,7 +88,9 @@ class Signals(Part):
         usable = finite_rows(scores)
         outlier = beyond = np.zeros(len(scores), bool)
         if self.reference is not None:
-            near = self.distances(features, predictions)
+            values = self.reference.read_features(features)
+            near = self.distances(values, predictions)
+            beyond = self._too_short(values)
             columns = np.column_stack([scores, self.from_distances(near)])
             usable &= ~np.isnan(near.nearest)
             if self.farthest is not None:
@@ -91,12 +99,16 @@ class Signals(Part):
             values = self.opinion.space.read_features(features)
             require_rows(len(values), len(scores), "features")
             opinions, beyond = self.opinion.consult(values, predictions)
+            beyond = beyond | self._too_short(values)
             columns = np.column_stack([scores, opinions])
             usable = finite_rows(columns)
             if self.opinion.classes and predictions is not None:
                 usable &= predictions.codes >= 0
         reasons = np.where(usable, Reason.OUTLIER.where(outlier), np.int8(Reason.BAD_VALUE))
         return _Measured(columns, reasons, beyond)
+
+    def _too_short(self, features: Floats) -> Bools:
+        return lengths(features) < self.shortest if self.shortest else np.zeros(len(features), bool)
 
     def _ranks(self, measured: _Measured) -> Floats:
         columns = measured.columns
@@ -255,6 +267,7 @@ class Signals(Part):
             "reference": self.reference and self.reference.contents(),
             "gate": self.farthest,
             "least_distance": self.least_distance,
+            "shortest": self.shortest,
             "withdrawn": self.withdrawn,
         }
 
@@ -268,6 +281,7 @@ class Signals(Part):
             reference=Reference.read(file.section("reference")) if file.has("reference") else None,
             farthest=file.number("gate", 0) if file.has("gate") else None,
             least_distance=file.number("least_distance", 1e-300, _FARTHEST),
+            shortest=file.number("shortest", 0),
             withdrawn=file.text("withdrawn") if file.has("withdrawn") else None,
         )
         file.require(signals.had_features or reader.width > 1, "had_features")
