@@ -92,3 +92,34 @@ def test_without_true_labels_the_checks_say_that_the_limit_is_untested(rng):
     for check in (sf.audit, sf.monitor):
         result = check(on_risk(), rows["risk"], correct=rows["label"] == 0)
         assert any("limit on misses was not tested" in text for text in result.warnings)
+
+
+def test_rows_that_were_labelled_for_their_score_prove_no_limit(run):
+    rows = table(FIT)
+    flags = f"--label label --max-miss 1={LIMIT} --target 0.6 --drop-unlabeled -o m.sfc"
+    at_random = pl.int_range(pl.len()) % 4 == 0
+    for name, checked in {
+        "risky": at_random | (pl.col("risk") > 0.3),
+        "flagged": at_random | (pl.col("said") == 1),
+        "random": at_random,
+    }.items():
+        rows.with_columns(pl.when(checked).then("label").alias("label")).write_csv(f"{name}.csv")
+
+    risky = pl.read_csv("risky.csv").drop_nulls()
+    assert missed(on_risk(risky).decide(NEW["risk"])) > LIMIT
+    assert "random sample" in run(f"fit risky.csv --risk risk {flags}", 2).err
+    assert "random sample" in run(f"fit flagged.csv --score score --prediction said {flags}", 2).err
+    run(f"fit random.csv --risk risk {flags}")
+    run(f"fit random.csv --score score --prediction said {flags}")
+
+
+@pytest.mark.parametrize("check", [sf.audit, sf.monitor])
+def test_accepted_rows_alone_cannot_test_the_limit(check):
+    cert = on_risk()
+    accepted = cert.accept(NEW["risk"])
+    risk = NEW["risk"][accepted]
+    label = NEW["label"][accepted]
+    with pytest.raises(sf.InputError, match="cannot test the limit on misses"):
+        check(cert, risk, label)
+    result = check(cert, risk, correct=cert.decide(risk)["prediction"].to_numpy() == label)
+    assert result.passed if check is sf.audit else not result.alarm

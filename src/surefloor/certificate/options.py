@@ -164,7 +164,8 @@ CONFLICTS = (
         Option.MAX_MISS,
         (Option.VERDICTS,),
         "it needs each row's true label",
-        "use certify_outputs, or certify with Monotone (--label)",
+        "give those to certify_outputs, or to certify with Monotone (--label, with --prediction "
+        "for a --score)",
     ),
     Conflict(
         Option.MAX_MISS,

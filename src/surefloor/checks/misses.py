@@ -8,6 +8,7 @@ import numpy as np
 
 from surefloor.bounds.binomial import lower
 from surefloor.certificate import Policy
+from surefloor.certificate.decisions import Totals
 from surefloor.certificate.misses import MissLimits
 from surefloor.certificate.promise import percent
 from surefloor.data.arrays import Bools, Floats
@@ -15,11 +16,13 @@ from surefloor.data.hashing import Hashes
 from surefloor.data.labels import Labels, spelling
 from surefloor.data.rows import take
 from surefloor.data.units import one_per_unit
+from surefloor.errors import InputError
 
 MISSES: Final = "misses"  # a kind of set: the rows of one true class
 UNTESTED = (
     "the limit on misses was not tested, since that takes the true labels; give them as y (--label)"
 )
+_BY_CHANCE = 1e-4  # how often a random sample may be refused for holding only accepted rows
 
 MissCounts = Counter[tuple[int, bool]]  # rows, by the place of their limit and whether missed
 
@@ -44,6 +47,23 @@ class ClassRows:
     def counts(self) -> MissCounts:
         sums = np.bincount(2 * self.label.codes + self.missed).tolist()
         return Counter({(at // 2, bool(at % 2)): rows for at, rows in enumerate(sums) if rows})
+
+
+def require_reviewed_rows(policy: Policy, totals: Totals) -> None:
+    """Floors can be tested on accepted rows alone. A limit cannot: its class is mostly elsewhere.
+
+    Skipping the test would hide a model that has begun to accept everything, so this refuses.
+    """
+    if not (policy.fit.header.max_miss and policy.cutoffs) or totals.accepted < totals.rows:
+        return
+    usual = min(sum(cutoff.share for cutoff in policy.cutoffs.each), 1)
+    if usual**totals.rows < _BY_CHANCE:
+        raise InputError(
+            f"all {totals.rows:,} of these rows are accepted, against {usual:.0%} at the fit, so "
+            "they cannot test the limit on misses. Give a random sample of all rows, with those "
+            "that went to review; or, to test only the floors, give correct= (--correct) in place "
+            "of the true labels. If these are all the rows, the scores have changed: fit again"
+        )
 
 
 def allowed_shares(policy: Policy, per_unit: bool) -> Floats:

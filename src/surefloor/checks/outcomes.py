@@ -11,7 +11,7 @@ from surefloor.certificate import Policy, Reason
 from surefloor.certificate.decisions import Totals
 from surefloor.checks.differences import GroupCounts, group_counts
 from surefloor.checks.evidence import Evidence, Judged, known_classes
-from surefloor.checks.misses import UNTESTED, MissCounts
+from surefloor.checks.misses import UNTESTED, MissCounts, require_reviewed_rows
 from surefloor.checks.sets import Sets
 from surefloor.checks.tally import SliceTally
 from surefloor.data.arrays import Ints
@@ -169,6 +169,7 @@ class Outcomes:
         if self.class_rows:
             policy.sampled.require_among([*self.class_rows, *self.predicted, *fit.classes])
             require_true_labels(self.class_rows, self.predicted)
+            require_reviewed_rows(policy, self.totals)
             warnings += self._unpredicted([*self.predicted, *known_classes(policy)])
         elif self.labelled:
             warnings += policy.sampled.notes(self.predicted)

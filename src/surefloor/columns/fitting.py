@@ -18,6 +18,7 @@ from surefloor.columns.finder import ColumnError, ItemsError
 from surefloor.columns.layout import NOT_CLASSES, Layout, Naming
 from surefloor.columns.roles import Found, as_top_entry, find_role, layout_of
 from surefloor.columns.source import TableSource
+from surefloor.columns.unlabelled import require_random_sample
 from surefloor.columns.vocabulary import Vocabulary, Where, read_once, respelled, skipping
 from surefloor.data.arrays import Features
 from surefloor.data.batches import Batches
@@ -89,6 +90,8 @@ class Fitting:
         unlabelled = self.seen.unlabeled
         if not unlabelled:
             return settings
+        if settings.max_miss and self.layout.main.role != "features":
+            require_random_sample(self.source, self.layout)
 
         dropped = counted(unlabelled, "row")
         assumed = f"having no label says nothing about a row's true label ({dropped} had none)"
