@@ -21,6 +21,7 @@ from surefloor.distributed import cluster
 from surefloor.distributed.cluster import local_cluster
 from surefloor.distributed.partitions import require_settled
 from tests.distributed.cases import CHUNKS, FLAGS, ROWS, fits, wave_table, write_parts
+from tests.scores.models.test_models import MODELS, three_models
 
 pytestmark = [
     pytest.mark.xdist_group("cluster"),
@@ -237,3 +238,19 @@ def test_killing_a_worker_during_a_fit_changes_nothing(on_cluster, table, tmp_pa
     assert mark.exists()
     assert survivor.floor(**query) == pytest.approx(whole.floor(**query), abs=1e-9)
     on_cluster.wait_for_workers(2, timeout=60)  # Dask replaces the dead one
+
+
+def test_a_cascade_and_whole_units_on_a_cluster(run, client):
+    models = three_models(1)
+    sf.cascade(MODELS, target=0.9).certificate.save("chain.sfc")
+    columns = {f"{name}_score": score for name, (score, _) in models.items()}
+    columns |= {f"{name}_correct": right for name, (_, right) in models.items()}
+    rows = pl.DataFrame(columns).with_columns(unit=pl.int_range(pl.len()) % 2000)
+    write_parts(rows)
+    run("fit parts --score large_score --correct large_correct --unit unit --whole -o units.sfc")
+    where = f"--scheduler {client.scheduler.address}"
+    for name in ("chain", "units"):
+        run(f"score {name}.sfc parts -o here.parquet")
+        run(f"score {name}.sfc parts -o {name} {where}")
+        assert pl.read_parquet(name).equals(pl.read_parquet("here.parquet"))
+    assert run(f"audit chain.sfc parts {where}").out == run("audit chain.sfc parts").out

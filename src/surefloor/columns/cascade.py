@@ -13,6 +13,7 @@ from surefloor.columns.numbers import bad_rows
 from surefloor.columns.source import TableSource
 from surefloor.data.arrays import Bools
 from surefloor.data.rows import gather, take
+from surefloor.errors import InputError
 from surefloor.scores.models.models import ModelRows, naming
 from surefloor.tables import Batch
 
@@ -48,6 +49,12 @@ def read_models(
     aligned: list[ModelRows] = []
     for model, rows in zip(read, present, strict=True):
         its_rows = take(model.rows, kept[rows.scored & rows.labelled])
+        if not len(its_rows.score):
+            raise InputError(
+                f"--drop-unlabeled leaves no row that {model.name!r} scored, since each lacks "
+                "another model's label. Every model needs one wherever it ran, even on the rows "
+                "that it passed on: they show where its cut-off lies"
+            )
         first = aligned[0].rows if aligned else its_rows
         aligned.append(
             replace(model, rows=its_rows, settings=shared).among_all(rows.scored[kept], first)

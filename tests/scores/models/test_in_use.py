@@ -5,13 +5,17 @@ import shutil
 from functools import cache
 from pathlib import Path
 
+import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import sqlglot
 from polars.testing import assert_frame_equal
 
 import surefloor as sf
+import surefloor.distributed
 from tests.export.engines import ENGINES
 from tests.export.test_json import in_node, needs_node
 from tests.released.test_cascades import SAVED
@@ -227,3 +231,39 @@ def test_a_released_stage_refuses_rows_that_it_cannot_show_were_passed_on(run):
     passed_on = (pl.read_csv("after-small.csv")["reason"] == "low floor").sum()
     assert json.loads(Path("s.json").read_text())["batches"][0]["rows"] == passed_on
     assert "Only for rows that earlier models" in sf.report(sf.load("stages/large.sfc")).html
+
+
+def test_dask_decides_as_the_certificate_does():
+    frame = pd.DataFrame(scores(NEW)).iloc[100:400]
+    frame.loc[::3, "large"] = np.nan
+    frame["said"] = "yes"
+    lazy = dd.from_pandas(frame, 3)
+    for names in (["large", "small"], ["small"]):
+        for predicted in ([], ["small"]):
+            here = chain().decide(
+                {name: frame[name] for name in names},
+                predictions=dict.fromkeys(predicted, frame["said"]),
+            )
+            there = sf.distributed.decide(
+                chain(),
+                {name: lazy[name] for name in names},
+                predictions=dict.fromkeys(predicted, lazy["said"]),
+            ).compute(scheduler="sync")
+            assert there.to_dict("list") == here.to_dict(as_series=False)
+            assert there.index.equals(frame.index)
+
+    arrays = {name: da.from_array(score, 1000) for name, score in scores(NEW).items()}
+    floors = sf.distributed.floor(chain(), arrays).compute(scheduler="sync")
+    assert np.array_equal(floors, chain().floor(scores(NEW)))
+    with pytest.raises(sf.InputError, match="a dict by model"):
+        sf.distributed.accept(chain(), arrays["small"])
+
+
+def test_a_log_needs_the_first_models_verdicts_on_the_rows_that_it_passed_on(run):
+    passed_on = pl.col("small") < pl.col("small").median()
+    right = {f"{name}_ok": right for name, right in verdicts(MODELS).items()}
+    pl.DataFrame(scores(MODELS) | right).with_columns(
+        large=pl.when(passed_on).then("large"), small_ok=pl.when(~passed_on).then("small_ok")
+    ).write_csv("log.csv")
+    error = run(f"compare log.csv {FLAGS} --drop-unlabeled -o chain.sfc", 2).err
+    assert "leaves no row that 'large' scored" in error
