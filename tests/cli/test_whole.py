@@ -117,3 +117,28 @@ def test_more_missed_fields_fail_the_audit_and_raise_the_alarm(rng):
 def test_without_labels_a_row_with_no_score_is_a_bad_value():
     audit = sf.audit(fitted(FIT), [0.99, np.nan, 0.99], unit=[1, 1, 2])
     assert audit.reasons == {"bad value": 1}
+
+
+def test_a_row_for_each_unit_even_across_files(run):
+    fitted(FIT).save("m.sfc")
+    NEW.head(2000).write_csv("a.csv")
+    NEW.tail(-2000).write_csv("b.csv")
+    nested(NEW, "new.jsonl")
+    decided = fitted(FIT).decide(NEW["score"], unit=NEW["document"])
+    expected = dict(zip(NEW["document"], decided["floor"], strict=True))
+    for table in ("a.csv b.csv --unit document", "new.jsonl --rows fields"):
+        run(f"score m.sfc {table} --score score --row-per-unit -o out.csv")
+        found = pl.read_csv("out.csv").drop("source_row", strict=False)
+        assert found.columns == ["document", "floor", "decision", "reason"]
+        assert found.select("document", "floor").rows() == list(expected.items())
+
+    assert "Dask" in run("score m.sfc a.csv --row-per-unit --workers 1 -o parts", 2).err
+    sf.certify_scores(NEW["score"], NEW["ok"], unit=NEW["document"]).save("fields.sfc")
+    assert "--whole" in run("score fields.sfc a.csv --row-per-unit -o out.csv", 2).err
+
+
+def test_summaries_of_whole_units_name_no_class(run):
+    fitted(FIT).save("m.sfc")
+    for text in (run("show m.sfc").out, checked(sf.report, LABELLED).html):
+        assert "Share of units" in text
+        assert "predicted class" not in text.lower()

@@ -60,18 +60,25 @@ class Line:
 
 
 def cutoff_table(
-    lines: Sequence[Line], score: str, group: str = "Group", disputed: bool = False
+    lines: Sequence[Line],
+    score: str,
+    group: str = "Group",
+    disputed: bool = False,
+    whole: bool = False,
 ) -> TextTable:
-    """The one table of cut-offs, for a terminal, a notebook or a page. Empty columns go."""
+    """The one table of cut-offs, for a terminal, a notebook or a page. Empty columns go.
+
+    With `whole`, the lines count whole units, which have no predicted class.
+    """
     words = {
         "Model": [line.model for line in lines],
-        "Predicted class": [line.label for line in lines],
+        "Predicted class": ["" if whole else line.label for line in lines],
         group: [line.group for line in lines],
         f"Cut-off on {score}": [line.cutoff for line in lines],
     }
     numbers = {
         "Promised accuracy" if disputed else "Proven accuracy": list(map(_promise, lines)),
-        "Share of rows": [
+        "Share of units" if whole else "Share of rows": [
             "" if line.share is None else share_text(line.share, 1) for line in lines
         ],
         "Observed accuracy": [

@@ -60,7 +60,7 @@ def overview(policy: Policy, shares: bool = True, verbose: bool = False) -> list
     """The verdict, the cut-offs and the weak segments. `verbose` gives every row and digit."""
     blocks: list[Block] = [verdict(policy), miss_limits(policy), progress(policy)]
     if policy.cutoffs and policy.cutoffs.each:
-        blocks += _cutoff_blocks(policy.cutoffs, shares, verbose)
+        blocks += _cutoff_blocks(policy.cutoffs, shares, verbose, policy.fit.header.whole)
     blocks += policy.fit.routes
     blocks += policy.fit.lowerings
     if segments := policy.fit.segments:
@@ -72,14 +72,17 @@ def overview(policy: Policy, shares: bool = True, verbose: bool = False) -> list
     return blocks
 
 
-def _cutoff_blocks(cutoffs: Cutoffs, shares: bool, verbose: bool) -> list[Block]:
+def _cutoff_blocks(cutoffs: Cutoffs, shares: bool, verbose: bool, whole: bool) -> list[Block]:
     lines = [Line.of(cutoff, exact=verbose) for cutoff in cutoffs.each]
     words = []
     if shares:
         words.append(f"Shares are observed on {cutoffs.whose}, not promised.")
     else:
         lines = [replace(line, share=None) for line in lines]
-    if any(cutoff.label is None for cutoff in cutoffs.each):
+    if whole:
+        words.append("A unit is accepted with all its rows, or not at all.")
+    elif any(cutoff.label is None for cutoff in cutoffs.each):
         words.append("Predicted classes are pooled; nothing is proven for a single class.")
-    table = replace(cutoff_table(lines, cutoffs.score), most=None if verbose else 10)
+    table = cutoff_table(lines, cutoffs.score, whole=whole)
+    table = replace(table, most=None if verbose else 10)
     return [table, " ".join(words)]

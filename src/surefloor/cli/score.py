@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from surefloor.certificate import Fit, Policy
@@ -38,6 +39,7 @@ def score(
     model_id: flags.ModelId = None,
     prefix: str = "",
     replace_columns: bool = False,
+    row_per_unit: bool = False,
     no_escape_formulas: bool = False,
     allow_out_of_range: bool = False,
     allow_shift: bool = False,
@@ -63,6 +65,9 @@ def score(
         Put this before the names of the added columns.
     replace_columns
         Replace any floor, decision and reason columns of the input.
+    row_per_unit
+        After a fit with --whole, write one row for each unit: its name and, with --rows, the
+        other columns of the row that held its items.
     no_escape_formulas
         In CSV and TSV, put no apostrophe before the cells that a spreadsheet would run. Use it
         when a program reads the output.
@@ -75,12 +80,24 @@ def score(
     if out != "-" and not cluster:
         require_writable(out)
     fitted = open_certificate(certificate, model_id)
+    if row_per_unit and not fitted.header.whole:
+        raise InputError(
+            "--row-per-unit needs a certificate that was fitted with --whole. This one decides "
+            "single rows, and a unit is not proven right because each of its rows is accepted"
+        )
+    if row_per_unit and cluster:
+        raise InputError(
+            "--row-per-unit does not work with Dask, where any part may hold a unit's rows; leave "
+            "it out, and keep any one row of each unit: all have the same decision"
+        )
     policy = Policy.to_accept(fitted, flags.parse_target(target), not allow_out_of_range)
     if out != "-":
         protect_inputs(out, [certificate, *tables])
     with open_source(tables, reading, cluster) as source:
         passed_on = PassedOn.of(fitted, source, prefix)
         layout, added = _matched(fitted, source, columns.naming())
+        if row_per_unit:  # a unit has no one prediction
+            added = [name for name in added if name != "prediction"]
         clashes = [prefix + name for name in added if prefix + name in source.table.columns]
         if clashes and not (replace_columns or passed_on):
             raise InputError(
@@ -103,7 +120,7 @@ def score(
             if source.on_cluster:
                 totals = _on_cluster(scorer, source, out)
             else:
-                totals = _here(scorer, source, out, escape_formulas=not no_escape_formulas)
+                totals = _here(scorer, source, out, not no_escape_formulas, row_per_unit)
         except _ShiftError as error:
             notify(str(error), kind="stopped")
             return FAILED
@@ -153,6 +170,9 @@ class _Counts:
         return _Counts(self.totals.merge(other.totals), reach)
 
 
+_Scored = tuple[Batch, pl.DataFrame, _Counts]
+
+
 @dataclass(frozen=True)
 class _Scorer:
     policy: Policy
@@ -163,7 +183,7 @@ class _Scorer:
     passed_on: PassedOn | None
     shift: ShiftChecks
 
-    def __call__(self, batch: Batch) -> tuple[Batch, pl.DataFrame, _Counts]:
+    def __call__(self, batch: Batch) -> _Scored:
         """The rows to write, the columns to add to them, and what was decided."""
         if self.passed_on:
             batch = self.passed_on(batch)
@@ -186,22 +206,44 @@ class _Scorer:
         return counts.totals
 
 
-def _here(scorer: _Scorer, source: TableSource, out: str, escape_formulas: bool) -> Totals:
+def _here(
+    scorer: _Scorer, source: TableSource, out: str, escape_formulas: bool, row_per_unit: bool
+) -> Totals:
     if out == "-" and scorer.shift.checks:
         # What has gone down a pipe cannot be taken back, so count first.
         needed = [*scorer.layout.used, *([scorer.passed_on.column] if scorer.passed_on else [])]
         scorer.checked(source.batches(needed).fold(lambda batch: scorer(batch)[2]))
 
     scored = made_ahead(map(scorer, source.table.batches()))
-    options = {"escape_formulas": escape_formulas, "every_row": not scorer.passed_on}
+    kept = _of_units(scorer, source, scored) if row_per_unit else scored
+    every_row = not (scorer.passed_on or row_per_unit)
+    options = {"escape_formulas": escape_formulas, "every_row": every_row}
     with write_table(out, source.table, **options) as writer, closing(scored):
 
         def written() -> Iterator[_Counts]:
-            for batch, added, counts in scored:
+            for batch, added, counts in kept:
                 writer.write(batch, added)
                 yield counts
 
         return scorer.checked(reduce(merge, written()))
+
+
+def _of_units(scorer: _Scorer, source: TableSource, scored: Iterator[_Scored]) -> Iterator[_Scored]:
+    """The first row of each unit, without the columns that describe only that row."""
+    policy = scorer.policy
+    layout = scorer.layout
+    assert isinstance(policy, SecondPass) and isinstance(layout, Layout)
+    of_rows = set(source.table.item_fields or source.table.columns)
+    of_rows -= {*layout.columns["unit"], *layout.columns.get("by", ())}
+
+    unwritten = np.ones(len(policy.units().reasons), bool)
+    for batch, added, counts in scored:
+        places = policy.places(layout.query(batch))
+        first = np.zeros(len(batch), bool)
+        first[np.unique(places, return_index=True)[1]] = True
+        first &= unwritten[places]
+        unwritten[places] = False
+        yield batch.keep(first).without(of_rows), added.filter(first), counts
 
 
 def _on_cluster(scorer: _Scorer, source: TableSource, out: str) -> Totals:

@@ -37,7 +37,9 @@ def decided_table(policy: Policy, survey: Survey | None, disputed: bool) -> Text
         lines = _by_class(lines, _ELSEWHERE if cutoffs else "")
         folded = len(lines) > _MOST_LINES
         lines = _folded(lines, survey, _ELSEWHERE if cutoffs else "")
-    if lines and lines[0].label == ANY_CLASS:
+    if policy.fit.header.whole:
+        caption.append("A unit is accepted with all its rows, or not at all.")
+    elif lines and lines[0].label == ANY_CLASS:
         parts, folded = _parts(policy, survey)
         lines += parts
         if not parts:
@@ -81,6 +83,7 @@ def _table(policy: Policy, lines: list[Line], disputed: bool) -> TextTable:
         score=shortened(policy.cutoffs.score if policy.cutoffs else "the floor", 34),
         group=shortened(f"Group {by}".strip(), _LONGEST_NAME),
         disputed=disputed,
+        whole=policy.fit.header.whole,
     )
 
 

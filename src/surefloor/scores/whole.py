@@ -149,6 +149,11 @@ class SecondPass(Policy):
         rows = super().assess(replace(query, in_units=False))
         return self.weakest.spread(_units(query, rows), rows)
 
+    def places(self, query: Query) -> Ints:
+        """Each row's unit, as its place in `units`."""
+        ((known, _),) = self.weakest.parts
+        return np.searchsorted(known, id_hashes(query.unit, "unit", len(query.unit)))
+
     def units(self) -> Decisions:
         """One decision for each unit."""
         ((_, rows),) = self.weakest.parts

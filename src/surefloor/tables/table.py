@@ -74,6 +74,11 @@ class Table(Names):
             return None
         return self._items[0].holder_column
 
+    @property
+    def item_fields(self) -> list[str]:
+        """With --rows, the columns that come from the items, and not from their rows."""
+        return [name for source in self._items for name in source.item_fields]
+
     def lookup(self, name: str) -> str | None:
         """With --rows fields, the item's field conf may also be called fields.conf."""
         found = super().lookup(name)
