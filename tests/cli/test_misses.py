@@ -112,6 +112,12 @@ def test_rows_that_were_labelled_for_their_score_prove_no_limit(run):
     run(f"fit random.csv --risk risk {flags}")
     run(f"fit random.csv --score score --prediction said {flags}")
 
+    # Nor can they test one.
+    risky = pl.read_csv("risky.csv")
+    risky.with_columns(ok=pl.col("said") == pl.col("label")).write_csv("risky.csv")
+    assert "random sample" in run("audit m.sfc risky.csv --drop-unlabeled", 2).err
+    assert "not tested" in run("audit m.sfc risky.csv --drop-unlabeled --correct ok").err
+
 
 @pytest.mark.parametrize("check", [sf.audit, sf.monitor])
 def test_accepted_rows_alone_cannot_test_the_limit(check):

@@ -90,8 +90,8 @@ class Fitting:
         unlabelled = self.seen.unlabeled
         if not unlabelled:
             return settings
-        if settings.max_miss and self.layout.main.role != "features":
-            require_random_sample(self.source, self.layout)
+        if settings.max_miss and self.seen.rows and self.layout.main.role != "features":
+            require_random_sample(self.source, self.layout, otherwise="leave out --max-miss")
 
         dropped = counted(unlabelled, "row")
         assumed = f"having no label says nothing about a row's true label ({dropped} had none)"

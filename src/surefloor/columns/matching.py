@@ -20,6 +20,7 @@ from surefloor.columns.pick_codes import refuse_picked
 from surefloor.columns.roles import Found, Remembered, as_top_entry, find_role, layout_of
 from surefloor.columns.source import TableSource
 from surefloor.columns.stages import PassedOn, StageLayouts
+from surefloor.columns.unlabelled import require_random_sample
 from surefloor.columns.vocabulary import Vocabulary, read_once, respelled, skipping
 from surefloor.data.batches import Batches
 from surefloor.errors import InputError, counted, listing
@@ -55,6 +56,9 @@ def read_evidence(
 
     layout = skipping(layout, naming)
     seen, read = read_once(source, layout, layout.evidence_of_labelled, layout.used)
+    if fit.header.max_miss and layout.outcome == "label" and seen.unlabeled and seen.rows:
+        otherwise = "test only the floors, with --correct in place of the true labels"
+        require_random_sample(source, layout, otherwise)
     layout = respelled(source, layout, naming, seen, classes=())
     return read.map(itemgetter(0)).map(layout.respell_evidence)
 

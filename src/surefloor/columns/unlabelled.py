@@ -16,7 +16,7 @@ _FALSE_ALARM = 1e-4
 _SLIGHT = 0.05  # in share of rows. Labelling whole units at random can leave such a gap
 
 
-def require_random_sample(source: TableSource, layout: Layout) -> None:
+def require_random_sample(source: TableSource, layout: Layout, otherwise: str) -> None:
     """Floors survive a choice of rows by the model's answer. A limit on misses does not."""
     from scipy.stats import ks_2samp
 
@@ -27,7 +27,7 @@ def require_random_sample(source: TableSource, layout: Layout) -> None:
         raise InputError(
             "a limit on misses needs a random sample of the class, but the model's answers for the "
             "rows with no label are unlike those for the others (Kolmogorov-Smirnov distance "
-            f"{gap:.0%}); label a random sample of all the rows, or leave out --max-miss"
+            f"{gap:.0%}); label a random sample of all the rows, or {otherwise}"
         )
 
 
