@@ -6,6 +6,7 @@ import io
 import os
 import re
 from pathlib import Path
+from pkgutil import resolve_name
 from unittest.mock import patch
 
 import griffe
@@ -17,6 +18,17 @@ from surefloor.cli.commands import COMMANDS, run_command
 
 ROOT = Path(__file__).resolve().parents[1]
 LINK = re.compile(r"\]\(([^)#:]+)[)#]")
+# What the public functions return. Users never import these.
+RETURNED = (
+    "certificate.public.LabelCertificate",
+    "scores.campaign.public.SequentialCertificate",
+    "scores.models.fitted.CascadeCertificate",
+    "features.lipschitz.fit.LipschitzCertificate",
+    "features.grid.fit.GridCertificate",
+    "checks.verdict.Audit",
+    "checks.planning.Plan",
+    "report.result.Report",
+)
 
 
 def on_files(files, config):
@@ -69,6 +81,10 @@ def _python():
             defined_here = getattr(value, "__module__", "").startswith(member.__name__)
             if defined_here and not inner.startswith("_"):
                 yield _entry(f"{name}.{inner}", value, level=3)
+    yield "## What they return"
+    for path in RETURNED:
+        returned = resolve_name(f"surefloor.{path}")
+        yield _entry(returned.__name__, returned, level=3)
 
 
 def _entry(heading, member, level):
