@@ -20,18 +20,22 @@ def all_pairs_band(score, correct, delta):
     alpha = delta / (len(values) * (len(values) + 1))
     # A run never loses by taking in a neighbouring score with no error.
     starts = np.append(0, np.flatnonzero(np.diff(rows - hits)) + 1)
-    floors, best = np.zeros(len(values) + 1), 0.0
+    floors = np.zeros(len(values) + 1)
+    best = 0.0
     for stop in range(1, len(values) + 1):
         below = starts[: np.searchsorted(starts, stop)]
-        s, k = hits[stop] - hits[below], rows[stop] - rows[below]
-        s, k = s[s > best * k], k[s > best * k]
+        right = hits[stop] - hits[below]
+        size = rows[stop] - rows[below]
+        may_win = right > best * size
         if best:
             # A tail is at least its first term, so most runs are dismissed without an integral.
-            first = s * np.log(best) + (k - s) * np.log1p(-best) - betaln(s + 1, k - s + 1)
-            may_win = first - np.log(k + 1) < np.log(alpha)
-            s, k = s[may_win], k[may_win]
-        wins = betainc(s, k - s + 1, best) < alpha
-        best = betaincinv(s[wins], (k - s + 1)[wins], alpha).max(initial=best)
+            wrong = size - right
+            first = right * np.log(best) + wrong * np.log1p(-best) - betaln(right + 1, wrong + 1)
+            may_win &= first - np.log(size + 1) < np.log(alpha)
+        right = right[may_win]
+        wrong = size[may_win] - right
+        wins = betainc(right, wrong + 1, best) < alpha
+        best = betaincinv(right[wins], wrong[wins] + 1, alpha).max(initial=best)
         floors[stop] = best
     return lambda new: floors[np.searchsorted(values, new, "right")]
 
@@ -51,11 +55,13 @@ def subgroup_selection(score, correct, target, delta):
 
     # For each number of misses, the fewest hits that reject.
     f = np.arange(misses[-1] + 1)
-    low, needed = np.zeros_like(f), np.full(len(f), rows[-1] + 1)
+    low = np.zeros_like(f)
+    needed = np.full(len(f), rows[-1] + 1)
     while (needed - low > 1).any():
         middle = (low + needed) // 2
         rejects = log_wealth(middle, f) >= -np.log(delta)
-        low, needed = np.where(rejects, low, middle), np.where(rejects, middle, needed)
+        low = np.where(rejects, low, middle)
+        needed = np.where(rejects, middle, needed)
 
     starts = np.append(0, np.flatnonzero(np.diff(misses)) + 1)
     lowest = np.inf

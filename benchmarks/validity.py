@@ -108,11 +108,12 @@ def _paragraphs(results):
             if result.failures or result.refuted:
                 failing.append(result.cells())
             else:
-                spotless.append(f"{result.case} ({result.size})")
+                spotless.append(f"- {result.case} ({result.size})")
         if failing:
             yield table(["case", "rows", f"failed, of {runs:,}"], failing)
         if spotless:
-            yield f"None of {runs:,} failed: {'; '.join(spotless)}."
+            yield f"None of {runs:,} failed:"
+            yield "\n".join(spotless)
 
 
 def run():
