@@ -7,7 +7,7 @@ import lazy_loader
 
 from surefloor.stored import old_pickles as _old_pickles
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # The stub beside this file lists the names. They load on first use, so importing costs nothing.
 __getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)

@@ -17,10 +17,10 @@ from surefloor.certificate import (
     as_certificate,
 )
 from surefloor.certificate.assumption import fit_under, traits_of
-from surefloor.certificate.misses import MaxMiss
 from surefloor.certificate.options import Option, entry_point, require_combinable
 from surefloor.certificate.sampling import Rates
 from surefloor.certificate.settings import Combine, Seed, Shape
+from surefloor.certificate.targets import MaxMiss
 from surefloor.data.arrays import Numbers
 from surefloor.data.batches import Batches, in_memory
 from surefloor.data.files import PathLike

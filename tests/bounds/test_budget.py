@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from surefloor.bounds.budget import share_by_scale
+from surefloor.bounds.binomial import share_by_scale
 
 
 @given(st.lists(st.integers(1, 10**9), min_size=1), st.sampled_from([1.5, 2]))

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from surefloor.data.batches import Stream, in_memory
-from surefloor.data.rows import LabelledRows, joined
+from surefloor.data.batches import Stream, in_memory, joined
+from surefloor.data.rows import LabelledRows
 from surefloor.scores.ranking import reference
 from tests.cli.conftest import FIT
 

@@ -15,7 +15,7 @@ from surefloor.certificate.promise import Topic
 from surefloor.data.batches import in_memory
 from surefloor.scores import misses
 from surefloor.scores.evidence.bins import tally
-from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.intake.extractor import ScoredRows
 from tests.export.engines import on_sqlite
 from tests.scores import miss_cases
 from tests.scores.miss_cases import LIMIT, drawn, proba

@@ -8,8 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import surefloor as sf
-from surefloor.bounds.odds import tilt_down, tilt_up
-from surefloor.certificate.sampling import Sampling
+from surefloor.certificate.sampling import Sampling, tilt_down, tilt_up
 from tests.validity import DELTA, RUNS, holds
 
 RATES = {"legit": 0.1}
@@ -134,7 +133,7 @@ def test_the_rate_counts_even_if_no_row_of_its_label_is_left():
     assert 0 < cert.floor([1])[0] < 0.2
 
 
-@pytest.mark.filterwarnings("ignore:the label .c. is never predicted")
+@pytest.mark.filterwarnings("ignore:none of these rows is predicted as .c.")
 def test_an_audit_of_classes_together_holds_no_class_to_their_floor(rng):
     def rows(count, kept):
         predicted = np.where(rng.random(count) < 0.9, "a", "b")

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 import surefloor as sf
 from surefloor.certificate import Policy, fit_of
+from surefloor.scores import fitting
 from surefloor.scores.view import StepView
 
 QUIET = pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarning")
@@ -28,7 +29,8 @@ def test_on_few_rows_it_is_the_lesser_of_two_fits_at_half_delta(rows):
     score, hit, by = (np.array(column) for column in zip(*rows, strict=True))
     new, groups = np.tile(np.arange(-1, 10.5, 0.5), 2), np.repeat([0, 1], 23)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("surefloor.scores.guard.diagnosis.contradiction", lambda *_: None)
+        patch.setattr(fitting, "GUARD", fitting.Stage(None, {}))
+        patch.setattr("surefloor.scores.sample.FEWEST_IN_A_GROUP", 1)
         both = sf.certify_scores(score, hit, by=by, shape="unimodal", target=0.4, delta=0.4)
         rising = sf.certify_scores(score, hit, by=by, target=0.4, delta=0.2)
         falling = sf.certify_scores(score, hit, by=by, reverse=True, target=0.4, delta=0.2)

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import surefloor as sf
-from surefloor.bounds.martingale import SequentialTest
-from surefloor.scores.evidence import band, target_test
+from surefloor.scores.evidence import steps as band
+from surefloor.scores.evidence import target_test
+from surefloor.scores.evidence.target_test import SequentialTest
 from tests.scores import cases
 from tests.validity import floors_hold
 

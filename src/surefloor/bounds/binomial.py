@@ -1,9 +1,12 @@
-"""The exact lower bound on the mean of independent trials. Proof: docs/proofs/binomial.md."""
+"""The exact lower bound on the mean of independent trials, and one budget for many such bounds.
+
+Proof: docs/proofs/binomial.md.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from surefloor.data.arrays import Floats
+from surefloor.data.arrays import Floats, Ints
 
 # Above this the Clopper-Pearson bound is not known to hold for trials of unequal probability.
 MAX_ALPHA = 0.25
@@ -43,3 +46,13 @@ def _bisect(wins: Floats, rest: Floats, level: Floats) -> Floats:
         safe = np.where(holds, middle, safe)
         unsafe = np.where(holds, unsafe, middle)
     return safe * ROUND_DOWN
+
+
+def share_by_scale(sizes: Ints, delta: float, ratio: float = 2.0) -> Floats:
+    """An alpha for each window, summing to `delta`: equal between scales, then inside a scale.
+
+    A window's scale is the logarithm of its size (at least 1) to the base `ratio`, rounded down.
+    """
+    scales = (np.log2(sizes) / np.log2(ratio)).astype(np.int64)
+    windows = np.bincount(scales)
+    return delta / (np.count_nonzero(windows) * windows[scales])

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from surefloor.certificate.misses import MissLimits
 from surefloor.certificate.promise import Guarantee, Topic
 from surefloor.certificate.sampling import Sampling
 from surefloor.certificate.storage import Contents
-from surefloor.certificate.targets import Targets
+from surefloor.certificate.targets import MissLimits, Targets
 
 
 @dataclass(frozen=True)

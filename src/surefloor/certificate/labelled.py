@@ -14,8 +14,9 @@ from surefloor.certificate.storage import Contents
 from surefloor.certificate.targets import Targets
 from surefloor.certificate.views import MapView
 from surefloor.data.arrays import Bools, Features, Floats, Ints, finite_rows, query_features
+from surefloor.data.batches import joined, take
 from surefloor.data.labels import Label, Labels
-from surefloor.data.rows import Census, joined, take
+from surefloor.data.rows import Census
 
 _TABLE_CELLS = 2**23  # rows × classes held at once, when only one floor a row is wanted
 

@@ -17,10 +17,10 @@ from surefloor.certificate.promise import Guarantee
 from surefloor.certificate.summary import notices, overview
 from surefloor.certificate.targets import TargetLike
 from surefloor.data.arrays import Bools, Floats, Numbers, one_row
+from surefloor.data.batches import take
 from surefloor.data.display import Block, Displayed, TextTable
 from surefloor.data.files import PathLike, replacing
 from surefloor.data.labels import Column, Label, label_array
-from surefloor.data.rows import take
 from surefloor.errors import InputError, row_number, warn
 
 if TYPE_CHECKING:

@@ -1,10 +1,14 @@
-"""The rates at which rows were kept, by true label. Proof: docs/proofs/sampling.md."""
+"""The rates at which rows were kept by true label, and how they tilt the odds.
+
+Proof: docs/proofs/sampling.md.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from surefloor.certificate.promise import percent
 from surefloor.certificate.storage import Contents
@@ -14,6 +18,7 @@ from surefloor.errors import InputError, abridged, listing
 
 Rates = Mapping[Any, float] | None
 _LEAST_RATE = 1e-9
+_ROUNDING = 1e-14  # far above that of the five operations in `tilt`
 
 
 @dataclass(frozen=True)
@@ -126,3 +131,17 @@ class Sampling:
         labels = file.labels("labels")
         rates = file.floats("rates", len(labels), low=_LEAST_RATE, high=1).tolist()
         return cls(tuple(zip(labels, rates, strict=True)))
+
+
+def tilt(probability: ArrayLike, factor: ArrayLike) -> Floats:
+    """The probability whose odds are `factor` times as high."""
+    p = np.asarray(probability, dtype=np.float64)
+    return factor * p / (factor * p + (1 - p))  # type: ignore[operator]
+
+
+def tilt_down(probability: ArrayLike, factor: ArrayLike) -> Floats:
+    return tilt(probability, factor) * np.where(np.equal(factor, 1), 1, 1 - _ROUNDING)
+
+
+def tilt_up(probability: ArrayLike, factor: ArrayLike) -> Floats:
+    return tilt(probability, factor) * np.where(np.equal(factor, 1), 1, 1 + _ROUNDING)

@@ -6,11 +6,10 @@ from typing import Literal, Self, get_args
 import numpy as np
 
 from surefloor.certificate.header import Header
-from surefloor.certificate.misses import MaxMiss, MissLimits
 from surefloor.certificate.options import Option, require_combinable
 from surefloor.certificate.promise import Clause, Topic
 from surefloor.certificate.sampling import Rates, Sampling
-from surefloor.certificate.targets import TargetLike, Targets
+from surefloor.certificate.targets import MaxMiss, MissLimits, TargetLike, Targets
 from surefloor.data.arrays import as_count, as_probability
 from surefloor.errors import InputError, listing
 

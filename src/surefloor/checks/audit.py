@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from surefloor.bounds.binomial import lower
-from surefloor.bounds.odds import tilt, tilt_down
 from surefloor.certificate import Policy, Reason, TargetLike
-from surefloor.certificate.sampling import Rates
+from surefloor.certificate.sampling import Rates, tilt, tilt_down
 from surefloor.checks.arguments import Certified, as_evidence
 from surefloor.checks.differences import Difference, between_groups, between_slices
 from surefloor.checks.misses import MISSES, LimitCheck

@@ -16,8 +16,8 @@ from surefloor.data.arrays import (
     as_vector,
     require_finite,
 )
+from surefloor.data.batches import require_some
 from surefloor.data.labels import Column
-from surefloor.data.rows import require_some
 from surefloor.errors import counted
 from surefloor.scores.intake.extractor import as_correct
 

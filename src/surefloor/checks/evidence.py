@@ -7,19 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from surefloor.bounds.odds import tilt_down
 from surefloor.certificate import Assessment, Fit, Policy, Query
 from surefloor.certificate.decisions import Decisions
 from surefloor.certificate.options import Option, require_combinable
-from surefloor.certificate.sampling import Sampling
+from surefloor.certificate.sampling import Sampling, tilt_down
 from surefloor.checks.misses import ClassRows, MissCounts
 from surefloor.checks.slices import as_slices
 from surefloor.data.arrays import Bools, Floats
-from surefloor.data.batches import Batches, in_memory
+from surefloor.data.batches import Batches, gather, in_memory, take
 from surefloor.data.hashing import Hashes, hash_rows
 from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Label, Labels, as_labels
-from surefloor.data.rows import gather, take
 from surefloor.data.units import one_group_each, one_per_unit
 from surefloor.errors import InputError
 from surefloor.scores.intake.extractor import as_correct

@@ -9,12 +9,12 @@ import numpy as np
 from surefloor.bounds.binomial import lower
 from surefloor.certificate import Policy
 from surefloor.certificate.decisions import Totals
-from surefloor.certificate.misses import MissLimits
 from surefloor.certificate.promise import percent
+from surefloor.certificate.targets import MissLimits
 from surefloor.data.arrays import Bools, Floats
+from surefloor.data.batches import take
 from surefloor.data.hashing import Hashes
 from surefloor.data.labels import Labels, spelling
-from surefloor.data.rows import take
 from surefloor.data.units import one_per_unit
 from surefloor.errors import InputError
 

@@ -15,9 +15,8 @@ from surefloor.checks.misses import UNTESTED, MissCounts, require_reviewed_rows
 from surefloor.checks.sets import Sets
 from surefloor.checks.tally import SliceTally
 from surefloor.data.arrays import Ints
-from surefloor.data.batches import Batches
+from surefloor.data.batches import Batches, gather, take
 from surefloor.data.labels import Label, Labels, spelling
-from surefloor.data.rows import gather, take
 from surefloor.errors import listing, row_number
 from surefloor.scores.intake.extractor import unknown_labels
 from surefloor.scores.intake.outcomes import require_true_labels

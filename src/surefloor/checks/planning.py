@@ -6,27 +6,25 @@ from typing import Literal
 
 import numpy as np
 
-from surefloor.bounds.odds import tilt
 from surefloor.certificate import Settings, TargetLike
 from surefloor.certificate.options import Option, entry_point, require_combinable
 from surefloor.certificate.promise import percent
-from surefloor.certificate.sampling import Rates
+from surefloor.certificate.sampling import Rates, tilt
 from surefloor.certificate.settings import Combine, Seed, Shape
 from surefloor.data.arrays import Floats, Numbers, as_count
-from surefloor.data.batches import in_memory
+from surefloor.data.batches import in_memory, take
 from surefloor.data.display import Block, Displayed, TextTable, as_text
 from surefloor.data.labels import Column, Label
-from surefloor.data.rows import LabelledRows, take
+from surefloor.data.rows import LabelledRows
 from surefloor.errors import InputError, counted, warn
 from surefloor.scores.campaign import estimate_chosen
 from surefloor.scores.draft import Draft
 from surefloor.scores.evidence.advice import fewest_rows, rows_needed
 from surefloor.scores.evidence.bins import Bins, Tally
-from surefloor.scores.evidence.windows import certified
 from surefloor.scores.fitting import RANKING, SAMPLE, finished
-from surefloor.scores.groups.claim import Claim
+from surefloor.scores.groups.claim import Claim, certified
 from surefloor.scores.intake.arguments import Given, Intake, read_outputs, read_risk, read_scores
-from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.intake.extractor import ScoredRows
 from surefloor.scores.view import StepView
 
 FACTORS = (2, 5, 10)

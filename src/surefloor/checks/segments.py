@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from surefloor.bounds.binomial import MAX_ALPHA, lower
-from surefloor.bounds.odds import tilt_down
+from surefloor.certificate.sampling import tilt_down
 from surefloor.checks.tally import Entries
 from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.scores.segments.candidates import (

@@ -14,10 +14,9 @@ from surefloor.checks.evidence import Judged
 from surefloor.checks.sets import floor_cells
 from surefloor.checks.slices import crossed_codes
 from surefloor.data.arrays import Bools, Floats, Ints
-from surefloor.data.batches import Batches
+from surefloor.data.batches import Batches, joined, take
 from surefloor.data.hashing import hash_rows
 from surefloor.data.labels import Labels
-from surefloor.data.rows import joined, take
 from surefloor.scores.segments.context import MAX_CELLS, Context, row_hashes
 
 MOST_ENTRIES = 2**20

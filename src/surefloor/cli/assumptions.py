@@ -14,9 +14,9 @@ from surefloor.cli.sources import open_source
 from surefloor.columns.layout import Layout, Naming
 from surefloor.columns.roles import find_role, layout_of
 from surefloor.data.arrays import Features
-from surefloor.data.batches import Batches
+from surefloor.data.batches import Batches, gather
 from surefloor.data.labels import as_labels
-from surefloor.data.rows import LabelledRows, gather
+from surefloor.data.rows import LabelledRows
 from surefloor.errors import InputError
 from surefloor.tables import Batch, Table
 

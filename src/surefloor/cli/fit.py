@@ -20,9 +20,8 @@ from surefloor.columns.finder import ColumnError
 from surefloor.columns.fitting import Fitting
 from surefloor.columns.pick_codes import refuse_picked
 from surefloor.data.arrays import Ints
-from surefloor.data.batches import in_memory
+from surefloor.data.batches import gather, in_memory
 from surefloor.data.files import protect_inputs, require_writable
-from surefloor.data.rows import gather
 from surefloor.errors import InputError, warn
 from surefloor.scores.draft import Draft
 from surefloor.scores.fitting import drafted

@@ -12,7 +12,7 @@ from surefloor.columns.layout import Layout, Naming
 from surefloor.columns.numbers import bad_rows
 from surefloor.columns.source import TableSource
 from surefloor.data.arrays import Bools
-from surefloor.data.rows import gather, take
+from surefloor.data.batches import gather, take
 from surefloor.errors import InputError
 from surefloor.scores.models.models import ModelRows, naming
 from surefloor.tables import Batch

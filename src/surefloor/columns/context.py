@@ -8,8 +8,8 @@ import polars as pl
 
 from surefloor.columns.fields import Field
 from surefloor.columns.finder import Finder
+from surefloor.data.batches import joined
 from surefloor.data.cells import LOCAL_DATE
-from surefloor.data.rows import joined
 from surefloor.errors import InputError, listing
 from surefloor.scores.segments.context import MAX_COLUMNS, Column, require_searchable
 from surefloor.scores.segments.ids import ignored_note, looks_like_ids

@@ -21,9 +21,9 @@ from surefloor.columns.source import TableSource
 from surefloor.columns.unlabelled import require_random_sample
 from surefloor.columns.vocabulary import Vocabulary, Where, read_once, respelled, skipping
 from surefloor.data.arrays import Features
-from surefloor.data.batches import Batches
+from surefloor.data.batches import Batches, require_some
 from surefloor.data.labels import Label, Labels, distinct, spelling, typed
-from surefloor.data.rows import LabelledRows, require_some
+from surefloor.data.rows import LabelledRows
 from surefloor.errors import InputError, counted, listing
 from surefloor.scores.intake.arguments import (
     Given,

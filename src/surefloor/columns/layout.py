@@ -15,8 +15,8 @@ from surefloor.columns.embedding import Embedder
 from surefloor.columns.fields import Field, ScoredField, as_cells, holding
 from surefloor.columns.numbers import TextColumnError, bad_rows, read_numbers, refuse_row
 from surefloor.data.arrays import Bools, Features
+from surefloor.data.batches import require_same_width
 from surefloor.data.labels import Label, Labels, meaning
-from surefloor.data.rows import require_same_width
 from surefloor.errors import InputError, listing
 from surefloor.scores.intake.arguments import Given
 from surefloor.scores.intake.outputs import KINDS

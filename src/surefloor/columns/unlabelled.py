@@ -8,7 +8,7 @@ import numpy as np
 from surefloor.columns.layout import Layout
 from surefloor.columns.source import TableSource
 from surefloor.data.arrays import Bools, Floats
-from surefloor.data.rows import gather
+from surefloor.data.batches import gather
 from surefloor.errors import InputError
 from surefloor.tables import Batch
 

@@ -1,4 +1,4 @@
-"""Checks that turn callers' numbers into float64 arrays and plain scalars."""
+"""Checks that turn callers' numbers and tensors into float64 arrays and plain scalars."""
 
 import math
 import re
@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from surefloor.data.tensors import first_item, stored_type, without_tensors
 from surefloor.errors import InputError, counted, listing
 
 Floats = NDArray[np.float64]
@@ -19,6 +18,8 @@ Bools = NDArray[np.bool_]
 
 EPSILON = float(np.finfo(np.float64).eps)
 _NARROW = {"bfloat16": 2.0**-7, "float16|halffloat": 2.0**-10, r"float32|\bfloat\b": 2.0**-23}
+_LISTS = (list, tuple)
+_OBJECT = np.dtype(object)
 
 
 @dataclass(frozen=True)
@@ -255,3 +256,35 @@ def as_count(value: object, name: str, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name}={value!r} must be a whole number, at least {least}")
     return int(value)
+
+
+def without_tensors(data: Any) -> Any:
+    """Convert a PyTorch tensor, or the tensors in a list or column, exactly. Others pass."""
+    if not _holds_tensors(data):
+        return data
+    if not hasattr(data, "detach"):
+        return [without_tensors(item) for item in data]
+    tensor = data.detach().cpu()
+    # NumPy lacks this type, and float32 holds all its values.
+    return (tensor.float() if "bfloat16" in str(tensor.dtype) else tensor).numpy()[()]
+
+
+def first_item(data: Any) -> Any:
+    """The first item that is not None or NaN, if this is a list or a column of objects."""
+    if isinstance(data, _LISTS) or (getattr(data, "dtype", None) is _OBJECT and np.ndim(data) > 0):
+        for item in data:
+            if item is not None and not (isinstance(item, float) and math.isnan(item)):
+                return item
+    return None
+
+
+def stored_type(data: Any) -> Any:
+    """The type in which the numbers of an array, a tensor or a list of them are stored."""
+    if _holds_tensors(data) and not hasattr(data, "detach"):
+        return stored_type(first_item(data))
+    return data.dtype if hasattr(data, "dtype") else np.asarray(data).dtype
+
+
+def _holds_tensors(data: Any) -> bool:
+    # On the type, since a data frame answers to the names of its columns.
+    return hasattr(type(data), "detach") or (data is not None and _holds_tensors(first_item(data)))

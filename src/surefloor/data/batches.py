@@ -5,14 +5,22 @@ must merge in any order and grouping, so that the batching never shows in the re
 """
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import cached_property, partial, reduce
 from itertools import islice
-from typing import Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
+
+import numpy as np
+
+from surefloor.data.arrays import Bools, Features, Ints
+from surefloor.data.labels import Labels
+from surefloor.errors import InputError, row_number
 
 _AHEAD = 2  # items; enough to even out slow and fast ones
+MAX_CELLS_IN_MEMORY = 250_000_000
+ENOUGH_CELLS = 2**19
 
 
 class Mergeable(Protocol):
@@ -97,3 +105,116 @@ def made_ahead(items: Iterable[Batch]) -> Generator[Batch, None, None]:
             yield made.pop()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def require_some(rows: int) -> None:
+    if rows == 0:
+        raise InputError("there are no labelled rows; a fit needs at least one")
+
+
+def require_same_width(first: int, second: int) -> None:
+    if first != second:
+        raise InputError(f"some rows have {first} values and others {second}; give each the same")
+
+
+@dataclass(frozen=True)
+class _Pile:
+    batches: tuple[Any, ...]
+    cells: int
+
+    @classmethod
+    def of(cls, batch: Any) -> "_Pile":
+        # A batch's `where` would keep the whole of its table's cells alive.
+        kept = replace(batch, where=row_number) if hasattr(batch, "where") else batch
+        return cls((kept,), cells_in(batch))
+
+    def merge(self, other: "_Pile") -> "_Pile":
+        cells = self.cells + other.cells
+        if cells > MAX_CELLS_IN_MEMORY:
+            raise InputError(
+                f"this needs all rows in memory, and takes at most {MAX_CELLS_IN_MEMORY:,} "
+                "values (rows × columns) from tables; give it a random sample of the rows or units"
+            )
+        return _Pile(self.batches + other.batches, cells)
+
+
+def cells_in(batch: Any) -> int:
+    if is_dataclass(batch):
+        return sum(cells_in(getattr(batch, field.name)) for field in fields(batch))
+    if _is_table(batch):
+        return sum(map(cells_in, batch))
+    return batch.size if isinstance(batch, np.ndarray) else 0
+
+
+def gather(batches: Batches[Batch]) -> Batch:
+    """All rows as one batch, in order, for methods that cannot stream.
+
+    A batch is a dataclass of columns.
+    """
+    parts = batches.fold(_Pile.of).batches
+    return joined([part for part in parts if cells_in(part)] or parts[:1])
+
+
+def joined(parts: Sequence[Any]) -> Any:
+    """Columns, or dataclasses of them, one after another."""
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    if hasattr(first, "joined"):  # a column whose codes point into a table of its own
+        return first.joined(parts)
+    if isinstance(first, Features):
+        for part in parts:
+            require_same_width(first.values.shape[1], part.values.shape[1])
+        values = np.concatenate([part.values for part in parts])
+        return Features(values, first.names, max(part.epsilon for part in parts))
+    if is_dataclass(first) and not isinstance(first, type):
+        columns = {f.name: joined([getattr(part, f.name) for part in parts]) for f in fields(first)}
+        return replace(first, **columns)
+    if _is_table(first):
+        return tuple(map(joined, zip(*parts, strict=True)))
+    return np.concatenate(parts) if isinstance(first, np.ndarray) else first
+
+
+def take(batch: Any, rows: Ints | Bools | slice) -> Any:
+    """Some rows of a column, or of a dataclass of columns."""
+    if isinstance(batch, np.ndarray | Labels):
+        return batch[rows]
+    if is_dataclass(batch) and not isinstance(batch, type):
+        return replace(batch, **{f.name: take(getattr(batch, f.name), rows) for f in fields(batch)})
+    return tuple(take(column, rows) for column in batch) if _is_table(batch) else batch
+
+
+def _is_table(value: object) -> bool:
+    """Whether it is a tuple of columns, and not of names or labels."""
+    return isinstance(value, tuple) and bool(value) and is_dataclass(value[0])
+
+
+def fold_in_bulk(batches: Batches[Batch], summarise: Callable[[Batch], Summary]) -> Summary:
+    """What `batches.fold(summarise)` gives. A batch is a dataclass of columns."""
+    return batches.fold(partial(_Progress.of, summarise)).flushed().done[0]
+
+
+@dataclass(frozen=True)
+class _Progress:
+    summarise: Callable[[Any], Any]
+    waiting: tuple[Any, ...]  # batches
+    cells: int  # in those
+    done: tuple[Any, ...] = ()  # summaries
+
+    @classmethod
+    def of(cls, summarise: Callable[[Any], Any], batch: Any) -> "_Progress":
+        new = cls(summarise, (batch,), cells_in(batch))
+        return new.flushed() if new.cells >= ENOUGH_CELLS else new
+
+    def merge(self, other: "_Progress") -> "_Progress":
+        waiting = self.waiting + other.waiting
+        done = self.done + other.done
+        both = _Progress(
+            summarise=self.summarise, waiting=waiting, cells=self.cells + other.cells, done=done
+        )
+        return both.flushed() if both.cells >= ENOUGH_CELLS or len(done) > 1 else both
+
+    def flushed(self) -> "_Progress":
+        parts = [batch for batch in self.waiting if cells_in(batch)] or self.waiting[:1]
+        new = (self.summarise(joined(parts)),) if parts else ()
+        return replace(self, waiting=(), cells=0, done=(reduce(merge, self.done + new),))

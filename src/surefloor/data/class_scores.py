@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from surefloor.data.arrays import Floats, Ints, as_vector, is_missing
+from surefloor.data.arrays import Floats, Ints, as_vector, first_item, is_missing, without_tensors
 from surefloor.data.labels import Label, Labels, as_labels
-from surefloor.data.tensors import first_item, without_tensors
 from surefloor.errors import InputError, listing
 
 _FLOAT = np.dtype(np.float64)

@@ -19,8 +19,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from surefloor.data.arrays import Bools, Ints, is_missing, require_rows
-from surefloor.data.tensors import without_tensors
+from surefloor.data.arrays import Bools, Ints, is_missing, require_rows, without_tensors
 from surefloor.errors import InputError, listing
 
 Label = str | int | float | bool

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from surefloor.data.arrays import Bools
-from surefloor.data.batches import Batch, Batches, in_memory
+from surefloor.data.batches import Batch, Batches, gather, in_memory, take
 from surefloor.data.hashing import Hashes, hash_rows
 from surefloor.data.labels import Labels
-from surefloor.data.rows import gather, take
 from surefloor.data.splitting import UNITS
 
 _NOT_CONTENT = ("where", "place", "context")

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any, Literal, Union
 
 from surefloor.certificate import Assumption, Certificate, Settings, TargetLike, as_certificate
 from surefloor.certificate.assumption import fit_under, traits_of
-from surefloor.certificate.misses import MaxMiss
 from surefloor.certificate.options import Option, entry_point
 from surefloor.certificate.sampling import Rates
 from surefloor.certificate.settings import Combine, Seed, Shape
+from surefloor.certificate.targets import MaxMiss
 from surefloor.data.batches import Batches
 from surefloor.data.labels import Column
 from surefloor.data.rows import LabelledRows

@@ -15,11 +15,11 @@ from surefloor.data.rows import LabelledRows
 from surefloor.scores.evidence.bins import Sample
 from surefloor.scores.evidence.curves import Curves
 from surefloor.scores.fitted import PARTS, ScoreFit, axis_of
-from surefloor.scores.groups.claim import Claim
+from surefloor.scores.groups.claim import Axis, Claim
 from surefloor.scores.intake.arguments import Intake
+from surefloor.scores.intake.extractor import ScoredRows
 from surefloor.scores.intake.made_labels import refuse_made_labels
-from surefloor.scores.intake.rows import ScoredRows
-from surefloor.scores.parts import Axis, Part
+from surefloor.scores.parts import Part
 
 _RANKED = {Option.SEVERAL_SCORES, Option.FEATURES}
 # The others need only counts, so their rows are streamed.

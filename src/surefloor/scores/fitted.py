@@ -29,11 +29,11 @@ from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.labels import Label, Labels
 from surefloor.errors import InputError, warn
 from surefloor.scores.evidence.curves import REFIT_WARNING, Curves
-from surefloor.scores.groups.claim import Claim
+from surefloor.scores.groups.claim import Axis, Claim
 from surefloor.scores.groups.right import RightPrediction
 from surefloor.scores.groups.risk import TwoLabels
 from surefloor.scores.intake.extractor import ScoreExtractor
-from surefloor.scores.parts import Axis, Part
+from surefloor.scores.parts import Part
 from surefloor.scores.view import REWEIGHTED, StepView
 
 _CLAIMS: dict[str, type[Claim]] = {claim.name: claim for claim in (RightPrediction, TwoLabels)}

@@ -1,6 +1,7 @@
 """A fit on a score: a loop over the stages, each in the variant that the options pick."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -11,8 +12,8 @@ from surefloor.data.rows import LabelledRows
 from surefloor.errors import warn
 from surefloor.scores.draft import Draft
 from surefloor.scores.evidence.additive import by_additive_model
-from surefloor.scores.evidence.windows import by_windows
 from surefloor.scores.fitted import ScoreFit
+from surefloor.scores.groups.claim import certified
 from surefloor.scores.guard.stage import guarded
 from surefloor.scores.intake.arguments import Intake
 from surefloor.scores.misses import with_delta_shared, with_labels_known, within_limits
@@ -34,6 +35,13 @@ class Stage(NamedTuple):
         chosen = (learn for option, learn in self.variants.items() if option in draft.options)
         learn = next(chosen, self.plain)
         return draft if learn is None else learn(draft)
+
+
+def by_windows(draft: Draft) -> Draft:
+    """The plain evidence: each group's floors come from windows of its own rows."""
+    curves, _ = certified(draft.sample.counts, draft.claim, draft.settings)
+    assumption = draft.claim.assumption(curves.groups, draft.axis, draft.settings.unimodal)
+    return replace(draft, proven=curves, assumption=assumption)
 
 
 def _ranked(draft: Draft) -> Draft:
@@ -59,7 +67,10 @@ def through(stages: Iterable[Stage], draft: Draft) -> Draft:
 
 def finished(ranked: Draft) -> Draft:
     """A learned ranking has the score alone as its rival. Each goes through the later stages."""
-    return best_certified(ranked, partial(through, (BUDGET, EVIDENCE, GUARD, MISSES)))
+    certify = partial(through, (BUDGET, EVIDENCE, GUARD, MISSES))
+    if ranked.share_of_delta == 1:  # nothing was ranked
+        return certify(ranked)
+    return best_certified(ranked, certify)
 
 
 def drafted(
@@ -81,6 +92,6 @@ def fit_curves(
     `training` are the model's own rows, for distance signals. It warns of its notes unless `quiet`.
     """
     fit = drafted(intake, settings, training).fit()
-    if not quiet:
+    if fit.header.notes and not quiet:
         warn(*fit.header.notes)
     return fit

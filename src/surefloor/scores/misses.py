@@ -15,11 +15,10 @@ import numpy as np
 
 from surefloor.bounds.binomial import MAX_ALPHA, lower
 from surefloor.certificate import Reason
-from surefloor.certificate.misses import MissLimits
-from surefloor.data.batches import Batches, in_memory
+from surefloor.certificate.targets import MissLimits
+from surefloor.data.batches import Batches, gather, in_memory, joined, take
 from surefloor.data.hashing import hash_rows
 from surefloor.data.labels import Index, Label, Labels, distinct
-from surefloor.data.rows import gather, joined, take
 from surefloor.data.units import one_per_unit
 from surefloor.errors import InputError, counted, listing
 from surefloor.scores.draft import Draft
@@ -28,7 +27,7 @@ from surefloor.scores.evidence.curves import Lowered
 from surefloor.scores.evidence.steps import Steps, as_sampled_from
 from surefloor.scores.groups.claim import Claim
 from surefloor.scores.groups.risk import TwoLabels
-from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.intake.extractor import ScoredRows
 from surefloor.scores.view import Side
 
 SHARE_OF_DELTA = 0.2  # for all the limits together; the floors keep the rest

@@ -1,40 +1,15 @@
 """What a ranking, a gate or a kind of evidence adds to floors on a score."""
 
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 from surefloor.certificate import Assessment, Clause, Contents, Explanation, Input, Query
 from surefloor.certificate.assessment import Reasons
 from surefloor.certificate.fit import WeakSegment
-from surefloor.data.arrays import Bools, Floats
-from surefloor.data.labels import Labels
+from surefloor.data.arrays import Floats
 from surefloor.scores.evidence.curves import Curves
-from surefloor.scores.intake.extractor import ScoreExtractor
-from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.groups.claim import Axis, Ranked
+from surefloor.scores.intake.extractor import ScoredRows, ScoreExtractor
 from surefloor.scores.view import StepView
-
-
-class Ranked(NamedTuple):
-    """New rows, each as one number on the scale of the curves."""
-
-    score: Floats
-    predictions: Labels | None
-    out_of_range: Bools | None = None  # None: judged by the scores of the fit
-    reasons: Reasons | None = None  # why a score is not finite
-    signals: Floats | None = None  # what a learned ranking made the score from
-
-
-class Axis(NamedTuple):
-    """The number that the curves run along, as the user knows it."""
-
-    name: str
-    sign: int  # turns a stored score into the user's
-    banded: bool = False  # whether the floors are for its bands, and not for each value
-
-    @property
-    def given(self) -> str:
-        if self.banded:
-            return f"the row's band of {self.name} alone (not the signals behind it)"
-        return self.name
 
 
 class Part:

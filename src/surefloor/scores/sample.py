@@ -10,13 +10,13 @@ import numpy as np
 from surefloor.certificate.options import Option
 from surefloor.certificate.profile import ONE
 from surefloor.data.arrays import Bools, Floats, Ints
+from surefloor.data.batches import joined, take
 from surefloor.data.labels import Label
-from surefloor.data.rows import joined, take
 from surefloor.data.units import one_per_unit
 from surefloor.errors import InputError, abridged, counted
 from surefloor.scores.draft import Draft
 from surefloor.scores.evidence.bins import Bins, Sample
-from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.intake.extractor import ScoredRows
 from surefloor.scores.segments.context import row_hashes
 
 _MOST_IN_PERCENT = 0.2  # as a share of the rows

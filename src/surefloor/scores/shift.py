@@ -12,8 +12,8 @@ import numpy as np
 from surefloor.certificate import Policy, Reason
 from surefloor.certificate.decisions import Decisions
 from surefloor.data.arrays import Floats, Ints
+from surefloor.data.batches import take
 from surefloor.data.labels import Label
-from surefloor.data.rows import take
 from surefloor.scores.models.fitted import seen_by, stages_of
 from surefloor.scores.view import Side, StepView
 

@@ -14,8 +14,7 @@ from surefloor.data.labels import Index, Label
 from surefloor.scores.evidence.curves import Curves, Lowered, lowered_at
 from surefloor.scores.evidence.steps import Steps
 from surefloor.scores.groups.groups import Groups
-from surefloor.scores.intake.extractor import ScoreExtractor
-from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.intake.extractor import ScoredRows, ScoreExtractor
 from surefloor.scores.segments.conditions import Aside
 from surefloor.scores.segments.context import with_prediction
 from surefloor.scores.segments.reading import Reading

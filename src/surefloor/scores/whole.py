@@ -14,16 +14,16 @@ from surefloor.certificate import Assessment, Contents, Input, Policy, Query, Re
 from surefloor.certificate.decisions import Decisions
 from surefloor.certificate.profile import out_of_range
 from surefloor.data.arrays import Ints
+from surefloor.data.batches import joined, take
 from surefloor.data.hashing import Hashes
 from surefloor.data.identities import id_hashes
-from surefloor.data.rows import joined, take
 from surefloor.errors import InputError, counted
 from surefloor.scores.draft import Draft
 from surefloor.scores.evidence.curves import Curves
+from surefloor.scores.groups.claim import Axis, Ranked
 from surefloor.scores.guard.classes import ClassCounts, ClassGate
-from surefloor.scores.intake.extractor import ScoreExtractor
-from surefloor.scores.intake.rows import ScoredRows
-from surefloor.scores.parts import Axis, Part, Ranked
+from surefloor.scores.intake.extractor import ScoredRows, ScoreExtractor
+from surefloor.scores.parts import Part
 from surefloor.scores.sample import on_one_scale, without_rare_groups
 from surefloor.scores.view import StepView
 

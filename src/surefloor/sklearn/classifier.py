@@ -13,10 +13,10 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from surefloor.certificate import Assumption, Fit, Settings, TargetLike, as_certificate, fit_of
 from surefloor.certificate.assumption import traits_of
-from surefloor.certificate.misses import MaxMiss
 from surefloor.certificate.options import Option, entry_point
 from surefloor.certificate.sampling import Rates
 from surefloor.certificate.settings import Combine, Seed, Shape
+from surefloor.certificate.targets import MaxMiss
 from surefloor.data.arrays import (
     Bools,
     Floats,

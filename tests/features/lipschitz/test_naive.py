@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 import surefloor as sf
-from surefloor.bounds.budget import share_by_scale
+from surefloor.bounds.binomial import share_by_scale
 from surefloor.bounds.class_budget import class_lower
 from surefloor.features.lipschitz import forest as forests
 from surefloor.features.lipschitz import sample

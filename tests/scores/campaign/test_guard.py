@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import surefloor as sf
 from surefloor.certificate import fit_of
-from surefloor.data.rows import take
+from surefloor.data.batches import take
 from surefloor.scores.campaign import learning, ledger
 from surefloor.scores.campaign.ledger import Ledger
 from tests.scores.campaign.cases import WEAK, as_asked, finished, skipping, with_weak_top

@@ -15,16 +15,15 @@ import surefloor as sf
 from benchmarks.baselines import all_pairs_band
 from surefloor.certificate import Settings, as_certificate
 from surefloor.certificate.profile import out_of_range
-from surefloor.data import bulk
+from surefloor.data import batches as bulk
 from surefloor.data.batches import Stream, in_memory
 from surefloor.scores import fitting
 from surefloor.scores.evidence import bins, target_test
-from surefloor.scores.evidence.band import windows
+from surefloor.scores.evidence.steps import windows
 from surefloor.scores.fitting import fit_curves
 from surefloor.scores.groups.right import RightPrediction
 from surefloor.scores.intake.arguments import Intake
-from surefloor.scores.intake.extractor import ScoreExtractor
-from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.intake.extractor import ScoredRows, ScoreExtractor
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarning")
 

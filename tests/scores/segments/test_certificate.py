@@ -10,8 +10,8 @@ import surefloor as sf
 from surefloor import distributed
 from surefloor.certificate import fit_of
 from surefloor.cli import main
-from surefloor.scores.evidence.band import band
 from surefloor.scores.evidence.bins import Bins
+from surefloor.scores.evidence.steps import band
 from surefloor.scores.segments import context as limits
 from surefloor.scores.segments.context import as_context
 from surefloor.scores.segments.descent import descend

@@ -6,8 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import bdtr
 
-from surefloor.bounds.martingale import SequentialTest
-from surefloor.scores.evidence.target_test import lowest_passing_walk
+from surefloor.scores.evidence.target_test import SequentialTest, lowest_passing_walk
 from surefloor.scores.segments.conditions import Condition, Segment, in_any
 from surefloor.scores.segments.context import Kind, as_context
 from surefloor.scores.segments.descent import descend, shuffled_ties

@@ -11,7 +11,7 @@ import pytest
 import surefloor as sf
 from surefloor.certificate import fit_of
 from surefloor.cli import main
-from surefloor.data.rows import joined
+from surefloor.data.batches import joined
 from surefloor.scores.segments.candidates import candidates, word_conditions
 from surefloor.scores.segments.conditions import Condition, Segment
 from surefloor.scores.segments.context import Column, Kind, as_context

@@ -26,10 +26,9 @@ from surefloor.checks.monitor.tracks import Tracks
 from surefloor.checks.outcomes import Outcomes
 from surefloor.checks.slices import MOST_SETS, largest, lasting_sets, screened
 from surefloor.data.arrays import Bools, Floats
-from surefloor.data.batches import Batches
+from surefloor.data.batches import Batches, joined, take
 from surefloor.data.hashing import Hashes, hash_rows
 from surefloor.data.labels import Index, Label, Labels, spelling
-from surefloor.data.rows import joined, take
 from surefloor.data.text import printable
 from surefloor.errors import InputError, counted, listing
 from surefloor.scores.segments.context import Context

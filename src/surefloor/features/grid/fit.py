@@ -15,9 +15,9 @@ from surefloor.certificate.promise import Guarantee, floor_text
 from surefloor.certificate.settings import Settings
 from surefloor.certificate.views import MapView
 from surefloor.data.arrays import Features, Floats, Ints, Numbers, as_number, as_positive
-from surefloor.data.batches import Batches
+from surefloor.data.batches import Batches, joined
 from surefloor.data.labels import Label
-from surefloor.data.rows import Census, LabelledRows, joined
+from surefloor.data.rows import Census, LabelledRows
 from surefloor.errors import InputError, counted, listing
 
 _SMALLEST_SIDE = 1e-9

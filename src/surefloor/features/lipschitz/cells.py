@@ -4,12 +4,12 @@ from functools import partial
 
 import numpy as np
 
-from surefloor.bounds.budget import share_by_scale
+from surefloor.bounds.binomial import share_by_scale
 from surefloor.bounds.class_budget import class_lower
 from surefloor.data.arrays import EPSILON, Floats, Ints
+from surefloor.data.batches import joined
 from surefloor.data.hashing import Hashes
 from surefloor.data.kernels import in_threads, kernel, read_only
-from surefloor.data.rows import joined
 from surefloor.features.lipschitz.cones import Cells, Cones
 from surefloor.features.lipschitz.forest import Forest, ForestTally, Votes, threads_for
 from surefloor.features.lipschitz.metric import TOO_FAR

@@ -12,9 +12,9 @@ from surefloor.certificate import Assumption, Guarantee, Header, Schema, Setting
 from surefloor.certificate.assumption import Traits
 from surefloor.certificate.promise import floor_text
 from surefloor.data.arrays import Bools, Features, Floats
-from surefloor.data.batches import Batches
+from surefloor.data.batches import Batches, gather
 from surefloor.data.labels import Label, Sides, as_label
-from surefloor.data.rows import Census, LabelledRows, gather
+from surefloor.data.rows import Census, LabelledRows
 from surefloor.errors import AssumptionRefuted, InputError, counted, listing
 from surefloor.features.logistic.fit import LogisticFit
 

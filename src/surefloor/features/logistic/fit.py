@@ -11,10 +11,10 @@ from surefloor.bounds.likelihood.ellipsoid import Ellipsoid
 from surefloor.bounds.likelihood.exact import Exact
 from surefloor.bounds.likelihood.loss import loss
 from surefloor.bounds.likelihood.region import Region, floor_of
-from surefloor.bounds.odds import tilt_down
 from surefloor.certificate import Contents, Explanation, FeatureFit, Header, Schema
 from surefloor.certificate.fit import HOLDS_LABELLED_ROWS
 from surefloor.certificate.promise import floor_text
+from surefloor.certificate.sampling import tilt_down
 from surefloor.certificate.views import MapView
 from surefloor.data.arrays import Features, Floats
 from surefloor.data.labels import Label, Sides

@@ -9,8 +9,8 @@ from surefloor.certificate import Assumption, Guarantee, Header, Schema, Setting
 from surefloor.certificate.assumption import Traits
 from surefloor.data import arrays
 from surefloor.data.arrays import Features, Numbers
-from surefloor.data.batches import Batches
-from surefloor.data.rows import Census, LabelledRows, gather
+from surefloor.data.batches import Batches, gather
+from surefloor.data.rows import Census, LabelledRows
 from surefloor.errors import InputError
 from surefloor.features.margin.fit import MarginFit
 from surefloor.features.margin.ruler import Ruler

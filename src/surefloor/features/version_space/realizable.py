@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from surefloor.certificate import Assumption, Guarantee, Header, Schema, Settings
 from surefloor.certificate.assumption import Traits
 from surefloor.data.arrays import Floats, as_number
-from surefloor.data.batches import Batches
+from surefloor.data.batches import Batches, gather
 from surefloor.data.labels import Label, Sides, as_label
-from surefloor.data.rows import Census, LabelledRows, gather
+from surefloor.data.rows import Census, LabelledRows
 from surefloor.errors import AssumptionRefuted, InputError, counted, listing
 from surefloor.features.version_space.fit import BUILT_IN, RealizableFit
 from surefloor.features.version_space.oracle import HypothesisClass, OracleSpace

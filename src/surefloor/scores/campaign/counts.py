@@ -12,7 +12,7 @@ import numpy as np
 
 from surefloor.certificate import Contents, Targets
 from surefloor.data.arrays import Bools, Floats, Ints
-from surefloor.data.rows import take
+from surefloor.data.batches import take
 from surefloor.scores.campaign import standing, steering
 from surefloor.scores.campaign.pool import Counts, Pool
 from surefloor.scores.campaign.rounds import MAX_BUDGET, Round

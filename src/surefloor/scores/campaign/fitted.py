@@ -13,11 +13,10 @@ from surefloor.certificate import Contents, Header, Query, Reason, Targets, as_c
 from surefloor.certificate.campaign import CampaignView
 from surefloor.certificate.views import HistoryView
 from surefloor.data.arrays import Floats, Ints, require_rows
-from surefloor.data.batches import Batches
+from surefloor.data.batches import Batches, gather, joined
 from surefloor.data.hashing import Hashes
 from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Label, distinct
-from surefloor.data.rows import gather, joined
 from surefloor.errors import AssumptionRefuted, InputError, counted
 from surefloor.scores.campaign import guard
 from surefloor.scores.campaign.counts import Campaign, side_targets

@@ -13,8 +13,8 @@ import numpy as np
 from surefloor.certificate import Reason
 from surefloor.certificate.sampling import KeepRates, Sampling
 from surefloor.data.arrays import Bools, Floats
+from surefloor.data.batches import take
 from surefloor.data.labels import Label
-from surefloor.data.rows import take
 from surefloor.scores.campaign import standing
 from surefloor.scores.campaign.counts import Campaign
 from surefloor.scores.campaign.ledger import COUNTED, HIT, MISS, Ledger

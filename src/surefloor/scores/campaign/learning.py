@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from surefloor.data.arrays import Ints
+from surefloor.data.batches import joined, take
 from surefloor.data.labels import Index, Label, Labels, as_labels, distinct
-from surefloor.data.rows import joined, take
 from surefloor.errors import InputError, listing
 from surefloor.scores.campaign import guard
 from surefloor.scores.campaign.counts import Campaign

@@ -10,8 +10,8 @@ import numpy as np
 
 from surefloor.certificate import Contents
 from surefloor.data.arrays import Bools, Floats, Ints
+from surefloor.data.batches import joined, take
 from surefloor.data.hashing import Hashes
-from surefloor.data.rows import joined, take
 from surefloor.scores.campaign.pool import Counts, Pool
 
 MISS = 0

@@ -7,8 +7,8 @@ import numpy as np
 
 from surefloor.certificate import Query
 from surefloor.data.arrays import Floats, Ints
+from surefloor.data.batches import joined, take
 from surefloor.data.hashing import Hashes, mix
-from surefloor.data.rows import joined, take
 from surefloor.errors import InputError
 
 _FIRST_OF_ALL = 1e30  # as a rate

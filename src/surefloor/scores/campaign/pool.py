@@ -8,7 +8,7 @@ import numpy as np
 
 from surefloor.certificate import Contents
 from surefloor.data.arrays import Bools, Floats, Ints
-from surefloor.data.rows import joined, take
+from surefloor.data.batches import joined, take
 from surefloor.scores.evidence.bins import Bins
 from surefloor.scores.groups.groups import split
 

@@ -12,7 +12,7 @@ from surefloor.data.batches import Batches
 from surefloor.data.labels import Index, Label, Labels, distinct, spelling
 from surefloor.errors import InputError, abridged, listing
 from surefloor.scores.guard.classes import ClassCounts
-from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.intake.extractor import ScoredRows
 from surefloor.scores.segments.context import GAPS, text_key
 
 # So many labels with nothing in common with the predictions are misspelled, not just wrong.

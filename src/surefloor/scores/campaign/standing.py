@@ -8,12 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from surefloor.bounds.anytime import anytime_lower, wealth
-from surefloor.bounds.budget import share_by_scale
+from surefloor.bounds.binomial import share_by_scale
 from surefloor.data.arrays import Bools, Floats, Ints
-from surefloor.data.rows import joined
+from surefloor.data.batches import joined
 from surefloor.scores.campaign.pool import Counts, Pool, window_sums
-from surefloor.scores.evidence.band import windows
-from surefloor.scores.evidence.steps import Steps
+from surefloor.scores.evidence.steps import Steps, windows
 
 _WIDTHS = np.geomspace(0.02, 0.4, 6)  # as shares of the group's pool
 

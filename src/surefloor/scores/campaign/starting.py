@@ -8,7 +8,7 @@ from surefloor.certificate import Header, Settings
 from surefloor.certificate.profile import Profile
 from surefloor.certificate.promise import percent
 from surefloor.data.arrays import as_count
-from surefloor.data.rows import joined
+from surefloor.data.batches import joined
 from surefloor.errors import counted, warn
 from surefloor.scores.campaign.counts import ROUNDS_SHARE, Campaign, side_targets
 from surefloor.scores.campaign.fitted import SequentialFit
@@ -22,7 +22,7 @@ from surefloor.scores.evidence.bins import Bins, Sample, Tally
 from surefloor.scores.evidence.curves import Curves
 from surefloor.scores.evidence.steps import Steps
 from surefloor.scores.groups.claim import Claim
-from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.intake.extractor import ScoredRows
 
 
 def begin(sample: Sample, claim: Claim, settings: Settings, budget: int | None) -> SequentialFit:

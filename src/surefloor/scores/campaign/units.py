@@ -10,15 +10,15 @@ import numpy as np
 
 from surefloor.certificate import Contents
 from surefloor.data.arrays import Bools, Floats, Ints
+from surefloor.data.batches import joined
 from surefloor.data.hashing import Hashes, hash_rows, mix
-from surefloor.data.rows import joined
 from surefloor.errors import InputError
 from surefloor.scores.campaign.ledger import COUNTED, NOT_REACHED, Ledger, read_bits
 from surefloor.scores.campaign.pool import Pool
 from surefloor.scores.campaign.returns import Placed
 from surefloor.scores.evidence.bins import Bins
 from surefloor.scores.groups.groups import Groups
-from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.intake.extractor import ScoredRows
 
 _MOST_COPIES = 20  # a larger tie is a score that many items share, such as 1
 _LEAST_SPARE = 0.1  # of the pool. Fewer repeats are chance

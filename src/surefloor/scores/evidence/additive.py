@@ -11,9 +11,9 @@ from surefloor.certificate import Assessment, Explanation
 from surefloor.certificate.profile import Profile
 from surefloor.certificate.promise import floor_text
 from surefloor.data.arrays import Floats, Ints
+from surefloor.data.batches import MAX_CELLS_IN_MEMORY, joined
 from surefloor.data.grouping import Combination, column_values
 from surefloor.data.labels import Label, Labels, distinct
-from surefloor.data.rows import MAX_CELLS_IN_MEMORY, joined
 from surefloor.errors import AssumptionRefuted, InputError, counted
 from surefloor.scores.draft import Draft
 from surefloor.scores.evidence.curves import Curves

@@ -7,14 +7,13 @@ from bisect import bisect_left
 import numpy as np
 
 from surefloor.bounds.binomial import lower
-from surefloor.bounds.martingale import SequentialTest
-from surefloor.bounds.odds import tilt
 from surefloor.certificate.promise import floor_text, percent
-from surefloor.certificate.sampling import KeepRates
+from surefloor.certificate.sampling import KeepRates, tilt
 from surefloor.data.arrays import Floats, Ints
 from surefloor.errors import counted
 from surefloor.scores.evidence.bins import Bins
 from surefloor.scores.evidence.steps import TARGET_SHARE, Steps
+from surefloor.scores.evidence.target_test import SequentialTest
 
 _TOP_SHARES = np.array([1 / 8, 1 / 4, 1 / 2, 1])
 _CAUTION = 0.1  # the level of the lower bound that advice on labels takes for the accuracy

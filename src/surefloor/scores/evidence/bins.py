@@ -6,14 +6,20 @@ from functools import cached_property, partial, reduce
 import numpy as np
 
 from surefloor.data.arrays import Bools, Floats, Ints
-from surefloor.data.batches import Batches, in_memory, merge, merge_dicts
-from surefloor.data.bulk import fold_in_bulk
+from surefloor.data.batches import (
+    Batches,
+    fold_in_bulk,
+    gather,
+    in_memory,
+    merge,
+    merge_dicts,
+    require_some,
+)
 from surefloor.data.hashing import Hashes, digest, hash_rows
 from surefloor.data.labels import MAX_GROUPS, require_few
-from surefloor.data.rows import gather, require_some
 from surefloor.errors import InputError
 from surefloor.scores.groups.groups import Groups, Key
-from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.intake.extractor import ScoredRows
 
 # Every distinct score is a bin up to this many in all. Beyond it, those with the smallest hashes
 # are the bins' upper edges, and each group keeps its own first few whatever the others hold.

@@ -14,8 +14,8 @@ from surefloor.certificate.profile import Profile
 from surefloor.certificate.promise import floor_text
 from surefloor.certificate.sampling import KeepRates
 from surefloor.data.arrays import Floats, Ints
+from surefloor.data.batches import joined
 from surefloor.data.labels import Label
-from surefloor.data.rows import joined
 from surefloor.errors import counted
 from surefloor.scores.evidence.bins import Tally
 from surefloor.scores.evidence.steps import Steps, as_sampled_from

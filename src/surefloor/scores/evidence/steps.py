@@ -1,17 +1,20 @@
-"""Certify: from each group's bins to a step function of floors."""
+"""From each group's bins to a step function of floors, through a band of windows.
 
+Proof: docs/proofs/band.md.
+"""
+
+import math
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
-from surefloor.bounds.odds import tilt_down, tilt_up
-from surefloor.certificate.sampling import KeepRates
+from surefloor.bounds.binomial import lower, share_by_scale
+from surefloor.certificate.sampling import KeepRates, tilt_down, tilt_up
 from surefloor.certificate.storage import Contents
 from surefloor.data.arrays import Floats, Ints
-from surefloor.data.rows import joined, take
-from surefloor.scores.evidence.band import band
+from surefloor.data.batches import joined, take
 from surefloor.scores.evidence.bins import Bins
 from surefloor.scores.evidence.target_test import walk_through_ties
 from surefloor.scores.groups.groups import split
@@ -20,6 +23,9 @@ from surefloor.scores.groups.groups import split
 TARGET_SHARE = 0.9
 _BLOCK = 2**14  # scores; so many stay in the cache
 _ROWS_A_GROUP = 30  # with fewer, a search for each group costs more than one for all
+_GROWTH = 1.5
+_SLIDES = 4  # a window slides by this part of its size
+_SMALLEST = 4
 
 
 @dataclass(frozen=True)
@@ -262,3 +268,41 @@ def _group_steps(
             windows = joined([windows, Steps(*columns)])
     steps = windows.records()
     return replace(steps, reached=np.cumsum(shown[::-1])[::-1][steps.reached])
+
+
+def windows(rows_below: Ints) -> tuple[Ints, Ints]:
+    """Distinct runs of bins [start, stop), chosen from the running count of rows alone."""
+    tops, sizes = _by_rows(int(rows_below[-1]))
+    stops = np.searchsorted(rows_below, tops)
+    bottoms = rows_below[stops] - sizes
+    starts = np.searchsorted(rows_below, bottoms, "right") - 1
+    stops, starts = np.divmod(np.unique(stops * len(rows_below) + starts), len(rows_below))
+    return starts, stops
+
+
+@lru_cache(maxsize=64)  # both directions, and groups of one size, share them
+def _by_rows(total: int) -> tuple[Ints, Ints]:
+    """Each window's top rank and size, before they are widened to whole bins."""
+    scales = int(math.log(max(total / _SMALLEST, 1), _GROWTH)) + 1
+    sizes = [math.ceil(total / _GROWTH**scale) for scale in range(scales)]
+    tops = [_tops(size, total) for size in sizes]
+    return np.concatenate(tops), np.repeat(sizes, [len(top) for top in tops])
+
+
+def _tops(size: int, total: int) -> Ints:
+    # Small windows serve the ends: the lowest scores have few rows below them, and a rare label
+    # may fill only the highest. In between they seldom beat large ones, yet cost budget and time.
+    reach = max(size, size**2 // 4)
+    stride = max(1, size // _SLIDES)
+    if 2 * reach >= total:
+        return np.arange(total, size - 1, -stride)
+    near_bottom = np.arange(reach, size - 1, -stride)
+    return np.append(near_bottom, near_bottom + total - reach)
+
+
+def band(rows_below: Ints, hits_below: Ints, delta: float) -> tuple[Ints, Ints, Floats]:
+    """The windows, and bounds on their mean hit probabilities that all hold with 1 - delta."""
+    starts, stops = windows(rows_below)
+    rows = rows_below[stops] - rows_below[starts]
+    hits = hits_below[stops] - hits_below[starts]
+    return starts, stops, lower(hits, rows, share_by_scale(rows, delta, _GROWTH))

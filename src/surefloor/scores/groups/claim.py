@@ -1,7 +1,7 @@
 """What the floors on a score are about: a right prediction, or either label of a risk score."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from surefloor.certificate import (
     Assessment,
@@ -18,14 +18,37 @@ from surefloor.certificate.assessment import Reasons
 from surefloor.certificate.sampling import KeepRates, Sampling
 from surefloor.data.arrays import Bools, Features, Floats, Ints
 from surefloor.data.labels import Label, Labels
-from surefloor.scores.evidence.bins import Bins
+from surefloor.scores.evidence.bins import Bins, Tally
 from surefloor.scores.evidence.curves import Curves
 from surefloor.scores.groups.groups import Groups
 from surefloor.scores.intake.extractor import ScoreExtractor
-from surefloor.scores.parts import Axis, Ranked
 from surefloor.scores.view import StepView
 
 Levels = list[float | None]  # each group's target
+
+
+class Ranked(NamedTuple):
+    """New rows, each as one number on the scale of the curves."""
+
+    score: Floats
+    predictions: Labels | None
+    out_of_range: Bools | None = None  # None: judged by the scores of the fit
+    reasons: Reasons | None = None  # why a score is not finite
+    signals: Floats | None = None  # what a learned ranking made the score from
+
+
+class Axis(NamedTuple):
+    """The number that the curves run along, as the user knows it."""
+
+    name: str
+    sign: int  # turns a stored score into the user's
+    banded: bool = False  # whether the floors are for its bands, and not for each value
+
+    @property
+    def given(self) -> str:
+        if self.banded:
+            return f"the row's band of {self.name} alone (not the signals behind it)"
+        return self.name
 
 
 class Claim(ABC):
@@ -137,3 +160,19 @@ class Claim(ABC):
     @classmethod
     @abstractmethod
     def read(cls, file: Contents, groups: Groups) -> Self: ...
+
+
+def certified(counts: Tally, claim: Claim, settings: Settings) -> tuple[Curves, list[KeepRates]]:
+    """The curves that these counts prove, and the rates that they allow for."""
+    keeping = claim.keeping(counts.groups, settings.sampled)
+    hit_targets, miss_targets = claim.targets(counts.groups, settings.targets)
+    curves = Curves.certify(
+        counts,
+        settings.delta / claim.directions,
+        hit_targets,
+        miss_targets,
+        keeping,
+        unimodal=settings.unimodal,
+        seed=settings.seed,
+    )
+    return curves, keeping

@@ -24,11 +24,10 @@ from surefloor.data.hashing import digest
 from surefloor.data.labels import Label, Labels
 from surefloor.scores.evidence.bins import Bins
 from surefloor.scores.evidence.curves import Curves
-from surefloor.scores.groups.claim import Claim, Levels
+from surefloor.scores.groups.claim import Axis, Claim, Levels, Ranked
 from surefloor.scores.groups.groups import Groups
 from surefloor.scores.guard import diagnosis
 from surefloor.scores.intake.extractor import ScoreExtractor
-from surefloor.scores.parts import Axis, Ranked
 from surefloor.scores.view import Side, StepView
 
 

@@ -11,22 +11,19 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from surefloor.bounds.binomial import lower
-from surefloor.bounds.odds import tilt_down
 from surefloor.certificate import Assessment, Contents, Input, Query, Reason, prediction_input
 from surefloor.certificate.assessment import Reasons
-from surefloor.certificate.sampling import Sampling
+from surefloor.certificate.sampling import Sampling, tilt_down
 from surefloor.data.arrays import Ints
-from surefloor.data.batches import Batches
-from surefloor.data.bulk import fold_in_bulk
+from surefloor.data.batches import Batches, fold_in_bulk
 from surefloor.data.labels import Index, Label, distinct
 from surefloor.errors import abridged
-from surefloor.scores.intake.extractor import ScoreExtractor
-from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.intake.extractor import ScoredRows, ScoreExtractor
 from surefloor.scores.parts import Part
 from surefloor.scores.view import StepView
 
 # The chance of losing a class that just meets the target, and so the share of rows that it costs.
-_FALSE_ALARM = 0.01
+_FALSE_ALARM = 0.025
 _FEWEST_TO_NAME = 5  # rows, where predictions are free text
 # Predictions are a closed set if few were made just once, and each was made ten times on average.
 _MOST_SINGLES = 0.005

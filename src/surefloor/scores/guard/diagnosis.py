@@ -6,14 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from surefloor.bounds.binomial import lower
-from surefloor.bounds.odds import tilt_down
-from surefloor.certificate.sampling import KeepRates
+from surefloor.certificate.sampling import KeepRates, tilt_down
 from surefloor.data.arrays import Floats
-from surefloor.data.rows import joined
-from surefloor.scores.evidence.band import band
+from surefloor.data.batches import joined
 from surefloor.scores.evidence.bins import Bins, Tally
 from surefloor.scores.evidence.curves import Curves
-from surefloor.scores.evidence.steps import Steps
+from surefloor.scores.evidence.steps import Steps, band
 
 UNIMODAL = 'shape="unimodal" (--shape unimodal)'
 _SHRINK = 1.5  # from one range at the top to the next

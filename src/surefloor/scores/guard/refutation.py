@@ -7,9 +7,9 @@ from surefloor.certificate.options import Option
 from surefloor.errors import AssumptionRefuted, InputError
 from surefloor.scores.draft import Draft
 from surefloor.scores.evidence.bins import Tally, tally
-from surefloor.scores.evidence.windows import certified
+from surefloor.scores.groups.claim import certified
 from surefloor.scores.guard import diagnosis
-from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.intake.extractor import ScoredRows
 
 
 def refuted(draft: Draft, counts: Tally, group: int, evidence: str) -> AssumptionRefuted:

@@ -8,14 +8,14 @@ import numpy as np
 from surefloor.certificate.options import Option
 from surefloor.certificate.sampling import KeepRates
 from surefloor.data.arrays import Floats, Ints
+from surefloor.data.batches import take
 from surefloor.data.hashing import hash_rows
-from surefloor.data.rows import take
 from surefloor.data.units import one_per_unit
 from surefloor.scores.draft import Draft
 from surefloor.scores.evidence.advice import shortfall
 from surefloor.scores.evidence.bins import Bins, Sample, Tally
 from surefloor.scores.evidence.steps import as_sampled_from
-from surefloor.scores.evidence.windows import certified
+from surefloor.scores.groups.claim import certified
 from surefloor.scores.groups.groups import split
 from surefloor.scores.guard import diagnosis
 from surefloor.scores.guard.classes import ClassGate
@@ -23,7 +23,7 @@ from surefloor.scores.guard.diagnosis import WeakTop
 from surefloor.scores.guard.refutation import refuted
 from surefloor.scores.guard.top import with_tops_capped, without_ceilings, without_support_of_tops
 from surefloor.scores.guard.units import with_pooled_rows_passing
-from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.intake.extractor import ScoredRows
 from surefloor.scores.segments.context import row_hashes
 
 
@@ -243,7 +243,9 @@ def _with_advice(draft: Draft, sample: Sample) -> Draft:
         return draft
     claim = draft.claim
     for side in claim.view(draft.curves, draft.settings.targets).sides:
-        if any(zone.start < np.inf for zone in side.lowered):
+        levels = enumerate(side.targets)
+        accepts = any(target and side.steps.highest(group) >= target for group, target in levels)
+        if accepts or any(zone.start < np.inf for zone in side.lowered):
             continue
         rows = _Side.of(draft, sample, side.direction)
         subject = "prediction" if side.label is None else f"prediction of {side.label!r}"

@@ -6,7 +6,7 @@ import numpy as np
 
 from surefloor.certificate import Reason
 from surefloor.certificate.sampling import KeepRates
-from surefloor.data.rows import joined, take
+from surefloor.data.batches import joined, take
 from surefloor.scores.evidence.bins import Bins
 from surefloor.scores.evidence.curves import Curves, Lowered
 from surefloor.scores.evidence.steps import Steps

@@ -5,14 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from surefloor.bounds.binomial import lower
-from surefloor.bounds.odds import tilt_down
 from surefloor.certificate import Reason
-from surefloor.certificate.sampling import KeepRates
+from surefloor.certificate.sampling import KeepRates, tilt_down
 from surefloor.data.arrays import Bools, Floats
 from surefloor.data.hashing import Hashes
 from surefloor.scores.evidence.curves import Curves, Lowered
 from surefloor.scores.groups.groups import split
-from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.intake.extractor import ScoredRows
 from surefloor.scores.view import Side, StepView
 
 _SHORT = -1.5  # standard errors below the target, at which the cut-off rises

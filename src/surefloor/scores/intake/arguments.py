@@ -28,10 +28,9 @@ from surefloor.errors import InputError, row_number
 from surefloor.scores.groups.claim import Claim
 from surefloor.scores.groups.right import RightPrediction
 from surefloor.scores.groups.risk import TwoLabels
-from surefloor.scores.intake.extractor import ScoreExtractor, check_labels
+from surefloor.scores.intake.extractor import ScoredRows, ScoreExtractor, check_labels
 from surefloor.scores.intake.fields import Fields
 from surefloor.scores.intake.outputs import Outputs, from_one_hot
-from surefloor.scores.intake.rows import ScoredRows
 from surefloor.scores.segments.context import as_context
 
 
@@ -256,6 +255,8 @@ def _checked(reader: ScoreExtractor, per_class: bool, batch: Given) -> ScoredRow
     )
     if batch.truth is not None:
         rows = replace(rows, truth=complete_labels(batch.truth, "y", len(rows.hit)))
+    if batch.context is None:
+        return rows
     return replace(rows, context=as_context(batch.context, len(rows.hit)))
 
 
@@ -267,7 +268,8 @@ def _risk_rows(sides: Sides, rows: LabelledRows) -> ScoredRows:
 
 
 def _with_score_numbers(batch: Given) -> Given:
-    if batch.predictions is None:
+    numbers = isinstance(batch.new, np.ndarray) and batch.new.dtype != object
+    if batch.predictions is None and not numbers:  # the rows may name their own predictions
         new, predictions = top_entries(batch.new)
         batch = replace(batch, new=new, predictions=predictions)
     values = as_floats(batch.new, "score")

@@ -1,4 +1,4 @@
-"""From what a model saved to one score a row, at fit and at query."""
+"""From what a model saved to one score a row, and to the checked rows that a fit takes."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 
 from surefloor.certificate import Contents, Input
+from surefloor.certificate.options import Option
 from surefloor.data.arrays import (
     Bools,
+    Features,
     Floats,
+    Ints,
     as_features,
     as_vector,
     query_features,
@@ -17,11 +20,57 @@ from surefloor.data.arrays import (
     require_rows,
 )
 from surefloor.data.grouping import as_groups
+from surefloor.data.hashing import Hashes
 from surefloor.data.identities import id_hashes
 from surefloor.data.labels import Index, Label, Labels, as_labels, complete_labels, distinct
 from surefloor.errors import InputError, listing, row_number, warn
+from surefloor.scores.groups.groups import Key, split_by_key
 from surefloor.scores.intake.outputs import Outputs
-from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.segments.context import Context
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    """One batch: finite scores, whether each row is a hit, and other columns with no gaps."""
+
+    score: Floats
+    hit: Bools
+    by: Labels | None = None
+    predictions: Labels | None = None
+    per_class: bool = False  # whether the predictions are part of the group
+    features: Features | None = None  # for the ranking
+    scores: Floats | None = None  # every score, where there are several; `score` is the first
+    units: Hashes | None = None
+    where: Callable[[int], str] = row_number  # names a row of the batch as it was read
+    context: Context = ()
+    truth: Labels | None = None  # the true labels, where they are known and a stage needs them
+    place: Ints | None = None  # among all the rows as they were read, where a ranking splits them
+
+    @property
+    def group_columns(self) -> list[Labels]:
+        columns = self.by, self.predictions if self.per_class else None
+        return [column for column in columns if column is not None]
+
+    def options(self) -> set[Option]:
+        """Those that show in the rows themselves."""
+        columns = {
+            Option.BY: self.by,
+            Option.FEATURES: self.features,
+            Option.SEVERAL_SCORES: self.scores,
+            Option.UNIT: self.units,
+            Option.CONTEXT: self.context or None,
+        }
+        return {option for option, column in columns.items() if column is not None}
+
+    def has_truth(self) -> bool:
+        return self.truth is not None
+
+    def is_predicted(self) -> bool:
+        return self.predictions is not None
+
+    def groups(self) -> list[tuple[Key, Ints | slice]]:
+        classes = self.predictions if self.per_class else None
+        return list(split_by_key(len(self.score), self.by, classes))
 
 
 @dataclass(frozen=True)

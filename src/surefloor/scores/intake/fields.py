@@ -8,14 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from surefloor.data.arrays import Bools, Floats, Ints
+from surefloor.data.batches import take
 from surefloor.data.grouping import as_groups
 from surefloor.data.hashing import Hashes
 from surefloor.data.identities import id_hashes
 from surefloor.data.labels import complete_labels
-from surefloor.data.rows import take
 from surefloor.errors import InputError
-from surefloor.scores.intake.extractor import ScoreExtractor, as_correct
-from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.intake.extractor import ScoredRows, ScoreExtractor, as_correct
 
 NO_UNITS = (
     "whole=True (--whole) needs to know which rows belong together; give each row's document as "

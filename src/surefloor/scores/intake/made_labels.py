@@ -5,26 +5,28 @@ away: a label that is a function of the outputs, and errors that stop dead at so
 """
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
+from surefloor.certificate.options import Option
 from surefloor.certificate.profile import ONE
 from surefloor.data.arrays import Floats, Ints
-from surefloor.data.batches import Batches, merge_dicts
+from surefloor.data.batches import Batches, joined, merge_dicts
 from surefloor.data.labels import Label
-from surefloor.data.rows import joined
-from surefloor.data.units import has_units, one_per_unit
+from surefloor.data.units import one_per_unit
 from surefloor.errors import InputError
 from surefloor.scores.evidence.bins import Bins, Sample
 from surefloor.scores.intake.arguments import Intake
-from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.intake.extractor import ScoredRows
 
 _GO_ON = "If every label really was checked, pass trust_labels=True (--trust-labels)"
 
 _DOUBTFUL = 0.6  # a probability below this says that the model is close to guessing
 _MANY_DOUBTFUL = 30
+_FEWEST_A_PREDICTION = 8
 
 _EVIDENCE = 1e3  # against errors that thin out before they stop
 _NARROWEST = 12  # rows in a window
@@ -72,7 +74,7 @@ class ErrorCounts:
 
 def refuse_made_labels(intake: Intake, sample: Sample) -> None:
     """`sample` holds the intake's rows."""
-    if sample.batches.first(has_units):  # both checks need independent rows
+    if Option.UNIT in sample.batches.first(ScoredRows.options):  # both checks need independent rows
         sample = sample.of(one_per_unit(sample.rows, sample.seed))
     claim = intake.claim
     bins: Bins = joined(sample.counts.bins)
@@ -140,17 +142,17 @@ class _Extremes:
 class _Doubtful:
     """Rows with a low probability that still score above every error of their prediction."""
 
-    count: int
+    rows: Counter[Label]  # by prediction
 
     @classmethod
     def of(cls, extremes: _Extremes, rows: ScoredRows) -> "_Doubtful":
         assert rows.predictions is not None
         wrong = np.array([extremes.wrong[label] for label in rows.predictions.values])
         above_errors = rows.score > wrong[rows.predictions.codes]
-        return cls(int(np.count_nonzero(above_errors & (rows.score < _DOUBTFUL))))
+        return cls(Counter(rows.predictions[above_errors & (rows.score < _DOUBTFUL)].counts()))
 
     def merge(self, other: "_Doubtful") -> "_Doubtful":
-        return _Doubtful(self.count + other.count)
+        return _Doubtful(self.rows + other.rows)
 
 
 def _require_no_function(rows: Batches[ScoredRows]) -> None:
@@ -160,7 +162,9 @@ def _require_no_function(rows: Batches[ScoredRows]) -> None:
     extremes = rows.fold(_Extremes.of)
     if not extremes.separate:
         return
-    doubtful = rows.fold(partial(_Doubtful.of, extremes)).count
+    # The few rows of a rare prediction, such as an extracted value, are separate by chance.
+    each = rows.fold(partial(_Doubtful.of, extremes)).rows.values()
+    doubtful = sum(count for count in each if count >= _FEWEST_A_PREDICTION)
     if doubtful >= _MANY_DOUBTFUL:
         raise InputError(
             "the prediction and its score tell exactly which rows are right, even among "

@@ -15,7 +15,9 @@ from surefloor.data.arrays import (
     as_floats,
     column_names,
     finite_rows,
+    first_item,
     query_features,
+    without_tensors,
 )
 from surefloor.data.class_scores import ClassScores
 from surefloor.data.labels import (
@@ -28,7 +30,6 @@ from surefloor.data.labels import (
     label_array,
     typed,
 )
-from surefloor.data.tensors import first_item, without_tensors
 from surefloor.errors import InputError, counted, listing
 
 KINDS = ("proba", "logits")

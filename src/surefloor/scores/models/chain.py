@@ -8,9 +8,8 @@ import numpy as np
 
 from surefloor.certificate import Clause, Guarantee, Header, Query, Topic
 from surefloor.data.arrays import Bools, Floats, Ints
-from surefloor.data.batches import in_memory
+from surefloor.data.batches import in_memory, take
 from surefloor.data.hashing import Hashes
-from surefloor.data.rows import take
 from surefloor.data.units import one_per_unit
 from surefloor.errors import AssumptionRefuted, InputError, counted
 from surefloor.scores.draft import Draft
@@ -18,7 +17,7 @@ from surefloor.scores.evidence.bins import MAX_BINS
 from surefloor.scores.fitted import ScoreFit
 from surefloor.scores.fitting import SAMPLE, finished
 from surefloor.scores.intake.arguments import Intake
-from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.intake.extractor import ScoredRows
 from surefloor.scores.models.fitted import SHARED_ROLES, CascadeFit, Stage
 from surefloor.scores.models.models import ModelRows, Outcome, naming
 from surefloor.scores.models.routing import GRID, routed

@@ -27,8 +27,8 @@ from surefloor.certificate.cutoffs import Cutoffs
 from surefloor.certificate.decisions import Decisions
 from surefloor.certificate.profile import Profile
 from surefloor.data.arrays import Bools, Features, Floats, Ints, as_vector, one_row
+from surefloor.data.batches import joined, take
 from surefloor.data.labels import Column, Label, Labels, as_labels, distinct
-from surefloor.data.rows import joined, take
 from surefloor.errors import InputError, abridged, in_words, listing, row_number
 from surefloor.scores.fitted import ScoreFit
 from surefloor.scores.groups.groups import Groups

@@ -8,14 +8,13 @@ import numpy as np
 
 from surefloor.certificate import Clause, Fit, Policy, Query, Settings, Topic
 from surefloor.data.arrays import Bools
-from surefloor.data.batches import in_memory
-from surefloor.data.rows import take
+from surefloor.data.batches import in_memory, take
 from surefloor.errors import AssumptionRefuted, InputError, counted
 from surefloor.scores.fitted import ScoreFit
 from surefloor.scores.fitting import fit_curves
 from surefloor.scores.groups.claim import Claim
 from surefloor.scores.intake.arguments import Intake
-from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.intake.extractor import ScoredRows
 
 
 @dataclass(frozen=True)

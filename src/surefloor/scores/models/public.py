@@ -9,10 +9,9 @@ from surefloor.certificate import Settings, TargetLike
 from surefloor.certificate.options import Option, entry_point
 from surefloor.certificate.settings import Seed
 from surefloor.data.arrays import Bools, Numbers, as_floats
-from surefloor.data.batches import in_memory
+from surefloor.data.batches import gather, in_memory
 from surefloor.data.class_scores import top_entries
 from surefloor.data.labels import Column, Labels, as_labels
-from surefloor.data.rows import gather
 from surefloor.errors import InputError, row_number
 from surefloor.scores.intake.arguments import Given, column_roles, read_scores
 from surefloor.scores.models.costs import Costs

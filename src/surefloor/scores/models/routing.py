@@ -8,7 +8,7 @@ import numpy as np
 from surefloor.certificate import Reason
 from surefloor.data.arrays import Bools, Floats
 from surefloor.scores.evidence.curves import Curves
-from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.intake.extractor import ScoredRows
 from surefloor.scores.models.fitted import by_value
 
 # How many bounds a stage can have that pass some rows on; a refutation is one more outcome.

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from surefloor.bounds.binomial import lower
-from surefloor.bounds.odds import tilt_down
 from surefloor.certificate import Reason
-from surefloor.data.rows import take
+from surefloor.certificate.sampling import tilt_down
+from surefloor.data.batches import take
 from surefloor.errors import AssumptionRefuted
 from surefloor.scores.draft import Draft
-from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.intake.extractor import ScoredRows
 
 _FALSE_ALARM = 0.1  # of dropping a ranking whose doubtful rows just meet their target
 

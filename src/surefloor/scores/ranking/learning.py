@@ -5,15 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from surefloor.data.arrays import Bools, Floats, Ints
-from surefloor.data.batches import Batches
+from surefloor.data.batches import Batches, take
 from surefloor.data.hashing import Hashes, hash_rows
-from surefloor.data.rows import LabelledRows, take
+from surefloor.data.rows import LabelledRows
 from surefloor.data.splitting import GATE, RANKING, also_among, split_units, without_training_note
 from surefloor.errors import InputError, listing
 from surefloor.scores.draft import Draft
 from surefloor.scores.guard.diagnosis import has_copies
-from surefloor.scores.intake.extractor import ScoreExtractor
-from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.intake.extractor import ScoredRows, ScoreExtractor
 from surefloor.scores.ranking.model import Ranking
 from surefloor.scores.ranking.opinion import Opinion
 from surefloor.scores.ranking.reference import Reference

@@ -12,10 +12,10 @@ import numpy as np
 
 from surefloor.certificate import Contents
 from surefloor.data.arrays import Bools, Features, Floats, Ints, query_features
+from surefloor.data.batches import take
 from surefloor.data.labels import Label, Labels
 from surefloor.data.progress import progress
-from surefloor.data.rows import take
-from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.intake.extractor import ScoredRows
 from surefloor.scores.ranking.means import FEWEST_IN_A_MEAN, centre_and_scale, local_means
 
 # These bound the work for each new row.

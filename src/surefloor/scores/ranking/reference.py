@@ -8,10 +8,10 @@ import numpy as np
 
 from surefloor.certificate.storage import Contents
 from surefloor.data.arrays import Features, Floats, Ints, query_features
-from surefloor.data.batches import Batches
+from surefloor.data.batches import Batches, gather, take
 from surefloor.data.hashing import Hashes, hash_rows, mix
 from surefloor.data.labels import Label, Labels
-from surefloor.data.rows import LabelledRows, gather, take
+from surefloor.data.rows import LabelledRows
 from surefloor.errors import InputError
 from surefloor.scores.ranking.distances import ClassPoints, Distances
 from surefloor.scores.ranking.means import FEWEST_IN_A_MEAN, centre_and_scale, local_means

@@ -19,13 +19,13 @@ from surefloor.certificate import (
 from surefloor.certificate.assessment import Reasons
 from surefloor.certificate.profile import limits
 from surefloor.data.arrays import Bools, Floats, finite_rows, require_rows
+from surefloor.data.batches import take
 from surefloor.data.labels import Labels
-from surefloor.data.rows import take
 from surefloor.errors import counted, in_words
 from surefloor.scores.evidence.curves import Curves
-from surefloor.scores.intake.extractor import ScoreExtractor
-from surefloor.scores.intake.rows import ScoredRows
-from surefloor.scores.parts import Axis, Part, Ranked
+from surefloor.scores.groups.claim import Axis, Ranked
+from surefloor.scores.intake.extractor import ScoredRows, ScoreExtractor
+from surefloor.scores.parts import Part
 from surefloor.scores.ranking.distances import Distances
 from surefloor.scores.ranking.model import Ranking
 from surefloor.scores.ranking.opinion import Opinion

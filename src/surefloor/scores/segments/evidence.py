@@ -4,18 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from surefloor.bounds.odds import tilt_up
-from surefloor.certificate.sampling import KeepRates
+from surefloor.certificate.sampling import KeepRates, tilt_up
 from surefloor.data.arrays import Bools, Floats, Ints
-from surefloor.data.batches import in_memory
-from surefloor.data.rows import joined, take
+from surefloor.data.batches import in_memory, joined, take
 from surefloor.errors import InputError
 from surefloor.scores.draft import Draft
 from surefloor.scores.evidence.bins import tally
 from surefloor.scores.evidence.steps import TARGET_SHARE, Steps
-from surefloor.scores.evidence.windows import certified
+from surefloor.scores.groups.claim import certified
 from surefloor.scores.groups.groups import split
-from surefloor.scores.intake.rows import ScoredRows
+from surefloor.scores.intake.extractor import ScoredRows
 from surefloor.scores.segments.conditions import Aside, in_any
 from surefloor.scores.segments.context import Context, require_searchable, with_prediction
 from surefloor.scores.segments.descent import Descent, descend

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from surefloor.bounds.martingale import SequentialTest
+from surefloor.scores.evidence.target_test import SequentialTest
 
 
 def exact_size(test, target, trials):
