@@ -143,7 +143,7 @@ def _run_part(part):
     if part == "validity":
         SWEEP.write_text(f"# The validity sweep\n\n{text.strip()}\n")
         text = "Every method runs on its worst cases in [the validity sweep](validity.md)."
-    _update_page(CHAPTERS[part], f"Part `{part}`, {seconds:.0f} s.\n\n{text.strip()}")
+    _update_page(CHAPTERS[part], f"Part `{part}`.\n\n{text.strip()}")
     if hasattr(module, "headline"):
         _update_readme(part, module.headline())
     if part == "peers":

@@ -19,6 +19,7 @@ from benchmarks.common import (
     section,
     table,
 )
+from surefloor.scores import fitting
 from surefloor.scores.evidence import bins
 
 BAND_SETS = ("imagenet_resnet101", "cifar10_resnet110", "mnist_cleanlab", "20news_cleanlab")
@@ -96,6 +97,52 @@ def _planner():
     )
 
 
+def _with_and_without_guard(name, labels):
+    table = read(name)
+    shares = []
+    for seed in SEEDS:
+        shuffled = table[np.random.default_rng(seed).permutation(len(table))]
+        old = shuffled[: min(labels, len(table) // 2)]
+        new = shuffled[len(table) // 2 :]
+        for guard in (fitting.GUARD, fitting.Stage(None, {})):
+            with patch.object(fitting, "GUARD", guard):
+                cert = sf.certify_scores(*scores_of(old), predictions=old["prediction"], target=0.9)
+            shares.append(cert.accept(scores_of(new)[0], predictions=new["prediction"]).mean())
+    return np.reshape(shares, (-1, 2)).mean(axis=0)
+
+
+def _guard_cost():
+    tasks = [(name, labels) for name in MODEL_OUTPUTS for labels in (1000, 25_000)]
+    guarded, plain = np.transpose(in_parallel(_with_and_without_guard, tasks))
+    worst = np.argmax(plain - guarded)
+    return section(
+        "The cost of the guard",
+        f"On {len(MODEL_OUTPUTS)} sets of model outputs, with predictions, a target of 0.9 and "
+        f"both 1,000 labels and half of each set, the guard takes "
+        f"{1 - guarded.sum() / plain.sum():.2%} of the accepted rows. The worst is "
+        f"{tasks[worst][0]}, from {plain[worst]:.1%} to {guarded[worst]:.1%}.",
+    )
+
+
+def _two_classes():
+    table = read("bank_balanced")
+    shares = []
+    for seed in range(10):
+        shuffled = table[np.random.default_rng(seed).permutation(len(table))]
+        old = shuffled[:2000]
+        new = shuffled[len(table) // 2 :]
+        cert = sf.certify_scores(*scores_of(old), predictions=old["prediction"], target=0.8)
+        shares.append(cert.accept(scores_of(new)[0], predictions=new["prediction"]).mean())
+    tied = [halves("gpt4o_misinfo", seed) for seed in range(100)]
+    with_ties = np.mean([_accepted(fit, new, 0.8) for fit, (new, _) in tied])
+    return section(
+        "Two classes, and ties",
+        f"At a target of 0.8, bank_balanced accepts {np.mean(shares):.1%} from 2,000 labels (ten "
+        f"splits). gpt4o_misinfo has 13 distinct scores, and accepts {with_ties:.1%} from them "
+        "alone (100 half splits).",
+    )
+
+
 def run():
     if not DATA.is_dir():
         return NO_DATA
@@ -116,4 +163,4 @@ def run():
             f"mean floor of the worst of those sets is {shipped:.5f} lower. With 4,096 bins it "
             f"would be {forced:.5f} lower.",
         )
-        return "\n\n".join([band, _selection(), pooling, _planner()])
+        return "\n\n".join([band, _selection(), _guard_cost(), _two_classes(), pooling, _planner()])
