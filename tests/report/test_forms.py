@@ -46,7 +46,7 @@ def test_sampled_rows_are_weighted_in_every_share(ax):
     share = np.average(made.certificate.accept(made.new), weights=weights)
     page = Page(made.report().html)
     text, legit = page.text, made.certificate.accept(made.new) & (made.new < 0.3)
-    assert f"Every other row ({share_text(1 - share, 1)})" in text
+    assert f"The rest ({share_text(1 - share, 1)})" in text
     assert page.row("“legit”")[2] == share_text(np.average(legit, weights=weights), 1)
     assert "Mean of floors, as sampled" in text
     assert "What an average would hide" not in text

@@ -43,7 +43,7 @@ def test_every_kind_shows_its_promise_and_the_librarys_numbers(name):
         decided = certificate.decide(made.new, **made.given)
         accepted = (decided["decision"] == "accept").sum()
         assert (accepted == 0) == (name in ("nothing accepted", "campaign with no labels"))
-        left = f"Every other row ({share_text(len(decided) - accepted, len(decided))})"
+        left = f"The rest ({share_text(len(decided) - accepted, len(decided))})"
         assert (left if accepted else "Every row goes") in page.first
         for reason, count in decided["reason"].value_counts().rows():
             assert not reason or page.row(reason.capitalize())[1] == f"{count:,}"

@@ -178,6 +178,9 @@ def test_the_first_page_says_what_gets_through_and_what_no_model_would_do(rng, o
     first = Page(report.html).first
     assert f"{cleared.mean():.1%} of the rows that are truly “ill” ({cleared.sum()} of" in first
     assert f"always answering “well” would be right for {np.mean(y == 'well'):.1%}" in first
+    top = first.partition("Audit on")[0]
+    assert "Always answering “well”" in top
+    assert f"({cleared.sum()} of {cert.accept(risk).sum():,})" in first
     assert report.audit.hidden_share > 0.25
     assert "subgroup" not in first
     assert "Not measured" in Page(sf.report(cert).html).first
@@ -199,3 +202,66 @@ def test_the_first_page_says_what_the_guard_lowered():
     cert = sf.certify_scores(np.ones(4000), said != "odd", predictions=said, target=0.9)
     (lowered,) = fit_of(cert).lowerings
     assert lowered in Page(sf.report(cert).html).first
+
+
+def test_a_small_class_is_shown_by_its_counts_and_raises_no_alarm():
+    said = np.where(np.arange(2000) < 7, 9, np.arange(2000) % 3)
+    ones = np.ones(2000)
+    cert = sf.certify_scores(ones, ones, predictions=said, target=0.9)
+    truth = np.where(np.arange(2000) == 0, 8, said)
+    page = Page(sf.report(cert, ones, truth, predictions=said).html)
+    assert page.row("of which “9”")[-1] == "6 of 7"
+    assert "got the wrong label" not in page.first
+    assert "lways answering" not in page.first
+
+
+def test_whole_units_are_named_and_those_with_no_rows_are_not_forgotten():
+    unit = np.arange(900) // 3
+    cert = sf.certify_scores(np.ones(900), unit >= 0, unit=unit, whole=True, target=0.9)
+    cert = with_columns(cert, unit=("invoice",))
+    first = Page(sf.report(cert, np.ones(900), np.arange(900) > 1, unit=unit).html).first
+    assert "A unit is all the rows with the same “invoice”" in first
+    assert "100% of the new units were decided automatically" in first
+    assert "(1 of 300)" in first
+    assert "finds nothing gets no decision" in first
+
+
+@pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarning")
+def test_a_weak_top_is_said_beside_the_verdict():
+    row = np.arange(8000)
+    cert = sf.certify_scores(row / 8000, (row < 7900) | (row % 5 > 0), target=0.9)
+    top = Page(sf.report(cert).html).first.partition("Audit")[0]
+    assert "speaks against the conditions" in top
+    assert "speaks against" not in Page(sf.report(case("scores").certificate).html).first
+
+
+@pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarning")
+def test_a_limit_on_misses_is_a_promise_that_the_page_does_not_take_back(rng):
+    risk = rng.random(4000)
+    ill = rng.random(4000) < 0.02 + 0.12 * risk
+    cert = sf.certify(risk, ill, sf.Monotone(True), target=0.9, max_miss={True: 0.1})
+    first = Page(sf.report(cert).html).first
+    assert "Also promised. Limit on misses, as an average: at most 10%" in first
+    assert "rare cases are caught beyond the limit above" in first
+
+
+def test_a_cascade_has_its_total_on_the_first_page_and_its_routes_in_the_appendix(rng):
+    models = {name: scored(rng, 4000) for name in ("small", "large")}
+    chain = sf.cascade(models, target=0.9).certificate
+    new = {name: scored(rng, 2000)[0] for name in models}
+    page = Page(sf.report(chain, new).html)
+    assert f"{chain.accept(new).mean():.1%} of the new rows were decided" in page.first
+    (route,) = fit_of(chain).routes
+    assert route in page.text
+    assert route not in page.first
+
+
+@pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarning")
+def test_a_class_that_mostly_slips_through_is_said_beside_the_verdict():
+    row = np.arange(4000)
+    y = np.where(row % 40 == 0, "ill", "well")
+    cert = sf.certify(row / 4000, y, sf.Monotone("ill"), target=0.9)
+    cleared = cert.accept(row / 4000)[y == "ill"][:50].mean()
+    top = Page(sf.report(cert, row[:2000] / 4000, y[:2000]).html).first.partition("Audit")[0]
+    assert cleared == 1
+    assert "100% of the true “ill” cases got the wrong label" in top

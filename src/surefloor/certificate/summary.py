@@ -27,7 +27,7 @@ def verdict(policy: Policy) -> str:
     if higher:
         claim = f"each kind of automatic decision meets its accuracy target ({low} to {higher[-1]})"
     if header.whole:
-        claim += ", counting a unit as right only if all of it is"
+        claim += ", counting a unit with any error as wrong"
     if header.per_unit:
         claim += ", counting each unit equally"
     if header.guarantee.has(Topic.PASSED_ON):

@@ -22,6 +22,7 @@ _MOST_LINES = 7
 _MOST_PARTS = 3
 _LONGEST_NAME = 28
 _ELSEWHERE = "see appendix"
+_FEW_ROWS = 100  # with fewer, a percentage hides how little it rests on
 _CAUTION = 3  # imagined right rows in each class, so that one or two errors do not put it first
 
 
@@ -38,12 +39,17 @@ def decided_table(policy: Policy, survey: Survey | None, disputed: bool) -> Text
         folded = len(lines) > _MOST_LINES
         lines = _folded(lines, survey, _ELSEWHERE if cutoffs else "")
     if policy.fit.header.whole:
-        caption.append("A unit is accepted with all its rows, or not at all.")
+        caption.append(
+            "A unit is accepted with all its rows, or not at all. If long units are accepted less "
+            "often, the share of rows is lower."
+        )
     elif lines and lines[0].label == ANY_CLASS:
         parts, folded = _parts(policy, survey)
         lines += parts
         if not parts:
             caption.append("They add all predicted classes together.")
+    if stages_of(policy.fit):
+        caption.append("The models are asked in turn: a later one gets only rows passed on to it.")
     if folded and survey and survey.labelled:
         caption.append("The classes that are named are the weakest.")
     if _overlap(cutoffs.each if cutoffs else []):
@@ -60,7 +66,7 @@ def decided_table(policy: Policy, survey: Survey | None, disputed: bool) -> Text
         )
         for line in lines
     ]
-    return replace(_table(policy, lines, disputed), caption=" ".join(caption))
+    return replace(_table(policy, survey, lines, disputed), caption=" ".join(caption))
 
 
 def every_cutoff(policy: Policy, survey: Survey | None, disputed: bool) -> TextTable | None:
@@ -73,18 +79,26 @@ def every_cutoff(policy: Policy, survey: Survey | None, disputed: bool) -> TextT
         replace(line, label=shortened(line.label), group=shortened(line.group))
         for line in lines[:MOST_GROUPS]
     ]
-    return replace(_table(policy, listed, disputed), left_out=len(lines) - len(listed))
+    return replace(_table(policy, survey, listed, disputed), left_out=len(lines) - len(listed))
 
 
-def _table(policy: Policy, lines: list[Line], disputed: bool) -> TextTable:
+def _table(policy: Policy, survey: Survey | None, lines: list[Line], disputed: bool) -> TextTable:
     by = quoted_list(dict(policy.fit.header.columns).get("by", ()), 1)
-    return cutoff_table(
+    table = cutoff_table(
         lines,
         score=shortened(policy.cutoffs.score if policy.cutoffs else "the floor", 34),
         group=shortened(f"Group {by}".strip(), _LONGEST_NAME),
         disputed=disputed,
         whole=policy.fit.header.whole,
     )
+    if survey is None or survey.weighted:
+        return table
+    rows = [list(row) for row in table.rows]
+    for line, row in zip(lines, rows, strict=True):
+        accepted = round((line.share or 0) * survey.rows)
+        if line.right is not None and 0 < accepted < _FEW_ROWS:
+            row[-1] = f"{round(line.right * accepted)} of {accepted}"
+    return replace(table, rows=rows)
 
 
 def _lines(policy: Policy, survey: Survey | None) -> list[Line]:

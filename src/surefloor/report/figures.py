@@ -6,7 +6,7 @@ from functools import partial
 
 from markupsafe import Markup
 
-from surefloor.certificate import Policy
+from surefloor.certificate import Policy, Reason
 from surefloor.certificate.promise import percent
 from surefloor.certificate.views import MapView, SensitivityView
 from surefloor.data.display import TextTable
@@ -61,6 +61,8 @@ def floor_sections(view: StepView, survey: Survey | None, ids: str = "f") -> lis
     if Observed.of_group(view, survey, view.sides[0], panels[0]):
         weak = ", outside weak segments" if any(side.aside for side in view.sides) else ""
         text += f" Dots are observed{weak}; by chance a few may lie below the floor."
+    if any(zone.reason is Reason.MISS_LIMIT for side in view.sides for zone in side.lowered):
+        text += " The limit on misses holds some floors just under the target."
     draw = partial(scores.draw_floors, view=view, survey=survey, ceilings=False)
     charts = [as_svg(partial(draw, group=g), f"{ids}{at}", 3.0) for at, g in enumerate(panels)]
     captions = [group_title(view, group, 30) for group in panels]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from surefloor.certificate import summary
+from surefloor.certificate import Reason, summary
 from surefloor.certificate.promise import Topic, confidence
 from surefloor.checks.misses import MISSES
 from surefloor.checks.monitor.tracks import where
@@ -101,6 +101,47 @@ def _where(audit: Audit) -> str:
     return f"{counted(len(audit.failures), 'check')} (the worst: {shortened(worst.where, 70)})"
 
 
+def automated(found: Findings) -> str:
+    """How much of the new rows was decided automatically, and how much of that wrongly."""
+    survey = found.survey
+    if survey is None or not survey.outcomes.accepted_share:
+        return ""
+    share = survey.outcomes.accepted_share
+    accuracy = survey.outcomes.accepted_accuracy
+    noun = "units" if survey.outcomes.per_unit else "rows"
+    words = f"{share_text(share, 1)} of the new {noun} were decided automatically"
+    if accuracy is None:
+        return f"Observed: {words}."
+    words += f", and {share_text(1 - accuracy, 1)} of those were wrong"
+    if survey.weighted:
+        return f"Observed, weighted: {words}."
+    accepted = round(share * survey.rows)
+    return f"Observed: {words} ({round((1 - accuracy) * accepted):,} of {accepted:,})."
+
+
+def about_units(found: Findings) -> str:
+    """What the verdict means by a unit, if units are decided whole and their column is known."""
+    header = found.policy.fit.header
+    columns = dict(header.columns).get("unit", ())
+    if not (header.whole and columns):
+        return ""
+    return f"A unit is all the rows with the same {quoted_list(columns, 2)}."
+
+
+def catches(found: Findings) -> list[str]:
+    """What a reader who stops at the verdict must not miss."""
+    policy = found.policy
+    catches = found.misses.catches(policy.targets.levels[0]) if found.misses else []
+    views = [stage.view for stage in stages_of(policy.fit)] or [policy.view(StepView)]
+    zones = (zone for view in views if view for side in view.sides for zone in side.lowered)
+    if any(zone.reason is Reason.WEAK_TOP for zone in zones):
+        catches.append(
+            "Some of the best-scored rows were right less often than those below them. That "
+            "speaks against the conditions, so the fit lowered their floors."
+        )
+    return catches
+
+
 def alerts(found: Findings) -> Listing:
     warned = [f"{sentence(text)}." for text in found.audit.warnings] if found.audit else []
     notices = summary.notices(found.policy.fit)
@@ -122,14 +163,21 @@ def how_sure(found: Findings) -> str:
 def misses(found: Findings) -> list[str]:
     """How many rows of each true class are accepted wrongly, and what no model would achieve."""
     header = found.policy.fit.header
-    limits = [shortened(summary.miss_limits(found.policy), _LONGEST)] if header.max_miss else []
+    promised = shortened(summary.miss_limits(found.policy), _LONGEST)
+    limits = [f"Also promised. {promised}"] if promised else []
     if found.misses is not None:
         return [*limits, *found.misses.sentences()]
-    if limits or header.meaning or header.whole:  # the last two have no true class to miss
+    if header.whole:
+        return [
+            "An accepted unit can still have a wrong or a missing field, and nobody sees it.",
+            "A unit in which the model finds nothing gets no decision, and is in no figure here. "
+            "It must be sent to a person.",
+        ]
+    if limits or header.meaning:  # the latter has no true class to miss
         return limits
     return [
-        "Not measured, for lack of new rows with true labels. Much of a rare class can be "
-        "accepted with the wrong label while the promise holds."
+        "Much of a rare class can be accepted with the wrong label while the promise holds. "
+        "Not measured: that needs the true class of each new row."
     ]
 
 
@@ -159,8 +207,6 @@ def to_a_person(found: Findings) -> str:
             more = f" So does every row of {quoted_list(names, 2)}, where too little is proven."
     if stages_of(policy.fit):
         share = sum(accepted_shares(policy, survey).values())
-        more = shortened("".join(f" {route}" for route in policy.fit.routes), _LONGEST)
-        more = f" The models are asked in turn.{more}"
     elif policy.fit.header.guarantee.has(Topic.CASCADE):  # a stage in a file of its own
         more += " If the cascade has a next model, rows that miss the cut-off go there first."
     weak = "is in a weak segment, " if view and any(side.aside for side in view.sides) else ""
@@ -169,7 +215,7 @@ def to_a_person(found: Findings) -> str:
     noun = "unit" if policy.fit.header.whole else "row"
     size = "" if share is None else f" ({share_text(1 - share, 1)})"
     return (
-        f"Every other {noun}{size} goes to a person: it meets no cut-off above, {weak}or has a "
+        f"The rest{size} goes to a person: each {noun} that meets no cut-off above, {weak}or has a "
         f"missing, unknown or extreme value.{more}"
     )
 
@@ -177,7 +223,7 @@ def to_a_person(found: Findings) -> str:
 def weak_spots(found: Findings) -> list[Listing]:
     fit = found.policy.fit
     audit = found.audit
-    lead = "The cut-offs were set with no search for kinds of case that are wrong more often."
+    lead = "The fit did not search for kinds of case that are wrong more often. There may be some."
     if fit.segments:
         lead = "These go to a person, whatever their score. The search can miss others."
     elif fit.segments is not None:

@@ -17,6 +17,9 @@ from surefloor.scores.segments.context import FEWEST_ROWS
 _MOST_NAMED = 3
 _LONGEST_NAME = 28
 _CAUTION = 3  # imagined safe rows in each class, so that one or two errors do not put it first
+_GRAVE_SHARE = 0.2  # of a class, wrongly accepted: enough to be said beside the verdict
+_GRAVE_ROWS = 10  # among many classes, a few errors reach that share by chance
+_TELLING_SHARE = 0.5  # a constant answer that is mostly wrong only flatters the model
 
 
 @dataclass(frozen=True)
@@ -73,18 +76,42 @@ class Misses:
             f"{share_text(c.wrongly_accepted, c.rows)} of the rows that are truly "
             f"{quoted(c.label, _LONGEST_NAME)} ({c.wrongly_accepted:,} of {c.rows:,})"
             for c in self.classes[:_MOST_NAMED]
-            if c.wrongly_accepted or len(self.classes) <= _MOST_NAMED
+            if c.wrongly_accepted
         ]
         lead = "Accepted with the wrong label, and seen by nobody"
         if len(self.classes) > _MOST_NAMED:
             lead += f", in the worst of {len(self.classes):,} classes"
         if self.inferred:
             lead += ", if there are only these two classes"
-        return [
-            f"{lead}: {in_words(shares) if shares else 'no row'}.",
-            f"With no model at all, always answering {quoted(self.commonest, _LONGEST_NAME)} "
-            f"would be right for {share_text(self.commonest_share, 1)} of all rows.",
+        sentences = [f"{lead}: {in_words(shares)}."] if shares else []
+        if self.commonest_share >= _TELLING_SHARE:
+            sentences.append(
+                f"With no model at all, always answering {quoted(self.commonest, _LONGEST_NAME)} "
+                f"would be right for {share_text(self.commonest_share, 1)} of all rows."
+            )
+        return sentences
+
+    def catches(self, target: float) -> list[str]:
+        """What makes a verdict of this accuracy worth less than it sounds."""
+        catches = []
+        grave = [
+            errors
+            for errors in self.classes
+            if errors.share >= _GRAVE_SHARE and errors.wrongly_accepted >= _GRAVE_ROWS
         ]
+        if grave:
+            worst = grave[0]
+            proviso = ", if there are only two classes" if self.inferred else ""
+            catches.append(
+                f"{share_text(worst.share, 1)} of the true {quoted(worst.label, _LONGEST_NAME)} "
+                f"cases got the wrong label automatically{proviso}."
+            )
+        if self.commonest_share >= target:
+            catches.append(
+                f"Always answering {quoted(self.commonest, _LONGEST_NAME)} would be "
+                f"{share_text(self.commonest_share, 1)} right on average, with no model."
+            )
+        return catches
 
     def table(self) -> TextTable:
         rows = [

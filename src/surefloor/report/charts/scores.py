@@ -63,7 +63,8 @@ def draw_floors(
         accepted = np.flatnonzero((floor >= target) & (floor >= rival))
         if len(accepted):
             ax.axvspan(cuts[accepted[0]], cuts[accepted[-1] + 1], color=colour, alpha=TINT, lw=0)
-            shared["Accepted"] = Patch(color=key, alpha=TINT, linewidth=0)
+            shade = GREY if "Accepted" in shared else colour  # grey stands for both sides
+            shared["Accepted"] = Patch(color=shade, alpha=TINT, linewidth=0)
     targets = {side.targets[group] for side in view.sides}
     style.probability_axis(ax, "y", sorted(filter(None, targets)))
     axis.mark(ax, view.sign)
