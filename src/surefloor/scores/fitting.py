@@ -69,7 +69,8 @@ def finished(ranked: Draft) -> Draft:
     """A learned ranking has the score alone as its rival. Each goes through the later stages."""
     certify = partial(through, (BUDGET, EVIDENCE, GUARD, MISSES))
     if ranked.share_of_delta == 1:  # nothing was ranked
-        return certify(ranked)
+        # The stages divide delta between them, but the promise states the whole of it.
+        return replace(certify(ranked), settings=ranked.settings)
     return best_certified(ranked, certify)
 
 
