@@ -132,7 +132,7 @@ def catches(found: Findings) -> list[str]:
     """What a reader who stops at the verdict must not miss."""
     policy = found.policy
     catches = found.misses.catches(policy.targets.levels[0]) if found.misses else []
-    views = [stage.view for stage in stages_of(policy.fit)] or [policy.view(StepView)]
+    views = [policy.view(StepView), *(stage.view for stage in stages_of(policy.fit))]
     zones = (zone for view in views if view for side in view.sides for zone in side.lowered)
     if any(zone.reason is Reason.WEAK_TOP for zone in zones):
         catches.append(
