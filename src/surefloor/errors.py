@@ -15,6 +15,10 @@ class InputError(SurefloorError, ValueError):
     """An argument, table or file cannot be used. The message says where, and what to do."""
 
 
+class MadeLabelsError(InputError):
+    """The labels look copied from the model. Honest ones do too, once in thousands of fits."""
+
+
 class AssumptionRefuted(SurefloorError):
     """The labelled rows contradict the stated assumption, so no floor is given.
 

@@ -14,7 +14,14 @@ from surefloor.certificate.settings import Seed, as_seed
 from surefloor.data.arrays import Bools, Floats, Ints, as_count, as_floats, as_probability
 from surefloor.data.labels import as_labels
 from surefloor.data.progress import progress
-from surefloor.errors import AssumptionRefuted, InputError, SurefloorWarning, counted, listing
+from surefloor.errors import (
+    AssumptionRefuted,
+    InputError,
+    MadeLabelsError,
+    SurefloorWarning,
+    counted,
+    listing,
+)
 from surefloor.research.distributions import Distribution, Points, as_points
 
 _TAIL = 0.025  # on each side of an interval
@@ -217,7 +224,7 @@ def _run(
     refuted = False
     try:
         fitted = method(X.copy(), y, delta, rng)
-    except AssumptionRefuted:
+    except (AssumptionRefuted, MadeLabelsError):
         refuted = True
 
     def floors_and_truth(where: Points) -> tuple[Floats, Floats]:

@@ -95,7 +95,7 @@ class WeakSegments(Part):
         outside = "in no weak segment" if weak else "in no segment that was set aside"
         named = ""
         if scope:
-            outside += f" of its own {scope}"
+            outside += f" for its own {scope}"
         elif weak:
             others = len(self.found) - 1
             named = f" ({weak[0]}; and {others:,} more set aside)" if others else f" ({weak[0]})"
