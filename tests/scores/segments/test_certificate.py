@@ -209,7 +209,7 @@ def test_the_guarantee_says_that_a_segment_belongs_to_its_group(rng):
     site, source = rng.choice(["a", "b"], 6000), rng.choice(list("VWXYZ"), 6000)
     right = rng.random(6000) < np.where((site == "a") & (source == "X"), 0.4, 0.98)
     cert = sf.certify_scores(rng.random(6000), right, by=site, context={"source": source})
-    assert cert.guarantee.given.endswith("in no weak segment of its own group")
+    assert cert.guarantee.given.endswith("in no weak segment for its own group")
     assert cert.accept([0.99] * 2, by=["a", "b"], context={"source": ["X"] * 2}).tolist() == [0, 1]
 
 
