@@ -155,7 +155,7 @@ def test_the_summary_opens_with_the_share_and_compares_it_with_an_average(run, t
     assert "Next:" not in printed
     score = tables[0]["score"]
     average = sf.average_guarantee(score, tables[0]["label"] == tables[0]["prediction"])
-    said = int(re.search(r"average alone would accept about (\d+)%", printed)[1])
+    said = int(re.search(r"average accuracy alone would accept about (\d+)%", printed)[1])
     assert said == pytest.approx(100 * average.accept(score).mean(), abs=1.5)
     assert "lower bound" not in run("score m.sfc new.csv -o out.csv").err
 
@@ -176,6 +176,26 @@ def test_the_next_step_helps_when_it_is_followed(run, rng):
     run(f"score m.sfc fit.csv {advice[1]} -o out.csv")
     accepted = (pl.read_csv("out.csv")["decision"] == "accept").mean()
     assert 100 * accepted == pytest.approx(int(advice[2]), abs=1)
+
+
+def test_the_summary_makes_no_comparison_with_an_average_that_accepts_nothing(run):
+    Path("fit.csv").write_text("s,ok\n" + "0.9,1\n0.9,0\n" * 50)
+    assert "average" not in run("fit fit.csv --score s --correct ok -o m.sfc").out
+
+
+def test_a_low_target_that_misses_much_of_a_rare_class_gets_a_limit_that_works(run, rng):
+    risk = 1 / (1 + np.exp(-rng.normal(-5, 2.3, 8000)))
+    pl.DataFrame({"risk": risk, "fraud": rng.binomial(1, risk)}).write_csv("fit.csv")
+    fit = "fit fit.csv --label fraud --risk risk --target 0.6 -o m.sfc"
+    advice = re.search(r"(--max-miss 1=([\d.]+))\.", run(fit).out)
+    errors = json.loads(run(f"{fit} {advice[1]} --json").out)["class_errors"]
+    assert max(each["share"] for each in errors) <= float(advice[2])
+
+
+def test_columns_that_cannot_be_guessed_are_listed(run):
+    Path("fit.csv").write_text("model_queue,conf,agent_queue\nlogin,0.9,login\n")
+    said = run("fit fit.csv -o m.sfc", 2).err
+    assert "the columns are 'model_queue', 'conf', 'agent_queue'" in said
 
 
 def test_predictions_that_pooled_floors_do_not_cover_go_to_review(run, rng):

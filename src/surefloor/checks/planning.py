@@ -76,7 +76,7 @@ class Plan(Displayed):
             f"{counted(self.rows_a_group, 'labelled row')}{each}, if every one is right. "
             "No method can use fewer than "
             f"{counted(self.fewest_rows, 'row')}{a_group}. With errors, "
-            "more are needed. Only scores at least as high as theirs are accepted."
+            "more are needed. These rows prove it only for new rows that score at least as high."
         )
         if self.accepted_share is None:
             return [needs]

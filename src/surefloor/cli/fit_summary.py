@@ -21,7 +21,9 @@ from surefloor.errors import counted
 from surefloor.scores.view import Side, StepView
 
 _LITTLE = 0.2  # a share accepted that is worth some advice
+_NEXT_TO_NONE = 0.005  # a share that prints as 0%
 _GAIN = 0.15  # the least gain in that share that is worth a step
+_MANY_MISSED = 0.2  # a share of a true class that is worth advice, however low the target
 _LOWER_TARGETS = np.array([0.999, 0.99, 0.98, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.6])
 
 
@@ -53,7 +55,7 @@ def say_summary(policy: Policy, outcomes: Outcomes, left_out: int = 0) -> None:
         say("", *fitted.remarks, "Also observed on the labelled rows:")
         say(*_by_prediction(outcomes), *details)
         say(*filter(None, [rows_as_taken(policy, outcomes), _rare_class(policy, outcomes)]))
-    say("", str(fitted.header.guarantee))
+    say("", "The guarantee and its conditions:", str(fitted.header.guarantee))
 
 
 def observed_json(fitted: Fit, outcomes: Outcomes) -> dict[str, Any]:
@@ -106,9 +108,12 @@ def _average(policy: Policy) -> str:
         if (target := side.targets[0]) is not None:
             left_out = lowest_threshold(1 - rows / rows[-1], rows, right, target, delta)
             shares.append(1 - min(left_out, 1))
+    share = min(sum(shares), 1)
+    if share <= _NEXT_TO_NONE:
+        return ""
     return (
-        f"A guarantee on the average alone would accept about {min(sum(shares), 1):.0%}, with no "
-        "floor for any one row."
+        f"For comparison, a guarantee on average accuracy alone would accept about {share:.0%}, "
+        "with no floor for any one row."
     )
 
 
@@ -135,7 +140,8 @@ def _next_step(policy: Policy, outcomes: Outcomes) -> str:
         place = int(enough.argmax())
         return (
             f"Next: if {percent(lower[place])} is accurate enough, pass --target {lower[place]:g} "
-            f"to `score`, which then accepts about {shares[place]:.0%}."
+            f"to `score`, which then accepts about {shares[place]:.0%}. That keeps the "
+            "guarantee; a refit for a target that you chose from these results may not."
         )
     return ""
 
@@ -167,7 +173,7 @@ def _rare_class(policy: Policy, outcomes: Outcomes) -> str:
     if not (classes and target) or policy.fit.header.max_miss:
         return ""
     worst = classes[0]
-    if worst.wrongly_accepted < 3 or worst.share <= 2 * (1 - target):
+    if worst.wrongly_accepted < 3 or worst.share <= min(2 * (1 - target), _MANY_MISSED):
         return ""
     remedy = "a target for each class: --target a=0.999,b=0.9"
     if policy.view(StepView):

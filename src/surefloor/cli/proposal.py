@@ -15,13 +15,14 @@ from surefloor.columns.fitting import Fitting
 from surefloor.columns.proposal import UNKNOWN_ORDER, candidates
 from surefloor.columns.source import TableSource
 from surefloor.data.text import printable
-from surefloor.errors import InputError
+from surefloor.errors import InputError, listing
 from surefloor.scores.draft import Draft
 from surefloor.tables import open_table
 from surefloor.tables.recoding import parse_recodes
 
 _PROPOSED = ("label", "correct", "score", "prediction", "proba", "logits", "classes", "risk")
 _MOST_TRIED = 4
+_MOST_LISTED = 20
 
 
 def propose_fit(
@@ -61,6 +62,11 @@ def propose_fit(
             command = shlex.join(["surefloor", "fit", *tables, *_words(flags | dict(others))])
             print(printable(command), file=sys.stderr)
             return
+        if not faults and not given:
+            notify(
+                f"the columns are {listing(table.columns, _MOST_LISTED)}. Most tables need --label "
+                "(the true label), --prediction (the model's label) and --score (its confidence)"
+            )
     if faults and not faults[0][0].items() <= given.items():
         notify(f"the columns look like {shlex.join(_words(faults[0][0]))}, but: {faults[0][1]}")
 
