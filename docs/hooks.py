@@ -22,10 +22,15 @@ LINK = re.compile(r"\]\(([^)#:]+)[)#]")
 RETURNED = (
     "certificate.public.LabelCertificate",
     "scores.campaign.public.SequentialCertificate",
+    "scores.models.result.Result",
+    "scores.models.result.Comparison",
+    "scores.models.result.Cascade",
     "scores.models.fitted.CascadeCertificate",
     "features.lipschitz.fit.LipschitzCertificate",
     "features.grid.fit.GridCertificate",
     "checks.verdict.Audit",
+    "checks.monitor.watch.Watch",
+    "checks.monitor.tracks.Alarm",
     "checks.planning.Plan",
     "report.result.Report",
 )
