@@ -42,7 +42,7 @@ _CODES = [np.int8(reason) for reason in Reason]  # converting a member takes mic
 MEANINGS = {
     Reason.LOW_FLOOR: "the floor is below the target, though the prediction may still be right",
     Reason.BAD_VALUE: "the row has a missing, non-finite or impossible value",
-    Reason.UNSEEN_GROUP: "no labelled row belongs to its group",
+    Reason.UNSEEN_GROUP: "its group had no labelled rows, or too few to name (under five)",
     Reason.OUTLIER: "the row is an outlier, far from the training rows",
     Reason.OUT_OF_RANGE: "the score is far outside those of the fit, perhaps in other units",
     Reason.UNCOVERED_PREDICTION: "the labelled rows give no evidence about this prediction",
