@@ -17,7 +17,7 @@ from surefloor.data.arrays import Floats, Ints
 from surefloor.data.batches import Batches, joined, merge_dicts
 from surefloor.data.labels import Label
 from surefloor.data.units import one_per_unit
-from surefloor.errors import InputError
+from surefloor.errors import MadeLabelsError
 from surefloor.scores.evidence.bins import Bins, Sample
 from surefloor.scores.intake.arguments import Intake
 from surefloor.scores.intake.extractor import ScoredRows
@@ -95,7 +95,7 @@ def refuse_threshold_labels(rows: Batches[ScoredRows], seed: int) -> None:
         return
     bins: Bins = joined(Sample(rows, seed).counts.bins)
     if dead_stop(ErrorCounts.of(bins.high, bins.rows, bins.rows - bins.hits)) is not None:
-        raise InputError(
+        raise MadeLabelsError(
             "one threshold on the risk score gives the label, even for rows that score close to "
             f"it, so it looks like the model's own answer; give the true labels instead. {_GO_ON}"
         )
@@ -166,7 +166,7 @@ def _require_no_function(rows: Batches[ScoredRows]) -> None:
     each = rows.fold(partial(_Doubtful.of, extremes)).rows.values()
     doubtful = sum(count for count in each if count >= _FEWEST_A_PREDICTION)
     if doubtful >= _MANY_DOUBTFUL:
-        raise InputError(
+        raise MadeLabelsError(
             "the prediction and its score tell exactly which rows are right, even among "
             f"{doubtful:,} with a score under {_DOUBTFUL}, so the label looks like the model's own "
             f"answer; give the true labels instead. {_GO_ON}"
@@ -233,7 +233,7 @@ def _require_no_dead_stop(counts: ErrorCounts, sign: int, event: str) -> None:
     spacing = np.diff(counts.score[counts.errors > 0][-_NARROWEST:])
     wrong = counts.score[last]
     threshold = _roundest(sign * wrong, sign * (wrong + 3 * spacing.max(initial=0)))
-    raise InputError(
+    raise MadeLabelsError(
         f"errors stop dead at a score of {threshold}: "
         f"they are common right up to it, and none of the {clean_rows:,} rows {side} it {event}. "
         "That happens when rows past an old threshold were never checked. Have a random sample of "
