@@ -92,3 +92,19 @@ def test_labels_are_never_guessed_from_part_of_a_name(run):
     printed = run(FIT.format("a.csv --label y --proba out"), 2).err
     assert "'LABEL_2'" in printed
     assert "(0, 1, 2)" in printed
+
+
+def test_features_may_be_the_class_columns(run):
+    save("a.csv", y=Y, **by_class("p_{}"))
+    run(FIT.format("a.csv --label y --proba p_ant,p_bee,p_fly --features p_ant,p_bee,p_fly"))
+    listed = scored(run, "a.csv")
+    run(FIT.format("a.csv --label y --proba 'p_*' --features 'p_*'"))
+    assert np.array_equal(scored(run, "a.csv"), listed)
+
+
+def test_a_feature_that_is_one_class_column_is_named(run):
+    save("a.csv", y=Y, **by_class("p_{}"))
+    refused = run(FIT.format("a.csv --label y --proba p_ --features p_ant"), 2)
+    assert "--features takes the class column 'p_ant'" in refused.err
+    assert "--proba p_ant,p_bee,p_fly" in refused.err
+    run(FIT.format("a.csv --label y --proba p_ant,p_bee,p_fly --features p_ant"))

@@ -1,7 +1,7 @@
 """Which fields hold a model's probabilities or logits, and which class each stands for."""
 
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice, product
 from os.path import commonprefix
@@ -28,19 +28,28 @@ class ClassColumns:
     headers: tuple[str, ...] = ()  # each column's class, as its header spells it
     listed: bool = False  # the user named each column, so the headers are whole
     scored: ScoredField | None = None  # the rows name their own classes
+    left_to_features: tuple[tuple[str, str], ...] = ()  # the header and name of each such match
 
     @classmethod
     def find(
-        cls, finder: Finder, text: str, flag: str, labels: str | None, taken: Collection[str]
+        cls,
+        finder: Finder,
+        text: str,
+        flag: str,
+        labels: str | None,
+        others: Mapping[str, Iterable[Field]],
     ) -> "ClassColumns":
-        """`labels` names a column of each row's classes. `taken` columns have other roles."""
+        """`labels` names a column of each row's classes. `others` has the other roles' fields."""
+        by_role = {role: {field.column for field in fields} for role, fields in others.items()}
+        features = by_role.pop("features", set())
+        taken = set().union(*by_role.values())
         table = finder.table
         whole = finder.lookup(text)
         if labels is not None or (whole and whole.shape != "plain"):
             return cls.within(finder, finder.find(text, flag), flag, labels)
         prefix = fold(text)
         starting = [column for column in table.columns if fold(column).startswith(prefix)]
-        if whole and len(set(starting) - {whole.name, *taken}) < 2:
+        if whole and len(set(starting) - {whole.name, *taken, *features}) < 2:
             return cls((whole,))
         if not starting and "," in text and "*" not in text:
             named = finder.several(text.split(","), flag)
@@ -60,7 +69,17 @@ class ClassColumns:
                 f"{flag} {text!r} matches only {listing(name for _, name in found)}, but needs a "
                 "column for each class; for one sigmoid output, give its whole name"
             )
-        return cls(tuple(field for _, field in free), tuple(header for header, _ in free))
+        # A feature may only be named like the classes. If too few are left, it is one of them.
+        left = tuple((header, field.name) for header, field in free if field.column in features)
+        if len(free) - len(left) < 2:
+            left = ()
+        else:
+            free = [(header, field) for header, field in free if field.column not in features]
+        return cls(
+            fields=tuple(field for _, field in free),
+            headers=tuple(header for header, _ in free),
+            left_to_features=left,
+        )
 
     @classmethod
     def within(cls, finder: Finder, field: Field, flag: str, labels: str | None) -> "ClassColumns":
@@ -101,6 +120,17 @@ class ClassColumns:
         if self.listed or named or not all(header.isdecimal() for header in self.headers):
             return self.names
         return tuple(n for _, n in sorted(zip(map(int, self.headers), self.names, strict=True)))
+
+    def require_none_left(self, flag: str, labels: Collection[Label]) -> None:
+        """Refuse to go on without a class's column that was taken for a mere feature."""
+        index = Index(list(labels))
+        shared = [name for header, name in self.left_to_features if index.find(header) >= 0]
+        if shared:
+            every = shlex.quote(",".join(sorted([*shared, *self.names])))
+            raise InputError(
+                f"--features takes the class column {listing(shared)}, so {flag} leaves it out; "
+                f"to use it for both, list the class columns themselves, as in {flag} {every[:200]}"
+            )
 
     def vet(
         self, finder: Finder, flag: str, classes: Sequence[str], labels: Collection[Label]

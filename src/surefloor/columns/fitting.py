@@ -234,9 +234,8 @@ def _find(source: TableSource, main: str, naming: Naming) -> tuple[Found, ClassC
             found[role] = find_role(source, naming, role, naming.texts(role))
     if main not in KINDS:
         return found, None
-    taken = {field.column for fields in found.values() for field in fields}
     labels = naming.roles.get("classes")
-    columns = ClassColumns.find(source.finder, naming.roles[main], f"--{main}", labels, taken)
+    columns = ClassColumns.find(source.finder, naming.roles[main], f"--{main}", labels, found)
     found[main] = columns.fields
     if columns.scored:
         found["classes"] = columns.scored.fields[-1:]
@@ -263,6 +262,7 @@ def _outputs(
             source.notes.append(f"--classes follows the numeric column order: {listing(names)}")
     else:
         labels: Collection[Label] = frozenset().union(*seen.cells.values())
+        columns.require_none_left(f"--{kind}", labels)
         spelled = columns.classes(labels)
         source.notes.extend(columns.vet(source.finder, f"--{kind}", spelled, labels))
         # Sorted, as a matrix without names will be, however this file orders its columns.

@@ -21,15 +21,16 @@ def match_outputs(
     flag = f"--{main.role}"
     labels = naming.roles.get("classes")
     names = remembered.get(main.role, main.columns)
-    taken = {field.column for fields in found.values() for field in fields}
     if main.role in naming.roles:
-        columns = ClassColumns.find(finder, naming.roles[main.role], flag, labels, taken)
+        columns = ClassColumns.find(finder, naming.roles[main.role], flag, labels, found)
+        columns.require_none_left(flag, main.known)
     elif not names:
         raise InputError(f"the certificate does not know your columns; name them with {flag}")
     elif len(names) == 1:
         columns = ClassColumns.within(finder, finder.find(names[0], flag), flag, labels)
     else:
         columns = ClassColumns(finder.several(names, flag))
+        taken = {field.column for fields in found.values() for field in fields}
         taken.update(name for role in remembered.keys() - {main.role} for name in remembered[role])
         others = siblings(finder, columns.names, main.known, main.role)
         if new := [column for column in others if column not in taken]:
