@@ -1,5 +1,7 @@
 """The command line: one module a command. Each parses, calls the library and prints."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -10,10 +12,11 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from cyclopts import CycloptsError
 
-from surefloor.cli.commands import run_command
+from surefloor.cli.commands import COMMANDS, run_command
 from surefloor.cli.console import BAD_INPUT, FAILED, notify
 from surefloor.errors import AssumptionRefuted, SurefloorError, SurefloorWarning
 
+_OBJECTS_A_COLLECTION = 20_000
 _STOPS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
 ]
@@ -21,12 +24,17 @@ _STOPS = [
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
+    if arguments is None:
+        arguments = sys.argv[1:]
+        _spare_collections()
     try:
         with _as_a_program():
-            status = run_command(sys.argv[1:] if arguments is None else arguments)
+            status = run_command(arguments)
             sys.stdout.flush()
     except CycloptsError as error:
-        notify(f"{' '.join(str(error).split())} See `surefloor --help`.", kind="error")
+        command = [word for word in arguments[:1] if word in COMMANDS]
+        manual = " ".join(["surefloor", *command, "--help"])
+        notify(f"{' '.join(str(error).split())} See `{manual}`.", kind="error")
         return BAD_INPUT
     except AssumptionRefuted as error:
         notify(str(error), kind="refuted")
@@ -53,6 +61,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
             notify("no output was left half written", kind="interrupted")
         return 130
     return status
+
+
+def _spare_collections() -> None:
+    """Imports make many objects and no garbage. Looking among them takes a tenth of a second."""
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    atexit.register(gc.freeze)
 
 
 class _Stopped(BaseException):

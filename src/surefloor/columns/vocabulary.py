@@ -14,6 +14,7 @@ from surefloor.data.labels import MAX_CLASSES, Label, require_few, whole_numbers
 from surefloor.errors import InputError, counted
 from surefloor.tables import Batch, reconcile
 from surefloor.tables.source import Source
+from surefloor.tables.spool import Memory
 
 Rows = TypeVar("Rows")
 Where = Callable[[int], str]  # names a row by its place in the file
@@ -98,8 +99,8 @@ def _remembered(
 ) -> tuple[Vocabulary, Rows, Where]:
     def parse() -> tuple[Vocabulary, Rows, Ints | None]:
         # The steps share what they make of the cells, but only their result goes to disk.
-        made: dict[Hashable, Any] = {}
-        seen, kept = Vocabulary.with_rows(layout, replace(batch, memory=partial(_held, made)))
+        shared = replace(batch, memory=partial(_held, {}, batch.memory))
+        seen, kept = Vocabulary.with_rows(layout, shared)
         return seen, read(kept), kept.cells.places if len(kept) < len(batch) else None
 
     seen, rows, places = batch.memory(key, parse)
@@ -107,9 +108,15 @@ def _remembered(
     return seen, rows, partial(_where, batch.source, places)
 
 
-def _held(made: dict[Hashable, Any], what: Hashable, make: Callable[[], Any]) -> Any:
+def _held(
+    made: dict[Hashable, Any],
+    earlier: Memory,
+    what: Hashable,
+    make: Callable[[], Any],
+    keep: bool = True,
+) -> Any:
     if what not in made:
-        made[what] = make()
+        made[what] = earlier(what, make, keep=False)
     return made[what]
 
 

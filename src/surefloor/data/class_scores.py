@@ -49,9 +49,11 @@ class ClassScores:
         usable = self.lengths > 0
         usable[self._rows[np.isnan(self.scores) | (self.labels.codes < 0)]] = False
 
-        # Sorted by row and then by falling score, each row's first entry is its best.
         starts = np.cumsum(self.lengths) - self.lengths
-        best = np.lexsort((-self.scores, self._rows))[starts[usable]]
+        filled = self.lengths > 0
+        highest = np.fmax.reduceat(self.scores, starts[filled])
+        tops = np.flatnonzero(self.scores == highest.repeat(self.lengths[filled]))
+        best = tops[tops.searchsorted(starts[usable])]
 
         scores = np.full(len(usable), np.nan)
         codes = np.full(len(usable), -1)

@@ -1,11 +1,14 @@
 """What was costly to make of a batch, kept on disk for the next pass over the rows."""
 
+import io
 import pickle
 import tempfile
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from threading import Lock
-from typing import Protocol, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
+
+import numpy as np
 
 from surefloor.tables import limits
 
@@ -13,12 +16,27 @@ Made = TypeVar("Made")
 
 
 class Memory(Protocol):
-    def __call__(self, what: Hashable, make: Callable[[], Made]) -> Made:
-        """What `make` gave when this was first asked for. The caller may change it."""
+    def __call__(self, what: Hashable, make: Callable[[], Made], keep: bool = True) -> Made:
+        """What `make` gave when this was first asked for. The caller may change it.
+
+        Unless `keep`, what has to be made now is not remembered.
+        """
 
 
-def forgetful(what: Hashable, make: Callable[[], Made]) -> Made:
+def forgetful(what: Hashable, make: Callable[[], Made], keep: bool = True) -> Made:
     return make()
+
+
+class _Pickler(pickle.Pickler):
+    """Whole numbers are mostly codes, which fit in an eighth of their room."""
+
+    def reducer_override(self, value: object) -> Any:
+        if type(value) is not np.ndarray or value.dtype != np.int64 or not value.size:
+            return NotImplemented
+        narrow = np.min_scalar_type(min(int(value.min()), -1 - abs(int(value.max()))))
+        if narrow.itemsize >= value.itemsize:
+            return NotImplemented
+        return np.asarray, (value.astype(narrow), value.dtype)
 
 
 class Spool:
@@ -31,12 +49,12 @@ class Spool:
         self._lock = Lock()
 
     def memory_of(self, batch: Hashable) -> Memory:
-        def remembered(what: Hashable, make: Callable[[], Made]) -> Made:
+        def remembered(what: Hashable, make: Callable[[], Made], keep: bool = True) -> Made:
             spans = self._spans.setdefault(what, {})
             if batch in spans and not self._file.closed:
                 return cast(Made, self._load(*spans[batch]))
             made = make()
-            if self._size < limits.SPOOL_BYTES and not self._file.closed:
+            if keep and self._size < limits.SPOOL_BYTES and not self._file.closed:
                 with suppress(OSError):  # a full disk only costs time
                     spans[batch] = self._save(made)
             return made
@@ -53,7 +71,9 @@ class Spool:
         return pickle.loads(data)
 
     def _save(self, made: object) -> tuple[int, int]:
-        data = pickle.dumps(made, pickle.HIGHEST_PROTOCOL)
+        buffer = io.BytesIO()
+        _Pickler(buffer, pickle.HIGHEST_PROTOCOL).dump(made)
+        data = buffer.getbuffer()
         with self._lock:
             start = self._file.seek(self._size)
             if self._file.write(data) < len(data):

@@ -328,6 +328,8 @@ def _read_spellings(table: Spellings) -> tuple[NDArray[np.int8], Floats, NDArray
     forms[plain] = _plain_forms(keys.gather(plain))
 
     left = np.flatnonzero(kinds == Kind.TEXT)
+    if not len(left):  # polars would compile each pattern anew for each batch
+        return _finished(kinds, numbers, forms)
     kinds[left[keys.gather(left).is_in(GAPS).to_numpy()]] = Kind.MISSING
 
     left = np.flatnonzero(kinds == Kind.TEXT)
@@ -339,7 +341,12 @@ def _read_spellings(table: Spellings) -> tuple[NDArray[np.int8], Floats, NDArray
     if len(left):
         numbers[left], forms[left] = _written_numbers(keys.gather(left))
         kinds[left[np.isfinite(numbers[left])]] = Kind.NUMBER
+    return _finished(kinds, numbers, forms)
 
+
+def _finished(
+    kinds: NDArray[np.int8], numbers: Floats, forms: NDArray[np.int8]
+) -> tuple[NDArray[np.int8], Floats, NDArray[np.int8]]:
     kinds[forms == Form.LONG_CODE] = Kind.TEXT
     return kinds, np.where(kinds >= Kind.NUMBER, numbers, 0.0), forms
 
