@@ -17,6 +17,7 @@ from surefloor.cli.console import BAD_INPUT, FAILED, notify
 from surefloor.errors import AssumptionRefuted, SurefloorError, SurefloorWarning
 
 _OBJECTS_A_COLLECTION = 20_000
+_LARGE_BLOCK = 31 * 2**20  # bytes, which are never touched; glibc heeds up to 32 MB
 _STOPS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
 ]
@@ -26,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     if arguments is None:
         arguments = sys.argv[1:]
-        _spare_collections()
+        _tune_memory()
     try:
         with _as_a_program():
             status = run_command(arguments)
@@ -63,10 +64,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return status
 
 
-def _spare_collections() -> None:
-    """Imports make many objects and no garbage. Looking among them takes a tenth of a second."""
+def _tune_memory() -> None:
+    """Only for a process that is ours. None of it changes a result."""
+    # Imports make many objects and no garbage, so looking among them is wasted time.
     gc.set_threshold(_OBJECTS_A_COLLECTION)
     atexit.register(gc.freeze)
+    # Once glibc has freed a block this large, it reuses smaller ones. Until then it hands each
+    # batch's arrays back to the system, and the next batch pays for every page again.
+    bytes(_LARGE_BLOCK)
 
 
 class _Stopped(BaseException):

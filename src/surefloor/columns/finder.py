@@ -131,7 +131,8 @@ class Finder:
         wanted = [column for column in columns if column not in self._heads]
         for part in self.table.parts()[:1] if wanted else ():
             batch = next(part.batches(wanted))
-            self._heads |= {c: batch.column(c).head(limits.SAMPLE_ROWS) for c in wanted}
+            head = batch.keep(np.arange(len(batch)) < limits.SAMPLE_ROWS)
+            self._heads |= {column: head.column(column) for column in wanted}
 
     def first_rows(self, field: Field) -> pl.Series:
         """The field in the table's first rows, blank or not."""

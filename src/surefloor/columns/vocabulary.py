@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from surefloor.columns.layout import OUTCOMES, Layout, Naming
 from surefloor.columns.source import TableSource
 from surefloor.data.arrays import Ints
-from surefloor.data.batches import Batches
+from surefloor.data.batches import Batches, Pipeline, Stream
 from surefloor.data.labels import MAX_CLASSES, Label, require_few, whole_numbers
 from surefloor.errors import InputError, counted
 from surefloor.tables import Batch, reconcile
@@ -91,6 +91,9 @@ def read_once(
     batches = source.batches(columns).map(partial(_remembered, object(), layout, read))
     seen = batches.fold(itemgetter(0))
     source.notes.extend(seen.notes())
+    # Ctrl-C waits for the batch in hand, and one that is solved from features may take minutes.
+    if isinstance(batches, Stream) and layout.judges_predictions:
+        batches = Pipeline(batches.read)
     return seen, batches.map(itemgetter(1, 2))
 
 

@@ -7,6 +7,7 @@ must merge in any order and grouping, so that the batching never shows in the re
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property, partial, reduce
 from itertools import islice
@@ -84,6 +85,17 @@ class _Held(Stream[Batch]):
 
     def map(self, convert: Callable[[Batch], Other]) -> Batches[Other]:
         return in_memory(*map(convert, self.read()))
+
+
+class Pipeline(Stream[Batch]):
+    """A stream whose next batches are read and converted while one is being summarised."""
+
+    def map(self, convert: Callable[[Batch], Other]) -> Batches[Other]:
+        return Pipeline(lambda: map(convert, self.read()))
+
+    def fold(self, summarise: Callable[[Batch], Summary]) -> Summary:
+        with closing(made_ahead(self.read())) as batches:
+            return reduce(merge, map(summarise, batches))
 
 
 def in_memory(*batches: Batch) -> Batches[Batch]:

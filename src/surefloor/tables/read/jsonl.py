@@ -71,6 +71,13 @@ class _Block:
             self._made[key] = make()
         return self._made[key]
 
+    @property
+    def is_parsed(self) -> bool:
+        return not {"flat", "objects"}.isdisjoint(vars(self))
+
+    def only(self, rows: Ints) -> "_Block":
+        return _Block(self.source, self.texts.gather(rows), self.places[rows], self.wanted)
+
     @cached_property
     def flat(self) -> pl.DataFrame | None:
         """The wanted columns that polars reads exactly, or None if Python must read the block."""
@@ -152,7 +159,10 @@ class _Objects(CellStore):
         return self._kept(self.block.once((name, path, follow), make), 1)
 
     def keep(self, mask: Bools) -> "_Objects":
-        return replace(self, rows=self.rows[mask])
+        rows = self.rows[mask]
+        if not len(rows) or self.block.is_parsed:
+            return replace(self, rows=rows)
+        return replace(self, block=self.block.only(rows), rows=np.arange(len(rows)))
 
     def _kept(self, cells: pl.Series, columns: int) -> pl.Series:
         height = len(self.block.places)
