@@ -72,8 +72,9 @@ def percentages(banded=True):
             patch.setattr(learning, "_in_bands", lambda r, own: tuning.append(own) or band(r, own))
             patch.setattr(choice, "_worth", lambda draft: draft.axis.banded)  # the ranking wins
             cert = sf.certify_scores(X, y, target=0.9, delta=delta)
-        ranks = cert._fit.parts[0].ranking.rank(_CELLS)
-        place = np.unique(band(ranks, *tuning), return_inverse=True)[1]
+        ranking = cert._fit.parts[0].ranking  # None if it was refuted, and the first score stands
+        given = _CELLS[:, 0] if ranking is None else band(ranking.rank(_CELLS), *tuning)
+        place = np.unique(given, return_inverse=True)[1]
         lead = _CHANCE - (np.bincount(place, _MASS * _CHANCE) / np.bincount(place, _MASS))[place]
         return FloorOfBeingRight(lambda new: cert.floor(new) + lead[(new @ [101, 1]).astype(int)])
 
