@@ -15,7 +15,7 @@ from surefloor.scores.evidence.bins import Bins
 from surefloor.scores.evidence.steps import TARGET_SHARE, Steps
 from surefloor.scores.evidence.target_test import SequentialTest
 
-_TOP_SHARES = np.array([1 / 8, 1 / 4, 1 / 2, 1])
+_TOP_SHARES = 0.5 ** np.arange(16)  # a rare label may fill only the very top
 _CAUTION = 0.1  # the level of the lower bound that advice on labels takes for the accuracy
 
 
