@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 import zipfile
+from hashlib import sha256
 
 import numpy as np
 import pytest
@@ -212,3 +213,8 @@ def test_a_failed_save_leaves_the_earlier_file_whole(tmp_path, monkeypatch):
     with pytest.raises(sf.InputError, match="No space left"):
         sf.load(SCORES).save(path)
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"earlier"]
+
+
+def test_a_reports_fingerprint_is_that_of_the_file_that_was_loaded():
+    oldest = kinds.FOLDER / "v1" / "scores.sfc"
+    assert sha256(oldest.read_bytes()).hexdigest() in sf.report(sf.load(oldest)).html

@@ -71,6 +71,7 @@ def test_a_mistake_is_named(run, flags, words):
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("v*/*.sfc")), ids=lambda p: p.stem)
 def test_every_saved_kind_exports_or_is_refused_with_a_remedy(run, path):
-    steps = path.stem in STEPS or path.stem.startswith(("sequential", "additive", "segments"))
+    families = ("sequential", "additive", "segments", "cascade", "guarded", "limited")
+    steps = path.stem in STEPS or path.stem.startswith(families)
     printed = run(f"export {path} --to json --target 0.8", 0 if steps else 2)
     assert json.loads(printed.out)["tests"] if steps else "surefloor score" in printed.err

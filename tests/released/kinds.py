@@ -217,6 +217,10 @@ def build():
                 ),
                 {"new": line, "by": [0, 1, 0, 1, 1], "context": new_about},
             ),
+            "guarded": (
+                _with_a_weak_top_and_class(),
+                {"new": [0.2, 0.6, 0.6, 0.6, 0.99], "predictions": [0, 0, 1, 77, 0]},
+            ),
             "sequential-risk-units": (
                 sf.start(score, assumption=sf.Monotone(), target=0.7, unit=range(600)).update(
                     score, noisy == "up", ids=range(600), unit=range(600)
@@ -235,6 +239,14 @@ def _with_all_that_goes_wrong():
     correct[:6] = np.nan
     started = sf.start(score, predictions=predicted, target=0.8, budget=300)
     return started.update(score, correct=correct, predictions=predicted, ids=range(4000))
+
+
+def _with_a_weak_top_and_class():
+    rng = np.random.default_rng(0)
+    score = rng.random(2000)
+    predicted = np.arange(2000) % 12
+    chance = np.where((predicted == 1) | (score > 0.95), 0.5, 0.98)
+    return sf.certify_scores(score, rng.random(2000) < chance, predictions=predicted, target=0.8)
 
 
 def _after_one_round(score, correct):

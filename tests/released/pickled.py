@@ -31,7 +31,9 @@ def build():
     def realizable(hypotheses, labels):
         return sf.certify(X[:60], labels, sf.Realizable(hypotheses)), {"new": points}
 
-    return {name: saved[name] for name in ("scores", "risk", "sequential-budget")} | {
+    return {name: saved[name] for name in ("scores", "risk", "sequential-budget", "cascade")} | {
+        "wrapper-risk": wrapper(800, assumption=sf.Monotone("up")),
+        "wrapper-lipschitz": wrapper(500, assumption=sf.Lipschitz([3, 0.1])),
         "wrapper": wrapper(3000),
         "wrapper-units": wrapper(1500, np.arange(1500) // 2, signals=False, shape="unimodal"),
         "wrapper-logistic": wrapper(300, assumption=sf.Logistic()),

@@ -1,4 +1,4 @@
-"""Campaigns that release 0.3 left under way keep their floors and labels, and go on.
+"""Campaigns that a release left under way keep their floors and labels, and go on.
 
 A later release may pick other rows and find other floors, so only what was stored is pinned.
 """
@@ -14,12 +14,12 @@ import surefloor as sf
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarning")
 
-SAVED = Path(__file__).parent / "campaigns" / "v3"
+SAVED = Path(__file__).parent / "campaigns"
 
 
-def copy_in(name):
+def copy_in(name, version="v3"):
     """Copies the samples to the working folder, and gives the record of one campaign."""
-    shutil.copytree(SAVED, ".", dirs_exist_ok=True)
+    shutil.copytree(SAVED / version, ".", dirs_exist_ok=True)
     return json.loads(Path(f"{name}.json").read_text())
 
 
@@ -31,8 +31,9 @@ def assert_as_released(path, query, expected):
 
 @pytest.mark.parametrize("saved_again", [False, True])
 @pytest.mark.parametrize("name", ["plain", "risk-units"])
-def test_a_filled_sheet_counts_whole_and_once(name, saved_again, run):
-    record = copy_in(name)
+@pytest.mark.parametrize("version", ["v3", "v4"])
+def test_a_filled_sheet_counts_whole_and_once(version, name, saved_again, run):
+    record = copy_in(name, version)
     campaign = f"{name}.sfc"
     if saved_again:
         sf.load(campaign).save(campaign)

@@ -1,4 +1,4 @@
-"""Monitors of state version 2 keep their batches and their alarm, and go on.
+"""Saved monitors keep their batches and their alarm, and go on.
 
 Each has a record: its certificate, its last batch, a next batch, and what the release found.
 """
@@ -13,7 +13,7 @@ import surefloor as sf
 pytestmark = pytest.mark.filterwarnings("ignore::surefloor.errors.SurefloorWarning")
 
 RELEASED = Path(__file__).parent
-STATES = sorted(RELEASED.glob("monitors/v2/*.json"))
+STATES = sorted(RELEASED.glob("monitors/v[2-9]/*.json"))
 
 
 def assert_as_released(watch, expected):

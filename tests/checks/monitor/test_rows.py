@@ -14,7 +14,9 @@ from tests.released import kinds
 
 pytestmark = pytest.mark.filterwarnings(cases.IGNORE_SHIFT)
 
-SAVED = [path for path in sorted(kinds.FOLDER.glob("v*/*.sfc")) if path.stem not in kinds.WITHDRAWN]
+# These take no lower target, or do not count rows. Their own tests monitor them.
+APART = {*kinds.WITHDRAWN, "cascade", "limited", "whole"}
+SAVED = [path for path in sorted(kinds.FOLDER.glob("v*/*.sfc")) if path.stem not in APART]
 
 
 def warns(words):
