@@ -124,22 +124,39 @@ def _guard_cost():
     )
 
 
-def _two_classes():
-    table = read("bank_balanced")
+def _apart_and_pooled(name, target, labels):
+    table = read(name)
     shares = []
     for seed in range(10):
         shuffled = table[np.random.default_rng(seed).permutation(len(table))]
-        old = shuffled[:2000]
+        old = shuffled[:labels]
         new = shuffled[len(table) // 2 :]
-        cert = sf.certify_scores(*scores_of(old), predictions=old["prediction"], target=0.8)
-        shares.append(cert.accept(scores_of(new)[0], predictions=new["prediction"]).mean())
+        for per_class in (None, False):
+            options = {"predictions": old["prediction"], "per_class": per_class, "target": target}
+            try:
+                cert = sf.certify_scores(*scores_of(old), **options)
+            except sf.AssumptionRefuted:
+                shares.append(0.0)
+                continue
+            shares.append(cert.accept(scores_of(new)[0], predictions=new["prediction"]).mean())
+    apart, pooled = np.reshape(shares, (-1, 2)).mean(axis=0)
+    return f"{apart:.1%}; {pooled:.1%}"
+
+
+def _two_classes():
+    sets = {"bank_balanced": 0.8, "adult_boosted": 0.9, "acs_income": 0.9, "imdb_cleanlab": 0.9}
+    rows = [
+        [name, target, *(_apart_and_pooled(name, target, labels) for labels in (500, 2000))]
+        for name, target in sets.items()
+    ]
     tied = [halves("gpt4o_misinfo", seed) for seed in range(100)]
     with_ties = np.mean([_accepted(fit, new, 0.8) for fit, (new, _) in tied])
     return section(
         "Two classes, and ties",
-        f"At a target of 0.8, bank_balanced accepts {np.mean(shares):.1%} from 2,000 labels (ten "
-        f"splits). gpt4o_misinfo has 13 distinct scores, and accepts {with_ties:.1%} from them "
-        "alone (100 half splits).",
+        "The share accepted over ten splits: with each class proven, and then pooled.",
+        table(["data", "target", "500 labels", "2,000 labels"], rows),
+        f"gpt4o_misinfo has 13 distinct scores, and accepts {with_ties:.1%} from them alone at a "
+        "target of 0.8 (100 half splits).",
     )
 
 
