@@ -5,8 +5,11 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from surefloor.data.arrays import as_features, one_row, query_features
+from surefloor.data.labels import as_labels
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -50,3 +53,14 @@ def test_columns_go_by_name_where_both_sides_have_one(fitted, columns, expected)
 def test_a_column_of_lists_is_a_matrix(series):
     values = as_features(series([[1.0, 2.0], None, [3.0, 4.0]]), "X").values
     assert np.array_equal(values, [[1, 2], [np.nan, np.nan], [3, 4]], equal_nan=True)
+
+
+@given(
+    st.lists(st.sampled_from(["a", " a", "B", "1", "1.0", "", "nan", "é", None]), max_size=20),
+    st.sampled_from([pl.String, pl.Categorical]),
+)
+def test_a_polars_column_of_text_is_coded_as_its_list_is(cells, dtype):
+    fast = as_labels(pl.Series(cells, dtype=pl.String).cast(dtype), "y")
+    plain = as_labels(cells, "y")
+    assert fast.values == plain.values
+    assert np.array_equal(fast.codes, plain.codes)

@@ -7,6 +7,7 @@ exactly one known label has that meaning. So classes that a column keeps apart s
 
 import itertools
 import re
+import sys
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -227,6 +228,14 @@ def as_labels(data: Any, name: str, rows: int | None = None) -> Labels:
 
 
 def _code(data: Any, name: str, rows: int | None) -> Labels:
+    pl = sys.modules.get("polars")  # if it was never imported, this is no series of its
+    if pl and isinstance(data, pl.Series) and data.dtype in (pl.String, pl.Categorical, pl.Enum):
+        # NumPy would make a Python object of every cell.
+        text = data.cast(pl.String)
+        texts = text.drop_nulls().unique()
+        numbers = text.cast(pl.Enum(texts)).to_physical().cast(pl.Int64).fill_null(-1)
+        return Labels.coded(texts.to_list(), numbers.to_numpy())
+
     data = without_tensors(data)
     # Lists go through object: NumPy would turn a NaN among strings into the label "nan".
     cells = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
