@@ -16,7 +16,6 @@ import pytest
 from distributed import Client
 
 import surefloor as sf
-from surefloor.data import rows
 from surefloor.distributed import cluster
 from surefloor.distributed.cluster import local_cluster
 from surefloor.distributed.partitions import require_settled
@@ -165,7 +164,7 @@ def test_without_the_extra_the_message_says_how_to_install_it(run, table, monkey
 
 def test_methods_that_hold_all_rows_state_their_limit(run, table, monkeypatch):
     write_parts(table)
-    monkeypatch.setattr(rows, "MAX_CELLS_IN_MEMORY", 50_000)
+    monkeypatch.setattr("surefloor.data.batches.MAX_CELLS_IN_MEMORY", 50_000)
     assert (
         "at most 50,000" in run("fit parts --label label --features a,b --margin 1 -o m.sfc", 2).err
     )

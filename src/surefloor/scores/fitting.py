@@ -68,7 +68,7 @@ def through(stages: Iterable[Stage], draft: Draft) -> Draft:
 def finished(ranked: Draft) -> Draft:
     """A learned ranking has the score alone as its rival. Each goes through the later stages."""
     certify = partial(through, (BUDGET, EVIDENCE, GUARD, MISSES))
-    if ranked.share_of_delta == 1:  # nothing was ranked
+    if ranked.rival is None and ranked.share_of_delta == 1:  # nothing was ranked
         # The stages divide delta between them, but the promise states the whole of it.
         return replace(certify(ranked), settings=ranked.settings)
     return best_certified(ranked, certify)
