@@ -94,7 +94,8 @@ def _split(name, seed):
         "rows": len(new),
         "noisy": (noisy["decision"] == "accept").sum(),
         "segments": len(cert.segments),
-        "found": bool(known) and weak[suspects].mean() > 0.9,
+        # A segment holds within one predicted class, so only rows that would be accepted count.
+        "found": bool(known) and weak[suspects & plain].mean() > 0.9,
         **{key: mask.sum() for key, mask in masks.items()},
         **{f"{key} right": right[mask].sum() for key, mask in masks.items()},
     }
