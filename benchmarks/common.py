@@ -67,7 +67,7 @@ def in_parallel(function, tasks):
 
 
 def _quietly(function, task):
-    # These labels are honest. One false alarm in thousands of fits would end the whole part.
+    # These labels are honest. One rare false alarm would end the whole part.
     trusting = patch("surefloor.scores.draft.refuse_made_labels")
     with warnings.catch_warnings(action="ignore"), trusting:
         return function(*task)

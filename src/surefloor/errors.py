@@ -16,7 +16,7 @@ class InputError(SurefloorError, ValueError):
 
 
 class MadeLabelsError(InputError):
-    """The labels look copied from the model. Honest ones do too, once in thousands of fits."""
+    """The labels look copied from the model. Rarely, honest ones do too."""
 
 
 class AssumptionRefuted(SurefloorError):

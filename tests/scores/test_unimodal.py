@@ -30,7 +30,7 @@ def test_on_few_rows_it_is_the_lesser_of_two_fits_at_half_delta(rows):
     new, groups = np.tile(np.arange(-1, 10.5, 0.5), 2), np.repeat([0, 1], 23)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(fitting, "GUARD", fitting.Stage(None, {}))
-        patch.setattr("surefloor.scores.sample.FEWEST_IN_A_GROUP", 1)
+        patch.setattr("surefloor.scores.sample.FEWEST_TO_NAME", 1)
         both = sf.certify_scores(score, hit, by=by, shape="unimodal", target=0.4, delta=0.4)
         rising = sf.certify_scores(score, hit, by=by, target=0.4, delta=0.2)
         falling = sf.certify_scores(score, hit, by=by, reverse=True, target=0.4, delta=0.2)

@@ -21,11 +21,10 @@ from surefloor.checks.sets import ACCEPTED, ALL, ANY_FLOOR, SLICE, Name, cut_by_
 from surefloor.checks.slices import MOST_SETS, full_cross, screened
 from surefloor.checks.verdict import NOTICEABLE, Audit, Check, Verdict
 from surefloor.data.arrays import Floats, Numbers, as_probability
-from surefloor.data.labels import MAX_GROUPS, Column
+from surefloor.data.labels import FEWEST_TO_NAME, MAX_GROUPS, Column
 from surefloor.errors import InputError, warn
 from surefloor.scores.models.fitted import stages_of
 from surefloor.scores.segments.candidates import candidates, word_conditions
-from surefloor.scores.segments.context import FEWEST_ROWS
 from surefloor.scores.view import StepView
 
 
@@ -197,7 +196,7 @@ class _NamedColumns:
             return cls()
         entries = outcomes.slices.parts[0]
         columns, notes = screened(entries.columns, entries.rows)
-        conditions = [candidates(column, entries.rows, FEWEST_ROWS) for column in columns]
+        conditions = [candidates(column, entries.rows, FEWEST_TO_NAME) for column in columns]
         unlabelled = cls(
             columns=tuple(column.name for column in columns),
             notes=notes,
@@ -220,7 +219,7 @@ class _NamedColumns:
             ways.append([*plain, words] if words else [*plain])
         return replace(
             unlabelled,
-            combinations=cut_by_floor(SLICE, tables, FEWEST_ROWS),
+            combinations=cut_by_floor(SLICE, tables, FEWEST_TO_NAME),
             search=Search.of(entries, entries.accepted if policy.targets else has_floor, ways),
         )
 

@@ -16,11 +16,10 @@ from surefloor.checks.sets import Sets
 from surefloor.checks.tally import SliceTally
 from surefloor.data.arrays import Ints
 from surefloor.data.batches import Batches, gather, take
-from surefloor.data.labels import Label, Labels, spelling
+from surefloor.data.labels import FEWEST_TO_NAME, Label, Labels, spelling
 from surefloor.errors import listing, row_number
 from surefloor.scores.intake.extractor import unknown_labels
 from surefloor.scores.intake.outcomes import require_true_labels
-from surefloor.scores.segments.context import FEWEST_ROWS
 
 
 class Answer(NamedTuple):
@@ -197,7 +196,7 @@ class Outcomes:
         suspects = [
             label
             for label in map(str, unknown_labels(self.class_rows, known) if known else ())
-            if self.class_rows[label] >= FEWEST_ROWS or label.casefold() in folded
+            if self.class_rows[label] >= FEWEST_TO_NAME or label.casefold() in folded
         ]
         if not suspects:
             return []

@@ -14,6 +14,7 @@ from surefloor.bounds.binomial import MAX_ALPHA, lower
 from surefloor.certificate.sampling import tilt_down
 from surefloor.checks.tally import Entries
 from surefloor.data.arrays import Bools, Floats, Ints
+from surefloor.data.labels import FEWEST_TO_NAME
 from surefloor.scores.segments.candidates import (
     ColumnConditions,
     WordConditions,
@@ -21,7 +22,6 @@ from surefloor.scores.segments.candidates import (
     totals_of,
 )
 from surefloor.scores.segments.conditions import Condition, Segment
-from surefloor.scores.segments.context import FEWEST_ROWS
 
 if TYPE_CHECKING:
     import polars as pl
@@ -185,7 +185,7 @@ class Search:
             sum_left = family.summing(left)
             accepted = sum_taken(rows_taken)
             rows = accepted + sum_left(rows_left)
-            held = np.nonzero(rows >= FEWEST_ROWS)
+            held = np.nonzero(rows >= FEWEST_TO_NAME)
             accepted = accepted[held]
             size = np.maximum(accepted, 1)
 

@@ -9,8 +9,7 @@ from surefloor.certificate import Policy
 from surefloor.checks.evidence import Judged, classes_are_curves, groups_are_curves
 from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.batches import merge_dicts
-from surefloor.data.labels import MAX_GROUPS, Labels, require_few, spelling
-from surefloor.scores.segments.context import FEWEST_ROWS
+from surefloor.data.labels import FEWEST_TO_NAME, MAX_GROUPS, Labels, require_few, spelling
 from surefloor.scores.view import StepView
 
 # The kinds of set.
@@ -116,7 +115,7 @@ class Sets:
     def listed(self, sign: int) -> dict[Name, Floats]:
         """The sums of each set that holds rows."""
         # A rare prediction of a pooled fit may be somebody's name, which no result should repeat.
-        fewest = 1 if self.by_prediction else FEWEST_ROWS
+        fewest = 1 if self.by_prediction else FEWEST_TO_NAME
         sets = cut_by_floor(ALL, self.every) | cut_by_floor(GROUP, self.groups)
         if self.classes and (self.by_prediction or len(self.classes) > 1):
             sets |= cut_by_floor(PREDICTION, self.classes, fewest)

@@ -27,6 +27,7 @@ Label = str | int | float | bool
 
 MAX_CLASSES = 100_000
 MAX_GROUPS = 100_000
+FEWEST_TO_NAME = 5  # no file that is shared names a value that fewer rows have
 
 _ONE_LABEL = (
     "it must hold one label a row. If a row has several, judge each prediction yourself and give "

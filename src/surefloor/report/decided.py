@@ -9,14 +9,13 @@ from surefloor.certificate.cutoffs import ANY_CLASS, Cutoff, Line, cutoff_table
 from surefloor.certificate.promise import percent
 from surefloor.checks.evidence import known_classes
 from surefloor.data.display import TextTable
-from surefloor.data.labels import Label, spelling
+from surefloor.data.labels import FEWEST_TO_NAME, Label, spelling
 from surefloor.data.text import shortened
 from surefloor.errors import counted
 from surefloor.report.survey import Survey
 from surefloor.report.tables import MOST_GROUPS
 from surefloor.report.wording import quoted_list
 from surefloor.scores.models.fitted import stages_of
-from surefloor.scores.segments.context import FEWEST_ROWS
 
 _MOST_LINES = 7
 _MOST_PARTS = 3
@@ -205,7 +204,7 @@ def _parts(policy: Policy, survey: Survey | None) -> tuple[list[Line], bool]:
     for name, (share, right) in observed.items():
         label = "not given" if name is None else _named(name)
         line = _observed(Line(f"of which {label}", "", ""), survey, share, right)
-        if name in known or rows[str(name)] >= FEWEST_ROWS:
+        if name in known or rows[str(name)] >= FEWEST_TO_NAME:
             named.append(line)
         else:
             rest.append(line)

@@ -7,12 +7,11 @@ from surefloor.certificate import Policy
 from surefloor.checks.evidence import known_classes
 from surefloor.checks.outcomes import ClassErrors, Outcomes
 from surefloor.data.display import TextTable
-from surefloor.data.labels import spelling
+from surefloor.data.labels import FEWEST_TO_NAME, spelling
 from surefloor.data.text import share_text, shortened
 from surefloor.errors import in_words
 from surefloor.report.tables import MOST_ROWS
 from surefloor.report.wording import quoted
-from surefloor.scores.segments.context import FEWEST_ROWS
 
 _MOST_NAMED = 3
 _LONGEST_NAME = 28
@@ -37,7 +36,9 @@ class Misses:
         if not outcomes.class_rows:
             return cls._of_two_classes(policy, outcomes)
         known = set(map(spelling, known_classes(policy)))
-        classes = [c for c in outcomes.class_errors() if c.label in known or c.rows >= FEWEST_ROWS]
+        classes = [
+            c for c in outcomes.class_errors() if c.label in known or c.rows >= FEWEST_TO_NAME
+        ]
         rates = policy.sampled.rates_of(outcomes.class_rows)
         weights = zip(outcomes.class_rows.items(), rates, strict=True)
         return cls._ranked(classes, {label: rows / rate for (label, rows), rate in weights})

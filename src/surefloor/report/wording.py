@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from surefloor.certificate.promise import floor_text
-from surefloor.data.labels import Label
+from surefloor.data.labels import FEWEST_TO_NAME, Label
 from surefloor.data.text import LONGEST_NAME, sentence, shortened
-from surefloor.scores.segments.context import FEWEST_ROWS
 from surefloor.scores.view import StepView
 
 
@@ -31,10 +30,14 @@ def group_key(view: StepView, group: int, new_rows: float = 0) -> tuple[Label | 
     """A group's value and its predicted class. A rare value may be a person, so it is not named."""
     groups = view.curves.groups
     by, predicted = groups.key(group)
-    if by is not None and new_rows < FEWEST_ROWS and 0 < view.curves.rows[group] < FEWEST_ROWS:
+    if (
+        by is not None
+        and new_rows < FEWEST_TO_NAME
+        and 0 < view.curves.rows[group] < FEWEST_TO_NAME
+    ):
         values = groups.pairs // max(len(groups.classes), 1)
-        if view.curves.rows[values == values[group]].sum() < FEWEST_ROWS:
-            by = f"(under {FEWEST_ROWS} rows)"
+        if view.curves.rows[values == values[group]].sum() < FEWEST_TO_NAME:
+            by = f"(under {FEWEST_TO_NAME} rows)"
     return by, predicted
 
 

@@ -11,7 +11,7 @@ from surefloor.certificate.options import Option
 from surefloor.certificate.profile import ONE
 from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.batches import joined, take
-from surefloor.data.labels import Label
+from surefloor.data.labels import FEWEST_TO_NAME, Label
 from surefloor.data.units import one_per_unit
 from surefloor.errors import InputError, abridged, counted
 from surefloor.scores.draft import Draft
@@ -21,7 +21,6 @@ from surefloor.scores.segments.context import row_hashes
 
 _MOST_IN_PERCENT = 0.2  # as a share of the rows
 _NAMED = 3
-FEWEST_IN_A_GROUP = 5
 
 
 def every_row(draft: Draft) -> Draft:
@@ -67,13 +66,13 @@ def without_rare_groups(draft: Draft) -> Draft:
     common = tuple(
         by
         for by in groups.by
-        if all(rows[value] >= FEWEST_IN_A_GROUP for value in enumerate(parts[by]))
+        if all(rows[value] >= FEWEST_TO_NAME for value in enumerate(parts[by]))
     )
     if len(common) == len(groups.by):
         return draft
     if not common:
         raise InputError(
-            f"no value of by= (--by) has {FEWEST_IN_A_GROUP} rows, so no group can be proven; if "
+            f"no value of by= (--by) has {FEWEST_TO_NAME} rows, so no group can be proven; if "
             "it names people or things, give it as unit= (--unit), or else label more rows"
         )
     kept = draft.sample.batches.map(partial(_in_groups, common))

@@ -16,7 +16,7 @@ from surefloor.checks.misses import MISSES
 from surefloor.checks.monitor.state import RARE, RETURNING, Count, Kind, State
 from surefloor.checks.sets import ALL, SLICE
 from surefloor.data.arrays import Bools, Floats, Ints
-from surefloor.scores.segments.context import FEWEST_ROWS
+from surefloor.data.labels import FEWEST_TO_NAME
 
 SLICE_SHARE = 0.1  # of alpha; kept even without slices, since any batch may bring some
 _SLACK = 1e-6  # in log wealth; far above its rounding
@@ -27,7 +27,7 @@ Pool = tuple[str, str]  # a kind and a family, whose members divide one share of
 
 def where(kind: str, name: str) -> str:
     if name.startswith(RARE):
-        return f"a {kind} of under {FEWEST_ROWS} rows"
+        return f"a {kind} of under {FEWEST_TO_NAME} rows"
     plain = {
         ALL: "all accepted rows",
         RETURNING: f"returning units (round {name})",
@@ -154,11 +154,11 @@ class Tracks(Mapping[Key, Track]):
 
     def discreet(self, count: Count) -> Count:
         """The next count of a set, under a stand-in name until the set has had enough rows."""
-        if count.rows >= FEWEST_ROWS or (count.kind, count.name) in self.places:
+        if count.rows >= FEWEST_TO_NAME or (count.kind, count.name) in self.places:
             return count
         stand_in = self.state.stand_in(count.name)
         place = self.places.get((count.kind, stand_in))
-        if place is not None and self.rows[place] + count.rows >= FEWEST_ROWS:
+        if place is not None and self.rows[place] + count.rows >= FEWEST_TO_NAME:
             return count
         return replace(count, name=stand_in)
 

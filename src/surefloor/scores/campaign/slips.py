@@ -9,7 +9,7 @@ from difflib import get_close_matches
 import numpy as np
 
 from surefloor.data.batches import Batches
-from surefloor.data.labels import Index, Label, Labels, distinct, spelling
+from surefloor.data.labels import FEWEST_TO_NAME, Index, Label, Labels, distinct, spelling
 from surefloor.errors import InputError, abridged, listing
 from surefloor.scores.guard.classes import ClassCounts
 from surefloor.scores.intake.extractor import ScoredRows
@@ -19,7 +19,6 @@ from surefloor.scores.segments.context import GAPS, text_key
 _ENOUGH_TO_COMPARE = 20
 _SHOWN = 20
 _MOST_CLASSES = 5000  # more different predictions than this are free text
-_FEWEST_TO_NAME = 5  # rows of the pool. A rarer value may be about one person
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ def pool_classes(pool: Batches[ScoredRows]) -> tuple[tuple[Label, ...], bool]:
     if rows is None or len(rows) > _MOST_CLASSES:
         return (), False
     closed = ClassCounts(rows, Counter(), Counter(), Counter()).closed_set()
-    common = distinct(label for label, count in rows.items() if count >= _FEWEST_TO_NAME)
+    common = distinct(label for label, count in rows.items() if count >= FEWEST_TO_NAME)
     return closed or common, closed is not None
 
 

@@ -16,7 +16,7 @@ from surefloor.certificate.assessment import Reasons
 from surefloor.certificate.sampling import Sampling, tilt_down
 from surefloor.data.arrays import Ints
 from surefloor.data.batches import Batches, fold_in_bulk
-from surefloor.data.labels import Index, Label, distinct
+from surefloor.data.labels import FEWEST_TO_NAME, Index, Label, distinct
 from surefloor.errors import abridged
 from surefloor.scores.intake.extractor import ScoredRows, ScoreExtractor
 from surefloor.scores.parts import Part
@@ -24,7 +24,6 @@ from surefloor.scores.view import StepView
 
 # The chance of losing a class that just meets the target, and so the share of rows that it costs.
 _FALSE_ALARM = 0.025
-_FEWEST_TO_NAME = 5  # rows, where predictions are free text
 # Predictions are a closed set if few were made just once, and each was made ten times on average.
 _MOST_SINGLES = 0.005
 _ROWS_A_CLASS = 10
@@ -55,7 +54,7 @@ class ClassGate(Part):
         cls, counts: "ClassCounts", sampled: Sampling, classes: tuple[Label, ...]
     ) -> Self | None:
         known = counts.closed_set()
-        fewest = 1 if known or classes else _FEWEST_TO_NAME
+        fewest = 1 if known or classes else FEWEST_TO_NAME
         suspects = distinct(label for label in counts.misses if counts.accepted[label] >= fewest)
         accepted, misses, targets = (
             np.array([column[label] for label in suspects])

@@ -10,6 +10,7 @@ from surefloor.certificate import Clause, Guarantee, Header, Query, Topic
 from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.batches import in_memory, take
 from surefloor.data.hashing import Hashes
+from surefloor.data.labels import FEWEST_TO_NAME
 from surefloor.data.units import one_per_unit
 from surefloor.errors import AssumptionRefuted, InputError, counted
 from surefloor.scores.draft import Draft
@@ -21,7 +22,6 @@ from surefloor.scores.intake.extractor import ScoredRows
 from surefloor.scores.models.fitted import SHARED_ROLES, CascadeFit, Stage
 from surefloor.scores.models.models import ModelRows, Outcome, naming
 from surefloor.scores.models.routing import GRID, routed
-from surefloor.scores.sample import FEWEST_IN_A_GROUP
 
 _PASSED_ON = (
     Clause(Topic.PASSED_ON, "the earlier models passed the row on"),
@@ -102,7 +102,7 @@ def _classes(rows: ScoredRows) -> int:
 def _can_be_fitted(rows: ScoredRows) -> bool:
     if rows.by is None:
         return len(rows.score) > 0
-    return max(rows.by.counts().values(), default=0) >= FEWEST_IN_A_GROUP
+    return max(rows.by.counts().values(), default=0) >= FEWEST_TO_NAME
 
 
 def _certified(

@@ -13,9 +13,9 @@ import numpy as np
 
 from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.cells import SECONDS_A_DAY
-from surefloor.data.labels import spelling
+from surefloor.data.labels import FEWEST_TO_NAME, spelling
 from surefloor.scores.segments.conditions import Condition
-from surefloor.scores.segments.context import FEWEST_ROWS, PREDICTION, Column, Form, Kind
+from surefloor.scores.segments.context import PREDICTION, Column, Form, Kind
 from surefloor.scores.segments.ids import holds_codes, is_free_text
 
 # Ranges end near these quantiles. The tails are finer, since that is where models fail.
@@ -136,7 +136,7 @@ def candidates(
 
 
 def word_conditions(
-    column: Column, rows: Floats | None = None, fewest: int = FEWEST_ROWS
+    column: Column, rows: Floats | None = None, fewest: int = FEWEST_TO_NAME
 ) -> WordConditions | None:
     """The words that at least `fewest` rows have, if the column is free text."""
     table = column.texts.table

@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 PREDICTION = "the prediction"
 # An infinite float is a gap, and a row must be in the same segments once it is saved as text.
 GAPS = (*MISSING_WORDS, "inf", "-inf")
-FEWEST_ROWS = 5  # no file that is shared names a value that fewer rows have
 LONG = 10**15  # a whole number from here on is a code, whose digits a float would lose
 MAX_COLUMNS = 50  # the search tries every pair
 MAX_CELLS = 40_000_000  # rows × columns, which a fit holds in memory

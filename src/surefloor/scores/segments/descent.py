@@ -8,10 +8,11 @@ import numpy as np
 
 from surefloor.data.arrays import Bools, Floats, Ints
 from surefloor.data.hashing import hash_rows
+from surefloor.data.labels import FEWEST_TO_NAME
 from surefloor.scores.evidence.bins import MAX_BINS
 from surefloor.scores.evidence.target_test import lowest_passing_walk
 from surefloor.scores.segments.conditions import Segment
-from surefloor.scores.segments.context import FEWEST_ROWS, Context, row_hashes
+from surefloor.scores.segments.context import Context, row_hashes
 from surefloor.scores.segments.search import weak_segments
 
 Search = Callable[[Context, Bools, float], list[Segment]]
@@ -150,7 +151,7 @@ class _SetAside:
         """Whether the rows that only this segment holds have reached the target."""
         rows = self._members[segment]
         rows = rows[(rows >= top) & (self._covering[rows] == 1)]
-        return len(rows) >= FEWEST_ROWS and bool(self._hit[rows].mean() >= self._target)
+        return len(rows) >= FEWEST_TO_NAME and bool(self._hit[rows].mean() >= self._target)
 
     def _drop(self, segment: Segment) -> None:
         self._covering[self._members.pop(segment)] -= 1

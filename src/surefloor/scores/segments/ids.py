@@ -9,8 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from surefloor.data.arrays import Bools, Floats
+from surefloor.data.labels import FEWEST_TO_NAME
 from surefloor.errors import listing
-from surefloor.scores.segments.context import FEWEST_ROWS, Column, Kind
+from surefloor.scores.segments.context import Column, Kind
 
 FEW_VALUES = 10  # so many words, such as "unknown", may stand among the numbers of a quantity
 
@@ -43,7 +44,7 @@ def looks_like_ids(column: Column, rows: Floats | None = None) -> bool:
     if column.categorical or distinct <= FEW_VALUES:
         return False
     if weights[text].sum() > filled / 2:
-        return bool(counts[counts < FEWEST_ROWS].sum() >= 0.9 * filled)
+        return bool(counts[counts < FEWEST_TO_NAME].sum() >= 0.9 * filled)
     return bool(distinct >= 0.99 * filled)  # amounts are mostly rare too, but some repeat
 
 
@@ -64,7 +65,7 @@ def is_free_text(column: Column, rows: Floats | None = None) -> bool:
     if np.average(table.spaces[column.texts.codes[text]], weights=weights) < 2:
         return False
     counts = np.bincount(column.value_codes[text], weights)
-    return bool(counts[counts < FEWEST_ROWS].sum() > weights.sum() / 2)
+    return bool(counts[counts < FEWEST_TO_NAME].sum() > weights.sum() / 2)
 
 
 def holds_codes(column: Column, rows: Floats | None = None) -> bool:

@@ -8,9 +8,9 @@ import numpy as np
 
 from surefloor.certificate import Contents
 from surefloor.data.arrays import Bools
+from surefloor.data.labels import FEWEST_TO_NAME
 from surefloor.scores.segments.conditions import Condition
 from surefloor.scores.segments.context import (
-    FEWEST_ROWS,
     LONG,
     PREDICTION,
     Column,
@@ -127,7 +127,7 @@ def _common_words(strays: Column) -> list[str]:
     spelled = strays.texts.codes[strays.texts.codes >= 0]
     _, first, counts = np.unique(table.ranks[spelled], return_index=True, return_counts=True)
     commonest = np.argsort(-counts, kind="stable")[:FEW_VALUES]
-    common = commonest[counts[commonest] >= FEWEST_ROWS]
+    common = commonest[counts[commonest] >= FEWEST_TO_NAME]
     return table.keys.gather(spelled[first[common]]).to_list()
 
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surefloor.data.arrays import Bools, Floats, Ints
+from surefloor.data.labels import FEWEST_TO_NAME
 from surefloor.scores.segments.candidates import (
     ColumnConditions,
     WordConditions,
@@ -21,7 +22,7 @@ from surefloor.scores.segments.candidates import (
     word_conditions,
 )
 from surefloor.scores.segments.conditions import Segment
-from surefloor.scores.segments.context import FEWEST_ROWS, PREDICTION, Context
+from surefloor.scores.segments.context import PREDICTION, Context
 from surefloor.scores.segments.ids import looks_like_ids
 
 MAX_ROWS = 2**17  # a search of more rows takes an even sample of them
@@ -59,7 +60,7 @@ class _Family:
         """The rows that a segment needs here. A value may have had its five in other groups."""
         first = self.columns[0]
         is_value = isinstance(first, ColumnConditions) and not first.condition(0).is_range
-        return 1 if is_value and len(self.columns) == 1 else FEWEST_ROWS
+        return 1 if is_value and len(self.columns) == 1 else FEWEST_TO_NAME
 
     def totals(self, rows: Ints | slice) -> Floats:
         if isinstance(self.columns[0], WordConditions):
@@ -146,7 +147,7 @@ def significant(
         rows = np.array([left[inside].sum() for inside in members])
         misses = np.array([(left[inside] & ~hit[inside]).sum() for inside in members])
         charged = _log_p(rows, misses, target) + charges
-        charged[rows < FEWEST_ROWS] = 0
+        charged[rows < FEWEST_TO_NAME] = 0
         best = int(charged.argmin())
         if charged[best] >= 0:
             return verdicts.tolist()
@@ -162,7 +163,7 @@ def _families(context: Context) -> list[_Family]:
     columns = [
         column for column in context if column.name == PREDICTION or not looks_like_ids(column)
     ]
-    alone = [found for column in columns for found in candidates(column, fewest=FEWEST_ROWS)]
+    alone = [found for column in columns for found in candidates(column, fewest=FEWEST_TO_NAME)]
     words = filter(None, map(word_conditions, columns))
     leading = [found.first(_IN_PAIRS) for found in alone if not found.of_quantity]
     pairs = [pair for pair in combinations(leading, 2) if pair[0].column != pair[1].column]
